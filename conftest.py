@@ -1,0 +1,24 @@
+"""Fixtures for the core's tests and the plugins'."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("qlego", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("qlego")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    os.environ["QLEGO_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    """The folder of public data beside the checkout."""
+    folder = Path(__file__).resolve().parent.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data is not in ../shared/data")
+    return folder

@@ -1,0 +1,1 @@
+"""Amazon Braket as a qlego backend."""

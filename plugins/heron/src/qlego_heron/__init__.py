@@ -1,0 +1,1 @@
+"""IBM Heron processors as a qlego backend."""

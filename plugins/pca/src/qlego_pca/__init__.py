@@ -1,0 +1,1 @@
+"""Principal components as a qlego feature block."""

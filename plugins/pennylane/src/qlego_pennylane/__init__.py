@@ -1,0 +1,1 @@
+"""PennyLane heads and backends for qlego."""

@@ -1,0 +1,1 @@
+"""Pre-trained image backbones as qlego feature blocks."""

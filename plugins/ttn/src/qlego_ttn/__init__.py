@@ -1,0 +1,1 @@
+"""A tensor-train feature block for qlego."""

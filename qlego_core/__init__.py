@@ -1,0 +1,72 @@
+"""Quantum LEGO Learning: a frozen feature block feeding a small trainable quantum circuit.
+
+The names below are the public surface, with `qlego_core.remote` and `qlego_core.conformance`.
+Each is imported on first use, so that listing blocks never pays for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from qlego_core.circuit import Circuit as Circuit
+    from qlego_core.circuit import Gate as Gate
+    from qlego_core.circuit import Pauli as Pauli
+    from qlego_core.circuit import Slot as Slot
+    from qlego_core.circuit import entangling_layer as entangling_layer
+    from qlego_core.dataset import Dataset as Dataset
+    from qlego_core.errors import QlegoError as QlegoError
+    from qlego_core.errors import QlegoWarning as QlegoWarning
+    from qlego_core.estimator import LegoClassifier as LegoClassifier
+    from qlego_core.hookspecs import hookimpl as hookimpl
+    from qlego_core.layer import QuantumLayer as QuantumLayer
+    from qlego_core.noise import Noise as Noise
+    from qlego_core.protocols.backend import Backend as Backend
+    from qlego_core.protocols.backend import Plan as Plan
+    from qlego_core.protocols.backend import Request as Request
+    from qlego_core.protocols.feature import BlockState as BlockState
+    from qlego_core.protocols.feature import FeatureBlock as FeatureBlock
+    from qlego_core.protocols.feature import FitContext as FitContext
+    from qlego_core.protocols.trained import ClassicalHead as ClassicalHead
+    from qlego_core.protocols.trained import Encoder as Encoder
+    from qlego_core.protocols.trained import QuantumHead as QuantumHead
+    from qlego_core.records import BlockInfo as BlockInfo
+    from qlego_core.records import Option as Option
+    from qlego_core.runs.loading import load as load
+
+_HOMES = {
+    "Backend": "protocols.backend",
+    "BlockInfo": "records",
+    "BlockState": "protocols.feature",
+    "Circuit": "circuit",
+    "ClassicalHead": "protocols.trained",
+    "Dataset": "dataset",
+    "Encoder": "protocols.trained",
+    "FeatureBlock": "protocols.feature",
+    "FitContext": "protocols.feature",
+    "Gate": "circuit",
+    "LegoClassifier": "estimator",
+    "Noise": "noise",
+    "Option": "records",
+    "Pauli": "circuit",
+    "Plan": "protocols.backend",
+    "QlegoError": "errors",
+    "QlegoWarning": "errors",
+    "QuantumHead": "protocols.trained",
+    "QuantumLayer": "layer",
+    "Request": "protocols.backend",
+    "Slot": "circuit",
+    "entangling_layer": "circuit",
+    "hookimpl": "hookspecs",
+    "load": "runs.loading",
+}
+
+if not TYPE_CHECKING:
+    __all__ = list(_HOMES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'qlego_core' has no attribute {name!r}")
+        return getattr(import_module(f"qlego_core.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,76 @@
+"""The built-in blocks, declared through the same hooks as any plugin's."""
+
+from qlego_core.hookspecs import hookimpl
+from qlego_core.records import BlockInfo, Option
+from qlego_core.simulator.record import SIM
+
+_SQUASH = Option("squash", str, "sigmoid", "φ in the paper's Eq. 3", choices=("sigmoid", "tanh"))
+
+
+@hookimpl
+def qlego_feature_blocks() -> list[BlockInfo]:
+    return [
+        BlockInfo(
+            name="raw",
+            summary="The samples themselves, flattened: the paper's standalone VQC",
+            target="qlego_core.blocks.raw:Raw",
+            api_version=1,
+        )
+    ]
+
+
+@hookimpl
+def qlego_encoders() -> list[BlockInfo]:
+    return [
+        BlockInfo(
+            name="tpe",
+            summary="Tensor-product encoder: RY(π/2 · φ(x)), one feature a qubit",
+            target="qlego_core.blocks.encoders:TensorProduct",
+            api_version=1,
+            options=(_SQUASH,),
+        ),
+        BlockInfo(
+            name="dense",
+            summary="Two features a qubit, as its polar angle and its phase",
+            target="qlego_core.blocks.encoders:Dense",
+            api_version=1,
+            options=(_SQUASH,),
+        ),
+    ]
+
+
+@hookimpl
+def qlego_heads() -> list[BlockInfo]:
+    entangler = Option(
+        "entangler", str, "chain", "The CNOTs of each layer", choices=("chain", "ring", "none")
+    )
+    hidden = Option(
+        "hidden", int, None, "Hidden units (default: to match the quantum head)", minimum=1
+    )
+    return [
+        BlockInfo(
+            name="reupload",
+            summary="Data re-uploading circuit, with a trained scale and bias for each upload",
+            target="qlego_core.blocks.reupload:Reupload",
+            api_version=1,
+            options=(entangler,),
+        ),
+        BlockInfo(
+            name="linear",
+            summary="Classical control: one linear layer",
+            target="qlego_core.blocks.classical:Linear",
+            api_version=1,
+        ),
+        BlockInfo(
+            name="mlp",
+            summary="Classical control: one hidden layer, sized to the quantum head",
+            target="qlego_core.blocks.classical:Mlp",
+            api_version=1,
+            options=(hidden,),
+        ),
+    ]
+
+
+@hookimpl
+def qlego_backends() -> list[BlockInfo]:
+    return [SIM]

@@ -1,0 +1,80 @@
+"""The backend: runs a circuit, knowing nothing of the blocks that described it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass, field
+
+from qlego_core.arrays import Floats
+from qlego_core.circuit import Circuit
+from qlego_core.noise import Noise
+
+Pullback = Callable[[Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """One circuit for a batch of samples.
+
+    `per_sample` is (batch, circuit.sample_slots) and `shared` is (circuit.shared_slots,), both
+    float32 or both float64. `shots=None` asks for exact values. `seed` is the only randomness: it
+    lies in [1, 2³¹), differs from one request to the next, and is the same when a run is repeated.
+    """
+
+    circuit: Circuit
+    per_sample: Floats
+    shared: Floats
+    _: KW_ONLY
+    noise: Noise = field(default_factory=Noise)
+    shots: int | None = None
+    seed: int = 1
+
+    def angles(self) -> Floats:
+        """The angle of each gate that has a slot, in gate order: (batch, such gates)."""
+        return self.circuit.angles(self.per_sample, self.shared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """How a backend would run a request.
+
+    `executed_on` is printed with every result, in words that tell simulation from hardware.
+    `memory_bytes` forecasts the peak, for values and gradients.
+    """
+
+    executed_on: str
+    memory_bytes: int | None = None
+
+
+class Backend(ABC):
+    """Only `run` is required: the core supplies parameter-shift and SPSA.
+
+    The constructor takes the declared options as keywords, and contacts no service.
+    """
+
+    applies_noise: bool = False
+    """Whether it honours `Request.noise`. If not, the core refuses `--noise`."""
+
+    samples_shots: bool = False
+    """Whether it honours `Request.shots`. If not, the core refuses `--shots`."""
+
+    differentiates: bool = False
+    """Whether it implements `run_with_vjp`."""
+
+    default_shots: int | None = None
+    """The shots to use when none are asked for."""
+
+    @abstractmethod
+    def run(self, request: Request) -> Floats:
+        """The expectations, as (batch, observables)."""
+
+    def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
+        """The expectations, and a function from their cotangents to those of the slots.
+
+        The function returns arrays shaped as `per_sample` and `shared`. It may be called more than
+        once, and after other requests have run.
+        """
+        raise NotImplementedError
+
+    def plan(self, request: Request) -> Plan:
+        """Say how requests like this one would run, or raise `QlegoError`. Runs nothing."""
+        return Plan(executed_on=f"{type(self).__name__}, which doesn't say if it is a simulation")

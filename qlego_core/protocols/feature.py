@@ -1,0 +1,67 @@
+"""The feature block: fitted or loaded once, and a pure function from then on."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from qlego_core.arrays import Array, Floats
+from qlego_core.dataset import Dataset
+from qlego_core.progress import SILENT, Progress
+
+
+@dataclass(frozen=True, eq=False)
+class BlockState:
+    """All that a fitted block needs to come back: named arrays, and `meta` that JSON can hold."""
+
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitContext:
+    """`width` is how many features the encoder takes; `seed` is the block's only randomness."""
+
+    width: int
+    seed: int
+    progress: Progress = SILENT
+
+
+class FeatureBlock(ABC):
+    """Maps samples to features. Only `transform` is required.
+
+    The constructor takes the declared options as keywords, and reads no file. The core then calls
+    either `fit` or `restore`, once.
+    """
+
+    projection: str = "pca"
+    """The default of `feature.projection`: "pca", "random", or "none" if the width already fits."""
+
+    pretrainable: bool = False
+    """Whether `fit` learns from labels. The core then offers `qlego pretrain` and the option
+    `feature.weights`, and the output's width must not depend on `FitContext.width`."""
+
+    def fit(self, data: Dataset, context: FitContext) -> None:  # noqa: B027
+        """Fit on `data` (never validation or test samples), or load pre-trained weights."""
+
+    @abstractmethod
+    def transform(self, x: Floats) -> Floats:
+        """Features (batch, width) of a batch laid out as `Dataset` describes, row by row."""
+
+    def state(self) -> BlockState:
+        """The live state. Its hash keys the feature cache, so it covers all that shapes the output.
+
+        Weights that a model hub holds can be given as a name and a hash in `meta`.
+        """
+        return BlockState()
+
+    def restore(self, state: BlockState) -> None:  # noqa: B027
+        """Take up a state, which may be a stranger's: import nothing and open no path it names."""
+
+    def parameter_count(self) -> int:
+        """How many frozen weights the block holds."""
+        return sum(array.size for array in self.state().arrays.values())
+
+    def provenance(self) -> str:
+        """Where the weights came from, in a few words, if not from `fit`'s data."""
+        return ""

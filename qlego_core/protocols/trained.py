@@ -1,0 +1,58 @@
+"""Encoders and heads: torch modules that describe a circuit, or that stand in for one.
+
+Constructors take the declared options as keywords. Parameters are made in `build`, during which
+torch's global generator is seeded from the run's seed, and put back afterwards.
+"""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+from qlego_core.circuit import Circuit
+
+
+class Encoder(nn.Module, ABC):
+    """Turns standardised features into the angles of a state-preparation circuit."""
+
+    def width(self, qubits: int) -> int:
+        """How many features it takes."""
+        return qubits
+
+    @abstractmethod
+    def build(self, qubits: int) -> Circuit:
+        """The circuit that prepares the state. All of its slots are per-sample."""
+
+    @abstractmethod
+    def forward(self, features: Tensor) -> Tensor:
+        """Fill the slots: (batch, width) to (batch, circuit.sample_slots)."""
+
+
+class QuantumHead(nn.Module, ABC):
+    """The trained circuit. The core's readout turns its expectations into logits."""
+
+    @abstractmethod
+    def build(self, encoding: Circuit, layers: int) -> Circuit:
+        """Make the parameters, and return the whole circuit, the encoding's gates included."""
+
+    @abstractmethod
+    def forward(self, features: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
+        """Fill the slots, given the features and the encoder's angles for them.
+
+        Returns (batch, circuit.sample_slots) and (circuit.shared_slots,).
+        """
+
+    def rebuild(self, encoding: Circuit, layers: int, saved: Circuit) -> Circuit:
+        """As `build`, for a run being loaded. Override it if `build` imports by name."""
+        return self.build(encoding, layers)
+
+
+class ClassicalHead(nn.Module, ABC):
+    """A control: gets the same projected features as a quantum head, and runs no circuit."""
+
+    @abstractmethod
+    def build(self, width: int, classes: int, budget: int) -> None:
+        """Make the parameters. `budget` is how many the matching quantum head would train."""
+
+    @abstractmethod
+    def forward(self, features: Tensor) -> Tensor:
+        """Logits: (batch, width) to (batch, classes)."""

@@ -1,0 +1,1 @@
+"""The `sim` backend: a planner and the kernels that it chooses between."""
