@@ -1,0 +1,19 @@
+"""Running circuits on a service that bills for them: priced first, capped, never paid for twice."""
+
+from qlego_core.remote.backend import Measured, RemoteBackend
+from qlego_core.remote.cost import Budget, Estimate, Rates
+from qlego_core.remote.service import Device, Job, NoReply, Outcome, RateLimited, Service
+
+__all__ = [
+    "Budget",
+    "Device",
+    "Estimate",
+    "Job",
+    "Measured",
+    "NoReply",
+    "Outcome",
+    "RateLimited",
+    "Rates",
+    "RemoteBackend",
+    "Service",
+]

@@ -1,0 +1,104 @@
+"""What jobs cost, and the cap on it."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from qlego_core.errors import QlegoError
+
+# Sums of prices carry rounding error, which must not break a cap that equals the estimate.
+_SLACK = 1 + 1e-9
+
+
+class Cost(NamedTuple):
+    qpu_seconds: float = 0.0
+    usd: float = 0.0
+
+    def __str__(self) -> str:
+        dollars = f"${self.usd:,.2f}"
+        return f"{self.qpu_seconds:,.1f} QPU seconds ({dollars})" if self.qpu_seconds else dollars
+
+
+def total(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(math.fsum, zip(*costs, strict=True)))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates:
+    """A device's prices. `source` says where they come from, and when.
+
+    A job is forecast to take `seconds_per_job`, plus `seconds_per_shot` for each shot of each
+    circuit. Both are zero where time is not billed.
+    """
+
+    source: str = ""
+    seconds_per_job: float = 0.0
+    seconds_per_shot: float = 0.0
+    usd_per_minute: float = 0.0
+    usd_per_job: float = 0.0
+    usd_per_shot: float = 0.0
+
+    def __str__(self) -> str:
+        terms = {
+            "{} s a job": self.seconds_per_job,
+            "{} s a shot": self.seconds_per_shot,
+            "${} a minute": self.usd_per_minute,
+            "${} a job": self.usd_per_job,
+            "${} a shot": self.usd_per_shot,
+        }
+        listed = ", ".join(words.format(f"{rate:g}") for words, rate in terms.items() if rate)
+        return f"{listed or 'no charge'} ({self.source})"
+
+
+def price(rates: Rates, jobs: int, shots: int, seconds: float | None = None) -> Cost:
+    """The cost of `jobs` with `shots` in all, from the `seconds` billed if they are known."""
+    if seconds is None:
+        seconds = jobs * rates.seconds_per_job + shots * rates.seconds_per_shot
+    by_time = seconds * rates.usd_per_minute / 60
+    return Cost(seconds, by_time + jobs * rates.usd_per_job + shots * rates.usd_per_shot)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What some work will send and cost. `shots` is the total, and `rates` is in words."""
+
+    circuits: int
+    shots: int
+    jobs: int
+    qpu_seconds: float
+    usd: float
+    rates: str
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that all the jobs of one journal may cost. None sets no cap of that kind."""
+
+    max_usd: float | None = None
+    max_qpu_seconds: float | None = None
+
+    def __post_init__(self) -> None:
+        for flag, cap in (("--max-usd", self.max_usd), ("--max-qpu-seconds", self.max_qpu_seconds)):
+            if cap is not None and not 0 <= cap < math.inf:
+                raise QlegoError(f"{flag} must be a finite number, 0 or more, not {cap}.")
+
+
+def broken_cap(budget: Budget, cost: Cost) -> str | None:
+    """The cap that `cost` is over, as it is typed."""
+    if budget.max_usd is not None and cost.usd > budget.max_usd * _SLACK:
+        return f"--max-usd {budget.max_usd:g}"
+    if budget.max_qpu_seconds is not None and cost.qpu_seconds > budget.max_qpu_seconds * _SLACK:
+        return f"--max-qpu-seconds {budget.max_qpu_seconds:g}"
+    return None
+
+
+def headroom(budget: Budget, spent: Cost, forecast: Cost) -> float:
+    """How many times over `forecast` fits in what is left of the budget."""
+    caps = (budget.max_qpu_seconds, budget.max_usd)
+    ratios = (
+        (cap - used) / more
+        for cap, used, more in zip(caps, spent, forecast, strict=True)
+        if cap is not None and more
+    )
+    return min(ratios, default=math.inf)

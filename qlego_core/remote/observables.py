@@ -1,0 +1,91 @@
+"""From measured bits to expectations, and undoing readout error."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from qlego_core.arrays import Array, Floats
+from qlego_core.circuit import Circuit, Pauli
+from qlego_core.errors import QlegoError
+from qlego_core.noise import Noise
+
+MAX_MITIGATED_WEIGHT = 10
+
+Readout = Sequence[tuple[float, float]]
+"""`Noise.readout` and `Noise.readout_bias` of each qubit."""
+
+
+def readout_of(noise: Noise, qubits: int) -> Readout:
+    return [(own.readout, own.readout_bias) for own in map(noise.on_qubit, range(qubits))]
+
+
+def bases(circuit: Circuit) -> dict[str, list[int]]:
+    """Bases (a letter for each qubit) that cover the observables, and which each one measures."""
+    groups: list[tuple[dict[int, str], list[int]]] = []
+    for index, pauli in enumerate(circuit.observables):
+        wanted = dict(zip(pauli.qubits, pauli.letters, strict=True))
+        for letters, members in groups:
+            if all(letters.get(qubit, letter) == letter for qubit, letter in wanted.items()):
+                letters.update(wanted)
+                members.append(index)
+                break
+        else:
+            groups.append((wanted, [index]))
+    return {
+        "".join(letters.get(qubit, "Z") for qubit in range(circuit.qubits)): members
+        for letters, members in groups
+    }
+
+
+def expectations(bits: Sequence[Array], observables: Sequence[Pauli]) -> Floats:
+    """The mean of each observable over each row's shots, which were measured in its basis."""
+    masks = np.zeros((bits[0].shape[1], len(observables)), dtype=np.float32)
+    for column, pauli in enumerate(observables):
+        masks[list(pauli.qubits), column] = 1
+    odd = [((shots @ masks).astype(np.int32) & 1).mean(axis=0) for shots in bits]
+    return 1.0 - 2.0 * np.array(odd)
+
+
+def with_factors(observables: Sequence[Pauli]) -> tuple[Pauli, ...]:
+    """The observables, followed by the shorter strings that readout error mixes into them."""
+    longest = max(len(pauli.qubits) for pauli in observables)
+    if longest > MAX_MITIGATED_WEIGHT:
+        raise QlegoError(
+            f"Readout mitigation takes observables on at most {MAX_MITIGATED_WEIGHT} qubits, and "
+            f"one is on {longest}. Leave backend.mitigation off."
+        )
+    factors = dict.fromkeys(factor for pauli in observables for factor in _factors(pauli))
+    return (*observables, *(factor for factor in factors if factor not in observables))
+
+
+def mitigate(measured: Floats, observables: Sequence[Pauli], readout: Readout) -> Floats:
+    """Undo readout error, given the `measured` values of `with_factors(observables)`.
+
+    A letter P is read as (1 - 2r) P + 2b. So a string is the product of (read - 2b) / (1 - 2r)
+    over its qubits, which expands into the measured values of its factors.
+    """
+    flip, bias = np.array(readout).T
+    if np.any(flip >= 0.5):
+        raise QlegoError(
+            f"Qubit {flip.argmax()} is read wrongly with probability {flip.max():g}, and no error "
+            "of 0.5 or more can be undone. Leave backend.mitigation off."
+        )
+
+    def offset(qubits: Iterable[int]) -> float:
+        return float(np.prod(-2 * bias[list(qubits)]))
+
+    columns = dict(zip(with_factors(observables), measured.T, strict=True))
+    mitigated = np.empty((len(measured), len(observables)))
+    for index, pauli in enumerate(observables):
+        terms = (offset({*pauli.qubits} - {*f.qubits}) * columns[f] for f in _factors(pauli))
+        scale = np.prod(1 - 2 * flip[list(pauli.qubits)])
+        mitigated[:, index] = (offset(pauli.qubits) + sum(terms)) / scale
+    return mitigated
+
+
+def _factors(pauli: Pauli) -> Iterator[Pauli]:
+    for size in range(1, len(pauli.qubits) + 1):
+        for kept in combinations(zip(pauli.letters, pauli.qubits, strict=True), size):
+            letters, qubits = zip(*kept, strict=True)
+            yield Pauli("".join(letters), qubits)
