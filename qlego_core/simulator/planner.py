@@ -1,0 +1,86 @@
+"""Choosing a method from the circuit alone, and remembering the choice."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from qlego_core.circuit import Circuit
+from qlego_core.errors import QlegoError, unknown
+from qlego_core.noise import Noise
+from qlego_core.simulator.execution import Compiled
+from qlego_core.simulator.method import Method
+from qlego_core.simulator.program import Program, lower
+from qlego_core.simulator.record import METHODS
+from qlego_core.simulator.window import Window
+
+CACHED_CIRCUITS = 16
+_GB = 10**9
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The backend's options."""
+
+    method: str
+    memory_gb: float
+    trajectories: int | None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise unknown("value of backend.method:", self.method, METHODS)
+        if self.trajectories is not None and self.method in ("window", "statevector"):
+            raise QlegoError(
+                f"backend.method={self.method} is exact, so it can't use backend.trajectories. "
+                "Drop one of them, or set backend.method=trajectories."
+            )
+
+
+@dataclass(frozen=True)
+class _ByDigest:
+    """A circuit as a cache key. Comparing two equal circuits gate by gate would cost a batch."""
+
+    digest: str
+    circuit: Circuit = field(compare=False)
+
+
+def compile_circuit(
+    circuit: Circuit, noise: Noise, dtype: np.dtype[Any], settings: Settings
+) -> Compiled:
+    """The best method that fits the budget, or a QlegoError with the forecast and a way out."""
+    return _compile(_ByDigest(circuit.digest, circuit), noise, dtype, settings)
+
+
+@lru_cache(maxsize=CACHED_CIRCUITS)
+def _compile(key: _ByDigest, noise: Noise, dtype: np.dtype[Any], settings: Settings) -> Compiled:
+    program, budget = lower(key.circuit, noise), int(settings.memory_gb * _GB)
+    too_large = []
+    for method in _candidates(program, settings):
+        compiled = Compiled(key.circuit, program, method, dtype, budget)
+        if compiled.thread_bytes() <= budget:
+            return compiled
+        too_large.append(compiled)
+    raise _refusal(key.circuit, min(too_large, key=Compiled.thread_bytes), settings)
+
+
+def _candidates(program: Program, settings: Settings) -> Iterator[Method]:
+    """The methods that the settings allow, best first."""
+    yield Window(program)
+
+
+def _refusal(circuit: Circuit, smallest: Compiled, settings: Settings) -> QlegoError:
+    needed = smallest.thread_bytes() / _GB
+    ways = ["use fewer qubits or layers"]
+    if settings.method != "auto":
+        ways.append("drop backend.method")
+    if needed < 1000:
+        ways.append(f"allow it with --set backend.memory_gb={math.ceil(needed * 10) / 10:g}")
+    return QlegoError(
+        f"Simulating these {circuit.qubits} qubits ({smallest.method.description}) needs "
+        f"{needed:.3g} GB, and backend.memory_gb is {settings.memory_gb:g}. You can "
+        f"{', or '.join(ways)}. A chain (head.entangler=chain) of up to 9 layers fits in 2 GB at "
+        "any width, with or without noise."
+    )

@@ -1,0 +1,84 @@
+"""The threads and the memory that all simulations in a process share.
+
+Kernels release the GIL and run on plain threads, which sleep when idle. OpenMP's would spin against
+torch's, and numba's own pool can't be entered from two threads at once.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+
+from qlego_core.arrays import Array
+
+MAX_IDLE_BYTES = 512 * 2**20
+MAX_IDLE_BUFFERS = 64
+_CACHE_LINE = 64
+
+_idle: list[Array] = []
+_lock = threading.RLock()  # re-entrant, as the collector can free a Buffer while it is held
+
+
+def thread_count() -> int:
+    """NUMBA_NUM_THREADS, which defaults to the cores that this process may use."""
+    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+
+
+@cache
+def _pool(process: int, threads: int) -> ThreadPoolExecutor:
+    """Keyed by the process, since a forked child inherits a pool but not its threads."""
+    return ThreadPoolExecutor(threads - 1, thread_name_prefix="qlego-sim")
+
+
+def for_each(task: Callable[[int], None], count: int, threads: int) -> None:
+    """Call `task` with each index below `count`, on this thread and up to `threads - 1` others."""
+    waiting = deque(range(count))
+
+    def work() -> None:
+        while True:
+            try:
+                index = waiting.popleft()
+            except IndexError:
+                return
+            task(index)
+
+    others = [
+        _pool(os.getpid(), thread_count()).submit(work) for _ in range(min(threads, count) - 1)
+    ]
+    try:
+        work()
+    finally:
+        waiting.clear()  # after an error or Ctrl-C, the others stop at their next task
+        for other in others:
+            if not other.cancel():
+                other.result()
+
+
+class Buffer:
+    """Uninitialised memory in `array`, handed to the next taker once this object is dropped.
+
+    Touching fresh pages costs more than most kernels' arithmetic does.
+    """
+
+    def __init__(self, count: int, dtype: np.dtype[Any]) -> None:
+        size = count * dtype.itemsize + _CACHE_LINE
+        with _lock:
+            fits = [at for at, block in enumerate(_idle) if size <= len(block) <= 2 * size]
+            block = _idle.pop(fits[-1]) if fits else np.empty(size, np.uint8)
+        start = -block.ctypes.data % _CACHE_LINE
+        self._block = block
+        self.array: Array = block[start : start + size - _CACHE_LINE].view(dtype)
+
+    def __del__(self) -> None:
+        # The block is missing if allocating failed, and the module's names are gone at exit.
+        with suppress(AttributeError, TypeError), _lock:
+            _idle.append(self._block)
+            while len(_idle) > MAX_IDLE_BUFFERS or sum(map(len, _idle)) > MAX_IDLE_BYTES:
+                del _idle[0]

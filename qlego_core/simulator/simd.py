@@ -1,0 +1,262 @@
+"""A SIMD vector as a numba type, so that kernels read as scalar maths and always vectorise.
+
+A `Lanes` value is LANES real numbers, or LANES complex ones held as a real and an imaginary vector.
+It has +, - and *, among its kind and with scalars. `reals(array)` and `complexes(array)` see a
+float array as a row of such values, which can be indexed, or advanced with +. Nothing is checked
+against bounds. LLVM maps the vectors onto whatever registers the processor has.
+"""
+
+import hashlib
+import operator
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 8
+
+# Names for annotations. These types exist only inside compiled code.
+Vector = Any
+Row = Any
+Record = Any
+
+_FLAGS = ("contract", "reassoc", "nsz")  # fused multiply-adds, while NaN still propagates
+_INT = ir.IntType(32)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
+
+def kernel(function: Callable[..., None]) -> Callable[..., None]:
+    """Compile an entry point on first use, cached on disk. It runs without the GIL."""
+    # numba's cache watches only the function's own file, and would outlive a change to this one.
+    function.__qualname__ += "_" + hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]
+    compiled: Callable[..., None] = njit(cache=True, nogil=True, **_OPTIONS)(function)
+    return compiled
+
+
+def helper(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile a function that only kernels call."""
+    compiled: Callable[..., Any] = njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return compiled
+
+
+class _Lanes(types.Type):
+    def __init__(self, dtype: Any, parts: int) -> None:
+        self.dtype, self.parts = dtype, parts
+        super().__init__(f"Lanes({dtype}, {parts})")
+
+    @property
+    def vector(self) -> Any:
+        return ir.VectorType(
+            ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType(), LANES
+        )
+
+
+class _Row(types.Type):
+    def __init__(self, item: _Lanes) -> None:
+        self.item = item
+        super().__init__(f"Row({item})")
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: _Lanes) -> None:
+        super().__init__(manager, lanes, ir.ArrayType(lanes.vector, lanes.parts))
+
+
+@register_model(_Row)
+class _RowModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, row: _Row) -> None:
+        super().__init__(manager, row, row.item.vector.as_pointer())
+
+
+def _operation(name: Any, typer: Callable[..., Any], *operands: Any) -> Callable[[Any], Any]:
+    """Give the function or operator `name` a result type, and decorate what emits its code."""
+    type_callable(name)(lambda context: typer)
+    decorator: Callable[[Any], Any] = lower_builtin(name, *operands)
+    return decorator
+
+
+def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT, LANES), order))
+
+
+def _parts(context: Any, builder: Any, value: Any, kind: Any, like: _Lanes) -> list[Any]:
+    """The real and perhaps imaginary vector of `value`. A scalar fills every lane."""
+    if isinstance(kind, _Lanes):
+        return list(cgutils.unpack_tuple(builder, value, kind.parts))
+    scalar = context.cast(builder, value, kind, like.dtype)
+    first = builder.insert_element(like.vector(ir.Undefined), scalar, _INT(0))
+    return [_shuffle(builder, first, [0] * LANES)]
+
+
+def _combined(left: Any, right: Any) -> _Lanes | None:
+    vectors = [kind for kind in (left, right) if isinstance(kind, _Lanes)]
+    return max(vectors, key=lambda kind: kind.parts, default=None)
+
+
+def _add(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
+    sums = [builder.fadd(a, b, flags=_FLAGS) for a, b in zip(left, right, strict=False)]
+    return sums + left[len(sums) :] + right[len(sums) :]
+
+
+def _subtract(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
+    return _add(builder, left, [builder.fneg(part, flags=_FLAGS) for part in right])
+
+
+def _multiply(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
+    products = [builder.fmul(a, b, flags=_FLAGS) for a in left for b in right]
+    if len(products) < 4:
+        return products
+    rr, ri, ir_, ii = products
+    return [builder.fsub(rr, ii, flags=_FLAGS), builder.fadd(ri, ir_, flags=_FLAGS)]
+
+
+def _define_arithmetic(name: Any, emit: Callable[..., list[Any]]) -> None:
+    @_operation(name, _combined, _Lanes, _Lanes)
+    @lower_builtin(name, _Lanes, types.Number)
+    @lower_builtin(name, types.Number, _Lanes)
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        operands = (
+            _parts(context, builder, value, kind, signature.return_type)
+            for value, kind in zip(values, signature.args, strict=True)
+        )
+        return cgutils.pack_array(builder, emit(builder, *operands))
+
+
+for _name, _emit in (("add", _add), ("sub", _subtract), ("mul", _multiply)):
+    _define_arithmetic(getattr(operator, _name), _emit)
+    _define_arithmetic(getattr(operator, f"i{_name}"), _emit)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, part: int = 0) -> Any:
+    index = context.cast(builder, values[1], signature.args[1], types.intp)
+    first = builder.mul(index, index.type(signature.args[0].item.parts))
+    return builder.gep(values[0], [builder.add(first, index.type(part))])
+
+
+def _advanced(row: Any, index: Any) -> Any:
+    return row if isinstance(row, _Row) else None
+
+
+def _loaded(row: Any, index: Any) -> Any:
+    return row.item if isinstance(row, _Row) else None
+
+
+def _stored(row: Any, index: Any, value: Any) -> Any:
+    return types.none if isinstance(row, _Row) else None
+
+
+_operation(operator.add, _advanced, _Row, types.Integer)(_address)
+
+
+@_operation(operator.getitem, _loaded, _Row, types.Integer)
+def _load(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    parts = range(signature.return_type.parts)
+    addresses = (_address(context, builder, signature, values, part) for part in parts)
+    return cgutils.pack_array(builder, [builder.load(address, align=4) for address in addresses])
+
+
+@_operation(operator.setitem, _stored, _Row, types.Integer, types.Any)
+def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    item = signature.args[0].item
+    parts = [*_parts(context, builder, values[2], signature.args[2], item), item.vector(None)]
+    for part in range(item.parts):
+        builder.store(parts[part], _address(context, builder, signature, values, part), align=4)
+    return context.get_dummy_value()
+
+
+def _view(array: Any, parts: int) -> Any:
+    row = _Row(_Lanes(array.dtype if isinstance(array, types.Array) else array.item.dtype, parts))
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        if isinstance(array, _Row):
+            return values[0]
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.bitcast(data, row.item.vector.as_pointer())
+
+    return row(array), emit
+
+
+@intrinsic
+def reals(typing: Any, array: Any) -> Any:
+    """A contiguous array, or another row, as a row of real vectors."""
+    return _view(array, 1)
+
+
+@intrinsic
+def complexes(typing: Any, array: Any) -> Any:
+    """A contiguous array, or another row, as a row of complex vectors."""
+    return _view(array, 2)
+
+
+def _lanewise(result: _Lanes, kinds: tuple[Any, ...], emit: Callable[..., list[Any]]) -> Any:
+    """An intrinsic whose `emit` maps the parts of each argument to those of the result."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, kinds, strict=True)
+        parts = (_parts(context, builder, value, kind, result) for value, kind in pairs)
+        return cgutils.pack_array(builder, emit(builder, *parts))
+
+    return result(*kinds), lower
+
+
+@intrinsic
+def zero(typing: Any, row: Any) -> Any:
+    """A zero of the kind that `row` holds."""
+    return row.item(row), lambda context, *_: context.get_constant_null(row.item)
+
+
+@intrinsic
+def real(typing: Any, z: Any) -> Any:
+    return _lanewise(_Lanes(z.dtype, 1), (z,), lambda builder, parts: parts[:1])
+
+
+@intrinsic
+def imag(typing: Any, z: Any) -> Any:
+    return _lanewise(_Lanes(z.dtype, 1), (z,), lambda builder, parts: parts[1:])
+
+
+@intrinsic
+def conj(typing: Any, z: Any) -> Any:
+    return _lanewise(z, (z,), lambda builder, parts: [parts[0], builder.fneg(parts[1])])
+
+
+@intrinsic
+def join(typing: Any, x: Any, y: Any) -> Any:
+    """x + iy."""
+    return _lanewise(_Lanes(x.dtype, 2), (x, y), lambda builder, first, second: first + second)
+
+
+@intrinsic
+def exchanged(typing: Any, z: Any, mask: Any) -> Any:
+    """`z` with lane l taken from lane l XOR (mask mod LANES)."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        indices = ir.VectorType(_INT, LANES)
+        low = builder.and_(builder.trunc(values[1], _INT), _INT(LANES - 1))
+        spread = builder.insert_element(indices(ir.Undefined), low, _INT(0))
+        order = builder.xor(_shuffle(builder, spread, [0] * LANES), indices(list(range(LANES))))
+        results = []
+        for part in cgutils.unpack_tuple(builder, values[0], z.parts):
+            result = z.vector(ir.Undefined)
+            for lane in map(_INT, range(LANES)):  # LLVM turns this into one variable permute
+                picked = builder.extract_element(part, builder.extract_element(order, lane))
+                result = builder.insert_element(result, picked, lane)
+            results.append(result)
+        return cgutils.pack_array(builder, results)
+
+    return z(z, types.int64), emit
+
+
+@intrinsic
+def parity(typing: Any, bits: Any) -> Any:
+    """1 if an odd number of bits are set, else 0."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.and_(builder.ctpop(values[0]), values[0].type(1))
+
+    return types.int64(types.int64), emit
