@@ -1,0 +1,105 @@
+"""Which format a file has, and opening it within the size limit."""
+
+import gzip
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal, TextIO
+
+from qlego_core import limits
+from qlego_core.errors import QlegoError
+
+Format = Literal["text", "excel", "parquet", "fasta", "arrays", "image"]
+
+_ENDINGS: dict[Format, str] = {
+    "text": ".csv .tsv .tab .txt .seq",
+    "excel": ".xlsx .xlsm",
+    "parquet": ".parquet .pq",
+    "fasta": ".fa .fasta .fna .fas",
+    "arrays": ".npy .npz .h5 .hdf5 .nc .nc4",
+    "image": ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .pgm .ppm",
+}
+_FORMATS = {ending: name for name, endings in _ENDINGS.items() for ending in endings.split()}
+
+
+def _is_gzipped(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
+def _inner(path: Path) -> Path:
+    return path.with_suffix("") if _is_gzipped(path) else path
+
+
+def ending(path: Path) -> str:
+    return _inner(path).suffix.lower()
+
+
+def stem(path: Path) -> str:
+    return path.name if path.is_dir() else _inner(path).stem
+
+
+def format_of(path: Path) -> Format | None:
+    found = _FORMATS.get(ending(path))
+    return found if found in ("text", "fasta") or not _is_gzipped(path) else None
+
+
+def unreadable(path: Path) -> QlegoError:
+    """The error for a file whose format isn't one of ours."""
+    return QlegoError(
+        f"{path} is not a kind of file that qlego reads. Unpack it, or save it with one of these "
+        f"endings: {' '.join(_FORMATS)}. Text files may also end in .gz."
+    )
+
+
+def check_size(path: Path, size: int) -> None:
+    if size > limits.MAX_DECOMPRESSED_BYTES:
+        raise QlegoError(
+            f"{path} holds more than {limits.MAX_DECOMPRESSED_BYTES / 2**30:g} GiB once unpacked, "
+            "which is the limit for one file. Use fewer samples, or a folder of images."
+        )
+
+
+def check_archive(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        check_size(path, sum(member.file_size for member in archive.infolist()))
+
+
+@contextmanager
+def opening(path: Path) -> Iterator[None]:
+    """Check the file's size, and turn a library's failure to read it into a message."""
+    try:
+        size = path.stat().st_size
+        if not size:
+            raise QlegoError(f"{path} is empty. Save or copy it again.")
+        check_size(path, size)
+        if _is_gzipped(path):
+            with gzip.open(path) as file:
+                # Seeking unpacks without keeping anything, and stops at the end of the file.
+                check_size(path, file.seek(limits.MAX_DECOMPRESSED_BYTES + 1))
+        yield
+    except QlegoError:
+        raise
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 10]
+        raise QlegoError(
+            f"{path} is not UTF-8 text (near {near!r}). Save it as UTF-8: in Excel, 'CSV UTF-8'."
+        ) from error
+    except PermissionError as error:
+        raise QlegoError(f"{path} can't be read: permission is denied.") from error
+    except Exception as error:  # each format's library has its own family of errors
+        raise QlegoError(
+            f"{path} is damaged or cut short, or is not a {ending(path)} file "
+            f"({str(error).strip() or type(error).__name__}). Save or copy it again."
+        ) from error
+
+
+def open_text(path: Path) -> TextIO:
+    if _is_gzipped(path):
+        return gzip.open(path, "rt", encoding="utf-8-sig")
+    return path.open(encoding="utf-8-sig")
+
+
+def starts_as_fasta(path: Path) -> bool:
+    with open_text(path) as file:
+        return next((line for line in file if line.strip()), "").startswith(">")

@@ -1,0 +1,275 @@
+"""Finding the table in a CSV, Excel or Parquet file: its separator, its header and its rows."""
+
+from __future__ import annotations
+
+import csv
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from qlego_core.arrays import Array, Ints
+from qlego_core.data import files, numbers
+from qlego_core.data.labels import meaning
+from qlego_core.data.words import BLANKS, count, name_key, quoted, rows, tidy
+from qlego_core.errors import QlegoError
+from qlego_core.progress import Progress
+
+TEXT = "string[pyarrow]"  # a few bytes a cell, where Python's strings take fifty
+_TOP = 60  # rows searched for the separator and the header
+_CHUNK_CELLS = 1_000_000
+_DNA = re.compile(r"[ACGTUN]{12,}", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns of numbers or of stripped text, indexed by the row numbers that the user sees.
+
+    Without a header, the columns are called '1', '2' and so on. `taken` are those that hold the
+    labels, ids or groups.
+    """
+
+    source: str
+    frame: pd.DataFrame
+    has_header: bool = True
+    taken: tuple[str, ...] = ()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.frame.shape)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.frame.columns)
+
+    @cached_property
+    def decimal_marks(self) -> set[str]:
+        """The decimal marks that the table's numbers are sure to use."""
+        top = self.frame.head(1000).select_dtypes(exclude="number")
+        return numbers.decimal_marks(pd.Series(top.to_numpy().ravel(), dtype=TEXT))
+
+    def text(self, name: str) -> pd.Series:
+        """A column as text, with '' for a blank."""
+        cells = self.frame[name].astype(TEXT).fillna("")
+        return cells.mask(cells.isin(BLANKS), "")
+
+    def where(self, name: str, row: int) -> str:
+        return f"{self.source}, row {row}, column {name!r}"
+
+    def keep(self, mask: Array) -> Table:
+        return replace(self, frame=self.frame[mask])
+
+
+def read_table(path: Path, expected: Iterable[str], progress: Progress) -> Table:
+    """`expected` are names that mark a row as the header."""
+    keys = {name_key(name) for name in expected}
+    with files.opening(path):
+        if files.format_of(path) == "parquet":
+            return table_from_frame(_read_parquet(path), str(path), first_row=1)
+        if files.format_of(path) == "excel":
+            cells, widths = _read_excel(path, keys, progress), None
+        else:
+            cells, widths = _read_text(path)
+    return _find_table(str(path), cells, widths, keys, progress)
+
+
+def table_from_frame(given: object, source: str, first_row: int = 0) -> Table:
+    """The table of a DataFrame, or of an array of mixed cells."""
+    frame = pd.DataFrame(given).infer_objects()
+    has_header = not isinstance(frame.columns, pd.RangeIndex)
+    names = [tidy(str(name)) for name in frame.columns] if has_header else _numbered(frame)
+    _check_names(names, source)
+    columns = [
+        cells if pd.api.types.is_any_real_numeric_dtype(cells) else _stripped(cells)
+        for _, cells in frame.reset_index(drop=True).items()
+    ]
+    frame = pd.DataFrame(dict(zip(names, columns, strict=True)))
+    frame.index += first_row
+    return _not_empty(Table(source, frame, has_header))
+
+
+def _numbered(frame: pd.DataFrame) -> list[str]:
+    return [str(number + 1) for number in range(frame.shape[1])]
+
+
+def _stripped(cells: pd.Series) -> pd.Series:
+    return cells.astype(TEXT).fillna("").str.strip()
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    meta = parquet.read_metadata(path)
+    stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
+    files.check_size(path, max(stored, 8 * meta.num_rows * meta.num_columns))
+    frame = pd.read_parquet(path)
+    return frame if frame.index.name is None else frame.reset_index()
+
+
+def _read_excel(path: Path, keys: set[str], progress: Progress) -> pd.DataFrame:
+    files.check_archive(path)
+    # openpyxl warns of styles and extensions that it drops, none of which bear on the values.
+    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
+        for sheet in book.book.worksheets:
+            files.check_size(path, 8 * (sheet.max_row or 0) * (sheet.max_column or 0))
+        sheets = book.parse(None, header=None, dtype=object, na_filter=False)
+    sheets = {name: sheet.apply(_stripped) for name, sheet in sheets.items() if sheet.size}
+    if not sheets:
+        raise QlegoError(f"{path} has no cells with values.")
+
+    def promise(name: str) -> tuple[bool, int]:
+        return _has_name(sheets[name].head(_TOP).to_numpy().ravel(), keys), sheets[name].size
+
+    best = max(sheets, key=promise)
+    if others := [name for name in sheets if name != best]:
+        tell = progress.warn if any(promise(name)[0] for name in others) else progress.note
+        tell(f"{path}: read the sheet {best!r} and skipped {quoted(others)}.")
+    return sheets[best]
+
+
+def _read_text(path: Path) -> tuple[pd.DataFrame, Ints]:
+    """Every cell, and each row's number of fields, which pandas doesn't tell."""
+    with files.open_text(path) as file:
+        separator = _separator(list(islice(filter(str.strip, file), _TOP)))
+        file.seek(0)
+        widths: list[int] = []
+        try:
+            widths.extend(map(len, csv.reader(file, delimiter=separator, skipinitialspace=True)))
+            file.seek(0)
+            width = max([1, *widths])
+            files.check_size(path, 4 * width * len(widths))
+            chunks = pd.read_csv(
+                file,
+                sep=separator,
+                names=range(width),
+                dtype=TEXT,
+                na_filter=False,
+                skip_blank_lines=False,
+                skipinitialspace=True,
+                low_memory=False,
+                chunksize=max(1000, _CHUNK_CELLS // width),
+            )
+            cells = pd.concat(chunks)
+        except (csv.Error, pd.errors.ParserError) as error:
+            raise QlegoError(
+                f"{path}, near row {max(1, len(widths))}: a quotation mark is never closed, or a "
+                f"cell is far too long ({str(error).strip()})."
+            ) from error
+    return cells.apply(_stripped), np.array(widths)
+
+
+def _separator(lines: list[str]) -> str:
+    def regular_lines(separator: str) -> int:
+        widths = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in lines)
+        regular = max((times for marks, times in widths.items() if marks), default=0)
+        return regular if regular >= widths[0] / 4 else 0
+
+    # A tie goes against the comma, which may be the decimal mark.
+    return max("\t;|,", key=regular_lines)
+
+
+def _find_table(
+    source: str, cells: pd.DataFrame, widths: Ints | None, keys: set[str], progress: Progress
+) -> Table:
+    cells.index = pd.RangeIndex(1, len(cells) + 1)
+    filled = (cells != "").to_numpy(dtype=bool)
+    if not filled.any():
+        raise QlegoError(f"{source} has no cells with values.")
+    cells = cells[filled.any(axis=1)]
+    start = _first_row(cells.head(_TOP).to_numpy(), keys)
+    if start:
+        progress.note(f"{source}: skipped {rows(cells.index[:start].tolist())}, above the table.")
+    cells = cells.iloc[start:]
+    if widths is not None:
+        cells = _regular_rows(source, cells, widths[cells.index - 1], progress)
+    cells = cells.loc[:, filled[cells.index - 1].any(axis=0)]
+    if not _is_header(cells, keys):
+        progress.note(f"{source} has no header, so its columns are called 1, 2 and so on.")
+        return Table(source, cells.set_axis(_numbered(cells), axis=1), has_header=False)
+    # numpy.savetxt starts its header with "# ", and pandas leaves its index column unnamed.
+    names = [tidy(name).removeprefix("# ") for name in cells.iloc[0]]
+    names[0] = names[0] or "Unnamed: 0"
+    if unnamed := [place + 1 for place, name in enumerate(names) if not name]:
+        progress.warn(
+            f"{source}: skipped column {quoted(unnamed)}, with values but no name in the header "
+            f"(row {cells.index[0]})."
+        )
+    _check_names([name for name in names if name], source)
+    frame = cells.iloc[1:].set_axis(names, axis=1)
+    return _not_empty(Table(source, frame.loc[:, [bool(name) for name in names]]))
+
+
+def _has_name(cells: Iterable[str], keys: set[str]) -> bool:
+    return any(name_key(cell) in keys for cell in cells)
+
+
+def _first_row(top: Array, keys: set[str]) -> int:
+    """Where the table starts: titles and export details above it fill fewer of its columns."""
+    filled = top != ""
+    used = filled[len(top) // 2 :].mean(axis=0) >= 0.5
+    counts = filled[:, used].sum(axis=1)
+    full = np.flatnonzero(counts >= max(min(2, used.sum()), used.sum() - 1)).tolist() or [0]
+    # A name is one that stands once in its column: "Y" can be a header, or the answer yes.
+    for row in sorted(full, key=lambda row: -counts[row] - (not filled[row, 0])):
+        once = (top == top[row]).sum(axis=0) == 1
+        if _has_name(top[row, once], keys) and once[filled[row]].mean() > 0.5:
+            return int(row)
+    return int(full[0])
+
+
+def _regular_rows(
+    source: str, cells: pd.DataFrame, widths: Ints, progress: Progress
+) -> pd.DataFrame:
+    """Refuse a row with too few or too many fields, since its values may be in wrong columns."""
+    last = int(np.flatnonzero(cells.iloc[0] != "")[-1]) + 1
+    remark = (widths < last) & cells[0].str.match("#|```").to_numpy(dtype=bool)
+    spills = (cells.iloc[:, widths[0] :] != "").to_numpy(dtype=bool).any(axis=1)
+    if len(odd := np.flatnonzero(((widths < last) | spills) & ~remark)):
+        raise QlegoError(
+            f"{source}, row {cells.index[odd[0]]} has {count(widths[odd[0]], 'field')}, but row "
+            f"{cells.index[0]} has {widths[0]}. Give every column a name and every row all of its "
+            "fields, and put quotation marks around a value that contains the separator."
+        )
+    if remark.any():
+        progress.note(f"{source}: skipped comments in {rows(cells.index[remark].tolist())}.")
+    return cells[~remark]
+
+
+def _is_header(cells: pd.DataFrame, keys: set[str]) -> bool:
+    """Whether the first row is names. Names can be numbers, such as a spectrum's wavelengths."""
+    top = cells.head(2000).to_numpy()
+    first = top[0].tolist()
+    if len(first) > 2 and first == [str(number) for number in range(len(first))]:
+        return True
+    is_data = []
+    for name, below in zip(first, top[1:].T, strict=True):
+        seen = set(below)
+        if not isinstance(meaning(name), str) or _DNA.fullmatch(name) or (name and name in seen):
+            is_data.append(True)
+        elif not name or name_key(name) in keys or len(seen) < len(below) or _all_numbers(below):
+            return True
+    return not is_data
+
+
+def _all_numbers(cells: Array) -> bool:
+    return not any(isinstance(meaning(cell), str) for cell in cells[:20])
+
+
+def _check_names(names: list[str], source: str) -> None:
+    if repeated := [name for name, times in Counter(names).items() if times > 1]:
+        raise QlegoError(
+            f"{source} has more than one column called {quoted(repeated)}. Rename one."
+        )
+
+
+def _not_empty(table: Table) -> Table:
+    if not table.frame.size:
+        raise QlegoError(f"{table.source} has no rows of data.")
+    return table

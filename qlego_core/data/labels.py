@@ -1,0 +1,121 @@
+"""Labels in whatever form they come, as plain Python values and then as class numbers."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from qlego_core import limits
+from qlego_core.arrays import Array, Ints
+from qlego_core.data.words import count, fold, quoted, rows, tidy
+from qlego_core.dataset import Label
+from qlego_core.errors import QlegoError
+from qlego_core.progress import Progress
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
+# --negatives calls its classes 0 and 1, and a test folder of FASTA files calls them by words.
+_SIGNS = dict.fromkeys(("neg", "negative", "negatives"), 0) | dict.fromkeys(
+    ("pos", "positive", "positives"), 1
+)
+
+
+def meaning(label: Label) -> Label:
+    """What a label stands for, however it is spelt: '1.0' is 1, 'TRUE' is True, 'Cat ' is 'cat'."""
+    if not isinstance(label, str):
+        return _whole(label)
+    text = fold(label).replace("−", "-")
+    if _NUMBER.fullmatch(text) and len(text) < 100:
+        return int(text) if text.lstrip("+-").isdigit() else _whole(float(text.replace(",", ".")))
+    return {"true": True, "false": False}.get(text, text)
+
+
+def _whole(label: Label) -> Label:
+    return int(label) if isinstance(label, float) and label.is_integer() else label
+
+
+def labels_from_text(cells: Sequence[str], source: str, progress: Progress) -> Array:
+    """Numbers or booleans if all the cells are, else text in each label's commonest spelling."""
+    labels = {cell: meaning(cell) for cell in set(cells)}
+    if any(isinstance(label, str) for label in labels.values()):
+        labels = dict(respell(cells, f"{source}: the labels", progress))
+    return np.array([labels[cell] for cell in cells], dtype=object)
+
+
+def respell(cells: Iterable[str], what: str, progress: Progress) -> dict[str, str]:
+    """The commonest spelling of each cell's meaning, with a warning where there are several."""
+    commonest: dict[Label, str] = {}
+    by_use = sorted(Counter(cells).items(), key=lambda item: (-item[1], item[0]))
+    spelling = {cell: commonest.setdefault(meaning(cell), tidy(cell)) for cell, _ in by_use}
+    if merged := sorted({tidy(cell) for cell, spelt in spelling.items() if tidy(cell) != spelt}):
+        progress.warn(
+            f"{what} {quoted(merged)} are read as "
+            f"{quoted(commonest[meaning(cell)] for cell in merged)}, from which they differ only "
+            "in how they are typed. If they mean something else, rename them."
+        )
+    return spelling
+
+
+def labels_from_array(y: Array, source: str, *, as_given: bool = False) -> Array:
+    """One label a sample, from a vector, a column or one-hot rows. Whole floats become ints."""
+    if y.ndim == 2 and 1 in y.shape:
+        y = y.ravel()
+    elif y.ndim == 2 and y.dtype.kind in "biuf":
+        if len(bad := np.flatnonzero(~(np.isin(y, (0, 1)).all(axis=1) & (y.sum(axis=1) == 1)))):
+            raise QlegoError(
+                f"{source}: the labels have {y.shape[1]} columns but are not one-hot in "
+                f"{rows(bad.tolist())} (counting from 0). Multi-label data is not supported: "
+                "give each sample one class."
+            )
+        y = y.argmax(axis=1)
+    if y.ndim != 1 or y.dtype.kind not in "biufUSOT":
+        raise QlegoError(
+            f"{source}: the labels are {y.dtype} of shape {y.shape}. Give one number or word for "
+            "each sample, or one-hot rows."
+        )
+    labels = [plain(value) for value in y.tolist()]
+    if missing := [row for row, label in enumerate(labels) if not _is_label(label)]:
+        raise QlegoError(
+            f"{source}: the label is blank, NaN or infinite in {rows(missing)} (counting from 0). "
+            "Label those samples or remove them."
+        )
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise QlegoError(f"{source}: the labels mix numbers and text. Use one or the other.")
+    return np.array(labels if as_given else list(map(_whole, labels)), dtype=object)
+
+
+def plain(value: object) -> Label:
+    """A numpy scalar or bytes as the Python value that it holds."""
+    value = value.item() if isinstance(value, np.generic) else value
+    return value.decode() if isinstance(value, bytes) else value  # type: ignore[return-value]
+
+
+def _is_label(value: object) -> bool:
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, int | str)
+
+
+def classes_of(labels: Array, source: str) -> tuple[Label, ...]:
+    classes = tuple(sorted(set(labels.tolist())))
+    if len(classes) > limits.MAX_CLASSES:
+        raise QlegoError(
+            f"{source} has {count(len(classes), 'class')} ({quoted(classes, 3)}), and the limit is "
+            f"{limits.MAX_CLASSES}. qlego classifies: if these are ids or continuous values, choose "
+            "other labels or bin them."
+        )
+    return classes
+
+
+def class_numbers(labels: Array, classes: tuple[Label, ...], source: str) -> Ints:
+    """Each label's place among `classes`, which it may spell another way."""
+    places = {meaning(label): place for place, label in enumerate(classes)}
+    if classes == (0, 1):
+        places.update(_SIGNS.items())
+    places.update((label, place) for place, label in enumerate(classes))
+    found = {label: places.get(label, places.get(meaning(label))) for label in set(labels.tolist())}
+    if unknown := sorted(label for label, place in found.items() if place is None):
+        raise QlegoError(
+            f"{source} has labels that the training data lacks: {quoted(unknown)}. The classes are "
+            f"{quoted(classes, 20)}. Rename those labels, or remove their samples."
+        )
+    return np.array([found[label] for label in labels.tolist()], dtype=np.int64)

@@ -1,0 +1,34 @@
+"""What a run remembers about its data, so that later data can be read alike.
+
+Manifests store this for ever: a field may be added with a default, and none may change.
+"""
+
+from pydantic import BaseModel, ConfigDict
+
+from qlego_core.records import DataKind
+
+
+class Column(BaseModel):
+    """A table's feature column. Text has `categories`, as `words.fold` spells them, one-hot."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    name: str
+    fill: float | str
+    categories: tuple[str, ...] | None = None
+
+
+class Schema(BaseModel):
+    """`shape` is that of one sample. `columns` is empty unless the data was a table with names.
+
+    `magnitude` is the typical largest pixel of an image, to notice later ones in other units.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    kind: DataKind
+    shape: tuple[int, ...]
+    labels: tuple[bool | int | float | str, ...]
+    columns: tuple[Column, ...] = ()
+    label_column: str | None = None
+    magnitude: float | None = None

@@ -1,0 +1,79 @@
+"""DNA as text: read from FASTA or from one-hot arrays, and checked."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from qlego_core.arrays import Array
+from qlego_core.data import files
+from qlego_core.data.onehot import BASES
+from qlego_core.data.part import Part
+from qlego_core.errors import QlegoError
+
+MAX_BASES = 100_000  # of one sequence
+
+_AMBIGUOUS = "RYSWKMBDHV"
+_NOT_DNA = re.compile(f"[^{BASES}UN{_AMBIGUOUS}]")
+_CANONICAL = str.maketrans("U" + _AMBIGUOUS, "T" + "N" * len(_AMBIGUOUS))
+
+
+def checked_sequences(texts: list[str], where: Callable[[int], str]) -> list[str]:
+    """Sequences of A, C, G, T and N. `where` says where the user will find one of them."""
+    sequences = []
+    for row, text in enumerate(texts):
+        sequence = "".join(text.split()).upper()
+        if not sequence:
+            raise QlegoError(f"{where(row)}: the sequence is empty. Fill it in or remove it.")
+        if len(sequence) > MAX_BASES:
+            raise QlegoError(
+                f"{where(row)}: the sequence has {len(sequence):,} bases, and the limit is "
+                f"{MAX_BASES:,}. Cut it into windows."
+            )
+        if odd := _NOT_DNA.search(sequence):
+            raise QlegoError(
+                f"{where(row)}: {odd[0]!r} at position {odd.start() + 1} is not a base. Give DNA or "
+                "RNA without gaps, with N for an unknown base."
+            )
+        sequences.append(sequence.translate(_CANONICAL))
+    return sequences
+
+
+def read_fasta(path: Path) -> Part:
+    from Bio.SeqIO.FastaIO import SimpleFastaParser
+
+    with files.opening(path):
+        if not files.starts_as_fasta(path):
+            raise QlegoError(
+                f"{path} is not FASTA: its first line doesn't start with '>'. Remove what is above "
+                "the first record, or for one sequence a line, end the file's name in .txt."
+            )
+        with files.open_text(path) as file:
+            records = list(SimpleFastaParser(file))
+    names = [(title.split() or [str(row)])[0] for row, (title, _) in enumerate(records)]
+    sequences = checked_sequences(
+        [text for _, text in records], lambda row: f"{path}, record {row + 1} ({names[row]!r})"
+    )
+    return Part(source=str(path), kind="sequence", content=sequences, names=np.array(names))
+
+
+def is_one_hot(x: Array) -> bool:
+    """Whether (samples, length, 4) holds bases, N as 0.25 or as zeros, and zeros for padding."""
+    if x.shape[2] != len(BASES) or x.shape[1] <= len(BASES):
+        return False
+    chunks = (x[start : start + 1024] for start in range(0, len(x), 1024))
+    return all(
+        np.isin(chunk, (0, 0.25, 1)).all() and np.isin(chunk.sum(axis=2), (0, 1)).all()
+        for chunk in chunks
+    )
+
+
+def from_one_hot(x: Array) -> list[str]:
+    letters = np.frombuffer(f"{BASES}N ".encode(), np.uint8)
+    sequences = []
+    for sample in x:
+        top = sample.max(axis=1)
+        codes = np.where(top == 1, sample.argmax(axis=1), np.where(top > 0, 4, 5))
+        sequences.append(letters[codes].tobytes().decode().rstrip().replace(" ", "N") or "N")
+    return sequences

@@ -1,0 +1,128 @@
+"""From what a flag names, a built-in set or a path, to its parts."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from difflib import get_close_matches
+from pathlib import Path
+
+import numpy as np
+
+from qlego_core.data import files, folders, stacks
+from qlego_core.data.labels import labels_from_array
+from qlego_core.data.part import Part, Wanted
+from qlego_core.data.sequences import from_one_hot, read_fasta
+from qlego_core.data.words import SPLIT_NAMES
+from qlego_core.dataset import Dataset
+from qlego_core.errors import QlegoError, unknown
+
+
+def _digits(seed: int) -> Dataset:
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    x = digits.images[:, None].astype(np.float32)
+    return Dataset(kind="image", x=x, y=digits.target, labels=tuple(range(10)))
+
+
+def built_in_sets() -> dict[str, Callable[[int], Dataset]]:
+    from qlego_core.data.generated import GENERATORS
+
+    return {**GENERATORS, "digits": _digits}
+
+
+def load(name: str, seed: int, wanted: Wanted) -> list[Part]:
+    """The parts of a built-in set or a path, the training split first."""
+    # Built-in names have no dot or slash, and a path needn't wait for the generators' imports.
+    is_word = not set(name) & set("./\\~")
+    if is_word and name in built_in_sets():
+        if Path(name).exists():
+            wanted.progress.warn(f"Using the built-in {name!r}. For your own, give ./{name}.")
+        return [_built_in(name, seed)]
+    if is_word and not (name and Path(name).exists()):
+        error = unknown("data set", name, built_in_sets())
+        raise QlegoError(f"{error} No file or folder has that name either.{_nearest(Path(name))}")
+    order = [None, *SPLIT_NAMES.values()]
+    return sorted(_read_path(existing(name), wanted), key=lambda part: order.index(part.split))
+
+
+def existing(name: str) -> Path:
+    try:
+        path = Path(name).expanduser()
+        if path.exists():
+            return path
+    except (OSError, RuntimeError, ValueError) as error:
+        raise QlegoError(f"The path {name!r} can't be used: {error}.") from error
+    raise QlegoError(f"There is no file or folder {name!r}.{_nearest(path)}")
+
+
+def _nearest(path: Path) -> str:
+    near = get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
+    return f" Did you mean {str(path.parent / near[0])!r}?" if near else ""
+
+
+def _built_in(name: str, seed: int) -> Part:
+    data = built_in_sets()[name](seed)
+    texts = [] if data.kind != "sequence" else [t for x in data.batches() for t in from_one_hot(x)]
+    return Part(
+        source=name,
+        kind=data.kind,
+        content=texts or data.x,
+        labels=np.array(data.labels, dtype=object)[data.y],
+        names=data.ids,
+        groups=data.groups,
+    )
+
+
+def _read_path(path: Path, wanted: Wanted) -> list[Part]:
+    if not path.is_dir():
+        return _read_file(path, wanted)
+    splits = folders.split_entries(path, wanted.progress)
+    parts = []
+    for split, entry in splits.items():
+        found = (
+            [folders.read_folder(entry, wanted)] if entry.is_dir() else _read_file(entry, wanted)
+        )
+        for part in found:
+            is_files = entry.is_dir() and part.kind == "image"
+            names = np.char.add(f"{entry.name}/", part.ids) if is_files else part.names
+            parts.append(replace(part, split=split, names=names))
+    return parts or [folders.read_folder(path, wanted)]
+
+
+def _read_file(path: Path, wanted: Wanted) -> list[Part]:
+    match files.format_of(path):
+        case None:
+            raise files.unreadable(path)
+        case "arrays":
+            return stacks.read_stack(path, wanted)
+        case "image":
+            return [folders.image_part(path.parent, [path], wanted)[0]]
+        case "fasta":
+            return [read_fasta(path)]
+        case "text":
+            with files.opening(path):
+                is_fasta = files.starts_as_fasta(path)
+            if is_fasta:
+                return [read_fasta(path)]
+    from qlego_core.data import tables
+
+    return [tables.table_part(tables.open_table(path, wanted), wanted)]
+
+
+def with_label_file(parts: list[Part], name: str, wanted: Wanted, *, in_order: bool) -> list[Part]:
+    """`in_order` is whether the file's rows may stand for the samples without naming them."""
+    path = existing(name)
+    in_order = in_order and len(parts) == 1
+    if path.suffix.lower() != ".npy":
+        from qlego_core.data import labelfile
+
+        table = labelfile.read_label_table(path, wanted)
+        return [labelfile.labelled_by(part, table, wanted, in_order=in_order) for part in parts]
+    if not in_order or Path(parts[0].source).is_dir():
+        raise QlegoError(
+            f"{path} has labels without ids, so they can't be matched to {parts[0].source}. Give a "
+            "table with a column of ids and a column of labels."
+        )
+    labels = labels_from_array(stacks.load_npy(path), str(path))
+    stacks.check_length(labels, parts[0], str(path))
+    return [replace(parts[0], labels=labels, label_field=None)]

@@ -1,0 +1,165 @@
+"""Training, validation and test splits: stratified, and keeping each group together.
+
+scikit-learn's splitters can leave a small class out of a split, and its grouped one needs five
+groups and is slow with a group for each shuffled sequence, so the rows are dealt out here.
+"""
+
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+import numpy as np
+
+from qlego_core.arrays import Array, Floats, Ints
+from qlego_core.data import traps
+from qlego_core.data.corpus import FREE, TEST, TRAIN, VALIDATION, Corpus
+from qlego_core.data.schema import Schema
+from qlego_core.data.words import count, quoted
+from qlego_core.dataset import Dataset
+from qlego_core.errors import QlegoError
+from qlego_core.progress import SILENT, Progress
+
+_SHARES = {2: np.array([0.8, 0.2]), 3: np.array([0.64, 0.16, 0.2])}
+_NAMES = ("training", "validation", "test")
+_TO_SPARE = 5  # samples that a class needs before one is spared for an optional validation split
+_ATTEMPTS = 100
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Splits:
+    """All samples, in an order that no seed changes, and the ascending rows of each split."""
+
+    data: Dataset
+    train: Ints
+    validation: Ints
+    test: Ints
+    schema: Schema
+    fixed_test: bool
+
+
+def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool = True) -> Splits:
+    """64/16/20, or 80/20 of the rest where the test split is given or not wanted.
+
+    Without `test`, a given test split is in no split, and validation gets only what can be spared.
+    """
+    place = corpus.fixed.copy()
+    has_test = bool((place == TEST).any())
+    free = np.flatnonzero(place == FREE)
+    rng = np.random.default_rng(seed)
+    if len(free) and test:
+        ways = 2 if has_test else 3
+        _check_enough(corpus, free, ways)
+        place[free] = _assign(corpus, free, ways, rng)
+    elif len(free):
+        place[free] = _assign_sparingly(corpus, free, rng)
+    train, validation, held_out = (np.flatnonzero(place == s) for s in (TRAIN, VALIDATION, TEST))
+    if not test:
+        held_out = held_out[:0]
+    _check_classes(corpus, (train, validation, held_out) if test else (train,), progress)
+    data, schema = corpus.prepared(train, progress)
+    traps.check_label_copies(data, schema, train, progress)
+    if test:
+        traps.check_leaks(
+            data, dict(zip(_NAMES, (train, validation, held_out), strict=True)), progress
+        )
+    elif has_test:
+        progress.note(f"{corpus.source}: the test split is left out.")
+    return Splits(
+        data=data,
+        train=train,
+        validation=validation,
+        test=held_out,
+        schema=schema,
+        fixed_test=test and has_test,
+    )
+
+
+def _check_enough(corpus: Corpus, rows: Ints, ways: int) -> None:
+    sizes = np.bincount(corpus.y[rows], minlength=len(corpus.labels))
+    if sizes.min() < ways:
+        label = corpus.labels[sizes.argmin()]
+        ids = corpus.ids[rows[corpus.y[rows] == sizes.argmin()]].tolist()
+        others = [str(other) for other in corpus.labels if other != label]
+        near = get_close_matches(label, others, n=1, cutoff=0.75) if isinstance(label, str) else []
+        raise QlegoError(
+            f"{corpus.source}: the class {label!r} has only {count(len(ids), 'sample')} (id "
+            f"{quoted(ids)}), too few to split: each class needs {ways}. Add samples, or remove or "
+            f"merge the class.{f' Is it {near[0]!r}, mistyped?' if near else ''}"
+        )
+    if corpus.groups is not None and (groups := len(np.unique(corpus.groups[rows]))) < ways:
+        raise QlegoError(
+            f"{corpus.source} has {count(groups, 'group')}, too few to fill {ways} splits without "
+            "dividing one. Use finer groups, or none."
+        )
+
+
+def _assign_sparingly(corpus: Corpus, rows: Ints, rng: np.random.Generator) -> Ints:
+    place = np.full(len(rows), TRAIN)
+    y = corpus.y[rows]
+    spare = np.bincount(y)[y] >= _TO_SPARE
+    if corpus.groups is not None:
+        spare = ~np.isin(corpus.groups[rows], corpus.groups[rows[~spare]])
+    if len(np.unique(y[spare])) > 1:
+        place[spare] = _assign(corpus, rows[spare], 2, rng)
+    if len(np.unique(y[place == TRAIN])) < len(np.unique(y)):
+        place[:] = TRAIN
+    return place
+
+
+def _assign(corpus: Corpus, rows: Ints, ways: int, rng: np.random.Generator) -> Ints:
+    """A split for each of `rows`."""
+    y, classes = corpus.y[rows], len(corpus.labels)
+    if corpus.groups is None:
+        return _deal(y, np.ones(len(rows), dtype=np.int64), _SHARES[ways], rng)
+    group = np.unique(corpus.groups[rows], return_inverse=True)[1]
+    sizes = np.bincount(group)
+    # A group is stratified by the rarest class in it, which is the one a split could miss.
+    rarity = np.argsort(np.argsort(np.bincount(y, minlength=classes), kind="stable"))
+    strata = np.full(len(sizes), classes)
+    np.minimum.at(strata, group, rarity[y])
+
+    def faults(place: Ints) -> tuple[int, ...]:
+        table = np.bincount(place * classes + y, minlength=ways * classes).reshape(ways, classes)
+        missing, totals = (table == 0).sum(axis=1), table.sum(axis=1)
+        return missing[TRAIN], (totals == 0).sum(), *missing[:TRAIN:-1], totals.argmax() != TRAIN
+
+    best = None
+    for attempt in range(_ATTEMPTS):
+        # With few groups, strata can be too small to fill every split: every other try has none.
+        place = _deal(strata * (1 - attempt % 2), sizes, _SHARES[ways], rng)[group]
+        best = place if best is None else min(best, place, key=faults)
+        if not any(faults(best)):
+            break
+    assert best is not None
+    return best
+
+
+def _deal(strata: Ints, sizes: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
+    """Shuffle each stratum's units and cut them nearest to the shares, one at least to each."""
+    place = np.full(len(strata), TRAIN)
+    ways = len(shares)
+    for stratum in np.unique(strata):
+        units = rng.permutation(np.flatnonzero(strata == stratum))
+        if len(units) < ways:
+            place[units[1:]] = ways - 1
+            continue
+        middles = (np.cumsum(sizes[units]) - sizes[units] / 2) / sizes[units].sum()
+        start = 0
+        for part, edge in enumerate(np.cumsum(shares)):
+            end = int(
+                np.clip(np.searchsorted(middles, edge), start + 1, len(units) - ways + part + 1)
+            )
+            place[units[start:end]] = part
+            start = end
+    return place
+
+
+def _check_classes(corpus: Corpus, splits: tuple[Array, ...], progress: Progress) -> None:
+    for name, rows in zip(_NAMES, splits, strict=False):
+        sizes = np.bincount(corpus.y[rows], minlength=len(corpus.labels))
+        if not (absent := [label for label, n in zip(corpus.labels, sizes, strict=True) if not n]):
+            continue
+        cause = "" if corpus.groups is None else ", which too few groups hold"
+        text = f"{corpus.source}: the {name} split has no samples of {quoted(absent)}{cause}"
+        if name == _NAMES[TRAIN]:
+            raise QlegoError(f"{text}. Add samples, or use finer groups.")
+        progress.warn(f"{text}, so its scores say nothing of them.")

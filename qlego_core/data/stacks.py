@@ -1,0 +1,147 @@
+"""Files of named arrays: .npy, .npz, HDF5 and netCDF."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qlego_core.arrays import Array
+from qlego_core.data import files
+from qlego_core.data.labels import labels_from_array, plain
+from qlego_core.data.part import Part, Wanted
+from qlego_core.data.samples import array_part
+from qlego_core.data.words import SEQUENCE_NAMES, SPLIT_NAMES, Split, count, find_name, quoted
+from qlego_core.errors import QlegoError
+
+_SAMPLE_NAMES = ("x", "images", "data", "features", *SEQUENCE_NAMES)
+
+
+def load_npy(path: Path) -> Array:
+    """Mapped, so that only the rows in use are in memory."""
+    with files.opening(path):
+        return _unpickled(path, lambda: np.lib.format.open_memmap(path, mode="r"))
+
+
+def _unpickled(path: Path, load: Callable[[], Any]) -> Array:
+    try:
+        return np.asarray(load())
+    except ValueError as error:
+        if not re.search("(?i)object|pickle", str(error)) and path.open("rb").read(1) != b"\x80":
+            raise
+        raise QlegoError(
+            f"{path} holds pickled Python objects, which could run code when loaded, so it is "
+            "refused. Save plain arrays: x.astype(float) for numbers, y.astype(str) for text."
+        ) from error
+
+
+def read_stack(path: Path, wanted: Wanted) -> list[Part]:
+    """One part, or one for each split where arrays have names such as x_train and test/y."""
+    if files.ending(path) == ".npy":
+        return [array_part(load_npy(path), str(path), wanted)]
+    with files.opening(path), _named_arrays(path) as arrays:
+        by_split: dict[Split | None, dict[str, str]] = {}
+        for name in arrays:
+            words = re.split(r"[/_]", name)
+            split = next((SPLIT_NAMES[w] for w in map(str.lower, words) if w in SPLIT_NAMES), None)
+            short = "_".join(w for w in re.split(r"[/_]", name) if w.lower() not in SPLIT_NAMES)
+            by_split.setdefault(split, {})[short if split else name] = name
+        if "train" not in by_split or find_name(_SAMPLE_NAMES, by_split.get(None, ())):
+            return [_part(path, str(path), arrays, wanted)]
+        return [
+            replace(
+                _part(path, f"{path} ({split})", {k: arrays[v] for k, v in names.items()}, wanted),
+                split=split,
+            )
+            for split, names in by_split.items()
+            if split is not None
+        ]
+
+
+@contextmanager
+def _named_arrays(path: Path) -> Iterator[Mapping[str, Any]]:
+    """The file's arrays, each with a `shape` and a `dtype`, and unread where the format allows."""
+    if files.ending(path) == ".npz":
+        files.check_archive(path)
+        with np.load(path, allow_pickle=False) as archive:
+            yield {name: _unpickled(path, lambda name=name: archive[name]) for name in archive}
+    elif files.ending(path) in (".nc", ".nc4"):
+        import xarray
+
+        with xarray.open_dataset(path, decode_times=False, decode_timedelta=False) as dataset:
+            # Coordinates called x and y are the axes of the images, not samples and labels.
+            names = [str(n) for n in dataset.variables if n not in dataset.dims or n not in "xy"]
+            yield {name: dataset[name].variable for name in names}
+    else:
+        import h5py
+
+        with h5py.File(path, "r") as file:
+            members: list[str] = []
+            file.visit(members.append)
+            found = {name: file[name] for name in members if isinstance(file[name], h5py.Dataset)}
+            yield {name: array for name, array in found.items() if not array.is_scale}
+
+
+def _part(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -> Part:
+    def find(*names: str) -> str | None:
+        leaves = {name.rpartition("/")[2]: name for name in arrays}
+        return find_name(names, arrays) or leaves.get(find_name(names, leaves) or "")
+
+    def load(name: str) -> Array:
+        files.check_size(path, math.prod(arrays[name].shape) * arrays[name].dtype.itemsize)
+        values = np.asarray(arrays[name])
+        if values.dtype.kind in "OS":
+            return np.array([plain(value) for value in values.flat]).reshape(values.shape)
+        return values
+
+    label = find(*wanted.label_names)
+    group = find(wanted.group_name) if wanted.group_name else find("group", "groups")
+    id_ = find("id", "ids", "name", "names")
+    samples = _samples_name(source, arrays, (label, group, id_))
+    x = load(samples)
+    if label is not None and (dims := getattr(arrays[label], "dims", None)):
+        # netCDF names its axes, and the one that the labels run along may come anywhere.
+        x_dims = arrays[samples].dims
+        x = np.moveaxis(x, x_dims.index(dims[0]), 0) if dims[0] in x_dims else x
+    part = array_part(x, source, wanted)
+    labels = None if label is None else labels_from_array(load(label), source)
+    groups = None if group is None else load(group).ravel()
+    for name, values in ((label, labels), (group, groups)):
+        if values is not None:
+            check_length(values, part, f"{source}: {name!r}")
+    names = load(id_) if id_ is not None and arrays[id_].shape == (len(part),) else None
+    if unused := [name for name in arrays if name not in (samples, label, group, id_)]:
+        wanted.progress.note(f"{source}: read the samples from {samples!r}, not {quoted(unused)}.")
+    return replace(
+        part, labels=labels, groups=groups, names=names, fields=tuple(arrays), label_field=label
+    )
+
+
+def _samples_name(source: str, arrays: Mapping[str, Any], taken: tuple[str | None, ...]) -> str:
+    candidates = [
+        name
+        for name, array in arrays.items()
+        if name not in taken and len(array.shape or ()) >= (1 if array.dtype.kind in "OSUV" else 2)
+    ]
+    if (named := find_name(_SAMPLE_NAMES, candidates)) is not None:
+        return named
+    numeric = [name for name in candidates if len(arrays[name].shape) > 1] or candidates
+    if len(numeric) == 1:
+        return numeric[0]
+    found = ", ".join(f"{name!r} {array.shape}" for name, array in list(arrays.items())[:12])
+    raise QlegoError(
+        f"{source} doesn't say which array holds the samples: it has {found or 'none'}. Call the "
+        "samples 'x', with a row for each, and the labels 'y'."
+    )
+
+
+def check_length(values: Array, part: Part, what: str) -> None:
+    if len(values) != len(part):
+        raise QlegoError(
+            f"{what} has {count(len(values), 'value')}, but {part.source} has "
+            f"{count(len(part), 'sample')}. Give one for each, with samples along the first axis."
+        )

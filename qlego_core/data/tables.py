@@ -1,0 +1,156 @@
+"""What each column of a table is for: the label, the id, the group or a DNA sequence."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from qlego_core.arrays import Array
+from qlego_core.data.grid import Table, read_table
+from qlego_core.data.labels import labels_from_text, meaning
+from qlego_core.data.part import Part, Wanted
+from qlego_core.data.sequences import checked_sequences
+from qlego_core.data.words import (
+    ID_NAMES,
+    SEQUENCE_NAMES,
+    count,
+    find_name,
+    name_key,
+    quoted,
+    rows,
+    tidy,
+)
+from qlego_core.errors import QlegoError
+
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(uu)?id|id[ _.-].*|(sample|row|seq|patient|subject|image)id|unnamed: \d+)"
+    r"|.*[a-z]I[dD]"
+)
+_COUNTER_ROWS = 20  # with fewer rows, 1, 2, 3 and so on could be measurements
+
+
+def open_table(path: Path, wanted: Wanted) -> Table:
+    group = [wanted.group_name] if wanted.group_name else []
+    names = [*wanted.label_names, *wanted.features, *group, *SEQUENCE_NAMES, *ID_NAMES]
+    # A column's number, as a flag gives it for a table without a header, marks no row as one.
+    return read_table(path, [name for name in names if not name.isdigit()], wanted.progress)
+
+
+def table_part(table: Table, wanted: Wanted) -> Part:
+    """Rows without a label are left out."""
+    free = [name for name in table.names if name not in wanted.features]
+    label = find_name(wanted.label_names, free)
+    labels = None
+    if label is not None:
+        table = _labelled_rows(table, label, wanted)
+        labels = labels_from_text(table.text(label).tolist(), table.source, wanted.progress)
+    group = find_name([wanted.group_name], table.names) if wanted.group_name else None
+    if group is not None and group == label:
+        raise QlegoError(f"The column {label!r} can't be both the label and the group.")
+    rest = [name for name in free if name not in (label, group)]
+    sequence = None if wanted.kind == "table" else _sequence_column(table, rest)
+    ids = id_columns(table, [name for name in rest if name != sequence])
+    # Of several ids, such as DeepBind's FoldID and EventID, the one that tells most rows apart.
+    id_ = max(ids, key=lambda name: table.frame[name].nunique(), default=None)
+    part = Part(
+        source=table.source,
+        kind="table",
+        content=replace(table, taken=tuple(n for n in (label, group, *ids) if n is not None)),
+        labels=labels,
+        names=None if id_ is None else table.frame[id_].to_numpy(dtype=str),
+        groups=None if group is None else groups_of(table, group),
+        fields=table.names,
+        label_field=label,
+    )
+    if sequence is None:
+        _note_ids(table, ids, wanted)
+        return part
+    if unused := [name for name in rest if name not in (sequence, id_)]:
+        wanted.progress.note(f"{table.source}: read DNA from {sequence!r}, not {quoted(unused)}.")
+    sequences = checked_sequences(
+        table.text(sequence).tolist(), lambda i: table.where(sequence, table.frame.index[i])
+    )
+    return replace(part, kind="sequence", content=sequences)
+
+
+def _labelled_rows(table: Table, label: str, wanted: Wanted) -> Table:
+    blank = (table.text(label) == "").to_numpy(dtype=bool)
+    if blank.all():
+        raise QlegoError(f"{table.source}: the label column {label!r} is blank in every row.")
+    if not blank.any():
+        return table
+    wanted.progress.warn(
+        f"{table.source}: skipped {count(blank.sum(), 'row')} with no label in {label!r} "
+        f"({rows(table.frame.index[blank].tolist())})."
+    )
+    return table.keep(~blank)
+
+
+def groups_of(table: Table, name: str) -> Array:
+    cells = table.text(name)
+    if len(blank := cells.index[cells == ""]):
+        raise QlegoError(f"{table.where(name, blank[0])}: the group is blank. Give each row one.")
+    groups = {cell: str(meaning(cell)) for cell in cells.unique()}
+    return np.array([groups[cell] for cell in cells.tolist()])
+
+
+def _sequence_column(table: Table, names: list[str]) -> str | None:
+    top = table.frame[names].head(200).select_dtypes(exclude="number")
+    if (named := find_name(SEQUENCE_NAMES, top.columns)) is not None:
+        # Letters of any kind, so that a protein is refused rather than taken for a category.
+        pattern = r"(?i)(?:[ACGTUN]+|[A-Z*.\s-]{12,})"
+        if top[named].str.fullmatch(pattern).mean() >= 0.5:
+            return named
+    cells = top.to_numpy()
+    is_dna = re.compile(r"[ACGTUN\s]{8,}", re.IGNORECASE).fullmatch
+    found = [
+        name
+        for name, column in zip(top.columns, cells.T, strict=True)
+        if 2 * sum(map(bool, map(is_dna, column))) > len(column)
+    ]
+    if len(found) > 1:
+        raise QlegoError(
+            f"{table.source} has DNA in the columns {quoted(found)}. Call the one to use 'sequence'."
+        )
+    return found[0] if found else None
+
+
+def id_columns(table: Table, names: list[str]) -> list[str]:
+    """Those of `names` that identify a row rather than describe it."""
+
+    def is_id(name: str) -> bool:
+        sure, likely = _ID_NAME.fullmatch(name), name_key(name) in ID_NAMES
+        if not (sure or likely or name == table.names[0]):
+            return False
+        cells = table.text(name)
+        values = [meaning(cell) for cell in cells.head(200).tolist()]
+        if any(isinstance(value, float) for value in values):
+            return False  # a drain current Id, or a refractive index
+        if sure or not cells.is_unique:
+            return bool(sure)
+        counts_up = values in (list(range(len(values))), list(range(1, len(values) + 1)))
+        return likely or (
+            len(names) > 1
+            and len(cells) >= _COUNTER_ROWS
+            and (counts_up or all(_is_code(value) for value in values))
+        )
+
+    return [name for name in names if is_id(name)]
+
+
+def _is_code(value: object) -> bool:
+    """Such as S01 or chr1:100, and unlike 12 mm or a date."""
+    return isinstance(value, str) and tidy(value)[:1].isalpha()
+
+
+def _note_ids(table: Table, ids: list[str], wanted: Wanted) -> None:
+    if wanted.kind is not None:
+        return
+    for name in ids:
+        advice = (
+            ""
+            if table.frame[name].is_unique
+            else " It repeats: to keep each one's rows in one split, give it as --group-column."
+        )
+        wanted.progress.note(f"{table.source}: {name!r} is an id, so not a feature.{advice}")

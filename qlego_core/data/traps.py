@@ -1,0 +1,72 @@
+"""Faults of the data that make scores look better than they are."""
+
+from collections.abc import Mapping
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from qlego_core.arrays import Array, Ints
+from qlego_core.data.schema import Schema
+from qlego_core.data.words import count, quoted
+from qlego_core.dataset import Dataset
+from qlego_core.progress import Progress
+
+_PER_CLASS = 200  # rows of each class that are compared with the label
+_FEWEST = 10  # with fewer rows, a column often matches the label by chance
+_AGREEMENT = 0.98
+
+_fingerprints: WeakKeyDictionary[Dataset, Ints] = WeakKeyDictionary()
+
+
+def check_label_copies(data: Dataset, schema: Schema, train: Ints, progress: Progress) -> None:
+    """Warn of a column that has one value for each class, however it spells them."""
+    if data.kind != "table" or data.y is None or len(train) < _FEWEST:
+        return
+    classes = len(data.labels)
+    rows = np.concatenate([train[data.y[train] == c][:_PER_CLASS] for c in range(classes)])
+    x, y = data.x[rows], data.y[rows]
+    names = [repr(column.name) for column in schema.columns]
+    widths = [len(column.categories or "1") for column in schema.columns] or [1] * x.shape[1]
+    for place, cells in enumerate(np.split(x, np.cumsum(widths)[:-1], axis=1)):
+        if _copies(cells[:, 0] if cells.shape[1] == 1 else cells.argmax(axis=1), y, classes):
+            progress.warn(
+                f"The column {names[place] if names else f'{place} (counting from 0)'} copies the "
+                "label, so the scores will be too good. Remove it, unless it will be known for "
+                "new samples too."
+            )
+
+
+def _copies(values: Array, y: Ints, classes: int) -> bool:
+    distinct, codes = np.unique(values, return_inverse=True)
+    if not classes <= len(distinct) <= 2 * classes:
+        return False
+    table = np.zeros((classes, len(distinct)))
+    np.add.at(table, (y, codes), 1)
+    agreement = (table.max(axis=1) / table.sum(axis=1)).mean()
+    return bool(agreement >= _AGREEMENT) and len(set(table.argmax(axis=1))) == classes
+
+
+def check_leaks(data: Dataset, splits: Mapping[str, Ints], progress: Progress) -> None:
+    """Warn of held-out samples, or groups, that the first of `splits` has too."""
+    assert data.ids is not None
+    if data not in _fingerprints:
+        hashes = (hash(row.tobytes()) for batch in data.batches() for row in batch)
+        _fingerprints[data] = np.fromiter(hashes, np.int64, len(data))
+    prints = _fingerprints[data]
+    (_, train), *others = splits.items()
+    repeats = {name: rows[np.isin(prints[rows], prints[train])] for name, rows in others}
+    if found := [(name, rows) for name, rows in repeats.items() if len(rows)]:
+        row = found[-1][1][0]
+        ids = data.ids[[row, train[prints[train] == prints[row]][0]]].tolist()
+        amounts = (f"{len(rows):,} of {count(len(splits[n]), f'{n} sample')}" for n, rows in found)
+        progress.warn(
+            f"Duplicates across splits: the training split also has {' and '.join(amounts)} (id "
+            f"{ids[0]!r} is the same as {ids[1]!r}), so the scores may be too good."
+        )
+    if data.groups is not None:
+        for name, rows in others:
+            if len(shared := np.intersect1d(data.groups[rows], data.groups[train])):
+                progress.warn(
+                    f"The training and {name} splits share {count(len(shared), 'group')} "
+                    f"({quoted(shared.tolist())}), so the scores may be too good."
+                )

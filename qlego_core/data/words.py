@@ -1,0 +1,69 @@
+"""Names and values as people type them, and the phrases that messages share."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+Split = Literal["train", "validation", "test"]
+
+# Each in order of preference. "bound" is DeepBind's name for the label.
+LABEL_NAMES = ("label", "labels", "class", "target", "targets", "bound", "y")
+SEQUENCE_NAMES = ("sequence", "sequences", "seq", "dna")
+ID_NAMES = ("id", "ids", "name", "names", "filename", "file", "image", "sample", "index", "no", "#")
+SPLIT_NAMES: dict[str, Split] = {
+    "train": "train",
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "test": "test",
+    "testing": "test",
+}
+# Case matters, and "None" and "-" are left out: "Na", "None" and "-" can all be real classes.
+BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "?")
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
+
+
+def tidy(text: str) -> str:
+    """Text as it is shown: accents composed, and no stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+
+
+def fold(text: str) -> str:
+    """Text as it is compared: also without letter case, full-width forms or a final stop."""
+    folded = tidy(unicodedata.normalize("NFKC", text)).casefold()
+    return folded.rstrip(".") or folded
+
+
+def name_key(name: str) -> str:
+    """A column's name as it is compared: spaces and underscores are alike, too."""
+    return re.sub(r"[ _]+", "_", fold(name))
+
+
+def find_name(wanted: Iterable[str], names: Iterable[str]) -> str | None:
+    """The one of `names` that matches the earliest of `wanted`."""
+    exact = list(names)
+    keyed = {name_key(name): name for name in reversed(exact)}
+    matches = (name if name in exact else keyed.get(name_key(name)) for name in wanted)
+    return next((match for match in matches if match is not None), None)
+
+
+def some(items: Sequence[object], most: int = 5) -> str:
+    """The first few of `items`, and how many more there are."""
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + more
+
+
+def quoted(items: Iterable[object], most: int = 5) -> str:
+    return some([repr(item) for item in items], most)
+
+
+def count(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
+def rows(numbers: Sequence[object]) -> str:
+    return f"{'row' if len(numbers) == 1 else 'rows'} {some(numbers)}"
