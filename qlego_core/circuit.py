@@ -11,6 +11,7 @@ import numpy as np
 
 from qlego_core.arrays import Floats
 from qlego_core.errors import QlegoError, unknown
+from qlego_core.limits import MAX_QUBITS, check_range
 
 ROTATIONS = ("RX", "RY", "RZ")
 GATE_WIDTHS = {"RX": 1, "RY": 1, "RZ": 1, "H": 1, "S": 1, "X": 1, "CNOT": 2, "CZ": 2}
@@ -30,6 +31,11 @@ class Slot:
     shared: bool = False
     scale: float = 1.0
     offset: float = 0.0
+
+    def __post_init__(self) -> None:
+        # Plain numbers, so that equal circuits have equal digests.
+        for name, kind in (("index", int), ("shared", bool), ("scale", float), ("offset", float)):
+            object.__setattr__(self, name, kind(getattr(self, name)))
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,8 @@ class Circuit:
     shared_slots: int = 0
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "qubits", int(self.qubits))
+        check_range("The number of qubits", self.qubits, MAX_QUBITS)
         every_z = (Pauli("Z", (qubit,)) for qubit in range(self.qubits))
         object.__setattr__(self, "gates", tuple(self.gates))
         object.__setattr__(self, "observables", tuple(self.observables or every_z))

@@ -55,9 +55,13 @@ class Dataset:
         y, ids, groups = (None if a is None else a[rows] for a in (self.y, self.ids, self.groups))
         return replace(self, x=_Rows(self.x, rows), y=y, ids=ids, groups=groups)
 
+    def batch_size(self, most: int) -> int:
+        """How many samples to hold at once: `most`, or fewer where they are large."""
+        return max(1, min(most, _BATCH_VALUES // max(1, math.prod(self.x.shape[1:]))))
+
     def batches(self, size: int = 256) -> Iterator[Floats]:
-        """The samples in order, at most `size` at a time, and fewer where they are large."""
-        step = max(1, min(size, _BATCH_VALUES // max(1, math.prod(self.x.shape[1:]))))
+        """The samples in order, `batch_size(size)` at a time."""
+        step = self.batch_size(size)
         for start in range(0, len(self), step):
             rows = np.arange(start, min(start + step, len(self)))
             yield np.ascontiguousarray(self.x[rows], dtype=np.float32)

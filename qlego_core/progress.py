@@ -24,4 +24,24 @@ class Progress:
         warnings.warn(text, QlegoWarning, stacklevel=2)
 
 
+class Recorder(Progress):
+    """Passes everything on, and keeps the notes and warnings for a run's record."""
+
+    def __init__(self, shown: Progress) -> None:
+        self.shown = shown
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+
+    def track(self, items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+        return self.shown.track(items, description, total)
+
+    def note(self, text: str) -> None:
+        self.notes.append(text)
+        self.shown.note(text)
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(text)
+        self.shown.warn(text)
+
+
 SILENT = Progress()

@@ -81,6 +81,19 @@ def find(kind: Kind, name: str) -> BlockInfo:
     raise QlegoError(f"{unknown(kind, name, choices)}{broken}")
 
 
+def named(name: str) -> list[Entry]:
+    """The blocks of any kind that have this name."""
+    if found := [entry for entry in entries() if entry.kind and entry.name == name]:
+        return found
+    for kind, missing in FIRST_PARTY_PLUGINS:
+        if missing == name:
+            find(kind, name)
+    for plugin in entries():
+        if plugin.name == name:
+            raise QlegoError(f"The plugin {plugin.provider} is broken. {plugin.reason}")
+    raise unknown("block", name, {entry.name for entry in entries() if entry.kind})
+
+
 def first_installed(kind: Kind, names: Iterable[str]) -> str:
     """The first of `names` that a first-party distribution provides."""
     ours = {
@@ -103,6 +116,11 @@ def load_class(kind: Kind, name: str) -> Any:
         raise QlegoError(
             f"The {kind} {name!r} failed to import from {target}: {type(error).__name__}: {error}"
         ) from error
+
+
+def provider_of(kind: Kind, name: str) -> str:
+    """The distribution that provides an installed block."""
+    return next(entry.provider for entry in entries() if (entry.kind, entry.name) == (kind, name))
 
 
 def _load(point: metadata.EntryPoint) -> list[Entry]:

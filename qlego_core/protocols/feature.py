@@ -41,6 +41,9 @@ class FeatureBlock(ABC):
     """Whether `fit` learns from labels. The core then offers `qlego pretrain` and the option
     `feature.weights`, and the output's width must not depend on `FitContext.width`."""
 
+    cached: bool = True
+    """Whether its features are worth keeping on disk."""
+
     def fit(self, data: Dataset, context: FitContext) -> None:  # noqa: B027
         """Fit on `data` (never validation or test samples), or load pre-trained weights."""
 

@@ -1,0 +1,43 @@
+"""The data re-uploading head."""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor, nn
+
+from qlego_core.circuit import ROTATIONS, Circuit, Gate, Slot, entangling_layer
+from qlego_core.protocols.trained import QuantumHead
+
+
+class Reupload(QuantumHead):
+    """Each layer is the encoding of `scale · angles + bias`, RX, RY, RZ, and the entangler."""
+
+    def __init__(self, entangler: str = "chain") -> None:
+        super().__init__()
+        self.entangler = entangler
+
+    def build(self, encoding: Circuit, layers: int) -> Circuit:
+        qubits, uploaded = encoding.qubits, encoding.sample_slots
+        self.weights = nn.Parameter(0.1 * torch.randn(layers, qubits, 3))
+        self.scale = nn.Parameter(torch.full((layers, uploaded), 1 / layers))
+        self.bias = nn.Parameter(torch.zeros(layers, uploaded))
+        gates: list[Gate] = []
+        for layer in range(layers):
+            gates += (_moved(gate, layer * uploaded) for gate in encoding.gates)
+            gates += (
+                Gate(name, (u,), Slot((layer * qubits + u) * 3 + axis, shared=True))
+                for u in range(qubits)
+                for axis, name in enumerate(ROTATIONS)
+            )
+            gates += entangling_layer(qubits, self.entangler)
+        return Circuit(qubits, tuple(gates), sample_slots=layers * uploaded)
+
+    def forward(self, features: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
+        uploads = self.scale * angles[:, None, :] + self.bias
+        return uploads.flatten(1), self.weights.flatten()
+
+
+def _moved(gate: Gate, first_slot: int) -> Gate:
+    if not isinstance(gate.angle, Slot):
+        return gate
+    return replace(gate, angle=replace(gate.angle, index=first_slot + gate.angle.index))

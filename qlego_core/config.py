@@ -1,0 +1,120 @@
+"""What a run is asked to be: `assemble`'s flags as one value, and the TOML file that holds them."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from qlego_core import limits
+from qlego_core.data.spec import DataSpec
+from qlego_core.errors import QlegoError, unknown
+from qlego_core.noise import Noise
+from qlego_core.records import OptionValue
+
+GRADIENTS = ("exact", "parameter-shift", "spsa", "twin", "offline")
+PRESETS: dict[str, dict[str, Any]] = {"paper": {"qubits": 20, "layers": 6, "lr": 0.001}}
+
+Shots = Annotated[int, Field(ge=1, le=limits.MAX_SHOTS)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+PATH_FLAGS = ("data", "labels", "negatives", "test_data")
+
+
+class RunConfig(BaseModel):
+    """Each field is the flag of the same name, and `options` holds --set. None means a default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    feature: str | None = None
+    encoder: str = "tpe"
+    head: str | None = None
+    backend: str = "sim"
+    options: dict[str, OptionValue] = {}
+    data: DataSpec = DataSpec()
+    qubits: Annotated[int, Field(ge=1, le=limits.MAX_QUBITS)] | None = None
+    layers: Annotated[int, Field(ge=1, le=limits.MAX_LAYERS)] = 4
+    epochs: Annotated[int, Field(ge=1, le=limits.MAX_EPOCHS)] = 30
+    patience: Annotated[int, Field(ge=1)] = 6
+    batch_size: Annotated[int, Field(ge=1)] = 32
+    lr: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["theorem3"] = 0.02
+    seed: Seed = 0
+    shots: Shots | None = None
+    noise: str | None = None
+    gradient: str | None = None
+    limit: Annotated[int, Field(ge=1)] | None = None
+
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, Any]) -> RunConfig:
+        """From flat settings: this class's fields, `DataSpec`'s and `preset`. None is left out."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        if (preset := given.pop("preset", None)) is not None:
+            if preset not in PRESETS:
+                raise unknown("preset", str(preset), PRESETS)
+            given = PRESETS[preset] | given
+        data = {name: given.pop(name) for name in DataSpec.model_fields if name in given}
+        try:
+            config = cls(**given, data=DataSpec(**data))
+        except ValidationError as error:
+            raise setting_error(error) from None
+        Noise.parse(config.noise)
+        if config.gradient not in (None, *GRADIENTS):
+            raise unknown("gradient", str(config.gradient), GRADIENTS)
+        return config
+
+
+def setting_error(error: ValidationError) -> QlegoError:
+    first = error.errors()[0]
+    return QlegoError(f"{first['loc'][0]} = {first['input']!r}: {first['msg'].lower()}.")
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Turn ["head.entangler=ring"] into {"head.entangler": "ring"}. A later one wins."""
+    options = {}
+    for assignment in assignments:
+        key, equals, value = str(assignment).partition("=")
+        if not equals:
+            raise QlegoError(
+                f"--set {assignment} has no value. Write it like --set head.entangler=ring."
+            )
+        options[key.strip()] = value.strip()
+    return options
+
+
+def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
+    """The flat settings in a TOML file whose keys are among `keys`, with [set] as `options`.
+
+    A key is a flag's name, with hyphens or underscores. A file's path counts from the TOML file.
+    """
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise QlegoError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise QlegoError(f"{path} is not valid TOML: {error}.") from None
+    known = {*keys, "set"}
+    settings: dict[str, Any] = {}
+    for key, value in document.items():
+        name = key.lower().replace("-", "_")
+        if name not in known:
+            raise unknown(f"key in {path}:", key, known)
+        if name in settings:
+            raise QlegoError(f"{path} gives {name} twice.")
+        is_file = name in PATH_FLAGS and (path.parent / str(value)).exists()
+        settings[name] = str(path.parent / str(value)) if is_file else value
+    settings["options"] = flatten_options(settings.pop("set", {}))
+    return settings
+
+
+def flatten_options(table: object) -> dict[str, Any]:
+    """The options in a [set] table, whose dotted keys TOML nests, or in a list of KEY=VALUE."""
+    if not isinstance(table, dict):
+        return parse_assignments(table if isinstance(table, list) else [str(table)])
+    options = {}
+    for key, value in table.items():
+        nested = value if isinstance(value, dict) else {None: value}
+        options |= {key if name is None else f"{key}.{name}": v for name, v in nested.items()}
+    return options

@@ -1,0 +1,1 @@
+"""From samples to the encoder's features: fit or load the feature block, extract, project."""

@@ -1,0 +1,31 @@
+"""Compute once, across processes."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from contextlib import suppress
+
+from filelock import FileLock
+
+from qlego_core.cache import cache_folder
+from qlego_core.progress import Progress
+from qlego_core.protocols.feature import BlockState
+from qlego_core.tensorfile import DamagedFileError, read_state, write_state
+
+
+def cached(
+    section: str, key: object, compute: Callable[[], BlockState], progress: Progress
+) -> BlockState:
+    """The entry for `key` (anything that JSON can hold), computed if it is absent or damaged."""
+    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]
+    path = cache_folder() / section / f"{name}.safetensors"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        with suppress(DamagedFileError):
+            return read_state(path)
+        state = compute()
+        try:
+            write_state(path, state)
+        except OSError as error:
+            progress.warn(f"The cache at {path.parent} can't be written to: {error.strerror}.")
+        return state

@@ -1,0 +1,122 @@
+"""Running the frozen half of the model: the feature block, then the projection."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qlego_core.arrays import Array, Floats, Ints
+from qlego_core.data.splitting import Splits
+from qlego_core.dataset import Dataset
+from qlego_core.errors import QlegoError
+from qlego_core.features.caching import cached
+from qlego_core.features.fitting import cache_identity, fit_feature
+from qlego_core.features.projection import Projection
+from qlego_core.making import Block
+from qlego_core.progress import SILENT, Progress
+from qlego_core.protocols.feature import BlockState, FeatureBlock, FitContext
+from qlego_core.tensorfile import state_digest
+
+_BATCH = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """One split, as a head sees it: projected features, class numbers, and ids as text."""
+
+    x: Floats
+    y: Ints
+    ids: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def take(self, rows: Ints) -> Part:
+        return Part(self.x[rows], self.y[rows], self.ids[rows])
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    train: Part
+    validation: Part
+    test: Part
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    """A fitted feature block with its projection. `origin` says where its weights came from."""
+
+    block: Block[FeatureBlock]
+    projection: Projection
+    origin: str
+
+    def __call__(self, data: Dataset, progress: Progress = SILENT, *, cache: bool = True) -> Floats:
+        return self.projection(extract(self.block, data, progress, cache=cache))
+
+    def parameter_count(self) -> int:
+        return self.block.instance.parameter_count() + self.projection.matrix.size
+
+
+def fit_extractor(
+    block: Block[FeatureBlock], splits: Splits, context: FitContext, data_name: str | None = None
+) -> tuple[Extractor, Parts]:
+    """Fit on the training split and project every split. `data_name` is the value of --data."""
+    data = splits.data
+    assert data.y is not None
+    origin = fit_feature(block, data.take(splits.train), context, data_name)
+    # All samples at once, so that every resplit of them finds the same cache entry.
+    features = extract(block, data, context.progress)
+    method = str(block.options["projection"])
+    projection = Projection.fit(
+        features,
+        splits.train,
+        method,
+        context.width,
+        seed=context.seed,
+        rescale=data.kind == "table",
+    )
+    whole = Part(projection(features), data.y, sample_ids(data))
+    parts = Parts(*(whole.take(rows) for rows in (splits.train, splits.validation, splits.test)))
+    return Extractor(block, projection, origin), parts
+
+
+def sample_ids(data: Dataset) -> Array:
+    return np.asarray(np.arange(len(data)) if data.ids is None else data.ids).astype(str)
+
+
+def extract(
+    block: Block[FeatureBlock], data: Dataset, progress: Progress = SILENT, *, cache: bool = True
+) -> Floats:
+    """The fitted block's unprojected features, from the cache if they are there."""
+    if not (cache and block.packaged and block.instance.cached):
+        return _transform(block, data, progress)
+
+    def compute() -> BlockState:
+        return BlockState({"features": _transform(block, data, progress)})
+
+    key = [cache_identity(block), state_digest(block.instance.state()), data.digest]
+    return cached("features", key, compute, progress).arrays["features"]
+
+
+def _transform(block: Block[FeatureBlock], data: Dataset, progress: Progress) -> Floats:
+    features = np.empty((0, 0), np.float32)
+    done = 0
+    total = -(-len(data) // data.batch_size(_BATCH))
+    for batch in progress.track(data.batches(_BATCH), f"Extracting with {block.name}", total):
+        output = np.asarray(block.instance.transform(batch))
+        if output.ndim != 2 or len(output) != len(batch):
+            raise QlegoError(
+                f"The feature block {block.name} turned {len(batch)} samples into the shape "
+                f"{output.shape}. It must give (samples, features)."
+            )
+        if not done:
+            features = np.empty((len(data), output.shape[1]), np.float32)
+        features[done : done + len(batch)] = output
+        done += len(batch)
+    if (broken := np.flatnonzero(~np.isfinite(features).all(axis=1))).size:
+        raise QlegoError(
+            f"The feature block {block.name} gave NaN or infinity for {broken.size} samples, "
+            f"first for {sample_ids(data)[broken[0]]}."
+        )
+    return features

@@ -1,0 +1,182 @@
+"""Putting an encoder, a head and a backend together, and refusing what can't work."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from qlego_core import registry
+from qlego_core.circuit import Circuit, Slot
+from qlego_core.config import RunConfig
+from qlego_core.errors import QlegoError
+from qlego_core.making import Block, make_block
+from qlego_core.noise import Noise
+from qlego_core.options import by_kind
+from qlego_core.progress import SILENT, Progress
+from qlego_core.protocols.backend import Backend
+from qlego_core.protocols.trained import ClassicalHead, Encoder
+from qlego_core.records import DataKind, Kind
+from qlego_core.seeds import derive_seed
+from qlego_core.training.execution import Executor
+from qlego_core.training.lightcone import live_angles
+from qlego_core.training.model import ClassicalModel, Model, QuantumModel, seeded_torch
+from qlego_core.training.readout import make_readout
+
+DEFAULT_FEATURES: dict[DataKind, tuple[str, ...]] = {
+    "image": ("resnet18", "pca", "raw"),
+    "sequence": ("ttn", "pca", "raw"),
+    "table": ("pca", "raw"),
+}
+DEFAULT_HEADS = ("vqc", "reupload")
+
+Objects = Mapping[Kind, object]
+"""Blocks passed in Python. Each stands in for the name of its kind in a `RunConfig`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Assembly:
+    """The trained half, built and checked. A classical head has no executor."""
+
+    config: RunConfig
+    encoder: Block[Encoder]
+    head: Block[Any]
+    backend: Block[Backend]
+    model: Model
+    executor: Executor | None
+    width: int
+    classes: int
+
+    def executed_on(self, *, training: bool = False) -> str:
+        """Where the circuit runs for the test, or for training."""
+        if self.executor is None:
+            return f"classical computation: the head {self.head.name} runs no circuit"
+        executor = self.executor.for_training if training else self.executor
+        words = executor.plan(self.config.batch_size).executed_on
+        return words if executor is self.executor else f"the twin of {self.backend.name}, {words}"
+
+
+def with_defaults(config: RunConfig, kind: DataKind, classes: int) -> RunConfig:
+    """Fill in what depends on the data and on which first-party plugins are installed."""
+    return config.model_copy(
+        update={
+            "feature": config.feature
+            or registry.first_installed("feature", DEFAULT_FEATURES[kind]),
+            "head": config.head or registry.first_installed("head", DEFAULT_HEADS),
+            "qubits": config.qubits or min(20, max(8, 2 * classes)),
+        }
+    )
+
+
+def assemble(
+    config: RunConfig,
+    classes: int,
+    objects: Objects | None = None,
+    *,
+    saved: Circuit | None = None,
+    progress: Progress = SILENT,
+) -> Assembly:
+    """Build the untrained model for a config that `with_defaults` has filled in.
+
+    `saved` is the circuit of a run that is being loaded.
+    """
+    assert config.qubits is not None
+    given = by_kind(config.options)
+    kinds: tuple[Kind, ...] = ("encoder", "head", "backend")
+    with seeded_torch(derive_seed(config.seed, "initial weights")):
+        encoder, head, backend = (
+            make_block(kind, (objects or {}).get(kind, getattr(config, kind)), given[kind])
+            for kind in kinds
+        )
+        width = encoder.instance.width(config.qubits)
+        if isinstance(head.instance, ClassicalHead):
+            _refuse_circuit_settings(config, head.name, backend.name, progress)
+            head.instance.build(width, classes, 3 * config.qubits * config.layers)
+            model = ClassicalModel(head.instance)
+            return Assembly(config, encoder, head, backend, model, None, width, classes)
+        readout = head.options["readout"] or ("pooled" if classes == 2 else "linear")
+        head = replace(head, options={**head.options, "readout": readout})
+        quantum = _build_quantum(config, encoder, head, classes, saved)
+        _check_slots(quantum, head.name, width)
+    if readout == "first":
+        _warn_of_unseen_qubits(quantum.circuit, progress)
+    executor = Executor(
+        quantum.circuit,
+        backend,
+        noise=Noise.parse(config.noise),
+        shots=config.shots,
+        gradient=config.gradient,
+        seed=config.seed,
+    )
+    executor.plan(config.batch_size)
+    config = config.model_copy(update={"shots": executor.shots, "gradient": executor.gradient})
+    return Assembly(config, encoder, head, backend, quantum, executor, width, classes)
+
+
+def _build_quantum(
+    config: RunConfig,
+    encoder: Block[Encoder],
+    head: Block[Any],
+    classes: int,
+    saved: Circuit | None,
+) -> QuantumModel:
+    assert config.qubits is not None
+    encoding = encoder.instance.build(config.qubits)
+    if saved is None:
+        circuit = head.instance.build(encoding, config.layers)
+    else:
+        circuit = head.instance.rebuild(encoding, config.layers, saved)
+    readout = str(head.options["readout"])
+    if readout == "first":
+        circuit = replace(circuit, observables=circuit.observables[:classes])
+    if saved is not None and circuit != saved:
+        raise QlegoError(
+            f"The encoder {encoder.name} and the head {head.name} now build another circuit than "
+            "the one that the run was trained with. Use the versions named in its manifest.json."
+        )
+    logits = make_readout(readout, len(circuit.observables), classes)
+    return QuantumModel(encoder.instance, head.instance, logits, circuit)
+
+
+def _check_slots(model: QuantumModel, head: str, width: int) -> None:
+    circuit = model.circuit
+    filled = [tuple(slots.shape) for slots in model.eval().slots(torch.zeros(2, width))]
+    needed = [(2, circuit.sample_slots), (circuit.shared_slots,)]
+    if filled != needed:
+        raise QlegoError(
+            f"For two samples the head {head} filled slots of shapes {filled}, "
+            f"and its circuit needs {needed}."
+        )
+
+
+def _refuse_circuit_settings(
+    config: RunConfig, head: str, backend: str, progress: Progress
+) -> None:
+    settings = {
+        "--noise": bool(Noise.parse(config.noise)),
+        "--shots": config.shots,
+        "--gradient": config.gradient,
+        **{key: True for key in config.options if key.startswith(("backend.", "encoder."))},
+    }
+    if named := [name for name, value in settings.items() if value]:
+        raise QlegoError(
+            f"The head {head} is classical and runs no circuit, so it can't honour "
+            f"{', '.join(named)}. Leave that out, or use a quantum head."
+        )
+    if backend != "sim":
+        progress.warn(f"The head {head} is classical, so nothing runs on the backend {backend}.")
+
+
+def _warn_of_unseen_qubits(circuit: Circuit, progress: Progress) -> None:
+    reads = zip(circuit.slots, live_angles(circuit), strict=True)
+    gates = (gate for gate in circuit.gates if isinstance(gate.angle, Slot))
+    seen = {
+        gate.qubits[0]
+        for gate, (slot, live) in zip(gates, reads, strict=True)
+        if live and not slot.shared
+    }
+    if len(seen) < circuit.qubits:
+        progress.warn(
+            f"With head.readout=first the logits see the features of only {len(seen)} of the "
+            f"{circuit.qubits} qubits. head.readout=pooled sees them all."
+        )

@@ -1,0 +1,67 @@
+"""Where training stands at the end of an epoch: enough to go on as if it never stopped."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from qlego_core.arrays import Array
+from qlego_core.protocols.feature import BlockState
+from qlego_core.tensorfile import read_state, write_state
+
+Weights = dict[str, Array]
+
+_GROUPS = ("initial", "current", "best", "optimiser")
+
+
+class Epoch(BaseModel):
+    """`steps` counts from the start of training, and `distance` is the farthest that the weights
+    have been from the initial ones. The losses are class-weighted, as training minimises them."""
+
+    epoch: int
+    steps: int
+    train_loss: float
+    train_accuracy: float
+    validation_loss: float | None
+    validation_accuracy: float | None
+    gradient_norm: float
+    distance: float
+
+
+@dataclass
+class Checkpoint:
+    lr: float
+    initial: Weights
+    current: Weights
+    best: Weights
+    optimiser: Weights = field(default_factory=dict)
+    history: list[Epoch] = field(default_factory=list)
+
+    @property
+    def best_epoch(self) -> int:
+        """The epoch of least validation loss, or the last one if nothing is held out."""
+        losses = [
+            (e.validation_loss, e.epoch) for e in self.history if e.validation_loss is not None
+        ]
+        return min(losses)[1] if losses else len(self.history)
+
+    def write(self, path: Path) -> str:
+        arrays = {
+            f"{group}/{name}": array
+            for group in _GROUPS
+            for name, array in getattr(self, group).items()
+        }
+        meta = {"lr": self.lr, "history": [epoch.model_dump() for epoch in self.history]}
+        return write_state(path, BlockState(arrays, meta))
+
+    @classmethod
+    def read(cls, path: Path, digest: str | None = None) -> Checkpoint:
+        state = read_state(path, digest)
+        groups: dict[str, Weights] = {group: {} for group in _GROUPS}
+        for key, array in state.arrays.items():
+            group, _, name = key.partition("/")
+            groups[group][name] = array
+        history = [Epoch.model_validate(epoch) for epoch in state.meta["history"]]
+        return cls(lr=state.meta["lr"], history=history, **groups)

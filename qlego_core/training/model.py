@@ -1,0 +1,85 @@
+"""The trained half of the model, from projected features to logits."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from qlego_core.arrays import Array, Floats
+from qlego_core.circuit import Circuit
+from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
+from qlego_core.training.execution import Executor
+
+ROWS_A_REQUEST = 8192
+
+
+class QuantumModel(nn.Module):
+    """Holds the weights and the circuit. Each call says where the circuit runs."""
+
+    def __init__(
+        self, encoder: Encoder, head: QuantumHead, readout: nn.Module, circuit: Circuit
+    ) -> None:
+        super().__init__()
+        self.encoder, self.head, self.readout, self.circuit = encoder, head, readout, circuit
+
+    def slots(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        slots: tuple[Tensor, Tensor] = self.head(features, self.encoder(features))
+        return slots
+
+    def forward(self, features: Tensor, executor: Executor) -> Tensor:
+        logits: Tensor = self.readout(executor(*self.slots(features)))
+        return logits
+
+    def parameter_counts(self) -> tuple[int, int]:
+        """Trained parameters: (quantum, classical)."""
+        return _count(self.encoder) + _count(self.head), _count(self.readout)
+
+
+class ClassicalModel(nn.Module):
+    def __init__(self, head: ClassicalHead) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, features: Tensor, executor: None) -> Tensor:
+        logits: Tensor = self.head(features)
+        return logits
+
+    def parameter_counts(self) -> tuple[int, int]:
+        return 0, _count(self.head)
+
+
+Model = QuantumModel | ClassicalModel
+
+
+def request_sizes(samples: int, most: int = ROWS_A_REQUEST) -> list[int]:
+    """The sizes of the pieces that `samples` rows are cut into."""
+    return [min(most, samples - start) for start in range(0, samples, most)]
+
+
+def predict_logits(model: Model, executor: Executor | None, x: Floats) -> Floats:
+    model.eval()
+    with torch.no_grad():
+        pieces = [model(rows, executor) for rows in torch.tensor(x).split(ROWS_A_REQUEST)]
+    return torch.cat(pieces).numpy()
+
+
+def weights_of(model: nn.Module) -> dict[str, Array]:
+    return {name: tensor.detach().numpy().copy() for name, tensor in model.state_dict().items()}
+
+
+def set_weights(model: nn.Module, weights: Mapping[str, Array]) -> None:
+    model.load_state_dict({name: torch.tensor(np.asarray(w)) for name, w in weights.items()})
+
+
+@contextmanager
+def seeded_torch(seed: int) -> Iterator[None]:
+    """Seed torch's CPU generator for blocks that draw from it, and put it back afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
+def _count(module: nn.Module) -> int:
+    return sum(p.numel() for p in module.parameters() if p.requires_grad)

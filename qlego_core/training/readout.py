@@ -1,0 +1,33 @@
+"""From a circuit's expectations to class logits."""
+
+import torch
+from torch import Tensor, nn
+
+from qlego_core.errors import QlegoError
+
+# Expectations lie in [-1, 1], and unscaled logits that small can't get the loss under 0.127.
+POOLED_SCALE = 5.0
+
+
+class FixedReadout(nn.Module):
+    def __init__(self, matrix: Tensor) -> None:
+        super().__init__()
+        self.matrix: Tensor
+        self.register_buffer("matrix", matrix)
+
+    def forward(self, expectations: Tensor) -> Tensor:
+        return expectations @ self.matrix
+
+
+def make_readout(name: str, observables: int, classes: int) -> nn.Module:
+    if name == "linear":
+        return nn.Linear(observables, classes)
+    if classes > observables:
+        raise QlegoError(
+            f"head.readout={name} needs a qubit for each of the {classes} classes, and the circuit "
+            f"measures {observables}. Use --qubits {classes}, or --set head.readout=linear."
+        )
+    if name == "first":
+        return FixedReadout(torch.eye(observables, classes))
+    feeds = (torch.arange(observables)[:, None] % classes == torch.arange(classes)).float()
+    return FixedReadout(POOLED_SCALE * feeds / feeds.sum(dim=0).sqrt())
