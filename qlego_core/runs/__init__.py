@@ -1,0 +1,1 @@
+"""Run folders: making one, resuming it, and using what it holds."""

@@ -1,0 +1,70 @@
+"""`qlego assemble`."""
+
+from __future__ import annotations
+
+import secrets
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from qlego_core.cli import flags
+
+if TYPE_CHECKING:
+    from qlego_core.cli.terminal import Terminal
+    from qlego_core.runs.assembling import Finished
+
+
+@click.command("assemble")
+@flags.block_flag("feature", "The frozen feature block. [by the kind of data]")
+@flags.block_flag("encoder", "From features to a quantum state. [tpe]")
+@flags.block_flag("head", "The trained block. [vqc]")
+@click.option("--qubits", type=int, help="The circuit's width. [twice the classes, from 8 to 20]")
+@click.option("--layers", type=int, help="The circuit's depth. [4]")
+@flags.data_flags
+@flags.circuit_flags
+@flags.training_flags
+@click.option("--out", type=flags.PATH, help="The run folder. [a new one under runs/]")
+@click.option("--overwrite", is_flag=True, help="Replace the run in --out.")
+@flags.json_flag
+def command(*, overwrite: bool, dry_run: bool, as_json: bool, **given: Any) -> None:
+    """Build a model from blocks, then train, test and save it.
+
+    The data is quantum-dots, which is generated, unless --data names your own.
+    """
+    from qlego_core.cli.summary import show_assembly, show_dry_run
+    from qlego_core.cli.terminal import Terminal
+    from qlego_core.config import RunConfig
+
+    chosen = flags.settings(given)
+    out = Path(str(chosen.pop("out", None) or _new_folder()))
+    config = RunConfig.from_flags(chosen)
+    flags.check_names(chosen)
+
+    from qlego_core.runs.assembling import assemble_run, read_and_prepare
+    from qlego_core.runs.preparation import planned_requests
+
+    terminal = Terminal(output_is_data=as_json)
+    if dry_run:
+        prepared = read_and_prepare(config, terminal)
+        summary, assembly = prepared.manifest.summary, prepared.assembly
+        requests = planned_requests(assembly, summary.data)
+        show_dry_run(terminal, summary, assembly, requests, as_json=as_json)
+        return
+    announce = partial(show_assembly, terminal)
+    finished = assemble_run(config, out, terminal, overwrite=overwrite, announce=announce)
+    show_finished(terminal, finished, as_json=as_json)
+
+
+def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> None:
+    from qlego_core.cli.summary import show_result
+
+    run = finished.run
+    show_result(terminal, run.manifest.summary, run.path, as_json=as_json)
+    terminal.say(f"\nSaved in {run.path}")
+
+
+def _new_folder() -> Path:
+    return Path("runs") / f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"

@@ -1,0 +1,139 @@
+"""Flags that several commands share, and how they merge with a --config file."""
+
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from qlego_core import registry
+from qlego_core.errors import QlegoError
+from qlego_core.records import KINDS, Kind
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+PATH = click.Path(path_type=Path)
+CAPS = ("max_usd", "max_qpu_seconds")
+
+
+def group(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator, shown in the order given."""
+
+    def apply(function: F) -> F:
+        for decorator in reversed(decorators):
+            function = decorator(function)
+        return function
+
+    return apply
+
+
+def block_names(*kinds: Kind) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Shell completion of the installed blocks of these kinds."""
+
+    def complete(_: click.Context, __: click.Parameter, start: str) -> list[str]:
+        names = {entry.name for entry in registry.entries() if entry.kind in kinds}
+        return sorted(name for name in names if name.startswith(start))
+
+    return complete
+
+
+def block_flag(kind: Kind, summary: str) -> Callable[[F], F]:
+    return click.option(f"--{kind}", metavar="NAME", shell_complete=block_names(kind), help=summary)
+
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON on standard output.")
+seed_flag = click.option("--seed", type=int, help="Fixes data, split, weights and shots. [0]")
+set_flag = click.option(
+    "--set",
+    "assignments",
+    multiple=True,
+    metavar="KIND.OPTION=VALUE",
+    help="A block's option, as `qlego describe` lists them. May be repeated.",
+)
+source_flag = click.option(
+    "--data",
+    type=click.Path(),
+    help="A file, a folder, or quantum-dots, quantum-dots-clean, dna-motifs or digits.",
+)
+reading_flags = group(
+    click.option("--labels", type=click.Path(), help="The labels of an array or a FASTA file."),
+    click.option("--label-column", metavar="NAME", help="The column that holds the labels."),
+    click.option("--group-column", metavar="NAME", help="Rows of one group share a split."),
+    click.option(
+        "--negatives",
+        type=click.Path(),
+        metavar="shuffle|FILE",
+        help="Negatives for DNA positives: dinucleotide shuffles, or a file.",
+    ),
+    seed_flag,
+)
+test_data_flag = click.option(
+    "--test-data", type=click.Path(), help="A fixed test set, in place of a split."
+)
+data_flags = group(source_flag, reading_flags, test_data_flag)
+cap_flags = group(
+    click.option("--max-usd", type=float, help="The most that a real device may cost."),
+    click.option("--max-qpu-seconds", type=float, help="The most time that a real device may use."),
+)
+limit_flag = click.option("--limit", type=int, help="Score or predict at most this many samples.")
+dry_run_flag = click.option(
+    "--dry-run", is_flag=True, help="Show the plan and its price, and run nothing."
+)
+circuit_flags = group(
+    block_flag("backend", "Where circuits run. [sim]"),
+    set_flag,
+    click.option("--shots", type=int, help="Shots a circuit. [exact; 1,024 on remote backends]"),
+    click.option(
+        "--noise",
+        metavar="SPEC",
+        help="Any of depolarizing=P,dephasing=P,damping=P,two_qubit=P,readout=P, or none.",
+    ),
+    limit_flag,
+    dry_run_flag,
+    cap_flags,
+)
+training_flags = group(
+    click.option("--epochs", type=int, help="The most epochs. [30]"),
+    click.option("--patience", type=int, help="Stop after this many epochs with no gain. [6]"),
+    click.option("--batch-size", type=int, help="Samples a step. [32]"),
+    click.option("--lr", metavar="X|theorem3", help="Adam's learning rate. [0.02]"),
+    click.option(
+        "--gradient",
+        metavar="METHOD",
+        help="exact, parameter-shift, spsa, twin or offline. [exact; offline on remote backends]",
+    ),
+    click.option("--preset", metavar="paper", help="20 qubits, 6 layers, learning rate 0.001."),
+    click.option("--config", type=PATH, help="A TOML file of these flags. Typed flags win."),
+)
+
+
+def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """The flags that were given, over --config's, with --set and the caps gathered in `options`."""
+    from qlego_core.config import parse_assignments, read_config
+
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    stored: dict[str, Any] = {"options": {}}
+    if path := given.pop("config", None):
+        stored = read_config(path, flags.keys() - {"config", "assignments"})
+    options = stored["options"] | parse_assignments(given.pop("assignments", ()))
+    merged = stored | given
+    caps = {f"backend.{name}": merged.pop(name) for name in CAPS if name in merged}
+    return merged | {"options": options | caps}
+
+
+def check_names(chosen: Mapping[str, Any], kinds: Iterable[Kind] = KINDS) -> None:
+    """Refuse an unknown block at once, before torch is imported."""
+    for kind in kinds:
+        if chosen.get(kind) is not None:
+            registry.find(kind, str(chosen[kind]))
+
+
+def refuse_to_replace_input(out: Path, chosen: Mapping[str, Any]) -> None:
+    from qlego_core.config import PATH_FLAGS
+
+    if out.is_dir():
+        raise QlegoError(f"--out {out} is a folder. Give the name of a file.")
+    if out.resolve() in {Path(chosen[name]).resolve() for name in PATH_FLAGS if name in chosen}:
+        raise QlegoError(
+            f"--out {out} is also the input, which would be lost. Choose another name."
+        )

@@ -1,0 +1,52 @@
+"""`qlego predict`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qlego_core.cli import flags
+from qlego_core.errors import QlegoError
+
+
+@click.command("predict")
+@click.argument("run", type=flags.PATH)
+@click.argument("data", type=click.Path())
+@flags.reading_flags
+@flags.circuit_flags
+@click.option("--out", type=flags.PATH, help="The CSV file to write. [standard output]")
+@flags.json_flag
+def command(run: Path, *, out: Path | None, dry_run: bool, as_json: bool, **given: Any) -> None:
+    """Write each sample's id, predicted label and class probabilities as CSV."""
+    from qlego_core.cli.summary import show_dry_run
+    from qlego_core.cli.terminal import Terminal, print_json
+
+    chosen = flags.settings(given)
+    flags.check_names(chosen)
+    if as_json and not (out or dry_run):
+        raise QlegoError("The CSV and --json can't share standard output. Add --out FILE.")
+    if out:
+        flags.refuse_to_replace_input(out, chosen)
+
+    from qlego_core.runs.evaluation import Evaluation, prepare_task
+    from qlego_core.runs.folder import RunFolder
+    from qlego_core.storage import write_atomic
+
+    terminal = Terminal(output_is_data=as_json)
+    task = prepare_task(
+        RunFolder.open(run), Evaluation.from_flags(chosen), terminal, labelled=False
+    )
+    summary = task.summary()
+    if dry_run:
+        show_dry_run(terminal, summary, task.assembly, task.requests, as_json=as_json)
+        return
+    table = task.predict()
+    terminal.note(f"Executed on {summary.executed_on}.")
+    if out is None:
+        click.echo(table.replace("\r\n", "\n"), nl=False)
+        return
+    write_atomic(out, table)
+    terminal.say(f"Wrote {len(task.samples):,} predictions to {out}")
+    if as_json:
+        facts = {"out": str(out), "samples": len(task.samples), "executed_on": summary.executed_on}
+        print_json({"schema_version": 1, "run": str(run), **facts})

@@ -1,0 +1,44 @@
+"""`qlego pretrain`."""
+
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import click
+
+from qlego_core.cli import flags
+from qlego_core.errors import QlegoError
+
+
+@click.command("pretrain")
+@click.argument("feature", shell_complete=flags.block_names("feature"))
+@flags.source_flag
+@flags.reading_flags
+@flags.set_flag
+@click.option("--out", type=flags.PATH, required=True, help="The block file to write.")
+@click.option("--overwrite", is_flag=True, help="Replace the file in --out.")
+@flags.json_flag
+def command(*, out: Path, overwrite: bool, as_json: bool, **given: Any) -> None:
+    """Train a feature block on all of --data, for use as --set feature.weights=FILE."""
+    from qlego_core.cli.terminal import Terminal, print_json
+    from qlego_core.config import RunConfig
+
+    chosen = flags.settings(given)
+    flags.check_names(chosen)
+    if "data" not in chosen:
+        raise QlegoError("Give the source data with --data.")
+    flags.refuse_to_replace_input(out, chosen)
+    if out.exists() and not overwrite:
+        raise QlegoError(f"{out} exists. Choose another name, or replace it with --overwrite.")
+    config = RunConfig.from_flags(chosen)
+
+    from qlego_core.features.pretraining import pretrain
+
+    terminal = Terminal(output_is_data=as_json)
+    pretrained = pretrain(config, terminal)
+    pretrained.write(out)
+    origin = pretrained.provenance
+    terminal.say(f"Pre-trained {origin.feature} on {origin.samples:,} samples of {origin.source}.")
+    terminal.say(f"Use it with: --feature {origin.feature} --set {quote(f'feature.weights={out}')}")
+    if as_json:
+        print_json({"schema_version": 1, "out": str(out), "provenance": origin.model_dump()})

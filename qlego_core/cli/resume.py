@@ -1,0 +1,35 @@
+"""`qlego resume`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qlego_core.cli import flags
+
+
+@click.command("resume")
+@click.argument("run", type=flags.PATH)
+@flags.cap_flags
+@flags.json_flag
+def command(run: Path, *, as_json: bool, **given: Any) -> None:
+    """Finish a run that was stopped, or its evaluation on a device.
+
+    Jobs that were sent are collected, never sent again. A real device needs its cap typed again.
+    """
+    from qlego_core.cli.assemble import show_finished
+    from qlego_core.cli.summary import show_assembly, show_result
+    from qlego_core.cli.terminal import Terminal
+    from qlego_core.runs.assembling import resume_run
+    from qlego_core.runs.evaluation import pending_evaluation, prepare_task
+    from qlego_core.runs.folder import RunFolder
+
+    terminal, caps = Terminal(output_is_data=as_json), flags.settings(given)["options"]
+    folder = RunFolder.open(run, finished=False)
+    if evaluation := pending_evaluation(folder, caps):
+        task = prepare_task(folder, evaluation, terminal, labelled=True)
+        show_assembly(terminal, task.summary())
+        show_result(terminal, task.evaluate(), run, as_json=as_json)
+        return
+    show_assembly(terminal, folder.manifest.summary)
+    show_finished(terminal, resume_run(run, caps, terminal), as_json=as_json)

@@ -1,0 +1,129 @@
+"""Showing an assembly, its scores, and the plan of a dry run."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qlego_core.cli.terminal import Terminal, print_json, size_text
+
+if TYPE_CHECKING:
+    from qlego_core.remote import Estimate
+    from qlego_core.runs.manifest import Summary
+    from qlego_core.training.assembly import Assembly
+
+_METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC-AUC",
+    "average_precision": "average precision",
+    "loss": "loss",
+}
+_RANKING_FIRST = ("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "loss")
+_LABELS_SHOWN = 12
+
+
+def show_assembly(terminal: Terminal, summary: Summary) -> None:
+    data, counts = summary.data, summary.parameters
+    labels = [*map(str, data.labels[:_LABELS_SHOWN]), *["…"][: data.classes > _LABELS_SHOWN]]
+    quantum = counts.quantum > 0
+    shots = f"{summary.shots:,} shots" if summary.shots else "no shot noise"
+    splits = f"{data.train:,} train, {data.validation:,} validation, {data.test:,} test"
+    terminal.facts(
+        [
+            ("Blocks", " → ".join(list(summary.blocks.values())[: 4 if quantum else 3])),
+            (
+                "Circuit",
+                f"{summary.qubits} qubits, {summary.layers} layers, {shots}" if quantum else None,
+            ),
+            ("Noise", summary.noise),
+            ("Data", f"{splits}; {data.classes} classes: {', '.join(labels)}"),
+            (
+                "Trained",
+                f"{counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters",
+            ),
+        ],
+        title="Assembly",
+    )
+
+
+def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: bool) -> None:
+    training, frozen = summary.training, summary.parameters.classical_frozen
+    facts: list[tuple[str, object]] = [
+        ("Frozen", f"{frozen:,} parameters; {summary.blocks['feature']}: {summary.feature_origin}")
+    ]
+    if training:
+        epochs = f"{training.epochs} epochs, of which epoch {training.best_epoch} was kept"
+        elsewhere = training.executed_on != summary.executed_on
+        facts += [("Training", epochs), ("Trained on", training.executed_on if elsewhere else None)]
+    terminal.facts([*facts, ("Executed on", summary.executed_on)], title="Result")
+    if summary.test.majority_rate is not None:
+        _show_scores(terminal, summary)
+    if as_json:
+        print_json(summary.model_dump(mode="json") | {"run": str(run)})
+
+
+def show_dry_run(
+    terminal: Terminal,
+    summary: Summary,
+    assembly: Assembly,
+    requests: Sequence[int],
+    *,
+    as_json: bool,
+) -> None:
+    from qlego_core.drawing import draw_circuit
+
+    show_assembly(terminal, summary)
+    executor, memory, estimate = assembly.executor, None, None
+    if executor:
+        terminal.say("\nCircuit", "bold")
+        terminal.say(draw_circuit(executor.circuit, terminal.out.width))
+        memory = executor.for_training.plan(assembly.config.batch_size).memory_bytes
+        estimate = executor.estimate(requests)
+    terminal.facts(
+        [
+            ("Executed on", summary.executed_on),
+            ("Gradient", executor.gradient if executor and summary.training is None else None),
+            ("Memory", None if memory is None else f"about {size_text(memory)} for the circuit"),
+            *(estimate_facts(estimate) if estimate else []),
+        ],
+        title="Plan (a dry run: nothing was trained or submitted)",
+    )
+    if as_json:
+        plan = {"dry_run": True, "memory_bytes": memory, "estimate": estimate and asdict(estimate)}
+        print_json(summary.model_dump(mode="json") | plan)
+
+
+def estimate_facts(estimate: Estimate) -> list[tuple[str, object]]:
+    work = f"{estimate.circuits:,} circuits, {estimate.shots:,} shots, {estimate.jobs:,} jobs"
+    return [
+        ("At most", work),
+        ("Price", f"{estimate.qpu_seconds:,.1f} QPU seconds, ${estimate.usd:,.2f}"),
+        ("Rates", estimate.rates),
+    ]
+
+
+def _show_scores(terminal: Terminal, summary: Summary) -> None:
+    from qlego_core.training.metrics import IMBALANCE
+
+    majority = summary.test.majority_rate or 0.0
+    imbalanced = majority >= IMBALANCE / (IMBALANCE + summary.data.classes - 1)
+    order = _RANKING_FIRST if imbalanced else tuple(_METRICS)
+    head = summary.blocks["head"]
+    scored = {
+        f"{head}, mitigated" if summary.test_unmitigated else head: summary.test,
+        f"{head}, not mitigated": summary.test_unmitigated,
+        "logistic regression": summary.linear_probe,
+    }
+    rows = (
+        [name, *("undefined" if (v := getattr(scores, m)) is None else f"{v:.3f}" for m in order)]
+        for name, scores in scored.items()
+        if scores
+    )
+    title = f"Test: {summary.data.test:,} samples, majority rate {majority:.3f}"
+    terminal.table(["", *(_METRICS[metric] for metric in order)], rows, title)
+    terminal.say(
+        "Logistic regression gets the head's features. To test the gap, use `qlego compare`.", "dim"
+    )

@@ -1,0 +1,142 @@
+"""`assemble` and `resume`: read, extract, train, test, save."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from qlego_core.config import RunConfig
+from qlego_core.data.reading import read
+from qlego_core.data.splitting import split
+from qlego_core.dataset import Dataset
+from qlego_core.errors import QlegoError
+from qlego_core.features.extraction import Extractor, Part, Parts
+from qlego_core.progress import Progress, Recorder
+from qlego_core.runs.folder import JOURNAL, RunFolder, check_destination, locked
+from qlego_core.runs.manifest import Summary, Training
+from qlego_core.runs.preparation import Prepared, planned_requests, prepare
+from qlego_core.training.assembly import Assembly, assemble
+from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.training.loop import train
+from qlego_core.training.metrics import score
+from qlego_core.training.symptoms import collapse_warning, linear_probe
+from qlego_core.training.testing import Outcome, limited_rows, run_model
+
+
+@dataclass(frozen=True)
+class Finished:
+    """`test_samples` are the raw test split, in the order of `Parts.test`, if it was read."""
+
+    run: RunFolder
+    test_samples: Dataset | None = None
+
+
+def read_and_prepare(config: RunConfig, progress: Progress) -> Prepared:
+    corpus = read(config.data, config.seed, progress)
+    return prepare(config, split(corpus, config.seed, progress), progress)
+
+
+def assemble_run(
+    config: RunConfig,
+    out: Path,
+    shown: Progress,
+    *,
+    overwrite: bool = False,
+    announce: Callable[[Summary], None] | None = None,
+) -> Finished:
+    """`announce` is told what was assembled, before the work starts."""
+    replacing = check_destination(out, overwrite=overwrite)
+    progress = Recorder(shown)
+    prepared = read_and_prepare(config, progress)
+    if announce:
+        announce(prepared.manifest.summary)
+    run = RunFolder(out, prepared.manifest)
+    _authorise(run, prepared.assembly, progress)
+    with locked(out):
+        # An earlier run gives way only once the feature block is known to work.
+        if not replacing:
+            run.begin()
+        extracted = prepared.extract(progress, config.data.data)
+        if replacing:
+            run.begin()
+        return _go_on(run, prepared, *extracted, progress)
+
+
+def resume_run(path: Path, caps: Mapping[str, Any], shown: Progress) -> Finished:
+    """Finish a run. `caps` are the budget's options, which a run never stores."""
+    RunFolder.open(path, finished=False)
+    with locked(path):
+        run = RunFolder.open(path, finished=False)
+        manifest, progress = run.manifest, Recorder(shown)
+        if manifest.stage == "finished":
+            shown.note(f"The run {path} has already finished.")
+            return Finished(run)
+        config = manifest.config.model_copy(
+            update={"options": manifest.config.options | dict(caps)}
+        )
+        if manifest.stage == "started":
+            prepared = read_and_prepare(config, progress)
+            if prepared.manifest.data_sha256 != manifest.data_sha256:
+                raise QlegoError(f"{config.data.data} has changed since the run {path} started.")
+            run.manifest = prepared.manifest
+            _authorise(run, prepared.assembly, progress)
+            run.begin()
+            return _go_on(run, prepared, *prepared.extract(progress, config.data.data), progress)
+        assembly = assemble(config, manifest.summary.data.classes, saved=manifest.circuit)
+        start = run.checkpoint()
+        done = len(start.history) if start else 0
+        shown.note(f"Going on from the end of epoch {done}.")
+        _authorise(run, assembly, progress, done)
+        _train_and_test(run, assembly, run.parts(), progress, start)
+        return Finished(run)
+
+
+def record_training(summary: Summary, assembly: Assembly, trained: Checkpoint) -> None:
+    summary.training = Training(
+        executed_on=assembly.executed_on(training=True),
+        gradient=assembly.config.gradient,
+        lr=trained.lr,
+        epochs=len(trained.history),
+        best_epoch=trained.best_epoch,
+    )
+
+
+def record_test(summary: Summary, outcome: Outcome, train: Part, tested: Part) -> None:
+    summary.data.test = len(tested)
+    summary.test = score(outcome.logits, tested.y)
+    raw = outcome.unmitigated
+    summary.test_unmitigated = None if raw is None else score(raw, tested.y)
+    summary.linear_probe = linear_probe(train, tested)
+
+
+def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int = 0) -> None:
+    if assembly.executor:
+        requests = planned_requests(assembly, run.manifest.summary.data, done)
+        assembly.executor.authorise(requests, run.path / JOURNAL / "assemble", progress.shown)
+
+
+def _go_on(
+    run: RunFolder, prepared: Prepared, extractor: Extractor, parts: Parts, progress: Recorder
+) -> Finished:
+    run.manifest.notes = list(progress.notes)
+    run.manifest.summary.warnings = list(progress.warnings)
+    run.save_frozen(extractor, parts)
+    _train_and_test(run, prepared.assembly, parts, progress, None)
+    return Finished(run, prepared.splits.data.take(prepared.splits.test))
+
+
+def _train_and_test(
+    run: RunFolder, assembly: Assembly, parts: Parts, progress: Recorder, start: Checkpoint | None
+) -> None:
+    trained = train(assembly, parts, progress, start=start, save=run.save_checkpoint)
+    rows = limited_rows(parts.test.y, assembly.config.limit)
+    tested = parts.test.take(rows)
+    outcome = run_model(assembly, tested.x)
+    if warning := collapse_warning(outcome.logits, tested, parts, trained):
+        progress.warn(warning)
+    summary = run.manifest.summary
+    summary.executed_on = assembly.executed_on()
+    summary.warnings = list(dict.fromkeys([*summary.warnings, *progress.warnings]))
+    record_training(summary, assembly, trained)
+    record_test(summary, outcome, parts.train, tested)
+    run.save_trained(trained, rows, outcome.logits)

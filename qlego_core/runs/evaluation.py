@@ -1,0 +1,179 @@
+"""`evaluate` and `predict`: a finished run on a backend, with its own test split or new data."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
+from scipy.special import softmax
+
+from qlego_core.config import Seed, setting_error
+from qlego_core.data.generated import GENERATORS
+from qlego_core.data.reading import read_like
+from qlego_core.data.spec import DataSpec
+from qlego_core.errors import QlegoError
+from qlego_core.features.extraction import Extractor, Part, sample_ids
+from qlego_core.progress import Progress, Recorder
+from qlego_core.runs.assembling import record_test
+from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
+from qlego_core.runs.loading import Target, restore_assembly, restore_extractor
+from qlego_core.runs.manifest import Summary
+from qlego_core.runs.preparation import absolute_paths
+from qlego_core.spreadsheet import csv_text
+from qlego_core.storage import write_json
+from qlego_core.tensorfile import DamagedFileError
+from qlego_core.training.assembly import Assembly
+from qlego_core.training.metrics import Scores
+from qlego_core.training.model import request_sizes
+from qlego_core.training.testing import Outcome, limited_rows, run_model
+
+
+class Evaluation(BaseModel):
+    """What to evaluate. With no `data` it is the test split that the run holds."""
+
+    model_config = ConfigDict(frozen=True)
+
+    target: Target
+    data: DataSpec | None = None
+    seed: Seed | None = None
+    limit: PositiveInt | None = None
+
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, Any]) -> Evaluation:
+        data = {k: flags[k] for k in DataSpec.model_fields if flags.get(k) is not None}
+        if "test_data" in data:
+            if "data" in data:
+                raise QlegoError("Only one set of samples can be scored: leave out --test-data.")
+            data["data"] = data.pop("test_data")
+        if data and "data" not in data:
+            raise QlegoError(f"--{next(iter(data)).replace('_', '-')} needs --data.")
+        try:
+            return cls(
+                target=Target.from_flags(flags),
+                data=absolute_paths(DataSpec(**data)) if data else None,
+                seed=flags.get("seed"),
+                limit=flags.get("limit"),
+            )
+        except ValidationError as error:
+            raise setting_error(error) from None
+
+    def with_options(self, options: Mapping[str, Any]) -> Evaluation:
+        target = self.target.model_copy(update={"options": dict(options)})
+        return self.model_copy(update={"target": target})
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A restored model with the samples that it is to run on. Nothing has been sent yet."""
+
+    run: RunFolder
+    evaluation: Evaluation
+    assembly: Assembly
+    samples: Part
+    progress: Recorder
+
+    @property
+    def requests(self) -> list[int]:
+        return request_sizes(len(self.samples))
+
+    def summary(self) -> Summary:
+        """The run's summary, for this backend and these samples, with no score yet."""
+        summary = self.run.manifest.summary.model_copy(deep=True)
+        summary.blocks["backend"] = self.assembly.backend.name
+        summary.shots, summary.noise = self.assembly.config.shots, self.assembly.config.noise
+        summary.executed_on = self.assembly.executed_on()
+        summary.data.test = len(self.samples)
+        summary.warnings = self.progress.warnings
+        summary.test, summary.test_unmitigated, summary.linear_probe = Scores(), None, None
+        return summary
+
+    def evaluate(self) -> Summary:
+        outcome = self._run(resumable=True)
+        summary = self.summary()
+        record_test(summary, outcome, self.run.parts().train, self.samples)
+        return summary
+
+    def predict(self) -> str:
+        """CSV: id, prediction, and the probability of each class."""
+        labels = self.run.manifest.data_schema.labels
+        probabilities = softmax(self._run(resumable=False).logits.astype(np.float64), axis=1)
+        rows = (
+            [str(name), labels[p.argmax()], *p.round(8).tolist()]
+            for name, p in zip(self.samples.ids, probabilities, strict=True)
+        )
+        return csv_text(["id", "prediction", *(f"p_{label}" for label in labels)], rows)
+
+    def _run(self, *, resumable: bool) -> Outcome:
+        executor = self.assembly.executor
+        if executor and self.evaluation.seed is not None:
+            executor.seed = self.evaluation.seed
+        if not (executor and executor.remote):
+            return run_model(self.assembly, self.samples.x)
+        # The same command finds the same journal whatever its cap, and another gets its own.
+        options = {f"backend.{k}": v for k, v in executor.backend.stored_options.items()}
+        stored = self.evaluation.with_options(options)
+        name = hashlib.sha256(stored.model_dump_json().encode()).hexdigest()[:12]
+        executor.authorise(self.requests, self.run.path / JOURNAL / name, self.progress.shown)
+        if resumable:
+            write_json(self.run.path / PENDING, stored.model_dump(mode="json"))
+        outcome = run_model(self.assembly, self.samples.x)
+        if resumable:
+            (self.run.path / PENDING).unlink(missing_ok=True)
+        return outcome
+
+
+def prepare_task(
+    run: RunFolder, evaluation: Evaluation, shown: Progress, *, labelled: bool
+) -> Task:
+    progress = Recorder(shown)
+    assembly = restore_assembly(run, evaluation.target)
+    extractor = restore_extractor(run, evaluation.target)
+    if evaluation.data is None:
+        test = run.parts().test
+        if not len(test):
+            raise QlegoError(f"The run {run.path} holds no test split. Give --data.")
+        samples = test.take(limited_rows(test.y, evaluation.limit))
+    else:
+        samples = _read_samples(run, evaluation, extractor, progress, labelled=labelled)
+    return Task(run, evaluation, assembly, samples, progress)
+
+
+def pending_evaluation(run: RunFolder, caps: Mapping[str, Any]) -> Evaluation | None:
+    """The evaluation on a remote backend that was cut off, if there is one."""
+    path = run.path / PENDING
+    if not path.exists():
+        return None
+    try:
+        stored = Evaluation.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        raise DamagedFileError(f"{path} is damaged. Repeat the evaluate command.") from error
+    return stored.with_options(stored.target.options | dict(caps))
+
+
+def _read_samples(
+    run: RunFolder,
+    evaluation: Evaluation,
+    extractor: Extractor,
+    progress: Progress,
+    *,
+    labelled: bool,
+) -> Part:
+    assert evaluation.data is not None
+    manifest = run.manifest
+    trained_on = manifest.config.data
+    seed = manifest.config.seed if evaluation.seed is None else evaluation.seed
+    data = read_like(evaluation.data, manifest.data_schema, seed, progress, labelled=labelled)
+    fresh = trained_on.data in GENERATORS and seed != manifest.config.seed
+    same_source = evaluation.data.data == trained_on.data and not fresh
+    if labelled and (same_source or data.digest == manifest.data_sha256):
+        progress.warn(
+            "These samples include those that the run was trained on, so the scores flatter it. "
+            "Without --data, the run's own test split is scored."
+        )
+    y = data.y if labelled and data.y is not None else np.zeros(len(data), int)
+    rows = limited_rows(y, evaluation.limit) if labelled else np.arange(len(y))[: evaluation.limit]
+    return Part(extractor(data.take(rows), progress), y[rows], sample_ids(data)[rows])

@@ -1,0 +1,160 @@
+"""The files of a run folder.
+
+Each is written atomically, and the manifest that names its hash is written after it. So whenever
+a process dies, the manifest describes files that are whole.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from qlego_core.arrays import Floats, Ints
+from qlego_core.errors import QlegoError
+from qlego_core.features.extraction import Extractor, Part, Parts
+from qlego_core.features.projection import Projection
+from qlego_core.protocols.feature import BlockState
+from qlego_core.runs.manifest import Manifest
+from qlego_core.spreadsheet import csv_text
+from qlego_core.storage import write_atomic, write_json
+from qlego_core.tensorfile import DamagedFileError, read_state, write_state
+from qlego_core.training.checkpoint import Checkpoint, Epoch
+
+MANIFEST = "manifest.json"
+JOURNAL = "journal"
+PENDING = "pending-evaluation.json"
+
+_SPLITS = tuple(field.name for field in fields(Parts))
+
+
+@dataclass
+class RunFolder:
+    path: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, path: Path, *, finished: bool = True) -> RunFolder:
+        """Read the manifest of a folder that may be a stranger's."""
+        if not (path / MANIFEST).is_file():
+            raise QlegoError(f"{path} is not a run folder: it has no {MANIFEST}.")
+        for link in filter(Path.is_symlink, path.rglob("*")):
+            raise QlegoError(f"{link} is a link, and a run must stand alone. Copy the file in.")
+        manifest = Manifest.read(path / MANIFEST)
+        if finished and manifest.stage != "finished":
+            raise QlegoError(f"The run {path} didn't finish. `qlego resume` goes on with it.")
+        return cls(path, manifest)
+
+    def begin(self) -> None:
+        """Take the folder over, removing an earlier run's files but never its journal."""
+        self.save_manifest()
+        for pattern in ("*.safetensors", "history.csv", "report.html", PENDING):
+            for stale in self.path.glob(pattern):
+                stale.unlink()
+
+    def save_manifest(self) -> None:
+        write_json(self.path / MANIFEST, self.manifest.model_dump(mode="json"))
+
+    def save_frozen(self, extractor: Extractor, parts: Parts) -> None:
+        projection = extractor.projection
+        splits: dict[str, Part] = {name: getattr(parts, name) for name in _SPLITS}
+        arrays = {f"{name}/{k}": getattr(part, k) for name, part in splits.items() for k in "xy"}
+        ids = {name: part.ids.tolist() for name, part in splits.items()}
+        self._write("feature", extractor.block.instance.state())
+        self._write(
+            "projection", BlockState({"mean": projection.mean, "matrix": projection.matrix})
+        )
+        self._write("samples", BlockState(arrays, ids))
+        self.manifest.stage = "extracted"
+        self.save_manifest()
+
+    def save_checkpoint(self, state: Checkpoint) -> None:
+        state.write(self._file("checkpoint"))
+
+    def save_trained(self, state: Checkpoint, tested: Ints, logits: Floats) -> None:
+        final = replace(state, current={}, optimiser={})
+        self.manifest.files["head"] = final.write(self._file("head"))
+        self._write("test", BlockState({"rows": tested, "logits": logits}))
+        rows = (epoch.model_dump().values() for epoch in state.history)
+        write_atomic(self.path / "history.csv", csv_text(Epoch.model_fields, rows))
+        self.manifest.stage = "finished"
+        self.save_manifest()
+        self._file("checkpoint").unlink(missing_ok=True)
+
+    def feature_state(self) -> BlockState:
+        return self._read("feature")
+
+    def projection(self) -> Projection:
+        return Projection(**self._read("projection").arrays)
+
+    def parts(self) -> Parts:
+        state = self._read("samples")
+        arrays, ids = state.arrays, state.meta
+        return Parts(
+            *(Part(arrays[f"{s}/x"], arrays[f"{s}/y"], np.array(ids[s], str)) for s in _SPLITS)
+        )
+
+    def checkpoint(self) -> Checkpoint | None:
+        """Where an unfinished run's training stands, if an epoch was completed."""
+        path = self._file("checkpoint")
+        return Checkpoint.read(path) if path.exists() else None
+
+    def trained(self) -> Checkpoint:
+        """The initial weights, the best ones, and the history."""
+        return Checkpoint.read(self._file("head"), self._digest("head"))
+
+    def tested(self) -> tuple[Part, Floats]:
+        """The samples that the run was tested on, and their logits."""
+        arrays = self._read("test").arrays
+        return self.parts().test.take(arrays["rows"]), arrays["logits"]
+
+    def _file(self, name: str) -> Path:
+        return self.path / f"{name}.safetensors"
+
+    def _digest(self, name: str) -> str:
+        if name not in self.manifest.files:
+            raise DamagedFileError(f"{self.path / MANIFEST} is damaged (no hash for {name}).")
+        return self.manifest.files[name]
+
+    def _write(self, name: str, state: BlockState) -> None:
+        self.manifest.files[name] = write_state(self._file(name), state)
+
+    def _read(self, name: str) -> BlockState:
+        return read_state(self._file(name), self._digest(name))
+
+
+def check_destination(path: Path, *, overwrite: bool) -> bool:
+    """Refuse a folder that holds something to lose. Returns whether a run would be replaced."""
+    if path.exists() and not path.is_dir():
+        raise QlegoError(f"{path} is a file, and a run needs a folder. Choose another.")
+    if not any(e.name != JOURNAL and not e.name.startswith(".") for e in path.glob("*")):
+        return False
+    if not (path / MANIFEST).is_file():
+        raise QlegoError(f"{path} holds files and is not a run. Choose a new or empty folder.")
+    if overwrite:
+        return True
+    if Manifest.read(path / MANIFEST).stage != "started":
+        raise QlegoError(
+            f"{path} already holds a run. Choose another folder, go on with `qlego resume`, "
+            "or replace it with --overwrite."
+        )
+    return False
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep a second process from working in the same run."""
+    path.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise QlegoError(f"Another process is working in {path}. Wait for it to end.") from None
+    try:
+        yield
+    finally:
+        lock.release()

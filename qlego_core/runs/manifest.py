@@ -1,0 +1,101 @@
+"""The manifest of a run folder. Its format is versioned, and every old version stays readable."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from qlego_core.circuit import Circuit
+from qlego_core.config import RunConfig
+from qlego_core.data.schema import Schema
+from qlego_core.dataset import Label
+from qlego_core.errors import QlegoError
+from qlego_core.records import Kind
+from qlego_core.tensorfile import DamagedFileError
+from qlego_core.training.metrics import Scores
+
+RUN_FORMAT = 1
+
+
+class DataCounts(BaseModel):
+    train: int
+    validation: int
+    test: int
+    classes: int
+    labels: list[Label]
+
+
+class Parameters(BaseModel):
+    quantum: int
+    classical_trained: int
+    classical_frozen: int | None
+
+
+class Training(BaseModel):
+    executed_on: str
+    gradient: str | None
+    lr: float
+    epochs: int
+    best_epoch: int
+
+
+class Summary(BaseModel):
+    """What `assemble`, `evaluate` and `resume` report, and print with --json.
+
+    `linear_probe` scores logistic regression on the same projected features and test samples.
+    """
+
+    schema_version: int = 1
+    run: str | None = None
+    blocks: dict[Kind, str]
+    qubits: int
+    layers: int
+    shots: int | None
+    noise: str | None
+    executed_on: str
+    feature_origin: str | None = None
+    data: DataCounts
+    parameters: Parameters
+    training: Training | None = None
+    test: Scores = Scores()
+    test_unmitigated: Scores | None = None
+    linear_probe: Scores | None = None
+    warnings: list[str] = []
+
+
+class Manifest(BaseModel):
+    """`config` has every option resolved. `files` holds the hash of each safetensors file.
+
+    A run is `started` once its input is checked, `extracted` once the frozen half is saved, and
+    `finished` once the head is trained and tested.
+    """
+
+    format: int = RUN_FORMAT
+    stage: Literal["started", "extracted", "finished"] = "started"
+    created: str
+    versions: dict[str, str]
+    config: RunConfig
+    unpackaged: list[Kind] = []
+    data_schema: Schema
+    data_sha256: str
+    notes: list[str] = []
+    summary: Summary
+    files: dict[str, str] = {}
+    circuit: Circuit | None
+
+    @classmethod
+    def read(cls, path: Path) -> Manifest:
+        try:
+            document: Any = json.loads(path.read_bytes())
+            if (version := document["format"]) <= RUN_FORMAT:
+                return cls.model_validate(document)
+        except (KeyError, TypeError, ValueError) as error:
+            cause = " ".join(str(error).splitlines()[:2])
+            raise DamagedFileError(f"{path} is damaged ({cause}).") from error
+        raise QlegoError(
+            f"{path.parent} has run format {version}, and this qlego reads up to {RUN_FORMAT}. "
+            "It was made by a newer qlego: upgrade to open it."
+        )
