@@ -13,10 +13,9 @@ from qlego_core.arrays import Floats
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.protocols.backend import Request
 from qlego_core.simulator import resources
-from qlego_core.simulator.method import Method, Workspace
+from qlego_core.simulator.method import CHUNK_CYCLES, Method, Workspace
 from qlego_core.simulator.program import Program
 
-_CHUNK_CYCLES = 3_000_000  # about a millisecond: less is not worth waking a thread for
 _ARRAYS_PER_CHUNK = 6  # angles, cosines, sines, their cotangents, and temporaries
 _KEPT_SHARE = 4  # forward states wait for the pullback only within 1/4 of the budget
 
@@ -41,7 +40,7 @@ class Compiled:
         self.offsets = np.array(offsets, dtype).reshape(-1, 1)
         self.baseline = np.array(program.baseline, dtype)
         self._rows = sum(slots.shape) + len(program.terms)
-        self.chunk_tiles = max(1, _CHUNK_CYCLES // max(1, method.cost))
+        self.chunk_tiles = max(1, CHUNK_CYCLES // max(1, method.cost))
 
     def thread_bytes(self, tiles: int = 1) -> int:
         """The memory of one thread that works on `tiles` tiles at a time."""

@@ -6,6 +6,9 @@ from typing import NamedTuple
 from qlego_core.arrays import Floats
 from qlego_core.simulator.simd import LANES
 
+CHUNK_CYCLES = 3_000_000
+"""About a millisecond: enough work to hide a call from Python, or the waking of a thread."""
+
 
 class Workspace(NamedTuple):
     """Memory for one call: `saved` has a row for each tile, and `scratch` is the thread's own."""

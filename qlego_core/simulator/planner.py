@@ -14,7 +14,9 @@ from qlego_core.noise import Noise
 from qlego_core.simulator.execution import Compiled
 from qlego_core.simulator.method import Method
 from qlego_core.simulator.program import Program, lower
-from qlego_core.simulator.record import METHODS
+from qlego_core.simulator.record import DEFAULT_TRAJECTORIES, METHODS
+from qlego_core.simulator.statevector import StateVector
+from qlego_core.simulator.trajectories import Trajectories
 from qlego_core.simulator.window import Window
 
 CACHED_CIRCUITS = 16
@@ -68,7 +70,20 @@ def _compile(key: _ByDigest, noise: Noise, dtype: np.dtype[Any], settings: Setti
 
 def _candidates(program: Program, settings: Settings) -> Iterator[Method]:
     """The methods that the settings allow, best first."""
-    yield Window(program)
+    method, mixed = settings.method, program.noise.on_gates
+    if method == "statevector" and mixed:
+        raise QlegoError(
+            "backend.method=statevector can't apply noise to gates, only to the readout. "
+            "Drop backend.method, or set it to window or trajectories."
+        )
+    exact: list[Method] = []
+    if method in ("auto", "window"):
+        exact.append(Window(program))
+    if method != "window" and not mixed:  # without noise, every trajectory is the state vector
+        exact.append(StateVector(program))
+    yield from sorted(exact, key=lambda candidate: candidate.cost // candidate.tile)
+    if method != "window" and mixed:
+        yield Trajectories(program, settings.trajectories or DEFAULT_TRAJECTORIES)
 
 
 def _refusal(circuit: Circuit, smallest: Compiled, settings: Settings) -> QlegoError:

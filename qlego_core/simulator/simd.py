@@ -260,3 +260,23 @@ def parity(typing: Any, bits: Any) -> Any:
         return builder.and_(builder.ctpop(values[0]), values[0].type(1))
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def less(typing: Any, x: Any, y: Any) -> Any:
+    """1 in the lanes where x < y, else 0."""
+
+    def emit(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
+        return [builder.uitofp(builder.fcmp_ordered("<", left[0], right[0]), x.vector)]
+
+    return _lanewise(x, (x, y), emit)
+
+
+@intrinsic
+def inverse_root(typing: Any, x: Any) -> Any:
+    def emit(builder: Any, parts: list[Any]) -> list[Any]:
+        name, kind = f"llvm.sqrt.v{LANES}f{x.dtype.bitwidth}", ir.FunctionType(x.vector, [x.vector])
+        root = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), parts)
+        return [builder.fdiv(x.vector([1.0] * LANES), root)]
+
+    return _lanewise(x, (x,), emit)
