@@ -1,1 +1,1 @@
-"""Self-contained HTML pages, with their figures as PNG and PDF and their tables as CSV and LaTeX."""
+"""Self-contained HTML pages, with figures as PNG and PDF and tables as CSV and LaTeX."""

@@ -1,0 +1,122 @@
+"""What a run did, in the words of a paper's methods section. All of it comes from the manifest."""
+
+from pathlib import PurePath
+
+from qlego_core.data.generated import GENERATORS
+from qlego_core.runs.manifest import Manifest
+
+_PROJECTIONS = {
+    "pca": "reduced by principal component analysis and standardised",
+    "random": "reduced by a seeded random projection and standardised",
+    "none": "standardised",
+}
+_READOUTS = {
+    "pooled": "The logits were scaled sums of the expectation values, dealt in turn to the classes",
+    "first": "The logits were the first expectation values, unscaled",
+    "linear": "A trained linear layer turned the expectation values into logits",
+}
+_GRADIENTS = {
+    "exact": "by exact differentiation",
+    "parameter-shift": "from the parameter-shift rule",
+    "spsa": "from simultaneous perturbation (SPSA)",
+    "twin": "from a simulation of the backend, at the values that the backend measured",
+    "offline": "by exact differentiation of a simulation of the backend",
+}
+
+
+def data_name(manifest: Manifest) -> str:
+    """The data's name, without the folders of the machine that it was read on."""
+    source = manifest.config.data.data
+    return f"{source} (generated)" if source in GENERATORS else PurePath(source).name
+
+
+def methods_paragraph(manifest: Manifest, *, class_weighted: bool) -> str:
+    sentences = [
+        *_data(manifest),
+        *_model(manifest),
+        *_training(manifest, class_weighted),
+        *_execution(manifest),
+    ]
+    return " ".join(sentences)
+
+
+def _data(manifest: Manifest) -> list[str]:
+    data, spec = manifest.summary.data, manifest.config.data
+    sentences = [
+        f"We classified {data_name(manifest)} into {data.classes} classes, with {data.train:,} "
+        f"samples for training, {data.validation:,} for validation and {data.test:,} for testing."
+    ]
+    if spec.test_data:
+        sentences.append(f"The test samples came from {PurePath(spec.test_data).name}.")
+    if spec.group_column:
+        sentences.append(f"Samples were split by {spec.group_column}.")
+    if spec.negatives == "shuffle":
+        sentences.append("The negatives were dinucleotide shuffles of the positives.")
+    return sentences
+
+
+def _model(manifest: Manifest) -> list[str]:
+    summary, options = manifest.summary, manifest.config.options
+    blocks, counts = summary.blocks, summary.parameters
+    sentences = [
+        f"Features came from the frozen feature block {blocks['feature']} "
+        f"({summary.feature_origin}), and were {_PROJECTIONS[str(options['feature.projection'])]} "
+        "using the training samples alone."
+    ]
+    if manifest.circuit is None:
+        return [
+            *sentences,
+            f"The head was classical ({blocks['head']}), with {counts.classical_trained:,} trained "
+            "parameters.",
+        ]
+    entangler = options.get("head.entangler")
+    return [
+        *sentences,
+        f"The {blocks['encoder']} encoder loaded them into {summary.qubits} qubits, for a "
+        f"{summary.layers}-layer {blocks['head']} head"
+        + (f" (entangler: {entangler})." if entangler else "."),
+        f"{_READOUTS[str(options['head.readout'])]}.",
+        f"In all, {counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters "
+        "were trained.",
+    ]
+
+
+def _training(manifest: Manifest, class_weighted: bool) -> list[str]:
+    config, training = manifest.config, manifest.summary.training
+    assert training is not None
+    optimiser = "plain stochastic gradient descent" if config.lr == "theorem3" else "Adam"
+    gradients = f", with gradients {_GRADIENTS[training.gradient]}" if training.gradient else ""
+    kept = (
+        f"the weights of epoch {training.best_epoch}, which had the least validation loss,"
+        if manifest.summary.data.validation
+        else "the last weights"
+    )
+    return [
+        f"We minimised the {'class-weighted ' * class_weighted}cross-entropy with {optimiser} "
+        f"(learning rate {training.lr:.3g}, batch size {config.batch_size}){gradients}.",
+        f"Training ran for {training.epochs} of at most {config.epochs} epochs, and {kept} "
+        "were kept.",
+    ]
+
+
+def _execution(manifest: Manifest) -> list[str]:
+    summary, training = manifest.summary, manifest.summary.training
+    assert training is not None
+    sentences = []
+    if manifest.circuit is not None:
+        if training.executed_on == summary.executed_on:
+            sentences.append(f"All circuits were executed as follows: {summary.executed_on}.")
+        else:
+            sentences.append(f"Training circuits were executed as follows: {training.executed_on}.")
+            sentences.append(f"Test circuits were executed as follows: {summary.executed_on}.")
+        if summary.noise:
+            sentences.append(f"The noise model was {summary.noise}.")
+        if summary.shots:
+            sentences.append(f"Measured circuits took {summary.shots:,} shots each.")
+        if summary.test_unmitigated:
+            sentences.append("Test scores are given with and without readout mitigation.")
+    version = manifest.versions.get("qlego-learn", "")
+    return [
+        *sentences,
+        f"The results are those of one run, with seed {manifest.config.seed}, in qlego {version}.",
+    ]
