@@ -4,6 +4,7 @@ The frames that pass between these functions have float64 columns, with NaN for 
 text columns of folded values, with '' for a blank.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 
@@ -22,6 +23,7 @@ from qlego_core.progress import Progress
 
 MAX_CATEGORIES = 100
 _FEW = 25  # distinct values, at most, in a column of codes such as chromosomes 1 to 22, X and Y
+_DATE_NAME = re.compile(r"(?i)(?<![a-z])(date|when)(?![a-z])")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = (
     rf"(?i)(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(?:\d\d?|{_MONTH})[-/. ]+\d{{2,4}}"
@@ -100,6 +102,9 @@ def _feature(table: Table, name: str, progress: Progress) -> Array | None:
     if not len(known) and not words.any():
         progress.note(f"{table.source}: skipped the column {name!r}, which has no values.")
         return None
+    if _DATE_NAME.search(name) and len(known) and known.min() > 20_000 and known.max() < 60_000:
+        progress.note(f"{table.source}: skipped the column {name!r}, a spreadsheet's day numbers.")
+        return None
     if len(known) >= words.sum() and not (words.any() and _are_codes(known)):
         if too_fine(known.min(), known.max()):
             progress.warn(
@@ -112,6 +117,9 @@ def _feature(table: Table, name: str, progress: Progress) -> Array | None:
     distinct = cells.nunique()
     if cells.head(200).str.fullmatch(_DATE).mean() > 0.5:
         progress.note(f"{table.source}: skipped the column {name!r}, which holds dates or times.")
+        return None
+    if distinct == 1 and len(table.frame) > 1:
+        progress.note(f"{table.source}: skipped the column {name!r}, whose text never varies.")
         return None
     if distinct == len(cells) > 2 or distinct > max(_FEW, len(cells) / 2):
         progress.warn(

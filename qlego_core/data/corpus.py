@@ -1,20 +1,20 @@
-"""Parts made alike and joined: everything labelled that the flags name, not yet split."""
+"""Everything labelled that the flags name, joined but not yet split."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from qlego_core.arrays import Array, Ints
-from qlego_core.data.onehot import OneHotSequences
-from qlego_core.data.part import Part
-from qlego_core.data.samples import Joined, Stack
+from qlego_core.data import matching
+from qlego_core.data.labels import classes_of
+from qlego_core.data.part import Part, Wanted
+from qlego_core.data.samples import Stack
 from qlego_core.data.schema import Column, Schema
-from qlego_core.data.words import count
+from qlego_core.data.words import count, some
 from qlego_core.dataset import Dataset, Label, Samples
 from qlego_core.errors import QlegoError
 from qlego_core.progress import Progress
@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TRAIN, VALIDATION, TEST, FREE = range(4)
-
-NOUNS: dict[DataKind, str] = {"table": "rows of a table", "image": "images", "sequence": "DNA"}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,10 +42,32 @@ class Corpus:
     groups: Array | None
     fixed: Ints
     label_column: str | None
+    origins: tuple[tuple[str, int, Ints | None], ...]  # each part's source, size and row numbers
     _latest: dict[object, Dataset] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
         return len(self.y)
+
+    def where(self, sample: int) -> str:
+        """Where the user will find a sample."""
+        place = sample
+        for source, size, rows in self.origins:
+            if place < size:
+                if self.ids.dtype.kind == "U" and rows is None:
+                    return repr(str(self.ids[sample]))
+                row = f"{place} (counting from 0)" if rows is None else rows[place]
+                return f"row {row}" + (f" of {source}" if len(self.origins) > 1 else "")
+            place -= size
+        raise IndexError(sample)
+
+    def summary(self) -> str:
+        shape = (self.frame if self.x is None else self.x).shape  # type: ignore[union-attr]
+        sizes = np.bincount(self.y, minlength=len(self.labels))
+        classes = [f"{label!r} ({n:,})" for label, n in zip(self.labels, sizes, strict=True)]
+        where = "" if self.label_column is None else f" in {self.label_column!r}"
+        groups = "" if self.groups is None else f" in {count(len(np.unique(self.groups)), 'group')}"
+        samples = matching.describe(self.kind, shape)
+        return f"{samples}{groups}, with labels{where}: {some(classes, 10)}"
 
     def prepared(self, train: Ints, progress: Progress) -> tuple[Dataset, Schema]:
         """The samples and their schema. Splits that give the same samples share one `Dataset`."""
@@ -72,130 +92,62 @@ class Corpus:
             labels=self.labels,
             columns=fitted,
             label_column=self.label_column,
-            magnitude=magnitude(data.x, train) if self.kind == "image" else None,
+            magnitude=matching.magnitude(data.x, train) if self.kind == "image" else None,
         )
 
 
-def magnitude(images: Samples, rows: Ints) -> float:
-    chosen = rows[:: math.ceil(len(rows) / 16)]
-    return float(np.median([np.abs(images[row]).max() for row in chosen[:, None]]))
+def build(
+    parts: list[Part],
+    source: str,
+    progress: Progress,
+    read_test: Callable[[Wanted], list[Part]] | None = None,
+) -> Corpus:
+    """The first part sets the columns or the image size, and test data is read to match it."""
+    first = parts[0]
+    labels = _training_classes(parts, source)
+    frame = x = None
+    if first.kind == "table" and not isinstance(first.content, Stack):
+        from qlego_core.data import columns
 
-
-def matched_columns(part: Part, is_text: Mapping[str, bool], progress: Progress) -> pd.DataFrame:
-    """A part as the named columns of the training data."""
-    from qlego_core.data import columns, grid
-
-    _check_kind(part, "table")
-    table = part.content
-    if isinstance(table, Stack):
-        _check_width(part, table.shape[1], len(is_text))
-        table = grid.table_from_frame(table.array.astype(np.float64), part.source)
-    assert isinstance(table, grid.Table)
-    return columns.match_features(table, is_text, progress)
-
-
-def joined_samples(
-    parts: Sequence[Part], kind: DataKind, shape: tuple[int, ...], progress: Progress
-) -> Samples:
-    """The parts end to end, each sample of `shape`. Sequences may be longer than it."""
-    if kind == "sequence":
-        sequences: list[str] = []
-        for part in parts:
-            _check_kind(part, kind)
-            assert isinstance(part.content, list)
-            sequences += part.content
-        return OneHotSequences(sequences, shape[0])
-    matched = _images if kind == "image" else _numbers
-    samples = [matched(part, shape, progress) for part in parts]
-    return samples[0] if len(samples) == 1 else Joined(samples)
-
-
-def _images(part: Part, shape: tuple[int, ...], progress: Progress) -> Samples:
-    if part.kind == "table" and isinstance(part.content, Stack):
-        flat = part.content.array
-        if flat.shape[1] == math.prod(shape) and shape[0] == 1:
-            return Stack(flat.reshape(len(flat), *shape))
-    _check_kind(part, "image")
-    samples: Samples = part.content  # type: ignore[assignment]
-    if samples.shape[1:] == shape:
-        return samples
-    from qlego_core.data.images import with_shape
-
-    progress.note(
-        f"{part.source}: bringing {describe('image', samples.shape)} to the training data's "
-        f"{shape[1]}×{shape[2]}, {'grey' if shape[0] == 1 else 'colour'}."
-    )
-    return with_shape(samples, shape)
-
-
-def _numbers(part: Part, shape: tuple[int, ...], progress: Progress) -> Samples:
-    """Rows for a model that was trained on an array, so has no names or values for blanks."""
-    _check_kind(part, "table")
-    if isinstance(part.content, Stack):
-        _check_width(part, part.content.shape[1], shape[0])
-        return part.content
-    from qlego_core.data import columns, grid
-
-    table = part.content
-    assert isinstance(table, grid.Table)
-    names = [name for name in table.names if name not in table.taken]
-    names = list(table.names) if len(table.names) == shape[0] and part.labels is None else names
-    _check_width(part, len(names), shape[0])
-    frame = columns.match_features(table, dict.fromkeys(names, False), Progress())
-    for row, column in np.argwhere(columns.blanks(frame))[:1]:
-        raise QlegoError(
-            f"{table.where(names[column], frame.index[row])} is blank or NaN, and the training "
-            "data was an array, with no values for blanks. Fill it in."
-        )
-    return Stack(frame.to_numpy())
-
-
-def _check_kind(part: Part, kind: DataKind) -> None:
-    if part.kind != kind:
-        raise QlegoError(
-            f"{part.source} holds {NOUNS[part.kind]}, but the training data is {NOUNS[kind]}."
-        )
-
-
-def _check_width(part: Part, found: int, expected: int) -> None:
-    if found != expected:
-        raise QlegoError(
-            f"{part.source} has {count(found, 'feature')}, but the training data has {expected:,}. "
-            "Give the same columns, in the same order."
-        )
-
-
-def joined_ids(parts: Sequence[Part]) -> Array:
-    """The files' own ids, or else row numbers from 0, with the file's name if there are several."""
-    if len(parts) == 1:
-        return parts[0].ids
-    return np.concatenate(
-        [
-            np.char.add("" if part.names is not None else f"{part.source}:", part.ids.astype(str))
-            for part in parts
-        ]
+        frame = columns.choose_features(first.content, progress)  # type: ignore[arg-type]
+    if read_test is not None:
+        features = () if frame is None else tuple(frame.columns)
+        parts = parts + read_test(Wanted.like(first.kind, first.label_field, features, progress))
+    if frame is None:
+        shape = (0,) if isinstance(first.content, list) else first.content.shape[1:]
+        x = matching.joined_samples(parts, first.kind, shape, progress)
+    else:
+        is_text = columns.text_columns(frame)
+        others = [matching.matched_columns(part, is_text, progress) for part in parts[1:]]
+        frame = columns.join([frame, *others])
+    rest = TRAIN if any(part.split == "validation" for part in parts) else FREE
+    places = [{"validation": VALIDATION, "test": TEST}.get(p.split or "", rest) for p in parts]
+    return Corpus(
+        source=source,
+        kind=first.kind,
+        x=x,
+        frame=frame,
+        y=matching.joined_classes(parts, labels),
+        labels=labels,
+        ids=matching.joined_ids(parts),
+        groups=matching.joined_groups(parts),
+        fixed=np.repeat(places, [len(part) for part in parts]),
+        label_column=first.label_field,
+        origins=tuple((part.source, len(part), part.rows) for part in parts),
     )
 
 
-def joined_groups(parts: Sequence[Part]) -> Array | None:
-    """Where only some parts have groups, each sample of the others is a group by itself."""
-    if all(part.groups is None for part in parts):
-        return None
-    return np.concatenate(
-        [
-            np.char.add(f"alone:{number}:", np.arange(len(part)).astype(str))
-            if part.groups is None
-            else part.groups
-            for number, part in enumerate(parts)
-        ]
-    )
-
-
-def describe(kind: DataKind, shape: tuple[int, ...]) -> str:
-    """Samples of this shape, in words."""
-    if kind == "image":
-        noun = "grey image" if shape[1] == 1 else "colour image"
-        return f"{count(shape[0], noun)} of {shape[2]}×{shape[3]}"
-    if kind == "sequence":
-        return f"{count(shape[0], 'sequence')} of up to {count(shape[1], 'base')}"
-    return f"{count(shape[0], 'row')} of {count(shape[1], 'feature')}"
+def _training_classes(parts: list[Part], source: str) -> tuple[Label, ...]:
+    first = parts[0]
+    training = [p.labels for p in parts if p.split == first.split and p.labels is not None]
+    labels = classes_of(np.concatenate(training), source)
+    if len(labels) < 2:
+        advice = "."
+        if first.kind == "sequence":
+            advice = ", or if these are all positives, add --negatives shuffle."
+        elif first.kind == "image" and isinstance(labels[0], str) and first.names is not None:
+            advice = ": --data is the folder that holds a folder for each class."
+        raise QlegoError(
+            f"{source} has only one class, {labels[0]!r}. Give samples of two or more{advice}"
+        )
+    return labels

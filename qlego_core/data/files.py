@@ -23,6 +23,10 @@ _ENDINGS: dict[Format, str] = {
 _FORMATS = {ending: name for name, endings in _ENDINGS.items() for ending in endings.split()}
 
 
+class DamagedFile(QlegoError):
+    """A file that can't be read at all, as opposed to one that holds something unfit."""
+
+
 def _is_gzipped(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
@@ -71,7 +75,7 @@ def opening(path: Path) -> Iterator[None]:
     try:
         size = path.stat().st_size
         if not size:
-            raise QlegoError(f"{path} is empty. Save or copy it again.")
+            raise DamagedFile(f"{path} is empty. Save or copy it again.")
         check_size(path, size)
         if _is_gzipped(path):
             with gzip.open(path) as file:
@@ -86,9 +90,9 @@ def opening(path: Path) -> Iterator[None]:
             f"{path} is not UTF-8 text (near {near!r}). Save it as UTF-8: in Excel, 'CSV UTF-8'."
         ) from error
     except PermissionError as error:
-        raise QlegoError(f"{path} can't be read: permission is denied.") from error
+        raise DamagedFile(f"{path} can't be read: permission is denied.") from error
     except Exception as error:  # each format's library has its own family of errors
-        raise QlegoError(
+        raise DamagedFile(
             f"{path} is damaged or cut short, or is not a {ending(path)} file "
             f"({str(error).strip() or type(error).__name__}). Save or copy it again."
         ) from error

@@ -31,22 +31,30 @@ def _note_skipped(folder: Path, skipped: list[Path], progress: Progress) -> None
         progress.note(f"{folder}: skipped {count(len(skipped), 'hidden or stray item')}: {names}.")
 
 
+def _split_of(path: Path) -> Split | None:
+    return SPLIT_NAMES.get(fold(files.stem(path)))
+
+
 def split_entries(folder: Path, progress: Progress) -> dict[Split, Path]:
     """The folders or files called train, val and test, if the folder is laid out so."""
     entries = _entries(folder)
+    subfolders = _subfolders(folder)
+    readable = [path for path in entries if files.format_of(path) and not _is_hidden(path)]
+    # Beside folders or images, a train.csv is a list of labels.
+    has_images = any(files.format_of(path) == "image" for path in readable)
     found: dict[Split, Path] = {}
-    # A folder outranks a file of its name, which is likely to be its list of labels.
-    for entry in sorted(entries, key=Path.is_file):
-        split = SPLIT_NAMES.get(fold(files.stem(entry)))
-        if split is None or not (entry.is_dir() or files.format_of(entry) not in (None, "image")):
-            continue
-        if split in found and found[split].is_dir() == entry.is_dir():
+    for entry in subfolders or ([] if has_images else readable):
+        if (split := _split_of(entry)) and found.setdefault(split, entry) != entry:
             raise QlegoError(f"{found[split]} and {entry} are both the {split} split. Keep one.")
-        found.setdefault(split, entry)
-    if "train" not in found and len(found) < 2:
+    # Beside car/ and truck/, a train/ that holds no class folders is a class.
+    if len(found) < 2 and not any(path.is_dir() and _subfolders(path) for path in found.values()):
         return {}
     _note_skipped(folder, [entry for entry in entries if entry not in found.values()], progress)
     return found
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir() and not _is_hidden(path)]
 
 
 def _walk(folder: Path, seen: set[Path], skipped: list[Path]) -> list[Path]:
@@ -89,10 +97,9 @@ def read_folder(folder: Path, wanted: Wanted) -> Part:
     else:
         part, paths = image_part(folder, chosen, wanted)
         classes = [path.parts[depth] for path in paths] if nested else []
-    if not classes or not wanted.label_names:
+    if not classes or not wanted.labelled:
         return part
-    subfolders = [e.name for e in _entries(folder) if e.is_dir() and not _is_hidden(e)]
-    if empty := sorted(set(subfolders) - set(classes)):
+    if empty := sorted({path.name for path in _subfolders(folder)} - set(classes)):
         wanted.progress.warn(f"{folder}: {quoted(empty)} has nothing to read, so is not a class.")
     return replace(part, labels=labels_from_text(classes, str(folder), wanted.progress))
 

@@ -39,6 +39,7 @@ class Table:
     source: str
     frame: pd.DataFrame
     has_header: bool = True
+    in_file: bool = True
     taken: tuple[str, ...] = ()
 
     @property
@@ -72,7 +73,7 @@ def read_table(path: Path, expected: Iterable[str], progress: Progress) -> Table
     keys = {name_key(name) for name in expected}
     with files.opening(path):
         if files.format_of(path) == "parquet":
-            return table_from_frame(_read_parquet(path), str(path), first_row=1)
+            return table_from_frame(_read_parquet(path), str(path), in_file=True)
         if files.format_of(path) == "excel":
             cells, widths = _read_excel(path, keys, progress), None
         else:
@@ -80,7 +81,7 @@ def read_table(path: Path, expected: Iterable[str], progress: Progress) -> Table
     return _find_table(str(path), cells, widths, keys, progress)
 
 
-def table_from_frame(given: object, source: str, first_row: int = 0) -> Table:
+def table_from_frame(given: object, source: str, *, in_file: bool = False) -> Table:
     """The table of a DataFrame, or of an array of mixed cells."""
     frame = pd.DataFrame(given).infer_objects()
     has_header = not isinstance(frame.columns, pd.RangeIndex)
@@ -91,8 +92,8 @@ def table_from_frame(given: object, source: str, first_row: int = 0) -> Table:
         for _, cells in frame.reset_index(drop=True).items()
     ]
     frame = pd.DataFrame(dict(zip(names, columns, strict=True)))
-    frame.index += first_row
-    return _not_empty(Table(source, frame, has_header))
+    frame.index += int(in_file)  # people count rows from 1, and Python from 0
+    return _not_empty(Table(source, frame, has_header, in_file))
 
 
 def _numbered(frame: pd.DataFrame) -> list[str]:
@@ -215,9 +216,11 @@ def _first_row(top: Array, keys: set[str]) -> int:
     filled = top != ""
     used = filled[len(top) // 2 :].mean(axis=0) >= 0.5
     counts = filled[:, used].sum(axis=1)
-    full = np.flatnonzero(counts >= max(min(2, used.sum()), used.sum() - 1)).tolist() or [0]
+    # One cell is a title, unless it follows the blank that pandas gives its index column.
+    enough = (counts >= min(2, used.sum())) | ~filled[:, used.argmax()]
+    full = np.flatnonzero(enough & (counts >= max(1, used.sum() - 1))).tolist() or [0]
     # A name is one that stands once in its column: "Y" can be a header, or the answer yes.
-    for row in sorted(full, key=lambda row: -counts[row] - (not filled[row, 0])):
+    for row in sorted(full, key=lambda row: -counts[row] - (not filled[row, used.argmax()])):
         once = (top == top[row]).sum(axis=0) == 1
         if _has_name(top[row, once], keys) and once[filled[row]].mean() > 0.5:
             return int(row)
@@ -229,7 +232,8 @@ def _regular_rows(
 ) -> pd.DataFrame:
     """Refuse a row with too few or too many fields, since its values may be in wrong columns."""
     last = int(np.flatnonzero(cells.iloc[0] != "")[-1]) + 1
-    remark = (widths < last) & cells[0].str.match("#|```").to_numpy(dtype=bool)
+    remark = cells[0].str.match("#|```" if last > 1 else "```").to_numpy(dtype=bool)
+    remark = remark & (widths < max(2, last))
     spills = (cells.iloc[:, widths[0] :] != "").to_numpy(dtype=bool).any(axis=1)
     if len(odd := np.flatnonzero(((widths < last) | spills) & ~remark)):
         raise QlegoError(

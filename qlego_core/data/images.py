@@ -8,9 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median_high
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 from qlego_core import limits
 from qlego_core.arrays import Array, Floats, Ints
@@ -27,7 +29,6 @@ HELD_BYTES = 256 * 2**20  # of one folder's pixels; the rest are read again when
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
-_BITS_PER_SAMPLE = 258  # a TIFF tag
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,8 @@ def _reshaped(pixels: Floats, shape: tuple[int, ...]) -> Floats:
     if pixels.shape[1:] == shape[1:]:
         return pixels
     size = (shape[2], shape[1])
-    return np.stack([Image.fromarray(p).resize(size, Image.Resampling.BILINEAR) for p in pixels])
+    planes = (Image.fromarray(plane.astype(np.float32)) for plane in pixels)
+    return np.stack([plane.resize(size, Image.Resampling.BILINEAR) for plane in planes])
 
 
 def read_images(paths: Sequence[Path], source: str, progress: Progress) -> ImageFiles:
@@ -82,10 +84,8 @@ def read_images(paths: Sequence[Path], source: str, progress: Progress) -> Image
     for path in progress.track(paths, "Reading images", len(paths)):
         try:
             pixels = decode(path)
-        except _Refused:
-            raise
-        except QlegoError as error:
-            failures.append((path, error))
+        except files.DamagedFile as error:
+            failures.append((path, str(error)))
             continue
         good.append(path)
         shapes.append(pixels.shape)
@@ -93,66 +93,64 @@ def read_images(paths: Sequence[Path], source: str, progress: Progress) -> Image
         if size <= HELD_BYTES:
             held.append(pixels)
     if not good:
-        raise failures[0][1]
+        raise QlegoError(failures[0][1])
     if failures:
         others = f" The others: {some([path for path, _ in failures[1:]])}." if failures[1:] else ""
         progress.warn(f"Skipped {count(len(failures), 'image')}. {failures[0][1]}{others}")
     channels, heights, widths = zip(*shapes, strict=True)
-    height, width = median_high(heights), median_high(widths)
-    scale = min(1, MAX_SIDE / max(height, width))
-    shape = (max(channels), max(1, round(height * scale)), max(1, round(width * scale)))
+    shape = (max(channels), median_high(heights), median_high(widths))
+    if MAX_SIDE in shape:
+        progress.note(f"{source}: images are scaled down to at most {MAX_SIDE} pixels a side.")
     if resized := sum(found[1:] != shape[1:] for found in shapes):
         progress.note(f"{source}: resizing {count(resized, 'image')} to the usual size.")
     return ImageFiles(good, held, shape)
 
 
-class _Refused(QlegoError):
-    """A sound file that can't be used, where leaving it out would hide a fault of the data."""
-
-
 def decode(path: Path) -> Floats:
     """(1 or 3, height, width), upright. A colour file that holds only greys has one channel."""
-    is_array = files.ending(path) == ".npy"
-    with files.opening(path), warnings.catch_warnings(action="ignore"):
-        pixels = load_npy(path) if is_array else _open(path)
-    try:
+    scale = 1
+    if files.ending(path) == ".npy":
+        pixels = load_npy(path)
         if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "biuf" or not pixels.size:
             raise QlegoError(f"{path} holds {pixels.dtype} of shape {pixels.shape}, not one image.")
         pixels = channels_first(pixels[None], str(path))[0]
-        if not np.abs(pixels, dtype=np.float64).max() <= FLOAT32_MAX:
-            raise QlegoError(
-                f"{path} has NaN or infinite pixels. Fill them in, or remove the file."
-            )
-    except QlegoError as error:
-        raise _Refused(str(error)) from None
-    if len(pixels) == 3 and (pixels[0] == pixels[1:]).all():
+    else:
+        # Given a name, Pillow maps a raw TIFF into memory, and then scrambles one that is rotated.
+        with files.opening(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            pixels = np.moveaxis(np.atleast_3d(_open(file, path)), 2, 0)
+        scale = 257 if pixels.dtype.kind in "iu" and pixels.itemsize > 1 else 1
+    if not max(-float(pixels.min()), float(pixels.max())) <= FLOAT32_MAX:
+        raise QlegoError(f"{path} has NaN or infinite pixels. Fill them in, or remove the file.")
+    if (pixels[0] == pixels[1:]).all():
         pixels = pixels[:1]
-    scale = 257 if not is_array and pixels.dtype.kind in "iu" and pixels.itemsize > 1 else 1
-    return np.ascontiguousarray(pixels, dtype=np.float32) / np.float32(scale)
+    shrink = min(1, MAX_SIDE / max(pixels.shape[1:]))
+    shape = (len(pixels), *(max(1, round(side * shrink)) for side in pixels.shape[1:]))
+    return np.ascontiguousarray(_reshaped(pixels, shape), dtype=np.float32) / np.float32(scale)
 
 
-def _open(path: Path) -> Array:
+def _open(file: BinaryIO, path: Path) -> Array:
+    """(height, width), or (height, width, 3)."""
     try:
-        image = Image.open(path, formats=_FORMATS)
+        image = Image.open(file, formats=_FORMATS)
     except Image.DecompressionBombError:
-        raise _Refused(f"{path} is past the limit of {limits.MAX_PIXELS:,} pixels.") from None
+        raise QlegoError(f"{path} is past the limit of {limits.MAX_PIXELS:,} pixels.") from None
     except UnidentifiedImageError:
         if files.ending(path) in (".tif", ".tiff"):
             return _deep_tiff(path)
-        raise
-    with image:
-        _check(path, image.height, image.width, getattr(image, "n_frames", 1), image.format)
-        bits = getattr(image, "tag_v2", {}).get(_BITS_PER_SAMPLE, (8,))
-        if len(bits) > 1 and bits[0] > 8:
+        raise OSError("no image format matches it") from None
+    check_pixels(image.height, image.width, str(path))
+    if isinstance(image, TiffImageFile):
+        _check_pages(path, image.n_frames)
+        if image.mode[0] not in "IF" and image.tag_v2.get(BITSPERSAMPLE, [1])[0] > 8:
             return _deep_tiff(path)
-        image.draft(None, (MAX_SIDE, MAX_SIDE))  # a large JPEG decodes faster at a smaller size
-        upright = ImageOps.exif_transpose(image)
-        if upright.mode.startswith(("I", "F")):
-            return np.asarray(upright)
-        if upright.has_transparency_data:
-            white = Image.new("RGBA", upright.size, "white")
-            upright = Image.alpha_composite(white, upright.convert("RGBA"))
-        return np.asarray(upright if upright.mode == "L" else upright.convert("RGB"))
+    image.draft(None, (MAX_SIDE, MAX_SIDE))  # a large JPEG decodes faster at a smaller size
+    upright = ImageOps.exif_transpose(image)
+    if upright.mode[0] in "IF":
+        return np.asarray(upright)
+    if upright.has_transparency_data:
+        white = Image.new("RGBA", upright.size, "white")
+        upright = Image.alpha_composite(white, upright.convert("RGBA"))
+    return np.asarray(upright if upright.mode == "L" else upright.convert("RGB"))
 
 
 def _deep_tiff(path: Path) -> Array:
@@ -161,15 +159,17 @@ def _deep_tiff(path: Path) -> Array:
 
     with tifffile.TiffFile(path) as file:
         page = file.pages.first
-        _check(path, page.imagelength, page.imagewidth, len(file.pages), "TIFF")
+        check_pixels(page.imagelength, page.imagewidth, str(path))
+        _check_pages(path, len(file.pages))
         files.check_size(path, page.nbytes)
-        return page.asarray()
+        pixels = page.asarray()
+        if "S" not in page.axes and pixels.dtype.kind != "c":
+            return pixels
+        if page.photometric != tifffile.PHOTOMETRIC.RGB:
+            raise QlegoError(f"{path} is neither grey nor RGB. Save it as one of those.")
+        return np.moveaxis(pixels, page.axes.index("S"), 2)[..., :3]
 
 
-def _check(path: Path, height: int, width: int, pages: int, kind: str | None) -> None:
-    try:
-        check_pixels(height, width, str(path))
-    except QlegoError as error:
-        raise _Refused(str(error)) from None
-    if pages > 1 and kind == "TIFF":
-        raise _Refused(f"{path} has {pages} pages. Save one image a file, or the stack as .npy.")
+def _check_pages(path: Path, pages: int) -> None:
+    if pages > 1:
+        raise QlegoError(f"{path} has {pages} pages. Save one image a file, or the stack as .npy.")

@@ -4,10 +4,11 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
+import pandas as pd
 
 from qlego_core.arrays import Ints
 from qlego_core.data import files
-from qlego_core.data.grid import Table
+from qlego_core.data.grid import TEXT, Table
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.tables import groups_of, id_columns, open_table
@@ -25,7 +26,7 @@ def labelled_by(part: Part, table: Table, wanted: Wanted, *, in_order: bool) -> 
     """`in_order` allows the file's rows to be taken as the samples', where no ids are shared."""
     table = _split_at_spaces(table, part)
     group = find_name([wanted.group_name], table.names) if wanted.group_name else None
-    label = find_name(wanted.label_names, table.names)
+    label = named = find_name(wanted.label_names, table.names)
     others = [name for name in table.names if name not in (label, group)]
     id_, places = _match_ids(part, table, others)
     if label is None:
@@ -35,12 +36,12 @@ def labelled_by(part: Part, table: Table, wanted: Wanted, *, in_order: bool) -> 
             rest = rest[1:]
         if len(rest) != 1:
             raise QlegoError(
-                f"{table.source} has the columns {quoted(table.names, 12)}. Name the one that holds "
-                "the labels with --label-column."
+                f"{table.source} has the columns {quoted(table.names, 12)}. Name the one that "
+                "holds the labels with --label-column."
             )
         label = rest[0]
     if places is None:
-        _check_order(part, table, [name for name in others if name != label], in_order)
+        _check_order(part, table, [name for name in others if name != label], wanted, in_order)
         places = np.arange(len(part))
     elif (spare := table.shape[0] - len(set(places.tolist()))) and in_order:
         wanted.progress.note(
@@ -55,7 +56,7 @@ def labelled_by(part: Part, table: Table, wanted: Wanted, *, in_order: bool) -> 
         labels=labels_from_text(cells.tolist(), table.source, wanted.progress),
         groups=part.groups if group is None else groups_of(table, group),
         fields=table.names,
-        label_field=label,
+        label_field=named,
     )
 
 
@@ -63,7 +64,10 @@ def _split_at_spaces(table: Table, part: Part) -> Table:
     """Lines such as 'peak1 bound' as two columns. 'single dot' is one label, since it's no id."""
     if table.shape[1] > 1 or part.names is None:
         return table
-    words = table.text(table.names[0]).str.split(n=1, expand=True)
+    lines = table.text(table.names[0])
+    if table.has_header and table.names[0].split()[0] in part.names:
+        lines = pd.concat([pd.Series({lines.index[0] - 1: table.names[0]}, dtype=TEXT), lines])
+    words = lines.str.split(n=1, expand=True)
     if words.shape[1] < 2 or not words[0].isin(part.names).any():
         return table
     return replace(table, frame=words.fillna("").set_axis(["1", "2"], axis=1))
@@ -116,9 +120,13 @@ def _places(part: Part, table: Table, column: str, samples: list[str], listed: l
     return np.array([places[name] for name in samples])
 
 
-def _check_order(part: Part, table: Table, others: list[str], in_order: bool) -> None:
-    named = [name for name in others if name != "Unnamed: 0" and table.frame[name].is_unique]
-    if not in_order or (part.names is not None and (named or Path(part.source).is_dir())):
+def _check_order(
+    part: Part, table: Table, others: list[str], wanted: Wanted, in_order: bool
+) -> None:
+    """Refuse to take labels in order where the file seems to mean them by id."""
+    ids = {name: list(map(meaning, table.text(name))) for name in id_columns(table, others)}
+    is_text = any(isinstance(id_, str) for column in ids.values() for id_ in column)
+    if not in_order or (part.names is not None and (is_text or Path(part.source).is_dir())):
         raise QlegoError(
             f"No column of {table.source} has the ids of {part.source}, such as "
             f"{quoted(part.ids[:2].tolist())}. Give a column of ids beside the labels."
@@ -128,4 +136,9 @@ def _check_order(part: Part, table: Table, others: list[str], in_order: bool) ->
         raise QlegoError(
             f"{table.source} has {count(table.shape[0], 'label')}{header}, but {part.source} has "
             f"{count(len(part), 'sample')}. Give one for each, under the header 'label'."
+        )
+    if ids and not is_text and all(column != sorted(column) for column in ids.values()):
+        wanted.progress.warn(
+            f"{table.source}: the labels are taken in the order of its rows, which isn't the order "
+            f"of its column {quoted(ids)}. If the samples are in that column's order, sort by it."
         )

@@ -100,8 +100,8 @@ def classes_of(labels: Array, source: str) -> tuple[Label, ...]:
     if len(classes) > limits.MAX_CLASSES:
         raise QlegoError(
             f"{source} has {count(len(classes), 'class')} ({quoted(classes, 3)}), and the limit is "
-            f"{limits.MAX_CLASSES}. qlego classifies: if these are ids or continuous values, choose "
-            "other labels or bin them."
+            f"{limits.MAX_CLASSES}. qlego classifies: if these are ids or continuous values, "
+            "choose other labels or bin them."
         )
     return classes
 

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,7 +19,7 @@ def dinucleotide_shuffle(sequence: str, rng: random.Random) -> str:
     form a tree towards the final letter, and Wilson's random walk draws that tree uniformly.
     """
     exits: dict[str, list[str]] = {}
-    for letter, following in zip(sequence, sequence[1:], strict=False):
+    for letter, following in pairwise(sequence):
         exits.setdefault(letter, []).append(following)
     last_exit: dict[str, str] = {}
     in_tree = set(sequence[-1:])
@@ -68,6 +69,7 @@ def with_shuffles(parts: list[Part], seed: int) -> list[Part]:
                 labels=np.repeat(np.array([1, 0], dtype=object), len(part)),
                 names=np.concatenate([part.ids, np.char.add(part.ids.astype(str), "_shuffled")]),
                 groups=np.tile(groups, 2),
+                rows=None,
             )
         )
     return joined
@@ -89,6 +91,7 @@ def with_negatives(parts: list[Part], negatives: Part, seed: int) -> list[Part]:
             labels=np.full(len(rows), 0, dtype=object),
             names=None if negatives.names is None else negatives.names[rows],
             groups=None if negatives.groups is None else negatives.groups[rows],
+            rows=None,
             split=part.split,
         )
         for part, rows in zip(parts, shares, strict=True)

@@ -20,10 +20,12 @@ def _matches(cells: pd.Series, pattern: str) -> Array:
 
 
 def _plain(cells: pd.Series) -> pd.Series:
-    """Without typography, spaces between thousands, currency or per cent signs."""
+    """Without typography, accountants' minus, spaces between thousands, currency or per cent."""
     if not _matches(cells, r"[ -~]*").all():
         cells = cells.str.normalize("NFKC").str.replace("−", "-")
     cells = cells.str.replace(r"^[$€£] ?| ?[%€]$", "", regex=True)
+    owed = _matches(cells, r"\([\d.,' ]+\)|[\d.,' ]+-")
+    cells = cells.mask(owed, "-" + cells[owed].str.strip("()-"))
     spaced = _matches(cells, r"[+-]?\d{1,3}(?:[ '’]\d{3})+(?:[.,]\d*)?")
     return cells.mask(spaced, cells[spaced].str.replace(r"[ '’]", "", regex=True))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qlego_core.arrays import Array
+from qlego_core.arrays import Array, Ints
 from qlego_core.data.words import LABEL_NAMES, Split
 from qlego_core.dataset import Samples
 from qlego_core.progress import SILENT, Progress
@@ -21,22 +21,31 @@ if TYPE_CHECKING:
 class Wanted:
     """What to look for. A reader takes what it finds, and its caller says what is missing.
 
-    `features` and `kind` are the training data's, when this data must match it.
+    `features` and `kind` are the training data's, when this data must match it. Unless
+    `labelled`, a label column is set aside unread.
     """
 
     label_names: tuple[str, ...] = LABEL_NAMES
+    labelled: bool = True
     group_name: str | None = None
     features: tuple[str, ...] = ()
     kind: DataKind | None = None
     progress: Progress = SILENT
+
+    @classmethod
+    def like(
+        cls, kind: DataKind, label: str | None, features: tuple[str, ...], progress: Progress
+    ) -> Wanted:
+        names = LABEL_NAMES if label is None else (label, *LABEL_NAMES)
+        return cls(label_names=names, features=features, kind=kind, progress=progress)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Part:
     """The samples of one file or folder, before they are matched to any others.
 
-    `content` is a table's cells, DNA as text, or numbers. `names` are the file's own ids, and
-    `fields` are the columns or arrays that a flag could name.
+    `content` is a table's cells, DNA as text, or numbers. `names` are the file's own ids, `rows`
+    are a table's row numbers, and `fields` are the columns or arrays that a flag could name.
     """
 
     source: str
@@ -45,6 +54,7 @@ class Part:
     labels: Array | None = None
     names: Array | None = None
     groups: Array | None = None
+    rows: Ints | None = None
     split: Split | None = None
     fields: tuple[str, ...] = ()
     label_field: str | None = None

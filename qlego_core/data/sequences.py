@@ -33,8 +33,8 @@ def checked_sequences(texts: list[str], where: Callable[[int], str]) -> list[str
             )
         if odd := _NOT_DNA.search(sequence):
             raise QlegoError(
-                f"{where(row)}: {odd[0]!r} at position {odd.start() + 1} is not a base. Give DNA or "
-                "RNA without gaps, with N for an unknown base."
+                f"{where(row)}: {odd[0]!r} at position {odd.start() + 1} is not a base. Give DNA "
+                "or RNA without gaps, with N for an unknown base."
             )
         sequences.append(sequence.translate(_CANONICAL))
     return sequences

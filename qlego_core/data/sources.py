@@ -42,7 +42,7 @@ def load(name: str, seed: int, wanted: Wanted) -> list[Part]:
         error = unknown("data set", name, built_in_sets())
         raise QlegoError(f"{error} No file or folder has that name either.{_nearest(Path(name))}")
     order = [None, *SPLIT_NAMES.values()]
-    return sorted(_read_path(existing(name), wanted), key=lambda part: order.index(part.split))
+    return sorted(read_path(existing(name), wanted), key=lambda part: order.index(part.split))
 
 
 def existing(name: str) -> Path:
@@ -56,7 +56,8 @@ def existing(name: str) -> Path:
 
 
 def _nearest(path: Path) -> str:
-    near = get_close_matches(path.name, [other.name for other in path.parent.glob("*")], n=1)
+    others = [other.name for other in path.parent.glob("[!.]*")]
+    near = get_close_matches(path.name, others, n=1, cutoff=0.7)
     return f" Did you mean {str(path.parent / near[0])!r}?" if near else ""
 
 
@@ -73,7 +74,7 @@ def _built_in(name: str, seed: int) -> Part:
     )
 
 
-def _read_path(path: Path, wanted: Wanted) -> list[Part]:
+def read_path(path: Path, wanted: Wanted) -> list[Part]:
     if not path.is_dir():
         return _read_file(path, wanted)
     splits = folders.split_entries(path, wanted.progress)

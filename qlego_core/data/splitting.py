@@ -13,7 +13,7 @@ from qlego_core.arrays import Array, Floats, Ints
 from qlego_core.data import traps
 from qlego_core.data.corpus import FREE, TEST, TRAIN, VALIDATION, Corpus
 from qlego_core.data.schema import Schema
-from qlego_core.data.words import count, quoted
+from qlego_core.data.words import count, quoted, some
 from qlego_core.dataset import Dataset
 from qlego_core.errors import QlegoError
 from qlego_core.progress import SILENT, Progress
@@ -58,9 +58,8 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     data, schema = corpus.prepared(train, progress)
     traps.check_label_copies(data, schema, train, progress)
     if test:
-        traps.check_leaks(
-            data, dict(zip(_NAMES, (train, validation, held_out), strict=True)), progress
-        )
+        others = {_NAMES[VALIDATION]: validation, _NAMES[TEST]: held_out}
+        traps.check_leaks(data, train, others, corpus.where, progress)
     elif has_test:
         progress.note(f"{corpus.source}: the test split is left out.")
     return Splits(
@@ -77,13 +76,13 @@ def _check_enough(corpus: Corpus, rows: Ints, ways: int) -> None:
     sizes = np.bincount(corpus.y[rows], minlength=len(corpus.labels))
     if sizes.min() < ways:
         label = corpus.labels[sizes.argmin()]
-        ids = corpus.ids[rows[corpus.y[rows] == sizes.argmin()]].tolist()
+        found = [corpus.where(row) for row in rows[corpus.y[rows] == sizes.argmin()]]
         others = [str(other) for other in corpus.labels if other != label]
         near = get_close_matches(label, others, n=1, cutoff=0.75) if isinstance(label, str) else []
         raise QlegoError(
-            f"{corpus.source}: the class {label!r} has only {count(len(ids), 'sample')} (id "
-            f"{quoted(ids)}), too few to split: each class needs {ways}. Add samples, or remove or "
-            f"merge the class.{f' Is it {near[0]!r}, mistyped?' if near else ''}"
+            f"{corpus.source}: the class {label!r} has only {count(len(found), 'sample')} "
+            f"({some(found)}), too few to split: each class needs {ways}. Add samples, or remove "
+            f"or merge the class.{f' Is it {near[0]!r}, mistyped?' if near else ''}"
         )
     if corpus.groups is not None and (groups := len(np.unique(corpus.groups[rows]))) < ways:
         raise QlegoError(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,8 @@ def _unpickled(path: Path, load: Callable[[], Any]) -> Array:
     try:
         return np.asarray(load())
     except ValueError as error:
-        if not re.search("(?i)object|pickle", str(error)) and path.open("rb").read(1) != b"\x80":
+        # The last is how the start of a plain pickle shows in numpy's message.
+        if not re.search(r"(?i)object|pickle|got b.\\x80", str(error)):
             raise
         raise QlegoError(
             f"{path} holds pickled Python objects, which could run code when loaded, so it is "
@@ -48,7 +50,7 @@ def read_stack(path: Path, wanted: Wanted) -> list[Part]:
         for name in arrays:
             words = re.split(r"[/_]", name)
             split = next((SPLIT_NAMES[w] for w in map(str.lower, words) if w in SPLIT_NAMES), None)
-            short = "_".join(w for w in re.split(r"[/_]", name) if w.lower() not in SPLIT_NAMES)
+            short = "_".join(w for w in words if w.lower() not in SPLIT_NAMES)
             by_split.setdefault(split, {})[short if split else name] = name
         if "train" not in by_split or find_name(_SAMPLE_NAMES, by_split.get(None, ())):
             return [_part(path, str(path), arrays, wanted)]
@@ -68,13 +70,15 @@ def _named_arrays(path: Path) -> Iterator[Mapping[str, Any]]:
     if files.ending(path) == ".npz":
         files.check_archive(path)
         with np.load(path, allow_pickle=False) as archive:
-            yield {name: _unpickled(path, lambda name=name: archive[name]) for name in archive}
+            yield {name: _unpickled(path, partial(archive.get, name)) for name in archive}
     elif files.ending(path) in (".nc", ".nc4"):
         import xarray
 
         with xarray.open_dataset(path, decode_times=False, decode_timedelta=False) as dataset:
             # Coordinates called x and y are the axes of the images, not samples and labels.
-            names = [str(n) for n in dataset.variables if n not in dataset.dims or n not in "xy"]
+            names = [
+                str(n) for n in dataset.variables if n not in dataset.dims or n not in ("x", "y")
+            ]
             yield {name: dataset[name].variable for name in names}
     else:
         import h5py
@@ -108,7 +112,7 @@ def _part(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) ->
         x_dims = arrays[samples].dims
         x = np.moveaxis(x, x_dims.index(dims[0]), 0) if dims[0] in x_dims else x
     part = array_part(x, source, wanted)
-    labels = None if label is None else labels_from_array(load(label), source)
+    labels = labels_from_array(load(label), source) if label and wanted.labelled else None
     groups = None if group is None else load(group).ravel()
     for name, values in ((label, labels), (group, groups)):
         if values is not None:

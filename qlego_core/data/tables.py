@@ -19,7 +19,6 @@ from qlego_core.data.words import (
     name_key,
     quoted,
     rows,
-    tidy,
 )
 from qlego_core.errors import QlegoError
 
@@ -39,10 +38,14 @@ def open_table(path: Path, wanted: Wanted) -> Table:
 
 def table_part(table: Table, wanted: Wanted) -> Part:
     """Rows without a label are left out."""
-    free = [name for name in table.names if name not in wanted.features]
+    features = {find_name([name], table.names) for name in set(wanted.features) - set(table.names)}
+    features.update(wanted.features)
+    free = [name for name in table.names if name not in features]
+    if not table.has_header and table.shape[1] == len(wanted.features):
+        free = []
     label = find_name(wanted.label_names, free)
     labels = None
-    if label is not None:
+    if label is not None and wanted.labelled:
         table = _labelled_rows(table, label, wanted)
         labels = labels_from_text(table.text(label).tolist(), table.source, wanted.progress)
     group = find_name([wanted.group_name], table.names) if wanted.group_name else None
@@ -52,6 +55,7 @@ def table_part(table: Table, wanted: Wanted) -> Part:
     sequence = None if wanted.kind == "table" else _sequence_column(table, rest)
     ids = id_columns(table, [name for name in rest if name != sequence])
     # Of several ids, such as DeepBind's FoldID and EventID, the one that tells most rows apart.
+    ids.sort(key=lambda name: (name_key(name) != "id", name == table.names[0]))
     id_ = max(ids, key=lambda name: table.frame[name].nunique(), default=None)
     part = Part(
         source=table.source,
@@ -60,6 +64,7 @@ def table_part(table: Table, wanted: Wanted) -> Part:
         labels=labels,
         names=None if id_ is None else table.frame[id_].to_numpy(dtype=str),
         groups=None if group is None else groups_of(table, group),
+        rows=table.frame.index.to_numpy() if table.in_file else None,
         fields=table.names,
         label_field=label,
     )
@@ -111,7 +116,7 @@ def _sequence_column(table: Table, names: list[str]) -> str | None:
     ]
     if len(found) > 1:
         raise QlegoError(
-            f"{table.source} has DNA in the columns {quoted(found)}. Call the one to use 'sequence'."
+            f"{table.source} has DNA in the columns {quoted(found)}. Call one 'sequence'."
         )
     return found[0] if found else None
 
@@ -120,7 +125,8 @@ def id_columns(table: Table, names: list[str]) -> list[str]:
     """Those of `names` that identify a row rather than describe it."""
 
     def is_id(name: str) -> bool:
-        sure, likely = _ID_NAME.fullmatch(name), name_key(name) in ID_NAMES
+        sure = _ID_NAME.fullmatch(name)
+        likely = name_key(name) in ID_NAMES or name[-2:].lower() == "id"
         if not (sure or likely or name == table.names[0]):
             return False
         cells = table.text(name)
@@ -130,18 +136,17 @@ def id_columns(table: Table, names: list[str]) -> list[str]:
         if sure or not cells.is_unique:
             return bool(sure)
         counts_up = values in (list(range(len(values))), list(range(1, len(values) + 1)))
-        return likely or (
-            len(names) > 1
-            and len(cells) >= _COUNTER_ROWS
-            and (counts_up or all(_is_code(value) for value in values))
-        )
+        is_counter = counts_up and table.in_file and len(cells) >= _COUNTER_ROWS
+        if likely and name_key(name) not in ID_NAMES and not isinstance(values[0], str):
+            likely = len(cells) >= _COUNTER_ROWS  # PASSENGERID, and seldom lipid
+        return likely or (table.shape[1] > 1 and (is_counter or all(map(_is_code, values))))
 
     return [name for name in names if is_id(name)]
 
 
 def _is_code(value: object) -> bool:
     """Such as S01 or chr1:100, and unlike 12 mm or a date."""
-    return isinstance(value, str) and tidy(value)[:1].isalpha()
+    return isinstance(value, str) and value[:1].isalpha()
 
 
 def _note_ids(table: Table, ids: list[str], wanted: Wanted) -> None:

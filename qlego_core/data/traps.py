@@ -1,6 +1,6 @@
 """Faults of the data that make scores look better than they are."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -46,25 +46,29 @@ def _copies(values: Array, y: Ints, classes: int) -> bool:
     return bool(agreement >= _AGREEMENT) and len(set(table.argmax(axis=1))) == classes
 
 
-def check_leaks(data: Dataset, splits: Mapping[str, Ints], progress: Progress) -> None:
-    """Warn of held-out samples, or groups, that the first of `splits` has too."""
-    assert data.ids is not None
+def check_leaks(
+    data: Dataset,
+    train: Ints,
+    others: Mapping[str, Ints],
+    where: Callable[[int], str],
+    progress: Progress,
+) -> None:
+    """Warn of samples, or groups, that are in the training split and in another."""
     if data not in _fingerprints:
         hashes = (hash(row.tobytes()) for batch in data.batches() for row in batch)
         _fingerprints[data] = np.fromiter(hashes, np.int64, len(data))
     prints = _fingerprints[data]
-    (_, train), *others = splits.items()
-    repeats = {name: rows[np.isin(prints[rows], prints[train])] for name, rows in others}
+    repeats = {name: rows[np.isin(prints[rows], prints[train])] for name, rows in others.items()}
     if found := [(name, rows) for name, rows in repeats.items() if len(rows)]:
         row = found[-1][1][0]
-        ids = data.ids[[row, train[prints[train] == prints[row]][0]]].tolist()
-        amounts = (f"{len(rows):,} of {count(len(splits[n]), f'{n} sample')}" for n, rows in found)
+        twin = train[prints[train] == prints[row]][0]
+        amounts = (f"{len(rows):,} of {count(len(others[n]), f'{n} sample')}" for n, rows in found)
         progress.warn(
-            f"Duplicates across splits: the training split also has {' and '.join(amounts)} (id "
-            f"{ids[0]!r} is the same as {ids[1]!r}), so the scores may be too good."
+            f"Duplicates across splits: the training split also has {' and '.join(amounts)} "
+            f"({where(row)} is the same as {where(twin)}), so the scores may be too good."
         )
     if data.groups is not None:
-        for name, rows in others:
+        for name, rows in others.items():
             if len(shared := np.intersect1d(data.groups[rows], data.groups[train])):
                 progress.warn(
                     f"The training and {name} splits share {count(len(shared), 'group')} "

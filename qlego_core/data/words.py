@@ -16,6 +16,8 @@ SPLIT_NAMES: dict[str, Split] = {
     "training": "train",
     "val": "validation",
     "valid": "validation",
+    "dev": "validation",
+    "eval": "validation",
     "validation": "validation",
     "test": "test",
     "testing": "test",
@@ -23,7 +25,7 @@ SPLIT_NAMES: dict[str, Split] = {
 # Case matters, and "None" and "-" are left out: "Na", "None" and "-" can all be real classes.
 BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "?")
 
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff"))
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u2060\ufeff"))
 
 
 def tidy(text: str) -> str:
