@@ -83,26 +83,26 @@ def _store(matrices: Row, index: int, m: Matrix) -> None:
 def _overlaps(gate: Record, kets: Row, bras: Row) -> Matrix:
     """|ket⟩⟨bra| with every other qubit traced out."""
     a = b = c = d = zero(kets)
-    at = np.int64(0)
+    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
     for _ in range(gate.size // 2):
-        low, high = pair(gate, at)
+        low, high = pair(at, flip, read)
         u, v = conj(bras[low]), conj(bras[high])
         a, b, c, d = a + kets[low] * u, b + kets[low] * v, c + kets[high] * u, d + kets[high] * v
-        at = ((at | gate.pivot) + 1) & ~gate.pivot
+        at = ((at | pivot) + 1) & ~pivot
     return a, b, c, d
 
 
 @helper
 def _apply(gate: Record, signs: Row, m: Matrix, state: Row) -> None:
-    at = np.int64(0)
+    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
     if not gate.local_flip:
         controlled_z(gate, signs, at, state)
         return
     for _ in range(gate.size // 2):
-        low, high = pair(gate, at)
+        low, high = pair(at, flip, read)
         a, b = state[low], state[high]
         state[low], state[high] = m[0] * a + m[1] * b, m[2] * a + m[3] * b
-        at = ((at | gate.pivot) + 1) & ~gate.pivot
+        at = ((at | pivot) + 1) & ~pivot
 
 
 @helper

@@ -7,14 +7,15 @@ no result depends on the number of threads.
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from qlego_core.arrays import Floats
 from qlego_core.circuit import Circuit, Slot
+from qlego_core.errors import QlegoError
 from qlego_core.protocols.backend import Request
 from qlego_core.simulator import resources
 from qlego_core.simulator.method import CHUNK_CYCLES, Method, Workspace
 from qlego_core.simulator.program import Program
+from qlego_core.simulator.sparse import Sparse
 
 _ARRAYS_PER_CHUNK = 6  # angles, cosines, sines, their cotangents, and temporaries
 _KEPT_SHARE = 4  # forward states wait for the pullback only within 1/4 of the budget
@@ -29,27 +30,26 @@ class Compiled:
         self.method, self.dtype, self.budget = method, dtype, budget
         self.sample_slots = circuit.sample_slots
         self.observables = len(circuit.observables)
-        slots = sparse.dok_array((len(program.rotations), self.sample_slots + circuit.shared_slots))
-        offsets = []
-        for row, (_, angle, _) in enumerate(program.rotations):
-            if isinstance(angle, Slot):
-                slots[row, angle.index + angle.shared * self.sample_slots] = angle.scale
-            offsets.append(angle.offset if isinstance(angle, Slot) else angle)
-        self.to_angles, self.from_angles = _both_ways(slots, dtype)
-        self.to_observables, self.from_observables = _both_ways(program.readout, dtype)
+        angles = [rotation.angle for rotation in program.rotations]
+        shape = len(angles), self.sample_slots + circuit.shared_slots
+        entries = (
+            (row, slot.index + slot.shared * self.sample_slots, slot.scale)
+            for row, slot in enumerate(angles)
+            if isinstance(slot, Slot)
+        )
+        self.to_angles, self.to_observables = Sparse(shape, entries), program.readout
+        self.from_angles = self.to_angles.transposed()
+        self.from_observables = self.to_observables.transposed()
+        offsets = [angle.offset if isinstance(angle, Slot) else angle for angle in angles]
         self.offsets = np.array(offsets, dtype).reshape(-1, 1)
         self.baseline = np.array(program.baseline, dtype)
-        self._rows = sum(slots.shape) + len(program.terms)
+        self._rows = sum(shape) + len(program.terms)
         self.chunk_tiles = max(1, CHUNK_CYCLES // max(1, method.cost))
 
     def thread_bytes(self, tiles: int = 1) -> int:
         """The memory of one thread that works on `tiles` tiles at a time."""
         per_tile = self.method.saved + _ARRAYS_PER_CHUNK * self._rows * self.method.tile
         return (self.method.scratch + tiles * per_tile) * self.dtype.itemsize
-
-
-def _both_ways(matrix: Any, dtype: np.dtype[Any]) -> tuple[Any, Any]:
-    return matrix.tocsr().astype(dtype), matrix.T.tocsr().astype(dtype)
 
 
 class Schedule:
@@ -64,7 +64,8 @@ class Schedule:
         self.chunks = -(-tiles // self.tiles)
         each = compiled.thread_bytes(self.tiles)
         self.threads = max(1, min(resources.thread_count(), self.chunks, budget // each))
-        kept = self.chunks * self.tiles * method.saved * compiled.dtype.itemsize
+        per_tile = method.saved + len(compiled.offsets) * method.tile
+        kept = self.chunks * self.tiles * per_tile * compiled.dtype.itemsize
         self.memory_bytes = self.threads * each
         self.keeps = not method.sampled and kept <= min(
             budget // _KEPT_SHARE, budget - self.memory_bytes
@@ -81,7 +82,7 @@ class Execution:
         self._per_sample = np.array(request.per_sample, compiled.dtype)
         self._shared = np.array(request.shared, compiled.dtype)
         self._schedule = schedule = Schedule(compiled, len(self._per_sample))
-        self._kept = None
+        self._kept, self._kept_angles = None, dict[int, Floats]()
         if differentiable and schedule.keeps:
             count = schedule.chunks * schedule.tiles * compiled.method.saved
             self._kept = resources.Buffer(count, compiled.dtype)
@@ -102,6 +103,10 @@ class Execution:
 
     def pullback(self, cotangents: Floats) -> tuple[Floats, Floats]:
         compiled, schedule, method = self._compiled, self._schedule, self._compiled.method
+        if cotangents.shape != (shape := (len(self._per_sample), compiled.observables)):
+            raise QlegoError(
+                f"The pullback takes cotangents of shape {shape}, not {cotangents.shape}."
+            )
         d_per_sample = np.empty_like(self._per_sample)
         d_shared = np.empty((schedule.chunks, len(self._shared)), compiled.dtype)
 
@@ -126,12 +131,17 @@ class Execution:
         compiled, tile = self._compiled, self._compiled.method.tile
         width = self._schedule.tiles * tile
         rows = slice(chunk * width, (chunk + 1) * width)
+        if chunk in self._kept_angles:
+            return rows, self._kept_angles[chunk]
         samples = self._per_sample[rows]
         shape = compiled.to_angles.shape[1], -(-len(samples) // tile) * tile
         slots = np.zeros(shape, compiled.dtype)
         slots[: compiled.sample_slots, : len(samples)] = samples.T
         slots[compiled.sample_slots :] = self._shared[:, None]
-        return rows, compiled.to_angles @ slots + compiled.offsets
+        angles = compiled.to_angles @ slots + compiled.offsets
+        if self._kept is not None:
+            self._kept_angles[chunk] = angles
+        return rows, angles
 
     def _workspace(self, chunk: int) -> tuple[resources.Buffer, Workspace]:
         """The chunk's memory, which is its own for as long as it holds the buffer."""

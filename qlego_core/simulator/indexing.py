@@ -81,7 +81,7 @@ class Indexing:
 
     @classmethod
     def with_amplitudes_in_lanes(cls, program: Program) -> "Indexing | None":
-        """None if every mixture tried leaves some gate within a vector, as in a very long circuit."""
+        """None if each mixture tried leaves a gate within one vector, as in a very long circuit."""
         mixtures = (cls(program, mixture) for mixture in range(_MIXTURES))
         return next((m for m in mixtures if not any(0 < g.flip < LANES for g in m.gates)), None)
 

@@ -10,15 +10,16 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass, fields
+from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from qlego_core.circuit import Circuit, Gate, Pauli, Slot
 from qlego_core.errors import QlegoError
 from qlego_core.noise import Noise
+from qlego_core.simulator.sparse import Sparse
 
 # A Pauli letter is its index in IXYZ, which also numbers a rotation's axis.
 X, Y, Z = 1, 2, 3
@@ -87,10 +88,10 @@ class Program:
     rotations: list[Rotation]
     steps: list[Run | Link]
     terms: list[Term]
-    readout: Any
+    readout: Sparse
     baseline: list[float]
 
-    @property
+    @cached_property
     def qubits(self) -> list[int]:
         """The qubits that matter to the result."""
         touched = {qubit for step in self.steps for qubit in qubits_of(step)}
@@ -107,13 +108,15 @@ def lower(circuit: Circuit, noise: Noise) -> Program:
     terms = list(dict.fromkeys(term for terms in expansions for term in terms if term))
     gates, folded, factors = _fold_tail(circuit.gates, terms, noise)
     columns = {term: column for column, term in enumerate(terms)}
-    readout = sparse.dok_array((len(expansions), len(terms)))
-    for row, expansion in enumerate(expansions):
-        for term, weight in expansion.items():
-            if term:
-                readout[row, columns[term]] = weight * factors[columns[term]]
+    entries = (
+        (row, columns[term], weight * factors[columns[term]])
+        for row, expansion in enumerate(expansions)
+        for term, weight in expansion.items()
+        if term
+    )
+    readout = Sparse((len(expansions), len(terms)), entries)
     baseline = [expansion.get((), 0.0) for expansion in expansions]
-    return Program(noise, *_gather_runs(gates, noise), folded, readout.tocsr(), baseline)
+    return Program(noise, *_gather_runs(gates, noise), folded, readout, baseline)
 
 
 def _check_noise_covers(circuit: Circuit, noise: Noise) -> None:

@@ -6,10 +6,10 @@ torch's, and numba's own pool can't be entered from two threads at once.
 
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -68,17 +68,23 @@ class Buffer:
     """
 
     def __init__(self, count: int, dtype: np.dtype[Any]) -> None:
-        size = count * dtype.itemsize + _CACHE_LINE
-        with _lock:
-            fits = [at for at, block in enumerate(_idle) if size <= len(block) <= 2 * size]
-            block = _idle.pop(fits[-1]) if fits else np.empty(size, np.uint8)
-        start = -block.ctypes.data % _CACHE_LINE
-        self._block = block
-        self.array: Array = block[start : start + size - _CACHE_LINE].view(dtype)
+        size = count * dtype.itemsize
+        block = _take(size)
+        self.array: Array = block[:size].view(dtype)
+        weakref.finalize(self, _give_back, block)
 
-    def __del__(self) -> None:
-        # The block is missing if allocating failed, and the module's names are gone at exit.
-        with suppress(AttributeError, TypeError), _lock:
-            _idle.append(self._block)
-            while len(_idle) > MAX_IDLE_BUFFERS or sum(map(len, _idle)) > MAX_IDLE_BYTES:
-                del _idle[0]
+
+def _take(size: int) -> Array:
+    with _lock:
+        for at in reversed(range(len(_idle))):
+            if size <= len(_idle[at]) <= 2 * size:
+                return _idle.pop(at)
+    block = np.empty(size + _CACHE_LINE, np.uint8)
+    return block[-block.ctypes.data % _CACHE_LINE :][:size]
+
+
+def _give_back(block: Array) -> None:
+    with _lock:
+        _idle.append(block)
+        while len(_idle) > MAX_IDLE_BUFFERS or sum(map(len, _idle)) > MAX_IDLE_BYTES:
+            del _idle[0]

@@ -13,7 +13,7 @@ from qlego_core.simulator.simd import LANES
 
 # Up to this width, the state and its adjoint for a tile of samples fit a core's own cache.
 MOST_QUBITS_WITH_SAMPLES_IN_LANES = 12
-BLOCK_BITS = 10
+BLOCK_BITS = 11
 _CYCLES_PER_VECTOR, _CYCLES_PER_TERM, _CYCLES_PER_ROTATION = 18, 5, 100
 
 

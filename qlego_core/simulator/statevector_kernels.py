@@ -66,10 +66,10 @@ def _sign(signs: Row, read: int, index: int) -> Vector:
 
 
 @helper
-def pair(gate: Record, position: int) -> tuple[int, int]:
+def pair(position: int, flip: int, read: int) -> tuple[int, int]:
     """Where the qubit is 0 and where it is 1, of the two places that `position` is one of."""
-    low = position ^ (gate.local_flip & -parity(position & gate.local_read))
-    return low, low ^ gate.local_flip
+    low = position ^ (flip & -parity(position & read))
+    return low, low ^ flip
 
 
 @helper
@@ -152,9 +152,9 @@ def _unbuild_quaternions(
 @helper
 def _turn(gate: Record, q: Row, sign: Vector, state: Row) -> None:
     alpha, beta = conj(join(q[0], sign * q[3])), conj(join(sign * q[2], q[1]))
-    at, pivot = 0, gate.pivot
+    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
     for _ in range(gate.size // 2):
-        low, high = pair(gate, at)
+        low, high = pair(at, flip, read)
         a, b = state[low], state[high]
         state[low], state[high] = alpha * a - conj(beta) * b, beta * a + conj(alpha) * b
         at = ((at | pivot) + 1) & ~pivot
@@ -164,9 +164,9 @@ def _turn(gate: Record, q: Row, sign: Vector, state: Row) -> None:
 def _unturn(gate: Record, q: Row, sign: Vector, state: Row, adjoint: Row) -> None:
     alpha, beta = join(q[0], sign * q[3]), join(sign * q[2], q[1])
     x = y = z = zero(q)
-    at, pivot = 0, gate.pivot
+    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
     for _ in range(gate.size // 2):
-        low, high = pair(gate, at)
+        low, high = pair(at, flip, read)
         a, b, u, v = state[low], state[high], adjoint[low], adjoint[high]
         x += imag(conj(u) * b + conj(v) * a)
         y += real(conj(v) * a - conj(u) * b)

@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import sparse
 
-from qlego_core.arrays import Floats, Ints
+from qlego_core.arrays import Floats
 from qlego_core.simulator.damping import DampedStateVector
 from qlego_core.simulator.method import CHUNK_CYCLES, Method, Workspace
 from qlego_core.simulator.program import Link, Program, Rotation, Run, X, Z
+from qlego_core.simulator.sparse import Sparse
 from qlego_core.simulator.statevector import StateVector
 
 _BITS = 4  # of one fault's error: X and Z on each of up to two qubits
@@ -102,18 +102,16 @@ class _Faults:
             for qubit, letter in term:
                 for axis in {X, Z} - {letter}:
                     self._causes[-1] ^= self._carried[qubit, axis]
-        effects = sparse.lil_array((len(self._causes), _BITS * len(self._chances)), dtype=np.int64)
-        for row, bits in enumerate(self._causes):
-            effects[row, sorted(bits)] = 1
-        self._effects = effects.tocsr()
+        entries = ((row, bit, 1.0) for row, bits in enumerate(self._causes) for bit in bits)
+        self._effects = Sparse((len(self._causes), _BITS * len(self._chances)), entries)
         self._odds, self._kinds = np.reshape(self._chances, (-1, 2)).T[:, :, None]
 
-    def draw(self, rng: np.random.Generator, columns: int) -> tuple[Ints, Ints]:
+    def draw(self, rng: np.random.Generator, columns: int) -> tuple[Floats, Floats]:
         """For each trajectory, 1 for each rotation that is by π, and 1 for each negated term."""
         draws = rng.random((2, len(self._chances), columns))
         errors = (draws[0] < self._odds) * (1 + draws[1] * self._kinds).astype(np.int64)
         bits = errors[:, None] >> np.arange(_BITS)[:, None] & 1
-        switched = self._effects @ bits.reshape(_BITS * len(errors), columns) & 1
+        switched = (self._effects @ bits.reshape(_BITS * len(errors), columns).astype(float)) % 2
         return switched[: len(self._rotations)], switched[len(self._rotations) :]
 
     def _fault(self, chance: float, bits: int) -> list[set[int]]:

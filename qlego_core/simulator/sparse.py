@@ -1,0 +1,36 @@
+"""A sparse matrix for small, frequent products, where scipy's checks cost more than the sums."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from qlego_core.arrays import Array, Floats
+from qlego_core.simulator.simd import kernel
+
+_ENTRY = np.dtype([("row", "i8"), ("column", "i8"), ("value", "f8")])
+
+
+@kernel
+def _add_product(entries: Array, matrix: Floats, result: Floats) -> None:
+    for index in range(len(entries)):
+        entry = entries[index]
+        value, source, target = entry.value, matrix[entry.column], result[entry.row]
+        for at in range(len(source)):
+            target[at] += value * source[at]
+
+
+class Sparse:
+    """`sparse @ matrix` has the dtype of `matrix`."""
+
+    def __init__(self, shape: tuple[int, int], entries: Iterable[tuple[int, int, float]]) -> None:
+        self.shape = shape
+        self._entries = np.array(list(entries), _ENTRY)
+
+    def transposed(self) -> "Sparse":
+        entries = self._entries[["column", "row", "value"]].tolist()
+        return Sparse((self.shape[1], self.shape[0]), entries)
+
+    def __matmul__(self, matrix: Floats) -> Floats:
+        result = np.zeros((self.shape[0], matrix.shape[1]), matrix.dtype)
+        _add_product(self._entries, matrix, result)
+        return result
