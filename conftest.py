@@ -22,3 +22,9 @@ def shared_data():
     if not folder.is_dir():
         pytest.skip("the public data is not in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Skip the report, whose figures take longer to draw than a small model takes to train."""
+    monkeypatch.setattr("qlego_core.reports.run.write_run_report", lambda *_: None)

@@ -113,7 +113,7 @@ def flatten_options(table: object) -> dict[str, Any]:
     """The options in a [set] table, whose dotted keys TOML nests, or in a list of KEY=VALUE."""
     if not isinstance(table, dict):
         return parse_assignments(table if isinstance(table, list) else [str(table)])
-    options = {}
+    options: dict[str, Any] = {}
     for key, value in table.items():
         nested = value if isinstance(value, dict) else {None: value}
         options |= {key if name is None else f"{key}.{name}": v for name, v in nested.items()}

@@ -10,9 +10,9 @@ def draw_circuit(circuit: Circuit, width: int = 100, most_qubits: int = 20) -> s
     """
     shown = min(circuit.qubits, most_qubits)
     lines = [f"q{qubit}".ljust(len(str(shown - 1)) + 2) + "─" for qubit in range(shown)]
-    endings = _endings(circuit)[:shown]
+    endings = wire_endings(circuit)[:shown]
     room = width - max(map(len, endings)) - 2
-    for column in _columns(circuit):
+    for column in gate_columns(circuit):
         cells = [column.get(qubit, "") for qubit in range(shown)]
         size = max(map(len, cells))
         if not size:
@@ -29,7 +29,7 @@ def draw_circuit(circuit: Circuit, width: int = 100, most_qubits: int = 20) -> s
     return "\n".join(lines)
 
 
-def _columns(circuit: Circuit) -> list[dict[int, str]]:
+def gate_columns(circuit: Circuit) -> list[dict[int, str]]:
     """Each gate as far left as it goes. A two-qubit gate also takes the wires that it crosses."""
     columns: list[dict[int, str]] = []
     free = [0] * circuit.qubits
@@ -58,7 +58,8 @@ def _symbols(gate: Gate) -> tuple[str, ...]:
     return (gate.name if gate.angle is None else f"{gate.name}({gate.angle:.2g})",)
 
 
-def _endings(circuit: Circuit) -> list[str]:
+def wire_endings(circuit: Circuit) -> list[str]:
+    """What is measured on each qubit."""
     measured: list[set[str]] = [set() for _ in range(circuit.qubits)]
     for observable in circuit.observables:
         for letter, qubit in zip(observable.letters, observable.qubits, strict=True):

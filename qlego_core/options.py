@@ -42,9 +42,11 @@ def _convert(kind: Kind, option: Option, value: object) -> OptionValue:
     bounds = Field(
         ge=option.minimum, le=option.maximum, allow_inf_nan=False if option.type is float else None
     )
-    adapter: TypeAdapter[OptionValue] = TypeAdapter(Annotated[option.type, bounds])
+    bounded: Any = Annotated[option.type, bounds]
     try:
-        converted = adapter.validate_python(str(value) if option.type is str else value)
+        converted: OptionValue = TypeAdapter(bounded).validate_python(
+            str(value) if option.type is str else value
+        )
     except ValidationError as error:
         raise QlegoError(f"{key}={value}: {error.errors()[0]['msg'].lower()}.") from None
     if option.choices and converted not in option.choices:

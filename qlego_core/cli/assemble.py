@@ -60,10 +60,14 @@ def command(*, overwrite: bool, dry_run: bool, as_json: bool, **given: Any) -> N
 
 def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> None:
     from qlego_core.cli.summary import show_result
+    from qlego_core.reports.run import write_run_report
 
     run = finished.run
     show_result(terminal, run.manifest.summary, run.path, as_json=as_json)
-    terminal.say(f"\nSaved in {run.path}")
+    report = run.path / "report.html"
+    if not report.exists():
+        write_run_report(run, finished.test_samples)
+    terminal.say(f"\nSaved in {run.path}. Report: {report}")
 
 
 def _new_folder() -> Path:

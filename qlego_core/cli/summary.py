@@ -14,14 +14,6 @@ if TYPE_CHECKING:
     from qlego_core.runs.manifest import Summary
     from qlego_core.training.assembly import Assembly
 
-_METRICS = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "roc_auc": "ROC-AUC",
-    "average_precision": "average precision",
-    "loss": "loss",
-}
-_RANKING_FIRST = ("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "loss")
 _LABELS_SHOWN = 12
 
 
@@ -106,24 +98,11 @@ def estimate_facts(estimate: Estimate) -> list[tuple[str, object]]:
 
 
 def _show_scores(terminal: Terminal, summary: Summary) -> None:
-    from qlego_core.training.metrics import IMBALANCE
+    from qlego_core.reports.scores import score_table
 
-    majority = summary.test.majority_rate or 0.0
-    imbalanced = majority >= IMBALANCE / (IMBALANCE + summary.data.classes - 1)
-    order = _RANKING_FIRST if imbalanced else tuple(_METRICS)
-    head = summary.blocks["head"]
-    scored = {
-        f"{head}, mitigated" if summary.test_unmitigated else head: summary.test,
-        f"{head}, not mitigated": summary.test_unmitigated,
-        "logistic regression": summary.linear_probe,
-    }
-    rows = (
-        [name, *("undefined" if (v := getattr(scores, m)) is None else f"{v:.3f}" for m in order)]
-        for name, scores in scored.items()
-        if scores
-    )
-    title = f"Test: {summary.data.test:,} samples, majority rate {majority:.3f}"
-    terminal.table(["", *(_METRICS[metric] for metric in order)], rows, title)
+    table = score_table(summary)
+    title = f"Test: {summary.data.test:,} samples, majority rate {summary.test.majority_rate:.3f}"
+    terminal.table(table.header, table.cells(), title)
     terminal.say(
-        "Logistic regression gets the head's features. To test the gap, use `qlego compare`.", "dim"
+        "Logistic regression gets the same features. `qlego compare` tests the gap.", "dim"
     )

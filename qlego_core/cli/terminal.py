@@ -68,7 +68,11 @@ class Terminal(Progress):
     def _titled(self, title: str, table: Table) -> None:
         if title:
             self.say(f"\n{title}", "bold")
-        self.out.print(table)
+        # Line by line, to drop the padding that would trail in a log or a pasted result.
+        for segments in self.out.render_lines(table, pad=False):
+            line = Text.assemble(*((part.text, part.style or "") for part in segments))
+            line.rstrip()
+            self.out.print(line, soft_wrap=True)
 
 
 def print_json(value: object) -> None:

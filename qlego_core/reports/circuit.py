@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from qlego_core.circuit import Circuit
-from qlego_core.drawing import _columns, _endings
+from qlego_core.drawing import gate_columns, wire_endings
 from qlego_core.reports.figures import COLOURS, Plot
 
 _MOST_QUBITS = 10
@@ -23,7 +23,7 @@ _Placed = list[tuple[float, dict[int, str]]]
 def circuit_plot(circuit: Circuit) -> Plot:
     """The first wires and gates: as many as can be read across a page."""
     wires = min(circuit.qubits, _MOST_QUBITS)
-    columns = [column for column in _columns(circuit) if min(column) < wires]
+    columns = [column for column in gate_columns(circuit) if min(column) < wires]
     placed, end = _place(columns)
     cut = len(placed) < len(columns)
     width, height = end + 2 * _MARGIN + 0.4, wires + 0.2
@@ -31,7 +31,7 @@ def circuit_plot(circuit: Circuit) -> Plot:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-_MARGIN, width - _MARGIN), ylim=(wires - 0.4, -0.6))
     axes.set_axis_off()
     axes.hlines(range(wires), -0.3, end + 0.2, color=_WIRE, linewidth=0.7, zorder=0)
-    for qubit, ending in enumerate(_endings(circuit)[:wires]):
+    for qubit, ending in enumerate(wire_endings(circuit)[:wires]):
         axes.text(-0.45, qubit, f"q{qubit}", ha="right", va="center", fontsize=8)
         axes.text(end + 0.3, qubit, f"{'… ' * cut}{ending}", va="center", fontsize=8)
     _draw_boxes(axes, placed, wires)

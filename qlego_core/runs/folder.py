@@ -21,7 +21,7 @@ from qlego_core.features.projection import Projection
 from qlego_core.protocols.feature import BlockState
 from qlego_core.runs.manifest import Manifest
 from qlego_core.spreadsheet import csv_text
-from qlego_core.storage import write_atomic, write_json
+from qlego_core.storage import write_atomic
 from qlego_core.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core.training.checkpoint import Checkpoint, Epoch
 
@@ -52,12 +52,12 @@ class RunFolder:
     def begin(self) -> None:
         """Take the folder over, removing an earlier run's files but never its journal."""
         self.save_manifest()
-        for pattern in ("*.safetensors", "history.csv", "report.html", PENDING):
+        for pattern in ("*.safetensors", "history.csv", "report.html", "report/*.*", PENDING):
             for stale in self.path.glob(pattern):
                 stale.unlink()
 
     def save_manifest(self) -> None:
-        write_json(self.path / MANIFEST, self.manifest.model_dump(mode="json"))
+        self.manifest.write(self.path / MANIFEST)
 
     def save_frozen(self, extractor: Extractor, parts: Parts) -> None:
         projection = extractor.projection

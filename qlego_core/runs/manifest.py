@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from qlego_core.circuit import Circuit
 from qlego_core.config import RunConfig
@@ -14,6 +15,7 @@ from qlego_core.data.schema import Schema
 from qlego_core.dataset import Label
 from qlego_core.errors import QlegoError
 from qlego_core.records import Kind
+from qlego_core.storage import write_json
 from qlego_core.tensorfile import DamagedFileError
 from qlego_core.training.metrics import Scores
 
@@ -86,11 +88,24 @@ class Manifest(BaseModel):
     files: dict[str, str] = {}
     circuit: Circuit | None
 
+    @model_validator(mode="after")
+    def _is_resolved(self) -> Manifest:
+        if None in (self.config.feature, self.config.head, self.config.qubits):
+            raise ValueError("its blocks or qubits are missing")
+        return self
+
+    def write(self, path: Path) -> None:
+        document = self.model_dump(mode="json")
+        # Nothing else could tell that a label or a column had changed.
+        write_json(path, document | {"schema_sha256": _digest(document["data_schema"])})
+
     @classmethod
     def read(cls, path: Path) -> Manifest:
         try:
             document: Any = json.loads(path.read_bytes())
             if (version := document["format"]) <= RUN_FORMAT:
+                if document.pop("schema_sha256") != _digest(document["data_schema"]):
+                    raise ValueError("its labels or columns don't match their hash")
                 return cls.model_validate(document)
         except (KeyError, TypeError, ValueError) as error:
             cause = " ".join(str(error).splitlines()[:2])
@@ -99,3 +114,7 @@ class Manifest(BaseModel):
             f"{path.parent} has run format {version}, and this qlego reads up to {RUN_FORMAT}. "
             "It was made by a newer qlego: upgrade to open it."
         )
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

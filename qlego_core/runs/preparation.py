@@ -18,7 +18,8 @@ from qlego_core.progress import Progress
 from qlego_core.protocols.feature import FeatureBlock, FitContext
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
 from qlego_core.seeds import derive_seed
-from qlego_core.training.assembly import Assembly, Objects, assemble, with_defaults
+from qlego_core.training.assembly import Assembly, Objects, assemble
+from qlego_core.training.defaults import with_defaults
 from qlego_core.training.model import QuantumModel, request_sizes
 from qlego_core.training.workload import training_requests
 
@@ -46,7 +47,7 @@ def prepare(
     config: RunConfig, splits: Splits, progress: Progress, objects: Objects | None = None
 ) -> Prepared:
     schema, objects = splits.schema, objects or {}
-    config = with_defaults(config, schema.kind, len(schema.labels))
+    config = with_defaults(config, schema)
     given = by_kind(config.options)["feature"]
     feature = make_feature(objects.get("feature", config.feature), given, schema.kind)
     assembly = assemble(config, len(schema.labels), objects, progress=progress)

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 
-from qlego_core import registry
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.config import RunConfig
 from qlego_core.errors import QlegoError
@@ -16,19 +15,12 @@ from qlego_core.options import by_kind
 from qlego_core.progress import SILENT, Progress
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.trained import ClassicalHead, Encoder
-from qlego_core.records import DataKind, Kind
+from qlego_core.records import Kind
 from qlego_core.seeds import derive_seed
 from qlego_core.training.execution import Executor
 from qlego_core.training.lightcone import live_angles
 from qlego_core.training.model import ClassicalModel, Model, QuantumModel, seeded_torch
 from qlego_core.training.readout import make_readout
-
-DEFAULT_FEATURES: dict[DataKind, tuple[str, ...]] = {
-    "image": ("resnet18", "pca", "raw"),
-    "sequence": ("ttn", "pca", "raw"),
-    "table": ("pca", "raw"),
-}
-DEFAULT_HEADS = ("vqc", "reupload")
 
 Objects = Mapping[Kind, object]
 """Blocks passed in Python. Each stands in for the name of its kind in a `RunConfig`."""
@@ -54,18 +46,6 @@ class Assembly:
         executor = self.executor.for_training if training else self.executor
         words = executor.plan(self.config.batch_size).executed_on
         return words if executor is self.executor else f"the twin of {self.backend.name}, {words}"
-
-
-def with_defaults(config: RunConfig, kind: DataKind, classes: int) -> RunConfig:
-    """Fill in what depends on the data and on which first-party plugins are installed."""
-    return config.model_copy(
-        update={
-            "feature": config.feature
-            or registry.first_installed("feature", DEFAULT_FEATURES[kind]),
-            "head": config.head or registry.first_installed("head", DEFAULT_HEADS),
-            "qubits": config.qubits or min(20, max(8, 2 * classes)),
-        }
-    )
 
 
 def assemble(

@@ -82,7 +82,7 @@ class _Trainer:
             self.executor.restart("epoch", number)
         train = self.parts.train
         x, y = torch.tensor(train.x), torch.tensor(train.y, dtype=torch.int64)
-        batches = torch.randperm(len(train)).split(self.batch_size)
+        batches = torch.split(torch.randperm(len(train)), self.batch_size)
         previous = self.state.history[-1] if self.state.history else None
         distance = previous.distance if previous else 0.0
         total = right = norms = 0.0

@@ -61,7 +61,7 @@ def request_sizes(samples: int, most: int = ROWS_A_REQUEST) -> list[int]:
 def predict_logits(model: Model, executor: Executor | None, x: Floats) -> Floats:
     model.eval()
     with torch.no_grad():
-        pieces = [model(rows, executor) for rows in torch.tensor(x).split(ROWS_A_REQUEST)]
+        pieces = [model(rows, executor) for rows in torch.split(torch.tensor(x), ROWS_A_REQUEST)]
     return torch.cat(pieces).numpy()
 
 

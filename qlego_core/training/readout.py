@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from qlego_core.errors import QlegoError
 
 # Expectations lie in [-1, 1], and unscaled logits that small can't get the loss under 0.127.
-POOLED_SCALE = 5.0
+LOGIT_SCALE = 5.0
 
 
 class FixedReadout(nn.Module):
@@ -19,9 +19,14 @@ class FixedReadout(nn.Module):
         return expectations @ self.matrix
 
 
+class LinearReadout(nn.Linear):
+    def forward(self, expectations: Tensor) -> Tensor:
+        return super().forward(LOGIT_SCALE * expectations)
+
+
 def make_readout(name: str, observables: int, classes: int) -> nn.Module:
     if name == "linear":
-        return nn.Linear(observables, classes)
+        return LinearReadout(observables, classes)
     if classes > observables:
         raise QlegoError(
             f"head.readout={name} needs a qubit for each of the {classes} classes, and the circuit "
@@ -30,4 +35,4 @@ def make_readout(name: str, observables: int, classes: int) -> nn.Module:
     if name == "first":
         return FixedReadout(torch.eye(observables, classes))
     feeds = (torch.arange(observables)[:, None] % classes == torch.arange(classes)).float()
-    return FixedReadout(POOLED_SCALE * feeds / feeds.sum(dim=0).sqrt())
+    return FixedReadout(LOGIT_SCALE * feeds / feeds.sum(dim=0).sqrt())

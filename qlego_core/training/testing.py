@@ -31,7 +31,7 @@ def run_model(assembly: Assembly, x: Floats) -> Outcome:
     with torch.no_grad():
         measured = [
             executor.remote.measure(executor.request(*model.slots(rows)))
-            for rows in torch.tensor(x).split(ROWS_A_REQUEST)
+            for rows in torch.split(torch.tensor(x), ROWS_A_REQUEST)
         ]
 
         def read_out(pieces: list[Floats]) -> Floats:
