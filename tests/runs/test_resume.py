@@ -1,0 +1,101 @@
+import errno
+import itertools
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+
+from qlego_core.runs.folder import RunFolder, locked
+from tests.support import QUICK, qlego, qlego_json, refusal, write_blobs
+
+
+def outcome(path):
+    manifest = RunFolder.open(path).manifest
+    return manifest.files, manifest.summary.test
+
+
+def fail_at_write(monkeypatch, number, error):
+    """Make the `number`th file fail, after its bytes are written and before it takes its name."""
+    writes, fsync = itertools.count(1), os.fsync
+
+    def failing(descriptor):
+        if next(writes) == number:
+            raise error
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", failing)
+
+
+# The first write is the manifest, and the 13th is the manifest of the finished run.
+@pytest.mark.parametrize("write", range(2, 14))
+@pytest.mark.usefixtures("no_report")
+def test_a_run_stopped_at_any_write_resumes_to_the_same_weights(
+    write, command, unbroken, tmp_path, monkeypatch
+):
+    fail_at_write(monkeypatch, write, KeyboardInterrupt())
+    assert "qlego resume" in qlego(*command, "--out", tmp_path, code=130).stderr
+    qlego("resume", tmp_path)
+    assert outcome(tmp_path) == outcome(unbroken)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_full_disk_leaves_the_last_checkpoint_whole(command, unbroken, tmp_path, monkeypatch):
+    fail_at_write(monkeypatch, 8, OSError(errno.ENOSPC, "No space left on device"))
+    assert "No space left" in refusal(*command, "--out", tmp_path)
+    assert len(RunFolder.open(tmp_path, finished=False).checkpoint().history) == 2
+    assert "didn't finish" in refusal("evaluate", tmp_path)
+    qlego("resume", tmp_path)
+    assert outcome(tmp_path) == outcome(unbroken)
+
+
+def test_resume_writes_a_report_that_was_cut_off(run):
+    (run / "report.html").unlink()
+    qlego("resume", run)
+    assert "Methods" in (run / "report.html").read_text()
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_killed_process_resumes_to_the_same_weights(command, tmp_path):
+    command = [*map(str, command), "--epochs", "150", "--patience", "150"]
+    killed = tmp_path / "killed"
+    launch = [sys.executable, "-c", "from qlego_core.cli.main import main; main()"]
+    with subprocess.Popen([*launch, *command, "--out", killed]) as process:
+        while process.poll() is None and not (killed / "checkpoint.safetensors").exists():
+            time.sleep(0.005)
+        process.kill()
+    assert RunFolder.open(killed, finished=False).manifest.stage == "extracted"
+    resumed, whole = qlego_json("resume", killed), qlego_json(*command, "--out", tmp_path / "whole")
+    assert outcome(killed) == outcome(tmp_path / "whole")
+    assert resumed | {"run": None} == whole | {"run": None}
+
+
+def test_data_that_changed_before_its_features_were_saved_is_refused(tmp_path, monkeypatch):
+    data = write_blobs(tmp_path / "blobs.npz")
+    fail_at_write(monkeypatch, 2, KeyboardInterrupt())
+    qlego("assemble", *QUICK, "--data", data, "--out", tmp_path / "run", code=130)
+    write_blobs(data, seed=1)
+    assert "has changed" in refusal("resume", tmp_path / "run")
+
+
+def test_two_processes_never_work_in_one_run(run):
+    with locked(run):
+        assert "Another process" in refusal("resume", run)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_run_is_replaced_only_when_asked_and_only_by_one_that_can_start(command, run):
+    before = outcome(run)
+    assert "--overwrite" in refusal(*command, "--out", run)
+    broken = ["--set", "feature.projection=none", "--qubits", 2]
+    assert "can't fit" in refusal(*command, *broken, "--out", run, "--overwrite")
+    assert outcome(run) == before
+    qlego(*command, "--seed", 1, "--out", run, "--overwrite")
+    assert outcome(run) != before
+
+
+def test_a_folder_of_other_files_is_never_taken_over(command, tmp_path):
+    (tmp_path / "thesis.tex").write_text("precious")
+    assert "is not a run" in refusal(*command, "--out", tmp_path, "--overwrite")
+    assert [path.name for path in tmp_path.iterdir()] == ["thesis.tex"]
