@@ -1,6 +1,7 @@
 """The test samples that the model got wrong, most confident first."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -15,7 +16,7 @@ from qlego_core.reports.page import Element, Gallery
 from qlego_core.reports.tables import Table
 
 _MOST_SHOWN = 18
-_MOST_COLUMNS = 6
+_MOST_COLUMNS = 5
 _MOST_BASES = 120
 _THUMBNAIL = 160
 
@@ -36,22 +37,23 @@ def mistake_elements(
         [str(tested.ids[n]), labels[tested.y[n]], labels[predicted[n]], float(confidence[n])]
         for n in shown
     ]
-    elements: list[Element] = [
-        f"{len(wrong):,} of the {len(tested):,} test samples were misclassified. A confident "
-        "mistake is worth a look: its label may be the one that is wrong."
-    ]
-    # One at a time, since a sample may be a large image.
-    raw = (samples.x[shown[n : n + 1]][0] for n in range(len(shown))) if samples else ()
-    if samples and samples.kind == "image":
-        lines = ([f"{row[0]}", f"is {row[1]}", f"predicted {row[2]}"] for row in rows)
-        elements.append(Gallery(list(zip(map(_thumbnail, raw), lines, strict=True))))
-    elif samples:
-        contents = [_contents(sample, schema) for sample in raw]
-        header += contents[0]
-        rows = [[*row, *content.values()] for row, content in zip(rows, contents, strict=True)]
+    count = (
+        f"{len(wrong):,} of the {len(tested):,} test samples were misclassified. In a confident "
+        "mistake, it may be the label that is wrong."
+    )
     which = "The mistakes" if len(shown) == len(wrong) else f"The first {len(shown)} mistakes"
     caption = f"{which}, by the probability given to the predicted class."
-    return [*elements, Table("misclassified", caption, header, rows)]
+    table = Table("misclassified", caption, header, rows)
+    if samples is None:
+        return [count, table]
+    # One at a time, since a sample may be a large image.
+    raw = (samples.x[row][0] for row in shown[:, None])
+    if samples.kind == "image":
+        lines = ([f"{r[0]}", f"true: {r[1]}", f"predicted: {r[2]} ({r[3]:.0%})"] for r in rows)
+        return [count, Gallery(list(zip(map(_thumbnail, raw), lines, strict=True)), table)]
+    contents = [_contents(sample, schema) for sample in raw]
+    rows = [[*row, *content.values()] for row, content in zip(rows, contents, strict=True)]
+    return [count, replace(table, header=[*header, *contents[0]], rows=rows)]
 
 
 def _thumbnail(sample: Floats) -> bytes:

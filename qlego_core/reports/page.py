@@ -40,9 +40,13 @@ class Code:
 
 @dataclass(frozen=True)
 class Gallery:
-    """Small PNG images, each with the lines of text below it."""
+    """Small PNG images, each with the lines of text below it. `data` is saved but not shown."""
 
     items: Sequence[tuple[bytes, Sequence[str]]]
+    data: Table
+
+    def files(self) -> dict[str, bytes]:
+        return self.data.files()
 
 
 Element = str | Facts | Bullets | Callout | Code | Gallery | Table | Plot
@@ -73,7 +77,7 @@ def write_page(path: Path, page: Page) -> Path:
         name: content
         for section in page.sections
         for element in section.elements
-        if isinstance(element, Table | Plot)
+        if isinstance(element, Table | Plot | Gallery)
         for name, content in element.files().items()
     }
     for name, content in files.items():

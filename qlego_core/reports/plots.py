@@ -97,7 +97,7 @@ def roc_plot(logits: Floats, y: Ints, labels: Sequence[Label]) -> Plot | None:
     for c in named:
         axes.plot(*curves[c], label=f"{names[c]} (AUC {areas[c]:.3f})")
     axes.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
-    axes.legend(loc="lower right", **LEGEND)
+    axes.legend(loc="lower right", fontsize=7.5, edgecolor="none", handlelength=1.2)
     if len(labels) == 2:
         return Plot.of("roc", f"ROC curve, with {labels[1]} as the positive class.", figure)
     rest = f" The {len(named)} of least area are named." if len(named) < len(curves) else ""

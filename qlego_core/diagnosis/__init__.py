@@ -1,0 +1,1 @@
+"""`qlego diagnose`: the paper's theory measured on a run, and why a run is stuck."""
