@@ -112,4 +112,4 @@ def _create(name: str, **arguments: object) -> torch.nn.Module:
     # timm draws initial weights from torch's global generator before it loads the real ones.
     with torch.random.fork_rng(devices=[]):
         network: torch.nn.Module = timm.create_model(name, num_classes=0, **arguments)
-    return network.eval().requires_grad_(False)
+    return network.float().eval().requires_grad_(False)

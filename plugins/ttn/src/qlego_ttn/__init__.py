@@ -1,1 +1,62 @@
 """A tensor-train feature block for qlego."""
+
+from qlego_core import BlockInfo, Option, hookimpl
+
+MAX_BOND, MAX_WINDOW, MAX_WIDTH = 64, 32, 256
+
+_OPTIONS = (
+    Option(
+        "layout",
+        str,
+        None,
+        "Slide one short train along the input, or multiply the flattened input by a tensor-train "
+        "matrix (default: matrix for tables, otherwise sliding)",
+        choices=("sliding", "matrix"),
+    ),
+    Option(
+        "bond",
+        int,
+        None,
+        "Bond dimension (default: 16 for sliding on sequences, otherwise 8)",
+        minimum=1,
+        maximum=MAX_BOND,
+    ),
+    Option(
+        "window",
+        int,
+        None,
+        "Bases, or pixels a side, that the sliding train sees (default: 10 bases, 7 pixels)",
+        minimum=2,
+        maximum=MAX_WINDOW,
+    ),
+    Option(
+        "width",
+        int,
+        None,
+        "Features that the block gives (default: 16, or one a class)",
+        minimum=1,
+        maximum=MAX_WIDTH,
+    ),
+    Option(
+        "steps",
+        int,
+        None,
+        "Training steps (default: 400, and 600 for sliding on images)",
+        minimum=1,
+        maximum=1_000_000,
+    ),
+)
+
+
+@hookimpl
+def qlego_feature_blocks() -> list[BlockInfo]:
+    return [
+        BlockInfo(
+            name="ttn",
+            summary="Tensor-train network, pre-trained on labels and then frozen",
+            target="qlego_ttn.block:TensorTrain",
+            api_version=1,
+            options=_OPTIONS,
+            requires=("quimb",),
+        )
+    ]

@@ -1,0 +1,140 @@
+"""The `ttn` feature block."""
+
+import math
+from typing import Literal
+
+import numpy as np
+import quimb.tensor as qtn
+import torch
+from numpy.typing import NDArray
+
+from qlego_core import BlockState, Dataset, FeatureBlock, FitContext, QlegoError
+from qlego_ttn.images import LONGEST_SIDE, SlidingImage
+from qlego_ttn.layout import Design, Layout
+from qlego_ttn.matrix import Matrix
+from qlego_ttn.sequences import SlidingSequence
+from qlego_ttn.training import train
+
+STATE_VERSION = 1
+MAX_FITTED_BASES = 10_000
+
+_VALUES_AT_ONCE = 20_000  # The intermediate results of this much input stay in the processor cache.
+
+
+class TensorTrain(FeatureBlock):
+    """Features are (layout(samples) - centre) * gain."""
+
+    pretrainable = True
+
+    _layout: Layout
+    _centre: torch.Tensor
+    _gain: torch.Tensor
+
+    def __init__(
+        self,
+        layout: Literal["sliding", "matrix"] | None = None,
+        bond: int | None = None,
+        window: int | None = None,
+        width: int | None = None,
+        steps: int | None = None,
+    ) -> None:
+        self._layout_name = layout
+        self._bond = bond
+        self._window = window
+        self._width = width
+        self._steps = steps
+
+    def fit(self, data: Dataset, context: FitContext) -> None:
+        classes, y = np.unique(() if data.y is None else data.y, return_inverse=True)
+        if len(classes) < 2:
+            raise QlegoError(
+                "ttn learns from labels, and these samples have no more than one class. Give two "
+                "or more; for DNA positives alone, add --negatives shuffle."
+            )
+        layout = _build(self._design(data, len(classes)))
+        self._centre, self._gain = train(layout, data, y, self._steps or layout.steps, context)
+        self._layout = layout.requires_grad_(False)
+
+    def transform(self, x: NDArray[np.floating]) -> NDArray[np.floating]:
+        rows = max(1, _VALUES_AT_ONCE // math.prod(x.shape[1:]))
+        chunks = torch.tensor(x, dtype=torch.float32).split(rows)
+        features = torch.cat([self._layout(chunk) for chunk in chunks])
+        return ((features - self._centre) * self._gain).numpy()
+
+    def network(self) -> qtn.TensorNetwork:
+        """A copy of the cores as a quimb network of numpy arrays, to draw, contract or compress."""
+        network = self._layout.network()
+        network.apply_to_arrays(lambda core: core.numpy().copy())
+        return network
+
+    def state(self) -> BlockState:
+        tensors = {**self._layout.state_dict(), "output.centre": self._centre}
+        tensors["output.gain"] = self._gain
+        meta = {"version": STATE_VERSION, "design": self._layout.design.model_dump(mode="json")}
+        return BlockState({name: tensor.numpy() for name, tensor in tensors.items()}, meta)
+
+    def restore(self, state: BlockState) -> None:
+        if (version := state.meta.get("version")) != STATE_VERSION:
+            raise QlegoError(
+                f"This ttn block was saved in format {version}, and the plugin reads format "
+                f"{STATE_VERSION}. Upgrade the plugin."
+            )
+        tensors = {name: torch.tensor(array) for name, array in state.arrays.items()}
+        try:
+            design = Design.model_validate(state.meta["design"])
+            # Nothing is allocated until the sizes that the state claims match the arrays it holds.
+            with torch.device("meta"):
+                layout = _build(design)
+            centre, gain = (
+                tensors.pop(name).view(design.width) for name in ("output.centre", "output.gain")
+            )
+            layout.load_state_dict(tensors, assign=True)
+        except (KeyError, ValueError, RuntimeError) as error:
+            raise QlegoError("The saved ttn block is damaged. Pre-train it again.") from error
+        self._layout, self._centre, self._gain = layout.requires_grad_(False), centre, gain
+
+    def parameter_count(self) -> int:
+        return sum(parameter.numel() for parameter in self._layout.parameters())
+
+    def _design(self, data: Dataset, classes: int) -> Design:
+        layout = self._layout_name or ("matrix" if data.kind == "table" else "sliding")
+        if layout == "matrix" and self._window is not None:
+            raise QlegoError(
+                f"feature.window={self._window}: the matrix layout has no window. Leave it out."
+            )
+        window = self._sliding_window(data) if layout == "sliding" else None
+        return Design(
+            kind=data.kind,
+            shape=data.x.shape[1:],
+            bond=self._bond or (16 if window and data.kind == "sequence" else 8),
+            window=window,
+            width=self._width or max(16, classes),
+        )
+
+    def _sliding_window(self, data: Dataset) -> int:
+        if data.kind == "table":
+            raise QlegoError(
+                "feature.layout=sliding needs images or sequences: a table's columns have no "
+                "neighbours. Use feature.layout=matrix."
+            )
+        if data.kind == "image":
+            default, room = 7, min(*data.x.shape[2:], LONGEST_SIDE)
+        else:
+            default, room = 10, data.x.shape[1]
+            if room > MAX_FITTED_BASES:
+                raise QlegoError(
+                    f"ttn trains on sequences of up to {MAX_FITTED_BASES:,} bases, and the longest "
+                    f"here has {room:,}. Cut them to the region around each site."
+                )
+        if self._window is not None and self._window > room:
+            raise QlegoError(
+                f"feature.window={self._window} is larger than these samples. Give {room} or less."
+            )
+        return self._window or min(default, room)
+
+
+def _build(design: Design) -> Layout:
+    if design.window is None:
+        return Matrix(design)
+    sliding = SlidingImage if design.kind == "image" else SlidingSequence
+    return sliding(design, design.window)
