@@ -8,10 +8,20 @@ from torch import Tensor, nn
 from qlego_core import Circuit, Gate, QuantumHead, Slot, entangling_layer
 
 # Near the identity, the first gradients are large at any width.
-INITIAL_SPREAD = 0.1
+_INITIAL_SPREAD = 0.1
 
 
-class Vqc(QuantumHead):
+class AnglesHead(QuantumHead):
+    """A head whose weights are its shared slots, and which passes the encoder's angles on."""
+
+    def make_weights(self, *shape: int) -> None:
+        self.weights = nn.Parameter(_INITIAL_SPREAD * torch.randn(shape))
+
+    def forward(self, features: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
+        return angles, self.weights.flatten()
+
+
+class Vqc(AnglesHead):
     """`weights[layer, qubit]` holds the angles of RX, RY and RZ."""
 
     def __init__(self, entangler: str = "chain") -> None:
@@ -20,7 +30,7 @@ class Vqc(QuantumHead):
 
     def build(self, encoding: Circuit, layers: int) -> Circuit:
         qubits = encoding.qubits
-        self.weights = nn.Parameter(INITIAL_SPREAD * torch.randn(layers, qubits, 3))
+        self.make_weights(layers, qubits, 3)
         gates = list(encoding.gates)
         for layer in range(layers):
             gates += (
@@ -30,6 +40,3 @@ class Vqc(QuantumHead):
             )
             gates += entangling_layer(qubits, self.entangler)
         return replace(encoding, gates=tuple(gates))
-
-    def forward(self, features: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:
-        return angles, self.weights.flatten()

@@ -1,0 +1,77 @@
+"""What is known of PennyLane's devices, and making one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+from importlib import metadata
+from inspect import signature
+from typing import Any, Literal
+
+import numpy as np
+import pennylane as qml
+
+from qlego_core import QlegoError
+
+
+@dataclass(frozen=True)
+class Traits:
+    """`state` is what it holds for each sample, where that can be forecast."""
+
+    state: Literal["vector", "density"] | None = "vector"
+    gradient: Literal["backprop", "adjoint"] | None = None
+    shots: bool = True
+
+
+SIMULATORS = {
+    "default.qubit": Traits(gradient="backprop"),
+    "default.mixed": Traits("density", "backprop"),
+    "default.tensor": Traits(None, shots=False),
+    "reference.qubit": Traits("density"),
+    "lightning.qubit": Traits(gradient="adjoint"),
+    "lightning.gpu": Traits(None, "adjoint"),
+    "lightning.kokkos": Traits(None, "adjoint"),
+    "lightning.tensor": Traits(None),
+    "braket.local.qubit": Traits(),
+}
+UNKNOWN = Traits(None)
+
+_ELSEWHERE = {
+    "qiskit.remote": "is billed. Use --backend heron, which prices and caps its jobs",
+    "braket.aws.": "is billed. Use --backend braket, which prices and caps its jobs",
+    "qiskit.": "samples even when exact values are asked for. Use --backend aer",
+    "null.qubit": "computes nothing and returns zeros. Use default.qubit",
+}
+
+
+def check_device(name: str, *, uncapped: bool) -> None:
+    """Refuse a device by its name alone, before anything of it is imported."""
+    for start, reason in _ELSEWHERE.items():
+        if name.startswith(start):
+            raise QlegoError(f"The PennyLane device {name} {reason}.")
+    installed = metadata.entry_points(group="pennylane.plugins").names
+    if name not in installed:
+        hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, installed, 1))
+        simulators = ", ".join(sorted(installed & SIMULATORS.keys()))
+        raise QlegoError(
+            f"No PennyLane device {name!r} is installed.{hint} Simulators: {simulators}."
+        )
+    if name not in SIMULATORS and not uncapped:
+        raise QlegoError(
+            f"qlego doesn't know whether the PennyLane device {name} is billed, and can't price "
+            "or cap its jobs. To run on it all the same, add --set backend.uncapped=true."
+        )
+
+
+@contextmanager
+def seeded_device(name: str, qubits: int, seed: int) -> Iterator[Any]:
+    """The device. Older ones sample from numpy's global generator, which is put back afterwards."""
+    state = np.random.get_state()
+    np.random.seed(seed)
+    try:
+        takes = signature(qml.plugin_devices[name].load()).parameters
+        yield qml.device(name, wires=qubits, **({"seed": seed} if "seed" in takes else {}))
+    except (qml.exceptions.DeviceError, ImportError) as error:
+        raise QlegoError(f"The PennyLane device {name} can't run this circuit: {error}") from error
+    finally:
+        np.random.set_state(state)
