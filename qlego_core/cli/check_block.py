@@ -1,0 +1,55 @@
+"""`qlego check-block`."""
+
+from typing import Any
+
+import click
+
+from qlego_core import registry
+from qlego_core.cli import flags
+from qlego_core.records import KINDS, Kind
+
+
+@click.command("check-block")
+@click.argument("name", shell_complete=flags.block_names(*KINDS))
+@click.option("--kind", type=click.Choice(KINDS), help="For a name that several kinds share. [all]")
+@flags.set_flag
+@flags.source_flag
+@flags.reading_flags
+@flags.json_flag
+def command(name: str, *, kind: Kind | None, as_json: bool, **given: Any) -> None:
+    """Check that a block keeps the rules of its kind, and exit with 1 if it doesn't.
+
+    A feature block is tried on generated samples, or on a few from --data. Nothing is ever sent to
+    a billed device.
+    """
+    registry.named(name)
+
+    from qlego_core.cli.terminal import Terminal, print_json
+    from qlego_core.config import RunConfig
+    from qlego_core.conformance import checks_for
+    from qlego_core.data.reading import read
+    from qlego_core.data.splitting import split
+
+    terminal, chosen, data = Terminal(output_is_data=as_json), flags.settings(given), None
+    options = chosen.pop("options")
+    if chosen:
+        config = RunConfig.from_flags(chosen)
+        data = split(read(config.data, config.seed, terminal), config.seed, test=False).data
+    results = []
+    for check in checks_for(name, kind=kind, options=options, data=data):
+        failure, rule = check.failure(), check.rule.__name__
+        results.append(
+            {"kind": check.subject.kind, "name": rule, "passed": not failure, "failure": failure}
+        )
+        if failure:
+            terminal.say(f"FAIL  {check}", "bold red")
+            terminal.say(f"      {failure}")
+        else:
+            terminal.say(f"ok    {check}")
+    passed = sum(1 for result in results if result["passed"])
+    terminal.say(f"{name} passed {passed} of {len(results)} checks.", "bold")
+    if as_json:
+        verdict = {"block": name, "passed": passed == len(results), "checks": results}
+        print_json({"schema_version": 1, **verdict})
+    if passed < len(results):
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,116 @@
+"""Choosing the checks for a block, and running them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from torch import nn
+
+from qlego_core import registry
+from qlego_core.conformance.backends import BackendSubject
+from qlego_core.conformance.features import FeatureSubject
+from qlego_core.conformance.options import takes_the_options_that_it_declares
+from qlego_core.conformance.subject import Rule, Subject
+from qlego_core.conformance.trained import TrainedSubject
+from qlego_core.dataset import Dataset
+from qlego_core.errors import QlegoError
+from qlego_core.options import by_kind
+from qlego_core.protocols.backend import Backend
+from qlego_core.protocols.feature import FeatureBlock
+from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
+from qlego_core.records import Kind
+
+_SUBJECTS: dict[Kind, type[Subject]] = {
+    "feature": FeatureSubject,
+    "encoder": TrainedSubject,
+    "head": TrainedSubject,
+    "backend": BackendSubject,
+}
+# Encoders and heads are torch modules too, so a plain module comes last.
+_KINDS: dict[type, Kind] = {
+    Encoder: "encoder",
+    QuantumHead: "head",
+    ClassicalHead: "head",
+    Backend: "backend",
+    FeatureBlock: "feature",
+    nn.Module: "feature",
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    """One rule for one block. Calling it raises if the block breaks the rule."""
+
+    subject: Subject
+    rule: Rule
+
+    def __call__(self) -> None:
+        self.rule(self.subject)
+
+    def __str__(self) -> str:
+        return f"{self.subject.kind} {self.subject.name} {self.rule.__name__}"
+
+    def failure(self) -> str | None:
+        """Run it, and say what went wrong, if anything did."""
+        try:
+            self()
+        except AssertionError as error:
+            return str(error) or "An assertion in the block failed."
+        except Exception as error:
+            return f"It raised {type(error).__name__}: {error}"
+        return None
+
+
+def checks_for(
+    block: object,
+    *,
+    kind: Kind | None = None,
+    options: Mapping[str, Any] | None = None,
+    data: Dataset | None = None,
+) -> list[Check]:
+    """The checks for a registry name or a block object, for `pytest.mark.parametrize`.
+
+    A name that several kinds share is checked as each, unless `kind` picks one. `options` has the
+    keys of `--set`. `data` replaces the generated samples that a feature block is tried on.
+    """
+    kinds = [kind] if kind else _kinds_of(block)
+    given = by_kind(options or {})
+    for other in given.keys() - kinds:
+        for name in given[other]:
+            raise QlegoError(f"{other}.{name} can't be honoured: no {other} is being checked.")
+    if data is not None and "feature" not in kinds:
+        raise QlegoError("Only a feature block is checked on data. Leave that out.")
+    subjects = [_SUBJECTS[each](each, block, given[each], data) for each in kinds]
+    return [Check(subject, rule) for subject in subjects for rule in _rules(subject)]
+
+
+def check_block(
+    block: object,
+    *,
+    kind: Kind | None = None,
+    options: Mapping[str, Any] | None = None,
+    data: Dataset | None = None,
+) -> None:
+    """Run all of `checks_for`, and raise one AssertionError that names every broken rule."""
+    checks = checks_for(block, kind=kind, options=options, data=data)
+    if failures := [f"{check}: {failure}" for check in checks if (failure := check.failure())]:
+        raise AssertionError("\n".join(failures))
+
+
+def _kinds_of(block: object) -> list[Kind]:
+    if isinstance(block, str):
+        return list(dict.fromkeys(entry.kind for entry in registry.named(block) if entry.kind))
+    for base, kind in _KINDS.items():
+        if isinstance(block, base):
+            return [kind]
+    raise QlegoError(f"Give the name of an installed block or an instance of one, not {block!r}.")
+
+
+def _rules(subject: Subject) -> list[Rule]:
+    if not isinstance(subject.block, str):
+        return subject.rules()
+    try:
+        subject.make()
+    except TypeError:
+        return [takes_the_options_that_it_declares]  # No other rule can be tried.
+    return [takes_the_options_that_it_declares, *subject.rules()]

@@ -1,0 +1,194 @@
+"""The rules for feature blocks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from qlego_core import registry
+from qlego_core.arrays import Floats
+from qlego_core.conformance.options import option_rules
+from qlego_core.conformance.subject import (
+    Rule,
+    Subject,
+    global_generators_untouched,
+    require,
+    require_close,
+    rounding_of,
+)
+from qlego_core.dataset import Dataset
+from qlego_core.features.fitting import fit_feature, make_feature
+from qlego_core.protocols.feature import BlockState, FeatureBlock, FitContext
+from qlego_core.records import DataKind
+from qlego_core.tensorfile import read_state, state_digest, write_state
+
+_CONTEXT = FitContext(width=4, seed=1)
+_SAMPLES, _TRIED = 48, 6
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """A block fitted on one kind of data, with the state that fitting left it in."""
+
+    block: FeatureBlock
+    data: Dataset
+    digest: str
+
+    @property
+    def x(self) -> Floats:
+        return next(self.data.batches(_TRIED))
+
+    def features(self) -> Floats:
+        return np.asarray(self.block.transform(self.x))
+
+
+class FeatureSubject(Subject):
+    def rules(self) -> list[Rule]:
+        block = self.make()
+        if self.data is not None:
+            make_feature(self.block, self.given, self.data.kind)
+        fits_as_it_is = block.options["projection"] == "none"
+        return [
+            gives_a_row_of_finite_features_for_each_sample,
+            gives_the_same_features_alone_or_in_a_batch,
+            stays_frozen,
+            leaves_its_input_unchanged,
+            gives_one_result_for_one_seed,
+            comes_back_from_its_saved_state,
+            *([has_a_width_of_its_own] if block.instance.pretrainable else []),
+            *([fits_the_encoder_without_a_projection] if fits_as_it_is else []),
+            *option_rules(self),
+        ]
+
+    def behaviour(self) -> Iterator[str]:
+        for trial in self.trials():
+            yield trial.digest + state_digest(BlockState({"features": trial.features()}))
+
+    def trials(self) -> Iterator[_Trial]:
+        """One for each kind of data that it takes. Fitting may be slow, so the rules share them."""
+        for index, data in enumerate(self._datasets):
+            if index == len(self._fitted):
+                self._fitted.append(self.fit(data))
+            yield self._fitted[index]
+
+    def fit(self, data: Dataset, context: FitContext = _CONTEXT) -> _Trial:
+        block = make_feature(self.block, self.given, data.kind)
+        if block.options.get("weights"):
+            fit_feature(block, data, context, None)
+        else:  # Not through the cache, which would hide a fit that doesn't repeat.
+            block.instance.fit(data, context)
+        return _Trial(block.instance, data, state_digest(block.instance.state()))
+
+    @cached_property
+    def _fitted(self) -> list[_Trial]:
+        return []
+
+    @cached_property
+    def _datasets(self) -> list[Dataset]:
+        if self.data is not None:
+            return [self.data.take(np.random.RandomState(0).permutation(len(self.data))[:_SAMPLES])]
+        packaged = isinstance(self.block, str)
+        kinds = registry.find("feature", self.name).inputs if packaged else ("table",)
+        return [_generated(kind) for kind in kinds]
+
+
+def gives_a_row_of_finite_features_for_each_sample(subject: FeatureSubject) -> None:
+    for trial in subject.trials():
+        features = trial.block.transform(trial.x)
+        shape, kind = np.shape(features), trial.data.kind
+        require(
+            isinstance(features, np.ndarray) and len(shape) == 2 and shape[0] == len(trial.x),
+            f"For {len(trial.x)} {kind} samples it gave a {type(features).__name__} of shape "
+            f"{shape}, not an array (samples, features).",
+        )
+        require(np.isfinite(features).all(), f"It gave NaN or infinity for {kind} data.")
+        require(np.ptp(features, axis=0).any(), f"It gave every {kind} sample the same features.")
+
+
+def gives_the_same_features_alone_or_in_a_batch(subject: FeatureSubject) -> None:
+    for trial in subject.trials():
+        together, x = trial.features(), trial.x
+        for rows in ([0], [len(x) - 1, 0]):
+            what = f"The {trial.data.kind} samples {rows}, without the rest of their batch"
+            alone = trial.block.transform(x[rows])
+            require_close(alone, together[rows], rounding_of(together), what)
+
+
+def stays_frozen(subject: FeatureSubject) -> None:
+    for trial in subject.trials():
+        first = trial.features()
+        trial.block.transform(trial.x[::-1] * 0.5)
+        require(
+            state_digest(trial.block.state()) == trial.digest,
+            "`transform` changed its state. Fit only in `fit`, and put torch modules in eval mode.",
+        )
+        require_close(trial.features(), first, rounding_of(first), "The same batch, given again")
+
+
+def leaves_its_input_unchanged(subject: FeatureSubject) -> None:
+    for trial in subject.trials():
+        x = trial.x
+        trial.block.transform(x)
+        require(np.array_equal(x, trial.x), "`transform` wrote into its argument. Work on a copy.")
+
+
+def gives_one_result_for_one_seed(subject: FeatureSubject) -> None:
+    for trial in subject.trials():
+        with global_generators_untouched():
+            again = subject.fit(trial.data)
+        require(
+            again.digest == trial.digest,
+            f"Two fits on the same {trial.data.kind} data with one seed gave different states.",
+        )
+        features = trial.features()
+        require_close(again.features(), features, rounding_of(features), "A second fit")
+
+
+def comes_back_from_its_saved_state(subject: FeatureSubject) -> None:
+    for trial in subject.trials():
+        restored = make_feature(subject.block, subject.given, trial.data.kind).instance
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "state.safetensors")
+            digest = write_state(path, trial.block.state())
+            restored.restore(read_state(path))
+        require(state_digest(restored.state()) == digest, "`restore` gave it another state.")
+        features = trial.features()
+        require_close(restored.transform(trial.x), features, rounding_of(features), "Once restored")
+
+
+def has_a_width_of_its_own(subject: FeatureSubject) -> None:
+    trial = next(subject.trials())
+    wider = subject.fit(trial.data, replace(_CONTEXT, width=2 * _CONTEXT.width))
+    require(
+        wider.features().shape == trial.features().shape,
+        "It is pretrainable, so its width must not follow FitContext.width.",
+    )
+
+
+def fits_the_encoder_without_a_projection(subject: FeatureSubject) -> None:
+    for trial in subject.trials():
+        width = trial.features().shape[1]
+        require(
+            width <= _CONTEXT.width,
+            f'Its projection is "none", but it gave {width} features to an encoder that takes '
+            f"{_CONTEXT.width}.",
+        )
+
+
+def _generated(kind: DataKind) -> Dataset:
+    """Two classes that differ a little, in columns or pixels of unlike sizes."""
+    random = np.random.RandomState(0)
+    y = np.arange(_SAMPLES) % 2
+    if kind == "sequence":
+        bases = random.randint(4, size=(_SAMPLES, 40))
+        bases[y == 1, 10:16] = [0, 2, 2, 3, 1, 0]
+        x = np.eye(4)[bases]
+    else:
+        shape = (12,) if kind == "table" else (1, 32, 32)
+        x = random.standard_normal((_SAMPLES, *shape))
+        x[y == 1] += random.standard_normal(shape)
+        x = 1 + x * random.uniform(0.5, 3, shape)
+    return Dataset(kind=kind, x=x.astype(np.float32), y=y, labels=(0, 1))
