@@ -214,9 +214,11 @@ def _split(request: Request, device: Device) -> list[tuple[slice, Job]]:
     ]
     # Jobs with equal rows still get shots of their own, because their seeds differ.
     seeds = np.random.SeedSequence(request.seed).generate_state(len(pieces)) % (2**31 - 1) + 1
-    common = {"circuit": circuit, "shots": request.shots, "noise": request.noise}
+    whole = Job(
+        circuit=circuit, basis="", angles=angles, shots=request.shots, noise=request.noise, seed=1
+    )
     return [
-        (rows, Job(basis=basis, angles=angles[rows], seed=int(seed), **common))  # type: ignore[arg-type]
+        (rows, replace(whole, basis=basis, angles=angles[rows], seed=int(seed)))
         for (basis, rows), seed in zip(pieces, seeds, strict=True)
     ]
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from qlego_core.errors import QlegoError
@@ -38,6 +38,12 @@ class Rates:
     usd_per_minute: float = 0.0
     usd_per_job: float = 0.0
     usd_per_shot: float = 0.0
+
+    def overridden(self, **rates: float | None) -> "Rates":
+        """These rates, with those that the user set (the ones not None) in place of their own."""
+        given = {name: rate for name, rate in rates.items() if rate is not None}
+        source = f"{', '.join(given)} as you set; any other from {self.source}"
+        return replace(self, source=source, **given) if given else self
 
     def __str__(self) -> str:
         terms = {

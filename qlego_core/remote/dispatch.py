@@ -8,8 +8,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 
-import numpy as np
-
 from qlego_core.arrays import Array
 from qlego_core.errors import QlegoError
 from qlego_core.progress import Progress
@@ -45,22 +43,20 @@ class Dispatcher:
 
         All are sent before any is awaited, so that they queue together.
         """
-        keys = [_key(device, job) for job in jobs]
         with self.journal.locked():
-            entries = {key: entry for key in keys if (entry := self._accepted(key))}
-            new = {key: job for key, job in zip(keys, jobs, strict=True) if key not in entries}
+            found = [(job, self._accepted(device, job)) for job in jobs]
             # The lock is held until the last is sent, so this check holds before each of them.
-            allowance = self._allowance(total(_cost(device, job) for job in new.values()))
-            for key, job in new.items():
-                entries[key] = self._send(job, _attempt(key, device, job, readout), allowance)
-        return [
-            (self._bits(device, job, entries[key]), entries[key].readout)
-            for key, job in zip(keys, jobs, strict=True)
-        ]
+            new = total(_cost(device, job) for job, entry in found if entry is None)
+            allowance = self._allowance(new)
+            sent = [
+                (job, entry or self._send(job, _attempt(device, job, readout), allowance))
+                for job, entry in found
+            ]
+        return [(self._bits(device, job, entry), entry.readout) for job, entry in sent]
 
-    def _accepted(self, key: str) -> Entry | None:
+    def _accepted(self, device: Device, job: Job) -> Entry | None:
         """The attempt at this job that the service has and that hasn't failed."""
-        entry = self.journal.latest(key)
+        entry = self.journal.latest(_key(device, job), job.angles)
         if entry and entry.state == "sending":
             entry = self._search(entry) or self.journal.record(entry, state="unsent")
         return entry if entry and entry.state in ("sent", "done") else None
@@ -78,6 +74,7 @@ class Dispatcher:
 
     def _send(self, job: Job, entry: Entry, allowance: float) -> Entry:
         share = entry.qpu_seconds * allowance
+        self.journal.save_angles(entry, job.angles)
         for pause in BACKOFF_PAUSES:
             self.journal.record(entry)
             try:
@@ -129,15 +126,17 @@ class Dispatcher:
         outcome = self._wait(job, entry)
         failure = outcome.failure or _misfit(job, outcome.bits)
         billed = price(device.rates, 1, entry.circuits * entry.shots, outcome.seconds)
+        if not failure:
+            self.journal.save_bits(entry, outcome.bits)
         with self.journal.locked():
-            self.journal.record(entry, state="failed" if failure else "done", **billed._asdict())
+            state, returned = "failed" if failure else "done", [len(row) for row in outcome.bits]
+            self.journal.record(entry, state=state, returned=returned, **billed._asdict())
         if failure:
             raise QlegoError(
                 f"Job {entry.id} on {entry.device} failed: {failure.rstrip('.')}. It counts as "
                 f"{billed} against the cap. `qlego resume` with the cap, or repeating an "
                 "`evaluate` or `predict`, sends it again and keeps the other jobs."
             )
-        self.journal.save_bits(entry, outcome.bits)
         return list(outcome.bits)
 
     def _wait(self, job: Job, entry: Entry) -> Outcome:
@@ -173,18 +172,17 @@ def _key(device: Device, job: Job) -> str:
     # Journals hold these hashes for ever: a change here would make old jobs be paid for again.
     noise = job.noise if job.noise else None
     content = (device.name, device.settings, job.circuit.digest, job.basis, noise, job.shots)
-    angles = np.ascontiguousarray(job.angles, dtype="<f8")
-    words = " ".join(map(str, (*content, job.seed, len(angles))))
-    return hashlib.sha256(words.encode() + angles.tobytes()).hexdigest()
+    words = " ".join(map(str, (*content, job.seed, len(job.angles))))
+    return hashlib.sha256(words.encode()).hexdigest()
 
 
 def _cost(device: Device, job: Job) -> Cost:
     return price(device.rates, 1, len(job.angles) * job.shots)
 
 
-def _attempt(key: str, device: Device, job: Job, readout: Readout) -> Entry:
+def _attempt(device: Device, job: Job, readout: Readout) -> Entry:
     return Entry(
-        key=key,
+        key=_key(device, job),
         tag=f"qlego-{uuid.uuid4().hex}",
         state="sending",
         device=device.name,

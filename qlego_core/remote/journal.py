@@ -1,11 +1,13 @@
 """The record of every job sent to a billed device, which outlives the process.
 
     journal.jsonl       a version line, then one line for each change; the last for a tag holds
-    TAG.safetensors     the bits that a finished job measured
+    TAG.angles.npy      the angles that a job was sent
+    TAG.bits.npy        the bits that it measured, packed by shot
 
 Lines are only appended, under a lock, and reach the disk before the step that they announce.
 """
 
+import io
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -14,11 +16,10 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
-import safetensors.numpy
 from filelock import FileLock
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from qlego_core.arrays import Array
+from qlego_core.arrays import Array, Floats
 from qlego_core.errors import QlegoError
 from qlego_core.noise import Noise
 from qlego_core.remote.cost import Cost, total
@@ -26,14 +27,18 @@ from qlego_core.storage import write_atomic
 
 VERSION = 1
 
+# A run resumed with other threads, or on another machine, repeats its angles only to rounding.
+ANGLE_TOLERANCE = 1e-5
+
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Entry(BaseModel, frozen=True):
-    """One attempt at a job. `key` is a hash of the job's content, and `tag` marks the attempt.
+    """One attempt at a job. `key` hashes all of the job but its angles; `tag` marks the attempt.
 
     "sending" may or may not have reached the service; "unsent" is known not to have. The cost is
-    the forecast until the service reports its own. `readout` is the calibration at the time.
+    the forecast until the service reports its own. `readout` is the calibration at the time, and
+    `returned` the number of shots that came back for each circuit.
     """
 
     key: str
@@ -47,6 +52,7 @@ class Entry(BaseModel, frozen=True):
     usd: Amount
     readout: list[tuple[float, float]]
     id: str | None = None
+    returned: list[int] = []
 
     @property
     def cost(self) -> Cost:
@@ -74,7 +80,7 @@ class Journal:
         self._lock = FileLock(folder / "journal.lock")
         self._read = 0
         self._attempts: dict[str, Entry] = {}
-        self._latest_tags: dict[str, str] = {}
+        self._tags: dict[str, list[str]] = {}
         self._twins: dict[str, Noise] = {}
         with self._lock:
             if not self.path.exists():
@@ -87,9 +93,15 @@ class Journal:
             self._catch_up()
             yield
 
-    def latest(self, key: str) -> Entry | None:
-        """The last attempt at the job with this content."""
-        return self._attempts.get(self._latest_tags.get(key, ""))
+    def latest(self, key: str, angles: Floats) -> Entry | None:
+        """The last attempt at this job."""
+        for tag in reversed(self._tags.get(key, [])):
+            sent = self._load(tag, "angles")
+            if sent is None or sent.shape != angles.shape:
+                raise self._damaged(f"{tag}.angles.npy can't be read")
+            if np.allclose(sent, angles, rtol=0, atol=ANGLE_TOLERANCE):
+                return self._attempts[tag]
+        return None
 
     def spent(self) -> Cost:
         """The cost of every job that the service has, or may have."""
@@ -106,24 +118,36 @@ class Journal:
             self._append(_Twin(twin=name, noise=calibrate()))
         return self._twins[name]
 
+    def save_angles(self, entry: Entry, angles: Floats) -> None:
+        self._save(entry.tag, "angles", angles)
+
     def save_bits(self, entry: Entry, bits: Sequence[Array]) -> None:
-        arrays = {
-            "bits": np.packbits(np.concatenate(bits).astype(bool, order="C"), axis=1),
-            "shots": np.array([len(row) for row in bits]),
-        }
-        write_atomic(self._bits_path(entry), safetensors.numpy.save(arrays))
+        self._save(entry.tag, "bits", np.packbits(np.concatenate(bits).astype(bool), axis=1))
 
     def load_bits(self, entry: Entry, qubits: int) -> list[Array] | None:
         """What the job measured, or None if that must be fetched from the service."""
-        try:
-            arrays = safetensors.numpy.load_file(self._bits_path(entry))
-        except (FileNotFoundError, safetensors.SafetensorError):
+        packed = self._load(entry.tag, "bits") if entry.state == "done" else None
+        if packed is None:
             return None
-        bits = np.unpackbits(arrays["bits"], axis=1, count=qubits)
-        return np.split(bits, np.cumsum(arrays["shots"])[:-1])
+        bits = np.unpackbits(packed, axis=1, count=qubits)
+        return np.split(bits, np.cumsum(entry.returned)[:-1])
 
-    def _bits_path(self, entry: Entry) -> Path:
-        return self.path.with_name(f"{entry.tag}.safetensors")
+    def _save(self, tag: str, what: str, array: Array) -> None:
+        content = io.BytesIO()
+        np.save(content, array)
+        write_atomic(self.path.with_name(f"{tag}.{what}.npy"), content.getvalue())
+
+    def _load(self, tag: str, what: str) -> Array | None:
+        try:
+            return np.asarray(np.load(self.path.with_name(f"{tag}.{what}.npy")))
+        except (FileNotFoundError, EOFError, ValueError):
+            return None
+
+    def _damaged(self, how: str) -> QlegoError:
+        return QlegoError(
+            f"The journal in {self.path.parent} is damaged: {how}. What was paid for is unknown, "
+            "so nothing was sent. Restore the folder, or move it away to start again."
+        )
 
     def _append(self, line: BaseModel) -> None:
         with self.path.open("r+b") as file:
@@ -147,13 +171,10 @@ class Journal:
         try:
             record = _LINE.validate_json(line)
         except ValidationError:
-            raise QlegoError(
-                f"The journal {self.path} is damaged at byte {self._read}, so what was paid for "
-                "is unknown and nothing was sent. Restore it, or move it away to start again."
-            ) from None
+            raise self._damaged(f"{self.path.name} is unreadable at byte {self._read}") from None
         if isinstance(record, Entry):
             if record.tag not in self._attempts:
-                self._latest_tags[record.key] = record.tag
+                self._tags.setdefault(record.key, []).append(record.tag)
             self._attempts[record.tag] = record
         elif isinstance(record, _Twin):
             self._twins[record.twin] = record.noise

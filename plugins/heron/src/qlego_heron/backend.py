@@ -1,0 +1,145 @@
+"""The backend `heron`."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+
+from qlego_core import Circuit, Noise, QlegoError
+from qlego_core.remote import Device, Job, Rates, RemoteBackend, Service
+from qlego_heron.chip import Chip, snapshot, snapshot_names
+from qlego_heron.compiling import Compiled, compile_for, twin_of
+from qlego_heron.sampling import Rehearsal
+from qlego_heron.service import IbmService
+
+RATES = Rates(
+    source="IBM's usage formula and pay-as-you-go price as of December 2026",
+    seconds_per_job=2.0,
+    seconds_per_shot=0.00035,
+    usd_per_minute=96.0,
+)
+SHOTS_PER_JOB = 10_000_000
+
+# Half of the 64 MB that a request may have, at the 11 bytes that an angle takes in it.
+ANGLES_PER_JOB = 3_000_000
+
+# Aer's density matrix has 4^qubits entries for each gate to pass over. This much work, as in
+# 8 qubits by 6 layers, takes about a fifth of a second a circuit.
+_AUTO_AER_WORK = 4**8 * 200
+_MOST_AER_QUBITS = 26
+
+
+class Heron(RemoteBackend):
+    """See `qlego_heron.OPTIONS` for the arguments."""
+
+    def __init__(
+        self,
+        *,
+        device: str = "fake_fez",
+        simulation: str = "auto",
+        layout: str | None = None,
+        optimization: int = 2,
+        mitigation: bool = False,
+        decoupling: str = "none",
+        twirling: bool = False,
+        timeout: float | None = None,
+        **rates: float | None,
+    ) -> None:
+        super().__init__(mitigation=mitigation, timeout=timeout)
+        self._name = device.strip().lower()
+        self._real = self._name.startswith("ibm_")
+        if not self._real and self._name not in snapshot_names():
+            raise QlegoError(
+                f"backend.device={device} is neither a real device, named like ibm_fez, nor one "
+                f"of the local snapshots: {', '.join(snapshot_names())}."
+            )
+        if self._real and simulation != "auto":
+            raise QlegoError(f"{self._name} is a real device: leave out backend.simulation.")
+        if not self._real and (twirling or decoupling != "none"):
+            raise QlegoError(
+                f"backend.decoupling and backend.twirling need a real device, and {self._name} is "
+                "a local simulation. Leave them out, or add --set backend.device=ibm_fez."
+            )
+        self._simulation, self._optimization = simulation, optimization
+        self._decoupling, self._twirling = decoupling, twirling
+        self._layout = None if layout is None else _parse_layout(layout)
+        self._rates = RATES.overridden(**rates)
+        self._live: Chip | None = None
+        self._compiled: dict[tuple[Circuit, str], Compiled] = {}
+        self._rehearsals: dict[Compiled, Rehearsal] = {}
+
+    def device(self, circuit: Circuit | None = None) -> Device:
+        runs: Literal["service", "local", "twin"] = "service"
+        words = f"IBM quantum hardware: {self._name}"
+        if not self._real:
+            runs = "twin" if circuit and self._samples_twin(circuit) else "local"
+            words = self._simulation_words(twin=runs == "twin")
+        slots = len(circuit.slots) if circuit else 0
+        return Device(
+            name=self._name,
+            executed_on=words,
+            runs=runs,
+            qubits=_MOST_AER_QUBITS if runs == "local" else self._chip.qubits,
+            rates=self._rates,
+            settings=f"{self._layout} {self._optimization} {self._decoupling} {self._twirling}",
+            circuits_per_job=ANGLES_PER_JOB // max(1, slots),
+            shots_per_job=SHOTS_PER_JOB,
+        )
+
+    def calibration(self, circuit: Circuit, noise: Noise) -> Noise:
+        if self._simulation == "noiseless":
+            return Noise()
+        twin = twin_of(self._chip, circuit, self._compile(circuit, "Z" * circuit.qubits))
+        # Twirling flips half of the measurements, which evens out their errors.
+        return replace(twin, readout_bias=0.0) if self._twirling else twin
+
+    def simulate(self, job: Job) -> Sequence[NDArray[Any]]:
+        compiled = self._compile(job.circuit, job.basis)
+        if compiled not in self._rehearsals:
+            noisy = self._simulation != "noiseless"
+            self._rehearsals[compiled] = Rehearsal(self._chip, compiled, noisy=noisy)
+        return self._rehearsals[compiled].run(job)
+
+    def connect(self) -> Service:
+        options: dict[str, Any] = {}
+        if self._decoupling != "none":
+            options["dynamical_decoupling"] = {"enable": True, "sequence_type": self._decoupling}
+        if self._twirling:
+            options["twirling"] = {"enable_gates": True, "enable_measure": True}
+        service = IbmService(self._name, options, lambda job: self._compile(job.circuit, job.basis))
+        self._live = service.chip
+        self._compiled.clear()
+        return service
+
+    @property
+    def _chip(self) -> Chip:
+        """Today's calibration once connected. Until then, the snapshot that is most like it."""
+        stored = self._name.replace("ibm_", "fake_")
+        return self._live or snapshot(stored if stored in snapshot_names() else "fake_fez")
+
+    def _compile(self, circuit: Circuit, basis: str) -> Compiled:
+        if (circuit, basis) not in self._compiled:
+            self._compiled[circuit, basis] = compile_for(
+                self._chip, circuit, basis, self._layout, self._optimization
+            )
+        return self._compiled[circuit, basis]
+
+    def _samples_twin(self, circuit: Circuit) -> bool:
+        if self._simulation != "auto":
+            return self._simulation == "twin"
+        return bool(4**circuit.qubits * len(circuit.gates) > _AUTO_AER_WORK)
+
+    def _simulation_words(self, *, twin: bool) -> str:
+        source = f"the IBM Heron snapshot {self._name} ({self._chip.calibrated})"
+        if twin:
+            return f"local simulation: qlego's twin of {source}"
+        noise = "no noise, on the layout" if self._simulation == "noiseless" else "the noise"
+        return f"local simulation: Qiskit Aer with {noise} of {source}"
+
+
+def _parse_layout(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[\s\[(]*\d+(\s*,\s*\d+)*[\s,\])]*", text):
+        raise QlegoError(f"backend.layout={text} is no list of qubits. Write it like 3,4,5,6.")
+    return tuple(map(int, re.findall(r"\d+", text)))

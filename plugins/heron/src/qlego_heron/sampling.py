@@ -1,0 +1,52 @@
+"""One job as one PUB of the runtime's Sampler, on a real device or on Aer."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from qiskit import QuantumCircuit
+from qiskit_aer import AerSimulator
+from qiskit_aer.noise import NoiseModel, ReadoutError
+from qiskit_aer.noise.device import basic_device_gate_errors
+from qiskit_ibm_runtime import SamplerV2
+
+from qlego_core.remote import Job
+from qlego_heron.chip import Chip
+from qlego_heron.compiling import REGISTER, Compiled
+
+
+def start(backend: Any, compiled: Compiled, job: Job, options: dict[str, Any]) -> Any:
+    """Submit in job mode: a session would be billed by the wall clock."""
+    pub = (compiled.native, job.angles[:, compiled.columns])
+    return SamplerV2(mode=backend, options=options).run([pub], shots=job.shots)
+
+
+def read_bits(result: Any) -> list[NDArray[np.bool_]]:
+    return list(result[0].data[REGISTER].to_bool_array(order="little"))
+
+
+class Rehearsal:
+    """A compiled circuit on Aer. Both it and the noise are cut to the qubits that it uses."""
+
+    def __init__(self, chip: Chip, compiled: Compiled, *, noisy: bool) -> None:
+        used = compiled.used
+        cut = QuantumCircuit(len(used))
+        cut.add_register(*compiled.native.cregs)
+        for step, (_, qubits) in zip(compiled.native.data, compiled.instructions, strict=True):
+            cut.append(step.operation, [used.index(qubit) for qubit in qubits], step.clbits)
+        self._compiled = Compiled(cut)
+        self._simulator = AerSimulator(noise_model=noise_model(chip, used) if noisy else None)
+
+    def run(self, job: Job) -> list[NDArray[np.bool_]]:
+        options = {"simulator": {"seed_simulator": job.seed}}
+        return read_bits(start(self._simulator, self._compiled, job, options).result())
+
+
+def noise_model(chip: Chip, qubits: list[int]) -> Any:
+    """Aer's device model (relaxation, depolarising, readout) for `qubits`, numbered from 0."""
+    model = NoiseModel(basis_gates=["rz", "sx", "x", "cz"])
+    for name, on, error in basic_device_gate_errors(target=chip.cut_to(qubits)):
+        model.add_quantum_error(error, name, on)
+    for index, (up, down) in enumerate(map(chip.misread, qubits)):
+        model.add_readout_error(ReadoutError([[1 - up, up], [down, 1 - down]]), [index])
+    return model
