@@ -1,0 +1,79 @@
+"""Time against the number of samples, and memory over epochs and over fits.
+
+python benchmarks/training/scaling.py
+"""
+
+import gc
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+import pandas as pd
+import psutil
+from sklearn.datasets import make_classification
+
+from qlego_core import LegoClassifier
+from qlego_core.config import RunConfig
+from qlego_core.progress import Progress
+from qlego_core.runs.assembling import assemble_run
+
+T = TypeVar("T")
+
+
+def megabytes() -> float:
+    gc.collect()
+    return psutil.Process().memory_info().rss / 1e6
+
+
+class MemoryByEpoch(Progress):
+    def __init__(self) -> None:
+        self.megabytes: list[float] = []
+
+    def track(self, items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
+        for item in items:
+            yield item
+            if description == "Training":
+                self.megabytes.append(megabytes())
+
+
+def assemble(samples: int, progress: Progress, **flags: object) -> float:
+    """Seconds from a CSV of 20 columns to a saved run, with early stopping off."""
+    x, y = make_classification(samples, random_state=0)
+    with tempfile.TemporaryDirectory() as folder:
+        data = Path(folder, "data.csv")
+        pd.DataFrame(x).add_prefix("x").assign(label=y).to_csv(data, index=False)
+        config = RunConfig.from_flags(
+            {"data": str(data), "feature": "raw", "patience": 1000} | flags
+        )
+        start = time.perf_counter()
+        assemble_run(config, Path(folder, "run"), progress)
+        return time.perf_counter() - start
+
+
+def main() -> None:
+    assemble(200, Progress(), epochs=1)  # Loads the compiled kernels.
+    seconds = assemble(2000, Progress(), layers=2, epochs=30)
+    print(f"8 qubits, 2 layers, 2,000 rows, 30 epochs: {seconds:.1f} s")
+
+    for samples in (2_000, 20_000, 200_000):
+        seconds = assemble(samples, Progress(), epochs=3)
+        print(
+            f"{samples:,} rows, 3 epochs: {seconds:.1f} s, {1e6 * seconds / samples:.0f} µs a row"
+        )
+
+    watch = MemoryByEpoch()
+    assemble(2000, watch, qubits=20, layers=6, epochs=50)
+    print(f"20×6: {watch.megabytes[4]:.0f} MB after epoch 5, {watch.megabytes[49]:.0f} MB after 50")
+
+    x, y = make_classification(500, random_state=0)
+    after = []
+    for seed in range(50):
+        LegoClassifier(feature="raw", epochs=3, random_state=seed).fit(x, y)
+        after.append(megabytes())
+    print(f"LegoClassifier: {after[4]:.0f} MB after fit 5, {after[49]:.0f} MB after fit 50")
+
+
+if __name__ == "__main__":
+    main()
