@@ -50,7 +50,7 @@ def images(tmp_path_factory):
     return path, x
 
 
-@pytest.mark.parametrize("names", covering_assemblies(), ids="-".join)
+@pytest.mark.parametrize("names", list(covering_assemblies()), ids="-".join)
 def test_blocks_assemble_train_save_reload_and_predict(names, images, tmp_path):
     (data, x), blocks = images, dict(zip(KINDS, names, strict=True))
     flags = [word for kind, name in blocks.items() for word in (f"--{kind}", name)]
