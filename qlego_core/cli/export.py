@@ -1,0 +1,54 @@
+"""`qlego export`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qlego_core.cli import flags
+from qlego_core.errors import QlegoError
+
+
+@click.command("export")
+@click.argument("run", type=flags.PATH)
+@click.option("--qasm", is_flag=True, required=True, help="Write OpenQASM 3, the only format.")
+@click.option("--out", type=flags.PATH, help="The file to write. [standard output]")
+@click.option(
+    "--inputs",
+    type=flags.PATH,
+    help="A CSV file to write too: the inputs and expectations of the test split, or of --data.",
+)
+@flags.source_flag
+@flags.reading_flags
+@flags.limit_flag
+def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **given: Any) -> None:
+    """Write a run's circuit, with its trained weights, for other tools to load."""
+    from qlego_core.cli.terminal import Terminal
+
+    chosen = flags.settings(given)
+    if not inputs and (unused := sorted(chosen.keys() - {"options"})):
+        flag = unused[0].replace("_", "-")
+        raise QlegoError(f"--{flag} chooses the samples for --inputs. Add --inputs FILE.")
+    if out and inputs and out.resolve() == inputs.resolve():
+        raise QlegoError(f"--out and --inputs both name {out}. Give each a file of its own.")
+    for path in filter(None, (out, inputs)):
+        flags.refuse_to_replace_input(path, chosen)
+
+    from qlego_core.runs.evaluation import Evaluation, prepare_task
+    from qlego_core.runs.exporting import inputs_csv, run_qasm
+    from qlego_core.runs.folder import RunFolder
+    from qlego_core.runs.loading import restore_assembly
+    from qlego_core.storage import write_atomic
+
+    terminal, folder = Terminal(output_is_data=True), RunFolder.open(run)
+    assembly = restore_assembly(folder)
+    program = run_qasm(folder, assembly)
+    if inputs:
+        task = prepare_task(folder, Evaluation.from_flags(chosen), terminal, labelled=False)
+        write_atomic(inputs, inputs_csv(assembly, task.samples))
+        terminal.note(f"Wrote the inputs of {len(task.samples):,} samples to {inputs}")
+    if out:
+        write_atomic(out, program)
+        terminal.note(f"Wrote the circuit to {out}")
+    else:
+        click.echo(program, nl=False)
