@@ -72,7 +72,7 @@ def require_close(found: ArrayLike, expected: ArrayLike, margin: ArrayLike, what
 
 def rounding_of(values: ArrayLike) -> float:
     """The margin for values of this size."""
-    return ROUNDING * float(np.abs(values).max(initial=0))
+    return ROUNDING * float(np.abs(np.asarray(values)).max(initial=0))
 
 
 @contextmanager
