@@ -65,6 +65,26 @@ class RunConfig(BaseModel):
             raise unknown("gradient", str(config.gradient), GRADIENTS)
         return config
 
+    def from_any_folder(self) -> RunConfig:
+        """The same run, with its files named so that they are found from any folder."""
+        options = dict(self.options)
+        if options.get("feature.weights"):
+            options["feature.weights"] = _absolute(str(options["feature.weights"]))
+        return self.model_copy(update={"options": options, "data": absolute_paths(self.data)})
+
+    def with_options(self, options: Mapping[str, Any]) -> RunConfig:
+        return self.model_copy(update={"options": self.options | dict(options)})
+
+
+def absolute_paths(spec: DataSpec) -> DataSpec:
+    paths = spec.model_dump(include=set(PATH_FLAGS), exclude_none=True)
+    return spec.model_copy(update={name: _absolute(path) for name, path in paths.items()})
+
+
+def _absolute(value: str) -> str:
+    path = Path(value).expanduser()
+    return str(path.absolute()) if path.exists() else value
+
 
 def setting_error(error: ValidationError) -> QlegoError:
     first = error.errors()[0]

@@ -14,6 +14,7 @@ from qlego_core.cli import flags
 
 if TYPE_CHECKING:
     from qlego_core.cli.terminal import Terminal
+    from qlego_core.config import RunConfig
     from qlego_core.runs.assembling import Finished
 
 
@@ -34,25 +35,28 @@ def command(*, overwrite: bool, dry_run: bool, as_json: bool, **given: Any) -> N
 
     The data is quantum-dots, which is generated, unless --data names your own.
     """
-    from qlego_core.cli.summary import show_assembly, show_dry_run
     from qlego_core.cli.terminal import Terminal
     from qlego_core.config import RunConfig
+    from qlego_core.runs.order import noted
 
     chosen = flags.settings(given)
     out = Path(str(chosen.pop("out", None) or _new_folder()))
     config = RunConfig.from_flags(chosen)
     flags.check_names(chosen)
-
-    from qlego_core.runs.assembling import assemble_run, read_and_prepare
-    from qlego_core.runs.preparation import planned_requests
-
     terminal = Terminal(output_is_data=as_json)
     if dry_run:
-        prepared = read_and_prepare(config, terminal)
-        summary, assembly = prepared.manifest.summary, prepared.assembly
-        requests = planned_requests(assembly, summary.data)
-        show_dry_run(terminal, summary, assembly, requests, as_json=as_json)
+        _plan(terminal, config, as_json=as_json)
         return
+    with noted(config, out):
+        carry_out(terminal, config, out, overwrite=overwrite, as_json=as_json)
+
+
+def carry_out(
+    terminal: Terminal, config: RunConfig, out: Path, *, overwrite: bool, as_json: bool
+) -> None:
+    from qlego_core.cli.summary import show_assembly
+    from qlego_core.runs.assembling import assemble_run
+
     announce = partial(show_assembly, terminal)
     finished = assemble_run(config, out, terminal, overwrite=overwrite, announce=announce)
     show_finished(terminal, finished, as_json=as_json)
@@ -68,6 +72,17 @@ def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> N
     if not report.exists():
         write_run_report(run, finished.test_samples)
     terminal.say(f"\nSaved in {run.path}. Report: {report}")
+
+
+def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:
+    from qlego_core.cli.summary import show_dry_run
+    from qlego_core.runs.assembling import read_and_prepare
+    from qlego_core.runs.preparation import planned_requests
+
+    prepared = read_and_prepare(config, terminal)
+    summary, assembly = prepared.manifest.summary, prepared.assembly
+    requests = planned_requests(assembly, summary.data)
+    show_dry_run(terminal, summary, assembly, requests, as_json=as_json)
 
 
 def _new_folder() -> Path:

@@ -17,14 +17,18 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
 
     Jobs that were sent are collected, never sent again. A real device needs its cap typed again.
     """
-    from qlego_core.cli.assemble import show_finished
+    from qlego_core.cli.assemble import carry_out, show_finished
     from qlego_core.cli.summary import show_assembly, show_result
     from qlego_core.cli.terminal import Terminal
     from qlego_core.runs.assembling import resume_run
     from qlego_core.runs.evaluation import pending_evaluation, prepare_task
-    from qlego_core.runs.folder import RunFolder
+    from qlego_core.runs.folder import MANIFEST, RunFolder
+    from qlego_core.runs.order import read_order
 
     terminal, caps = Terminal(output_is_data=as_json), flags.settings(given)["options"]
+    if not (run / MANIFEST).exists() and (order := read_order(run)):
+        carry_out(terminal, order.with_options(caps), run, overwrite=False, as_json=as_json)
+        return
     folder = RunFolder.open(run, finished=False)
     if evaluation := pending_evaluation(folder, caps):
         task = prepare_task(folder, evaluation, terminal, labelled=True)

@@ -71,9 +71,7 @@ def resume_run(path: Path, caps: Mapping[str, Any], shown: Progress) -> Finished
         if manifest.stage == "finished":
             shown.note(f"The run {path} has already finished.")
             return Finished(run)
-        config = manifest.config.model_copy(
-            update={"options": manifest.config.options | dict(caps)}
-        )
+        config = manifest.config.with_options(caps)
         if manifest.stage == "started":
             prepared = read_and_prepare(config, progress)
             if prepared.manifest.data_sha256 != manifest.data_sha256:

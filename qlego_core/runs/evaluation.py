@@ -11,7 +11,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from scipy.special import softmax
 
-from qlego_core.config import Seed, setting_error
+from qlego_core.config import Seed, absolute_paths, setting_error
 from qlego_core.data.generated import GENERATORS
 from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
@@ -22,7 +22,6 @@ from qlego_core.runs.assembling import record_test
 from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
 from qlego_core.runs.loading import Target, restore_assembly, restore_extractor
 from qlego_core.runs.manifest import Summary
-from qlego_core.runs.preparation import absolute_paths
 from qlego_core.spreadsheet import csv_text
 from qlego_core.storage import write_json
 from qlego_core.tensorfile import DamagedFileError

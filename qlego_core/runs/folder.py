@@ -20,6 +20,7 @@ from qlego_core.features.extraction import Extractor, Part, Parts
 from qlego_core.features.projection import Projection
 from qlego_core.protocols.feature import BlockState
 from qlego_core.runs.manifest import Manifest
+from qlego_core.runs.order import ORDER
 from qlego_core.spreadsheet import csv_text
 from qlego_core.storage import write_atomic
 from qlego_core.tensorfile import DamagedFileError, read_state, write_state
@@ -52,7 +53,14 @@ class RunFolder:
     def begin(self) -> None:
         """Take the folder over, removing an earlier run's files but never its journal."""
         self.save_manifest()
-        for pattern in ("*.safetensors", "history.csv", "report.html", "report/*.*", PENDING):
+        for pattern in (
+            "*.safetensors",
+            "history.csv",
+            "report.html",
+            "report/*.*",
+            PENDING,
+            ORDER,
+        ):
             for stale in self.path.glob(pattern):
                 stale.unlink()
 

@@ -3,12 +3,10 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 from qlego_core import registry
-from qlego_core.config import PATH_FLAGS, RunConfig
-from qlego_core.data.spec import DataSpec
+from qlego_core.config import RunConfig
 from qlego_core.data.splitting import Splits
 from qlego_core.features.extraction import Extractor, Parts, fit_extractor
 from qlego_core.features.fitting import make_feature
@@ -101,20 +99,5 @@ def _resolved(assembly: Assembly, blocks: list[Block[Any]]) -> RunConfig:
         if assembly.executor or block.kind in ("feature", "head")
         for name, value in block.stored_options.items()
     }
-    if options.get("feature.weights"):
-        options["feature.weights"] = _absolute(str(options["feature.weights"]))
     names: dict[str, Any] = {block.kind: block.name for block in blocks}
-    return config.model_copy(
-        update=names | {"options": options, "data": absolute_paths(config.data)}
-    )
-
-
-def absolute_paths(spec: DataSpec) -> DataSpec:
-    """The same files, named so that they are found from any folder."""
-    paths = spec.model_dump(include=set(PATH_FLAGS), exclude_none=True)
-    return spec.model_copy(update={name: _absolute(path) for name, path in paths.items()})
-
-
-def _absolute(value: str) -> str:
-    path = Path(value).expanduser()
-    return str(path.absolute()) if path.exists() else value
+    return config.model_copy(update=names | {"options": options}).from_any_folder()

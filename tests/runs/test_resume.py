@@ -8,6 +8,7 @@ import time
 import pytest
 
 from qlego_core.runs.folder import RunFolder, locked
+from qlego_core.runs.order import read_order
 from tests.support import QUICK, qlego, qlego_json, refusal, write_blobs
 
 
@@ -28,8 +29,8 @@ def fail_at_write(monkeypatch, number, error):
     monkeypatch.setattr(os, "fsync", failing)
 
 
-# The first write is the manifest, and the 13th is the manifest of the finished run.
-@pytest.mark.parametrize("write", range(2, 14))
+# The first write is the order, the second the manifest, and the 14th the finished run's manifest.
+@pytest.mark.parametrize("write", range(2, 15))
 @pytest.mark.usefixtures("no_report")
 def test_a_run_stopped_at_any_write_resumes_to_the_same_weights(
     write, command, unbroken, tmp_path, monkeypatch
@@ -42,7 +43,7 @@ def test_a_run_stopped_at_any_write_resumes_to_the_same_weights(
 
 @pytest.mark.usefixtures("no_report")
 def test_a_full_disk_leaves_the_last_checkpoint_whole(command, unbroken, tmp_path, monkeypatch):
-    fail_at_write(monkeypatch, 8, OSError(errno.ENOSPC, "No space left on device"))
+    fail_at_write(monkeypatch, 9, OSError(errno.ENOSPC, "No space left on device"))
     assert "No space left" in refusal(*command, "--out", tmp_path)
     assert len(RunFolder.open(tmp_path, finished=False).checkpoint().history) == 2
     assert "didn't finish" in refusal("evaluate", tmp_path)
@@ -73,10 +74,24 @@ def test_a_killed_process_resumes_to_the_same_weights(command, tmp_path):
 
 def test_data_that_changed_before_its_features_were_saved_is_refused(tmp_path, monkeypatch):
     data = write_blobs(tmp_path / "blobs.npz")
-    fail_at_write(monkeypatch, 2, KeyboardInterrupt())
+    fail_at_write(monkeypatch, 3, KeyboardInterrupt())
     qlego("assemble", *QUICK, "--data", data, "--out", tmp_path / "run", code=130)
     write_blobs(data, seed=1)
     assert "has changed" in refusal("resume", tmp_path / "run")
+
+
+def test_a_refused_command_leaves_no_folder(tmp_path):
+    assert "missing.csv" in refusal("assemble", "--data", "missing.csv", "--out", tmp_path / "a/b")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_cap_is_not_noted_with_the_order(command, tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("qlego_core.runs.assembling.read_and_prepare", interrupt)
+    qlego(*command, "--max-usd", 5, "--set", "head.entangler=ring", "--out", tmp_path, code=130)
+    assert read_order(tmp_path).options == {"head.entangler": "ring"}
 
 
 def test_two_processes_never_work_in_one_run(run):
