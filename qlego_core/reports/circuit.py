@@ -7,7 +7,7 @@ from matplotlib.patches import Rectangle
 
 from qlego_core.circuit import Circuit
 from qlego_core.drawing import gate_columns, wire_endings
-from qlego_core.reports.figures import COLOURS, Plot
+from qlego_core.reports.figures import COLOURS, Plot, house_style
 
 _MOST_QUBITS = 10
 _ROOM = 25.0  # for gates, in units of the distance between wires
@@ -20,6 +20,7 @@ _PER_SAMPLE, _SHARED, _CONSTANT = "#fbdcc0", "#cde5f5", "#e8e8e8"
 _Placed = list[tuple[float, dict[int, str]]]
 
 
+@house_style()
 def circuit_plot(circuit: Circuit) -> Plot:
     """The first wires and gates: as many as can be read across a page."""
     wires = min(circuit.qubits, _MOST_QUBITS)

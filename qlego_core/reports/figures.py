@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 
@@ -29,6 +31,19 @@ LEGEND = {"frameon": False, "fontsize": 8.5}
 _DPI = 200
 
 
+@contextmanager
+def house_style() -> Iterator[None]:
+    """matplotlib's defaults, whatever the user's matplotlibrc says. It also works as a decorator.
+
+    A physicist's often sets `text.usetex`, which would hand every label to LaTeX as code.
+    """
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        # Publishers refuse the default Type 3 fonts.
+        matplotlib.rcParams["pdf.fonttype"] = 42
+        yield
+
+
 @dataclass(frozen=True, eq=False)
 class Plot:
     """A figure as its files. `name` is their stem, and `data` is saved but not shown."""
@@ -43,11 +58,10 @@ class Plot:
     @classmethod
     def of(cls, name: str, caption: str, figure: Figure, data: Table | None = None) -> Plot:
         png, pdf = io.BytesIO(), io.BytesIO()
-        figure.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
-        # The layout is solved by now, and solving it again would double the PDF's cost.
-        figure.set_layout_engine("none")
-        # Publishers refuse the default Type 3 fonts, and only this setting changes them.
-        with matplotlib.rc_context({"pdf.fonttype": 42}):
+        with house_style():
+            figure.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
+            # The layout is solved by now, and solving it again would double the PDF's cost.
+            figure.set_layout_engine("none")
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
         return cls(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth(), data)
 
@@ -82,6 +96,7 @@ def is_drawable(text: str) -> bool:
 
 
 @cache
+@house_style()
 def _code_points() -> frozenset[int]:
     font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     return frozenset(font.get_charmap())

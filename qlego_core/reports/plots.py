@@ -10,7 +10,15 @@ from sklearn.metrics import auc, roc_curve
 
 from qlego_core.arrays import Floats, Ints
 from qlego_core.dataset import Label
-from qlego_core.reports.figures import COLOURS, LEGEND, Plot, is_drawable, new_figure, plain
+from qlego_core.reports.figures import (
+    COLOURS,
+    LEGEND,
+    Plot,
+    house_style,
+    is_drawable,
+    new_figure,
+    plain,
+)
 from qlego_core.reports.tables import Table
 from qlego_core.training.checkpoint import Epoch
 
@@ -20,6 +28,7 @@ _NAMED_CLASSES = 25
 _LABEL_LENGTH = 18
 
 
+@house_style()
 def curves_plot(history: Sequence[Epoch], best_epoch: int) -> Plot:
     figure, panels = new_figure(8.4, 2.9, panels=2)
     epochs = [epoch.epoch for epoch in history]
@@ -48,6 +57,7 @@ def confusion_counts(logits: Floats, y: Ints) -> Ints:
     )
 
 
+@house_style()
 def confusion_plot(counts: Ints, labels: Sequence[Label]) -> Plot:
     classes = len(labels)
     size = 4.2 if classes <= _ANNOTATED_CLASSES else 6.5
@@ -79,6 +89,7 @@ def confusion_plot(counts: Ints, labels: Sequence[Label]) -> Plot:
     return Plot.of("confusion", caption, figure, table)
 
 
+@house_style()
 def roc_plot(logits: Floats, y: Ints, labels: Sequence[Label]) -> Plot | None:
     """None if the samples are all of one class."""
     present = np.unique(y).tolist()
