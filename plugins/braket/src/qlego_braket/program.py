@@ -1,0 +1,130 @@
+"""From a qlego circuit to Braket's instructions, and to the OpenQASM action of one task."""
+
+import json
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import count
+from typing import Any, NamedTuple
+
+from qlego_braket.devices import PROGRAM, PROGRAM_SET, Profile
+from qlego_core import Circuit, Noise, QlegoError, Slot
+from qlego_core.remote import Job
+
+MAX_ACTION_BYTES = 5_000_000
+MAX_IONQ_GATES = 2_000
+
+# Each channel's pragma, with the highest probability that DM1 takes for it.
+_CHANNELS = {
+    "depolarizing": ("depolarizing", 3 / 4),
+    "dephasing": ("phase_flip", 1 / 2),
+    "damping": ("amplitude_damping", 1.0),
+    "two_qubit": ("two_qubit_depolarizing", 15 / 16),
+}
+_TO_Z = {"X": ("ry", -math.pi / 2), "Y": ("rx", math.pi / 2)}
+
+# The longest that JSON writes an angle, an input's name, and the headers around one program.
+_ANGLE_BYTES = len("-1.2345678901234567e-100, ")
+_NAME_BYTES = len('"a1000000": [], ')
+_HEADER_BYTES = 300
+
+
+class Step(NamedTuple):
+    """A gate or channel, by Braket's name. A `Slot` is a column of the job's angles."""
+
+    name: str
+    qubits: tuple[int, ...]
+    argument: Slot | float | None = None
+
+
+def steps(circuit: Circuit, basis: str, noise: Noise, *, has_cz: bool = True) -> Iterator[Step]:
+    """The gates with their noise, then the turns that bring `basis` to Z."""
+    # SV1 and DM1 refuse a gap in the qubits used, and IonQ has no identity gate to fill one.
+    used = {qubit for gate in circuit.gates for qubit in gate.qubits}
+    yield from (Step("rz", (qubit,), 0.0) for qubit in range(circuit.qubits) if qubit not in used)
+    columns = count()
+    for gate in circuit.gates:
+        if gate.name == "CZ" and not has_cz:
+            hadamard = Step("h", gate.qubits[1:])
+            yield from (hadamard, Step("cnot", gate.qubits), hadamard)
+        else:
+            angle = Slot(next(columns)) if isinstance(gate.angle, Slot) else gate.angle
+            yield Step(gate.name.lower(), gate.qubits, angle)
+        for channel, probability in _errors(noise, gate.qubits).items():
+            yield Step(_CHANNELS[channel][0], gate.qubits, probability)
+    for qubit, letter in enumerate(basis):
+        if letter != "Z":
+            name, turn = _TO_Z[letter]
+            yield Step(name, (qubit,), turn)
+
+
+def action(job: Job, profile: Profile) -> str:
+    """One program with a list of values for each input, where the device takes program sets."""
+    source = _source(job.circuit, job.basis, job.noise, profile.maker)
+    columns = {f"a{index}": column for index, column in enumerate(job.angles.T.tolist())}
+    if profile.circuits_per_job == 1:
+        inputs = {name: value for name, (value,) in columns.items()}
+        return json.dumps(_document(PROGRAM, source=source, inputs=inputs))
+    # With no inputs to count, a program stands for one circuit.
+    copies = 1 if columns else len(job.angles)
+    programs = [_document(PROGRAM, source=source, inputs=columns)] * copies
+    return json.dumps(_document(PROGRAM_SET, programs=programs))
+
+
+@lru_cache(maxsize=64)
+def rows_that_fit(circuit: Circuit, noise: Noise, maker: str) -> int:
+    """How many sets of angles one action has room for, whatever they are and in any basis."""
+    source = _source(circuit, "X" * circuit.qubits, noise, maker)
+    slots = len(circuit.slots)
+    program = len(json.dumps(source)) + slots * _NAME_BYTES + _HEADER_BYTES
+    return (MAX_ACTION_BYTES - program) // (slots * _ANGLE_BYTES or program)
+
+
+def check_limits(circuit: Circuit, noise: Noise, profile: Profile) -> None:
+    """Refuse here what the service would, before a model is trained for it."""
+    for qubits in {gate.qubits for gate in circuit.gates}:
+        for channel, probability in _errors(noise, qubits).items():
+            if probability > (most := _CHANNELS[channel][1]):
+                raise QlegoError(
+                    f"{profile.name} takes --noise {channel} up to {most:g}, not {probability:g}. "
+                    "Lower it, or use backend.device=local."
+                )
+    if profile.maker == "ionq":
+        gates = sum(1 for _ in steps(circuit, "Z" * circuit.qubits, noise, has_cz=False))
+        if gates > MAX_IONQ_GATES:
+            raise QlegoError(
+                f"The circuit has {gates:,} gates, and {profile.name} takes at most "
+                f"{MAX_IONQ_GATES:,}. Lower --layers or --qubits."
+            )
+    if rows_that_fit(circuit, noise, profile.maker) < 1:
+        raise QlegoError(
+            f"The circuit's {len(circuit.gates):,} gates don't fit in the "
+            f"{MAX_ACTION_BYTES // 10**6} MB of a Braket task. Lower --layers or --qubits."
+        )
+
+
+def _errors(noise: Noise, qubits: tuple[int, ...]) -> dict[str, float]:
+    """The channels that follow a gate on these qubits, in order."""
+    if len(qubits) == 2:
+        errors = {"two_qubit": noise.on_pair(*qubits)}
+    else:
+        errors = noise.on_qubit(*qubits)._asdict()
+    return {channel: float(errors[channel]) for channel in _CHANNELS if errors.get(channel)}
+
+
+@lru_cache(maxsize=16)
+def _source(circuit: Circuit, basis: str, noise: Noise, maker: str) -> str:
+    pragmas = {name for name, _ in _CHANNELS.values()}
+    lines = ["OPENQASM 3.0;", *(f"input float a{index};" for index in range(len(circuit.slots)))]
+    lines += [f"bit[{circuit.qubits}] b;", f"qubit[{circuit.qubits}] q;"]
+    for name, qubits, argument in steps(circuit, basis, noise, has_cz=maker != "ionq"):
+        value = f"a{argument.index}" if isinstance(argument, Slot) else argument
+        call = name if value is None else f"{name}({value})"
+        line = f"{call} {', '.join(f'q[{qubit}]' for qubit in qubits)}"
+        lines.append(f"#pragma braket noise {line}" if name in pragmas else f"{line};")
+    lines += [f"b[{qubit}] = measure q[{qubit}];" for qubit in range(circuit.qubits)]
+    return "\n".join(lines)
+
+
+def _document(schema: str, **fields: Any) -> dict[str, Any]:
+    return {"braketSchemaHeader": {"name": schema, "version": "1"}, **fields}
