@@ -115,6 +115,8 @@ def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
         raise QlegoError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise QlegoError(f"{path} is not valid TOML: {error}.") from None
+    if not document:
+        raise QlegoError(f"{path} holds no settings.")
     known = {*keys, "set"}
     settings: dict[str, Any] = {}
     for key, value in document.items():
@@ -123,10 +125,18 @@ def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
             raise unknown(f"key in {path}:", key, known)
         if name in settings:
             raise QlegoError(f"{path} gives {name} twice.")
-        is_file = name in PATH_FLAGS and (path.parent / str(value)).exists()
-        settings[name] = str(path.parent / str(value)) if is_file else value
-    settings["options"] = flatten_options(settings.pop("set", {}))
-    return settings
+        if name in PATH_FLAGS and value == "":
+            raise QlegoError(f"{path} gives {key} no value. Fill it in, or remove the line.")
+        settings[name] = _beside(path, value) if name in PATH_FLAGS else value
+    options = flatten_options(settings.pop("set", {}))
+    if options.get("feature.weights"):
+        options["feature.weights"] = _beside(path, options["feature.weights"])
+    return settings | {"options": options}
+
+
+def _beside(config: Path, name: object) -> object:
+    path = config.parent / str(name)
+    return str(path) if path.exists() else name
 
 
 def flatten_options(table: object) -> dict[str, Any]:

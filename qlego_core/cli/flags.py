@@ -109,9 +109,11 @@ training_flags = group(
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, over --config's, with --set and the caps gathered in `options`."""
-    from qlego_core.config import parse_assignments, read_config
+    from qlego_core.config import PATH_FLAGS, parse_assignments, read_config
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
+    for name in (name for name in PATH_FLAGS if given.get(name) == ""):
+        raise QlegoError(f"--{name.replace('_', '-')} is empty. Give it a value, or leave it out.")
     stored: dict[str, Any] = {"options": {}}
     if path := given.pop("config", None):
         stored = read_config(path, flags.keys() - {"config", "assignments"})

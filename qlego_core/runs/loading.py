@@ -19,6 +19,7 @@ from qlego_core.errors import QlegoError, unknown
 from qlego_core.features.extraction import Extractor
 from qlego_core.features.fitting import adopt_feature
 from qlego_core.options import by_kind
+from qlego_core.protocols.feature import FeatureBlock
 from qlego_core.records import Kind, OptionValue
 from qlego_core.runs.folder import RunFolder
 from qlego_core.tensorfile import state_digest
@@ -50,7 +51,7 @@ ON_SIM = Target()
 
 @dataclass(frozen=True, eq=False)
 class TrainedModel:
-    """What `load` returns: `classes_`, `predict_proba` and `predict` are public."""
+    """What `load` returns."""
 
     _schema: Schema
     _extractor: Extractor
@@ -60,6 +61,11 @@ class TrainedModel:
     def classes_(self) -> Array:
         """The labels as they were given, sorted: the order of `predict_proba`'s columns."""
         return np.array(self._schema.labels)
+
+    @property
+    def feature_block(self) -> FeatureBlock:
+        """The run's frozen feature block."""
+        return self._extractor.block.instance
 
     def predict_proba(self, x: Any) -> Floats:
         """Class probabilities for arrays, a DataFrame or DNA strings like the training data."""

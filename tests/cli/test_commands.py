@@ -133,6 +133,8 @@ def test_flags_win_over_the_config_which_wins_over_the_preset(tmp_path):
     [
         (b"qbits = 3", "Did you mean 'qubits'"),
         (b"qubits = = 3", "line 1"),
+        (b"# qubits = 3", "holds no settings"),
+        (b"data = ''", "gives data no value"),
         ("qubits = 3".encode("utf-16"), "not UTF-8"),
         (b'qubits = "many"', "qubits = 'many'"),
     ],
@@ -157,6 +159,7 @@ def test_a_faulty_config_names_the_cause(content, cause, tmp_path):
         ("--layers 65", "less than or equal to 64"),
         ("--shots 1000001", "less than or equal to 1000000"),
         ("--lr nan", "lr = 'nan'"),
+        ("--test-data=", "--test-data is empty"),
         ("--qubits 60 --layers 20 --set head.entangler=ring", "head.entangler=chain"),
         ("--config nowhere.toml", "No such file or directory: nowhere.toml"),
     ],
