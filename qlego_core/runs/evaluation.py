@@ -117,6 +117,8 @@ class Task:
         stored = self.evaluation.with_options(options)
         name = hashlib.sha256(stored.model_dump_json().encode()).hexdigest()[:12]
         executor.authorise(self.requests, self.run.path / JOURNAL / name, self.progress.shown)
+        # A free rehearsal must not displace the record of an evaluation that is being paid for.
+        resumable = resumable and executor.remote.device().runs == "service"
         if resumable:
             write_json(self.run.path / PENDING, stored.model_dump(mode="json"))
         outcome = run_model(self.assembly, self.samples.x)

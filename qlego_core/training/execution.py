@@ -123,6 +123,8 @@ class Executor:
             journal = cache_folder() / "journals" / f"{self.backend.name}-{name}"
         self.remote.authorise(budget, self.estimate(batches), journal, progress)
         self._authorised = self.remote
+        # Logging in brings today's calibration.
+        self.__dict__.pop("twin", None)
 
     def request(self, per_sample: Tensor, shared: Tensor) -> Request:
         """The next request of the stream, with these slots."""
