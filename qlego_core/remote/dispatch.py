@@ -44,22 +44,30 @@ class Dispatcher:
         All are sent before any is awaited, so that they queue together.
         """
         with self.journal.locked():
-            found = [(job, self._accepted(device, job)) for job in jobs]
+            attempts = [(job, self._attempt(device, job, readout)) for job in jobs]
             # The lock is held until the last is sent, so this check holds before each of them.
-            new = total(_cost(device, job) for job, entry in found if entry is None)
+            new = total(_cost(device, job) for job, entry in attempts if entry.state == "sending")
             allowance = self._allowance(new)
             sent = [
-                (job, entry or self._send(job, _attempt(device, job, readout), allowance))
-                for job, entry in found
+                (job, self._send(job, entry, allowance) if entry.state == "sending" else entry)
+                for job, entry in attempts
             ]
         return [(self._bits(device, job, entry), entry.readout) for job, entry in sent]
 
-    def _accepted(self, device: Device, job: Job) -> Entry | None:
-        """The attempt at this job that the service has and that hasn't failed."""
-        entry = self.journal.latest(_key(device, job), job.angles)
-        if entry and entry.state == "sending":
-            entry = self._search(entry) or self.journal.record(entry, state="unsent")
-        return entry if entry and entry.state in ("sent", "done") else None
+    def _attempt(self, device: Device, job: Job, readout: Readout) -> Entry:
+        """The attempt that the service has and that hasn't failed, or else one to be sent."""
+        fresh = _new_entry(device, job, readout)
+        last = self.journal.latest(fresh.key, job.angles)
+        if last is None or last.state == "failed":
+            return fresh
+        if last.state in ("sent", "done"):
+            return last
+        # A job that was given up as lost may have surfaced since.
+        if found := self._search(last, SEARCH_PAUSES if last.state == "sending" else (0,)):
+            return found
+        self.journal.record(last, state="unsent")
+        # With the same tag, a service that takes it as an idempotency token drops a double.
+        return fresh.model_copy(update={"tag": last.tag, "time": last.time})
 
     def _allowance(self, forecast: Cost) -> float:
         """How many times their forecast the new jobs may take. Refuses them if they don't fit."""
@@ -88,7 +96,7 @@ class Dispatcher:
                 )
                 time.sleep(pause)
             except NoReply as error:
-                if found := self._search(entry):
+                if found := self._search(entry, SEARCH_PAUSES):
                     return found
                 raise QlegoError(
                     f"{entry.device} didn't answer when a job was sent ({error}), and doesn't "
@@ -101,11 +109,11 @@ class Dispatcher:
                 return self.journal.record(entry, state="sent", id=job_id)
         raise QlegoError(f"{entry.device} keeps turning jobs away as too many. {_CARRY_ON}")
 
-    def _search(self, entry: Entry) -> Entry | None:
+    def _search(self, entry: Entry, pauses: Sequence[float]) -> Entry | None:
         """Look for a job whose reply was lost, several times, since listings lag."""
         self.progress.note(f"Looking for the job tagged {entry.tag}, which may have been accepted")
         trouble = None
-        for pause in SEARCH_PAUSES:
+        for pause in pauses:
             time.sleep(pause)
             try:
                 job_id, trouble = self.service.find(entry.tag, entry.time), None
@@ -136,6 +144,11 @@ class Dispatcher:
                 f"Job {entry.id} on {entry.device} failed: {failure.rstrip('.')}. It counts as "
                 f"{billed} against the cap. `qlego resume` with the cap, or repeating an "
                 "`evaluate` or `predict`, sends it again and keeps the other jobs."
+            )
+        if min(returned) < job.shots:
+            self.progress.warn(
+                f"Job {entry.id} returned as few as {min(returned):,} of a circuit's "
+                f"{job.shots:,} shots. Its values are means over those that came back."
             )
         return list(outcome.bits)
 
@@ -180,7 +193,7 @@ def _cost(device: Device, job: Job) -> Cost:
     return price(device.rates, 1, len(job.angles) * job.shots)
 
 
-def _attempt(device: Device, job: Job, readout: Readout) -> Entry:
+def _new_entry(device: Device, job: Job, readout: Readout) -> Entry:
     return Entry(
         key=_key(device, job),
         tag=f"qlego-{uuid.uuid4().hex}",

@@ -36,9 +36,9 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 class Entry(BaseModel, frozen=True):
     """One attempt at a job. `key` hashes all of the job but its angles; `tag` marks the attempt.
 
-    "sending" may or may not have reached the service; "unsent" is known not to have. The cost is
-    the forecast until the service reports its own. `readout` is the calibration at the time, and
-    `returned` the number of shots that came back for each circuit.
+    "sending" may or may not have reached the service; "unsent" was refused, or sought in
+    vain. The cost is the forecast until the service reports its own. `readout` is the calibration
+    at the time, and `returned` the number of shots that came back for each circuit.
     """
 
     key: str
