@@ -16,6 +16,8 @@ from qlego_core.remote import Device, Job, Rates, RemoteBackend, Service
 
 _LOCAL_QUBITS = {"braket_sv": 26, "braket_dm": 13}
 _LIMITS = ("min_shots", "max_shots", "circuits_per_job", "shots_per_job")
+_QPU_ONLY = ("usd_per_job", "usd_per_shot", "circuits_per_job")
+_TIMED_ONLY = ("usd_per_minute", "seconds_per_job")
 
 # AWS gives SV1 up to two hours for a dense circuit of 34 qubits by 34 layers.
 _SECONDS_PER_AMPLITUDE_AND_GATE = 2 * 3600 / (2**34 * 34 * 34)
@@ -47,11 +49,10 @@ class Braket(RemoteBackend):
             self._known = profile_of(device.strip(), priced="usd_per_shot" in given)
             self._name = self._known.name
             by_time = self._known.kind != "QPU"
-            others = ("usd_per_minute", "seconds_per_job")
+            useless = [name for name in given if name in (_QPU_ONLY if by_time else _TIMED_ONLY)]
+            why = "is billed by the task and the shot"
             if by_time:
-                others = ("usd_per_job", "usd_per_shot")
-            useless = [name for name in given if name in others]
-            why = f"is billed by the {'minute' if by_time else 'task and the shot'}"
+                why = "is billed by the minute, and runs one circuit a task"
         if useless:
             raise QlegoError(
                 f"{self._name} {why}. Leave out backend.{useless[0]}, or choose another "

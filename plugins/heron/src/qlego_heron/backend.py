@@ -67,12 +67,18 @@ class Heron(RemoteBackend):
         self._layout = None if layout is None else _parse_layout(layout)
         self._rates = RATES.overridden(**rates)
         self._live: Chip | None = None
-        self._compiled: dict[tuple[Circuit, str], Compiled] = {}
+        self._compiled: dict[Circuit, Compiled] = {}
+        self._measured: dict[tuple[Circuit, str], Compiled] = {}
         self._rehearsals: dict[Compiled, Rehearsal] = {}
 
     def device(self, circuit: Circuit | None = None) -> Device:
         runs: Literal["service", "local", "twin"] = "service"
         words = f"IBM quantum hardware: {self._name}"
+        if circuit and self._layout and len(self._layout) != circuit.qubits:
+            raise QlegoError(
+                f"backend.layout lists {len(self._layout)} qubits, and the circuit has "
+                f"{circuit.qubits}. List one for each, or leave the layout to qlego."
+            )
         if not self._real:
             runs = "twin" if circuit and self._samples_twin(circuit) else "local"
             words = self._simulation_words(twin=runs == "twin")
@@ -81,7 +87,7 @@ class Heron(RemoteBackend):
             name=self._name,
             executed_on=words,
             runs=runs,
-            qubits=_MOST_AER_QUBITS if runs == "local" else self._chip.qubits,
+            qubits=len(self._chip.working),
             rates=self._rates,
             settings=f"{self._layout} {self._optimization} {self._decoupling} {self._twirling}",
             circuits_per_job=ANGLES_PER_JOB // max(1, slots),
@@ -91,12 +97,12 @@ class Heron(RemoteBackend):
     def calibration(self, circuit: Circuit, noise: Noise) -> Noise:
         if self._simulation == "noiseless":
             return Noise()
-        twin = twin_of(self._chip, circuit, self._compile(circuit, "Z" * circuit.qubits))
+        twin = twin_of(self._chip, circuit, self._compile(circuit))
         # Twirling flips half of the measurements, which evens out their errors.
         return replace(twin, readout_bias=0.0) if self._twirling else twin
 
     def simulate(self, job: Job) -> Sequence[NDArray[Any]]:
-        compiled = self._compile(job.circuit, job.basis)
+        compiled = self._for_job(job)
         if compiled not in self._rehearsals:
             noisy = self._simulation != "noiseless"
             self._rehearsals[compiled] = Rehearsal(self._chip, compiled, noisy=noisy)
@@ -108,9 +114,10 @@ class Heron(RemoteBackend):
             options["dynamical_decoupling"] = {"enable": True, "sequence_type": self._decoupling}
         if self._twirling:
             options["twirling"] = {"enable_gates": True, "enable_measure": True}
-        service = IbmService(self._name, options, lambda job: self._compile(job.circuit, job.basis))
+        service = IbmService(self._name, options, self._for_job)
         self._live = service.chip
         self._compiled.clear()
+        self._measured.clear()
         return service
 
     @property
@@ -119,17 +126,31 @@ class Heron(RemoteBackend):
         stored = self._name.replace("ibm_", "fake_")
         return self._live or snapshot(stored if stored in snapshot_names() else "fake_fez")
 
-    def _compile(self, circuit: Circuit, basis: str) -> Compiled:
-        if (circuit, basis) not in self._compiled:
-            self._compiled[circuit, basis] = compile_for(
-                self._chip, circuit, basis, self._layout, self._optimization
+    def _compile(self, circuit: Circuit) -> Compiled:
+        if circuit not in self._compiled:
+            self._compiled[circuit] = compile_for(
+                self._chip, circuit, self._layout, self._optimization
             )
-        return self._compiled[circuit, basis]
+        return self._compiled[circuit]
+
+    def _for_job(self, job: Job) -> Compiled:
+        if (job.circuit, job.basis) not in self._measured:
+            self._measured[job.circuit, job.basis] = self._compile(job.circuit).in_basis(job.basis)
+        return self._measured[job.circuit, job.basis]
 
     def _samples_twin(self, circuit: Circuit) -> bool:
-        if self._simulation != "auto":
-            return self._simulation == "twin"
-        return bool(4**circuit.qubits * len(circuit.gates) > _AUTO_AER_WORK)
+        if self._simulation == "twin" or circuit.qubits > len(self._chip.working):
+            return True
+        # SWAPs may pass through more qubits than the circuit has.
+        used = len(self._compile(Circuit(circuit.qubits, circuit.unshared.gates)).used)
+        if self._simulation == "auto":
+            return bool(4**used * len(circuit.gates) > _AUTO_AER_WORK)
+        if used > _MOST_AER_QUBITS:
+            raise QlegoError(
+                f"backend.simulation={self._simulation} takes at most {_MOST_AER_QUBITS} qubits, "
+                f"and on {self._name} this circuit uses {used}. Use backend.simulation=twin."
+            )
+        return False
 
     def _simulation_words(self, *, twin: bool) -> str:
         source = f"the IBM Heron snapshot {self._name} ({self._chip.calibrated})"
@@ -142,4 +163,7 @@ class Heron(RemoteBackend):
 def _parse_layout(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"[\s\[(]*\d+(\s*,\s*\d+)*[\s,\])]*", text):
         raise QlegoError(f"backend.layout={text} is no list of qubits. Write it like 3,4,5,6.")
-    return tuple(map(int, re.findall(r"\d+", text)))
+    layout = tuple(map(int, re.findall(r"\d+", text)))
+    if len(set(layout)) < len(layout):
+        raise QlegoError(f"backend.layout={text} lists a qubit twice. Each needs its own.")
+    return layout

@@ -1,12 +1,14 @@
 """From a qlego circuit to one parametrised circuit in a chip's native gates, and to its twin."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
-from qiskit.transpiler import generate_preset_pass_manager
+from qiskit.transpiler import TranspilerError, generate_preset_pass_manager
 
 from qlego_core import Circuit, Noise, QlegoError, Slot
 from qlego_heron.chip import Chip
@@ -14,7 +16,6 @@ from qlego_heron.chip import Chip
 REGISTER = "bits"
 
 _METHODS = {"CNOT": "cx"}
-_TO_Z = {"X": ("h",), "Y": ("sdg", "h"), "Z": ()}
 
 # An average gate infidelity e is a Pauli error with probability e (d + 1) / d in dimension d.
 _PAULI_PER_INFIDELITY = {1: 3 / 2, 2: 5 / 4}
@@ -31,23 +32,38 @@ class Compiled:
         """The slot of each parameter. Those that can't change a measurement may have gone."""
         return [parameter.index for parameter in self.native.parameters]
 
-    @property
+    @cached_property
     def instructions(self) -> list[tuple[str, tuple[int, ...]]]:
         """Each gate's name and physical qubits."""
         number = {qubit: index for index, qubit in enumerate(self.native.qubits)}
         return [(step.name, tuple(number[q] for q in step.qubits)) for step in self.native.data]
 
-    @property
+    @cached_property
     def used(self) -> list[int]:
         return sorted({qubit for _, qubits in self.instructions for qubit in qubits})
 
+    def in_basis(self, basis: str) -> "Compiled":
+        """With qubit q measured in `basis[q]`. Transpiling again could move the qubits."""
+        turned = self.native.copy_empty_like()
+        for step in self.native.data:
+            letter = basis[turned.find_bit(step.clbits[0]).index] if step.clbits else "Z"
+            if letter == "X":
+                turned.rz(math.pi / 2, *step.qubits)
+            if letter != "Z":
+                turned.sx(*step.qubits)
+            turned.append(step)
+        return Compiled(turned)
+
 
 def compile_for(
-    chip: Chip, circuit: Circuit, basis: str, layout: tuple[int, ...] | None, optimization: int
+    chip: Chip, circuit: Circuit, layout: tuple[int, ...] | None, optimization: int
 ) -> Compiled:
     """With no `layout`, a chain gets the best path, and Qiskit places any other circuit."""
-    if layout:
-        _check_layout(chip, circuit, layout)
+    if unusable := [qubit for qubit in layout or () if qubit not in chip.working]:
+        raise QlegoError(
+            f"backend.layout has qubit {unusable[0]}, which is dead or not among the device's "
+            f"{chip.qubits}. Choose another, or leave the layout to qlego."
+        )
     pairs = [gate.qubits for gate in circuit.gates if len(gate.qubits) == 2]
     if not layout and all(abs(first - second) == 1 for first, second in pairs):
         turns = sum(gate.name in ("RX", "RY") for gate in circuit.gates)
@@ -61,7 +77,13 @@ def compile_for(
         layout_method="sabre" if optimization < 2 else None,
         seed_transpiler=1,
     )
-    return Compiled(passes.run(_logical(circuit, basis)))
+    try:
+        return Compiled(passes.run(_logical(circuit)))
+    except TranspilerError as error:
+        raise QlegoError(
+            f"The circuit doesn't fit the device's working qubits and couplers: {error.message} "
+            f"{'Choose another backend.layout' if layout else 'Lower --qubits'}."
+        ) from None
 
 
 def twin_of(chip: Chip, circuit: Circuit, compiled: Compiled) -> Noise:
@@ -96,7 +118,7 @@ def twin_of(chip: Chip, circuit: Circuit, compiled: Compiled) -> Noise:
     )
 
 
-def _logical(circuit: Circuit, basis: str) -> Any:
+def _logical(circuit: Circuit) -> Any:
     bits = ClassicalRegister(circuit.qubits, REGISTER)
     built = QuantumCircuit(QuantumRegister(circuit.qubits, "q"), bits)
     slots = ParameterVector("slot", circuit.sample_slots)
@@ -104,23 +126,8 @@ def _logical(circuit: Circuit, basis: str) -> Any:
         angle = slots[gate.angle.index] if isinstance(gate.angle, Slot) else gate.angle
         add = getattr(built, _METHODS.get(gate.name, gate.name.lower()))
         add(*(() if angle is None else (angle,)), *gate.qubits)
-    for qubit, letter in enumerate(basis):
-        for method in _TO_Z[letter]:
-            getattr(built, method)(qubit)
-    # Without the barrier a qubit could be measured early, and then be crossed by a SWAP.
+    # Without the barrier a qubit could be measured early and then be crossed by a SWAP, and a last
+    # RZ, which matters in another basis, would be dropped.
     built.barrier()
     built.measure(built.qubits, bits)
     return built
-
-
-def _check_layout(chip: Chip, circuit: Circuit, layout: tuple[int, ...]) -> None:
-    if len(layout) != circuit.qubits or len(set(layout)) != len(layout):
-        raise QlegoError(
-            f"backend.layout must list {circuit.qubits} different qubits, one for each of the "
-            f"circuit's, and it lists {len(set(layout))}."
-        )
-    if unusable := [qubit for qubit in layout if qubit not in chip.working]:
-        raise QlegoError(
-            f"backend.layout has qubit {unusable[0]}, which is dead or not among the device's "
-            f"{chip.qubits}. Choose another, or leave the layout to qlego."
-        )

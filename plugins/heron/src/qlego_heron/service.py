@@ -9,7 +9,7 @@ import requests
 from qiskit.providers.exceptions import QiskitBackendNotFoundError
 from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
-from qiskit_ibm_runtime.exceptions import IBMError
+from qiskit_ibm_runtime.exceptions import IBMError, RuntimeJobNotFound
 
 from qlego_core import QlegoError
 from qlego_core.remote import Job, NoReply, Outcome, RateLimited, Service
@@ -61,6 +61,12 @@ class IbmService(Service):
             options["max_execution_time"] = min(math.ceil(max_seconds), LONGEST_JOB_SECONDS)
         self._never_repost()
         with self._explained():
+            # The runtime only warns of this, and leaves the job queued until there is time again.
+            if self._runtime.usage().get("usage_limit_reached"):
+                raise QlegoError(
+                    "Your IBM Quantum instance has used up its QPU time, so the job was not sent. "
+                    "Try again when it has more, or use another instance."
+                )
             started = sampling.start(self._backend, self._compiled(job), job, options)
         return str(started.job_id())
 
@@ -79,8 +85,9 @@ class IbmService(Service):
                 return None
             seconds = _seconds_billed(started.metrics().get("usage") or {})
             if status == "DONE":
-                bits = sampling.read_bits(started.result())
-                outcome = Outcome(bits=bits, seconds=seconds or None)
+                if (result := started.result()) is None:
+                    raise NoReply("its result is empty")
+                outcome = Outcome(bits=sampling.read_bits(result), seconds=seconds or None)
             else:
                 reason = self._without_key(started.error_message() or "it was cancelled")
                 outcome = Outcome(failure=reason, seconds=seconds)
@@ -93,7 +100,7 @@ class IbmService(Service):
         It has no setting for that. urllib3's own policy repeats only what is safe to repeat.
         """
         retry = requests.adapters.Retry(
-            3, backoff_factor=0.5, status_forcelist=(500, 502, 503, 504)
+            3, other=0, backoff_factor=0.5, status_forcelist=(500, 502, 503, 504)
         )
         for client in (self._runtime._active_api_client, *self._runtime._api_clients.values()):
             for scheme in ("http://", "https://"):
@@ -104,6 +111,11 @@ class IbmService(Service):
         """Sort the runtime's errors by the HTTP failure beneath them."""
         try:
             yield
+        except RuntimeJobNotFound as error:
+            raise QlegoError(
+                f"{error.message}. Use the account and instance that sent it. If it was deleted, "
+                "move the run's journal folder away to pay for its jobs again."
+            ) from None
         except (IBMError, requests.RequestException) as error:
             cause: BaseException | None = error
             while cause and not isinstance(cause, requests.RequestException):
