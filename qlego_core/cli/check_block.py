@@ -6,6 +6,7 @@ import click
 
 from qlego_core import registry
 from qlego_core.cli import flags
+from qlego_core.errors import QlegoError
 from qlego_core.records import KINDS, Kind
 
 
@@ -19,10 +20,15 @@ from qlego_core.records import KINDS, Kind
 def command(name: str, *, kind: Kind | None, as_json: bool, **given: Any) -> None:
     """Check that a block keeps the rules of its kind, and exit with 1 if it doesn't.
 
-    A feature block is tried on generated samples, or on a few from --data. Nothing is ever sent to
-    a billed device.
+    A feature block is tried on generated samples, or on a few from --data. A backend whose device
+    may be billed is refused.
     """
     registry.named(name)
+    chosen = flags.settings(given)
+    options = chosen.pop("options")
+    if chosen and "data" not in chosen:
+        flag = min(chosen).replace("_", "-")
+        raise QlegoError(f"--{flag} says how to read --data. Give --data too, or leave it out.")
 
     from qlego_core.cli.terminal import Terminal, print_json
     from qlego_core.config import RunConfig
@@ -30,8 +36,7 @@ def command(name: str, *, kind: Kind | None, as_json: bool, **given: Any) -> Non
     from qlego_core.data.reading import read
     from qlego_core.data.splitting import split
 
-    terminal, chosen, data = Terminal(output_is_data=as_json), flags.settings(given), None
-    options = chosen.pop("options")
+    terminal, data = Terminal(output_is_data=as_json), None
     if chosen:
         config = RunConfig.from_flags(chosen)
         data = split(read(config.data, config.seed, terminal), config.seed, test=False).data

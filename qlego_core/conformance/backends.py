@@ -31,7 +31,8 @@ FALSE_ALARM = 1e-7
 _SHOTS = 8192
 _REPEATS = 64
 _SEEDS = 16
-# Not after a dot, where it is only part of a device's name, as in vendor.simulator.
+# Not after a dot, where it is only part of a device's name, as in vendor.simulator. The default
+# plan matches too, so that a backend with nothing but `run` can be checked.
 _SAYS_SIMULATION = re.compile(r"(?<!\.)simulat", re.IGNORECASE)
 
 

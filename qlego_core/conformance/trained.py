@@ -148,6 +148,7 @@ def gives_the_same_output_alone_or_in_a_batch(subject: TrainedSubject) -> None:
 
 
 def gives_one_result_for_one_seed(subject: TrainedSubject) -> None:
+    subject.build()  # An SDK may draw from a global generator as it is imported.
     with global_generators_untouched():
         digests = {subject.build().digest() for _ in range(2)}
     require(len(digests) == 1, "Two builds with one seed differ. Draw only from torch's generator.")
