@@ -1,6 +1,5 @@
 """Diagnosing a run from its folder alone. All circuits run on `sim`, so nothing is ever billed."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -8,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qlego_core.diagnosis import findings, fitting, plateau
+from qlego_core.diagnosis import findings, fitting, plateau, remarks
 from qlego_core.diagnosis.planning import Step, share_out
 from qlego_core.diagnosis.results import Diagnosis, Finding, Theory
 from qlego_core.diagnosis.shots import SHOT_COUNTS, measure_shots
@@ -19,16 +18,13 @@ from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.loading import ON_SIM, Target, restore_assembly
 from qlego_core.seeds import derive_seed
 from qlego_core.training import theory
-from qlego_core.training.assembly import Assembly, Objects
+from qlego_core.training.assembly import Assembly
 from qlego_core.training.metrics import class_weights
 from qlego_core.training.surface import OWN_WEIGHTS_SECONDS, Surface
 
 _VALUES_ALONE = 0.35  # the cost of expectations, as a share of that with their gradient
 _LEAST_DRAWS = 16
-_SOURCE_TERM = (
-    "Theorem 1's source-data term, √(C(F_c)/|D_A|): it needs the data that the feature block was "
-    "pre-trained on, and the complexity of that block's whole class."
-)
+_WIDTHS_SHARE = 1 / 3  # of the time, at most
 
 
 class Examination:
@@ -42,28 +38,35 @@ class Examination:
         seconds: float,
         seed: int = 0,
         limit: int | None = None,
-        objects: Objects | None = None,
     ) -> None:
         self._folder, self._parts, self._trained = folder, folder.parts(), folder.trained()
-        assembly = restore_assembly(folder, target, objects)
+        assembly = restore_assembly(folder, target)
         _refuse_other_simulators(assembly)
         # A run made on a device is still judged at its own shots.
         self._shots = target.shots or folder.manifest.config.shots or assembly.config.shots
         self._assembly = replace(assembly, config=assembly.config.model_copy(update={"seed": seed}))
         self._surface = Surface(self._assembly)
+        self._initial = self._surface.flat(self._trained.initial)
         self._kept = self._surface.flat(self._trained.best)
         self._widths = plateau.at_widths(self._assembly) if assembly.executor else []
-        while len(self._widths) > 1 and _LEAST_DRAWS * self._draw_seconds() > seconds / 3:
-            self._widths.pop()
+        all_widths = kept_widths = _LEAST_DRAWS * self._draw_seconds()
+        dropped = []
+        while len(self._widths) > 1 and kept_widths > _WIDTHS_SHARE * seconds:
+            dropped.append(self._widths.pop().config.qubits)
+            kept_widths = _LEAST_DRAWS * self._draw_seconds()
         self._measurements = self._offered(limit)
         self.steps = share_out(list(self._measurements), seconds)
+        skipped = [step.name for step in self.steps if not step.samples]
+        skipped += [f"Gradient variance at {qubits} qubits" for qubits in reversed(dropped)]
+        enough = sum(step.least_seconds for step in self.steps) + all_widths - kept_widths
+        enough = max(enough, all_widths / _WIDTHS_SHARE)
         self.diagnosis = Diagnosis(
             run=str(folder.path),
             blocks=folder.manifest.summary.blocks | {"backend": assembly.backend.name},
             executed_on=self._executed_on(),
             seed=seed,
-            not_measured=self._omissions(),
-            notes=self._notes(),
+            not_measured=remarks.omissions(assembly, self._parts, skipped, enough),
+            notes=remarks.notes(assembly, folder.manifest.config, self._trained.lr),
         )
 
     def run(self, progress: Progress = SILENT) -> Diagnosis:
@@ -72,6 +75,7 @@ class Examination:
             if step.samples:
                 measure(step.samples)
         self.diagnosis.findings = self._findings()
+        self.diagnosis.notes += remarks.broken_bounds(self.diagnosis)
         return self.diagnosis
 
     def _offered(self, limit: int | None) -> dict[Step, Callable[[int], None]]:
@@ -132,13 +136,13 @@ class Examination:
         train = self._parts.train
         by_class = torch.tensor(class_weights(train.y, self._assembly.classes)).float()
         self.diagnosis.optimisation = fitting.optimisation_error(
-            self._surface, self._kept, *self._draw(train, samples), by_class
+            self._surface, self._initial, self._kept, *self._draw(train, samples), by_class
         )
 
     def _measure_fit(self, samples: int) -> None:
-        train, initial = self._parts.train, self._surface.flat(self._trained.initial)
+        train, seed = self._parts.train, self._seed("signs")
         self.diagnosis.complexity = fitting.head_complexity(
-            self._surface, initial, *self._draw(train, samples), len(train), self._seed("signs")
+            self._surface, self._initial, *self._draw(train, samples), len(train), seed
         )
 
     def _measure_gap(self, samples: int) -> None:
@@ -157,45 +161,13 @@ class Examination:
             found.append(findings.plateau_finding(trend, entangler))
         if self._assembly.executor:
             found.append(findings.saturation_finding(self._parts))
+        found.append(findings.outliers_finding(self._parts.train.x))
         tested, logits = self._folder.tested()
         if len(tested):
             rarest = int(np.unique(tested.y, return_counts=True)[1].min())
-            found.append(findings.collapse_finding(manifest.summary, logits))
+            found.append(findings.collapse_finding(manifest.summary, logits, tested.y))
             found += findings.probe_findings(manifest.summary, rarest)
         return found + ([findings.shots_finding(shots)] if shots else [])
-
-    def _omissions(self) -> list[str]:
-        omitted = [_SOURCE_TERM]
-        needed = math.ceil(sum(step.least_seconds for step in self.steps))
-        if skipped := [step.name for step in self.steps if not step.samples]:
-            omitted.append(
-                f"{'; '.join(skipped)}: too slow here. --seconds {needed} allows it all."
-            )
-        if not len(self._parts.test):
-            omitted.append("The train-test gap, collapse and the probe: there is no test split.")
-        if self._assembly.executor is None:
-            omitted.append("Plateaus, saturation and shots: the head runs no circuit.")
-        elif not plateau.can_change_width(self._assembly):
-            omitted.append(
-                "Gradient variance at other widths: building this head again would import code "
-                "that the run names."
-            )
-        return omitted
-
-    def _notes(self) -> list[str]:
-        stored, backend = self._folder.manifest.config, self._assembly.backend.name
-        notes = []
-        if stored.lr != "theorem3":
-            notes.append(
-                "Theorems 3 and 4 assume plain SGD at Eq. 9's rate, and this run used Adam at "
-                f"{self._trained.lr:.3g}. `qlego assemble --lr theorem3` follows them."
-            )
-        if self._assembly.executor and backend == "sim" != stored.backend:
-            notes.append(
-                f"The run used {stored.backend}, and these figures leave out any noise of its own. "
-                "For a device, --backend diagnoses its twin, at no cost."
-            )
-        return notes
 
     def _executed_on(self) -> str:
         if self._assembly.executor is None:

@@ -5,18 +5,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qlego_core.arrays import Floats
+from qlego_core.arrays import Floats, Ints
 from qlego_core.diagnosis.results import Finding, GradientVariance, Shots
 from qlego_core.diagnosis.shots import MOST
 from qlego_core.features.extraction import Parts
 from qlego_core.runs.manifest import Summary
+from qlego_core.training import symptoms
 from qlego_core.training.checkpoint import Checkpoint
-from qlego_core.training.symptoms import SATURATED, saturation
 
 _MANY_SATURATED = 0.05
 _MANY_CHANGED = 0.05
-_COLLAPSED = 0.95
-_ABOVE_CHANCE = 0.1
 _LEAST_LEAD = 0.03
 
 
@@ -43,31 +41,42 @@ def plateau_finding(trend: GradientVariance, entangler: object) -> Finding:
     if not trend.plateau:
         text += "no barren plateau."
     elif entangler == "ring":
-        text += "a barren plateau. Use --set head.entangler=chain, or fewer qubits or layers."
+        text += "a barren plateau as it widens. Use --set head.entangler=chain, or fewer qubits."
     else:
-        text += "a barren plateau. Use fewer qubits or layers."
+        text += "a barren plateau as it widens. Use fewer qubits or layers."
     factor = trend.factor_per_qubit
     return Finding(check="plateau", problem=bool(trend.plateau), value=factor, text=text)
 
 
 def saturation_finding(parts: Parts) -> Finding:
     splits = {"training": parts.train, "test": parts.test}
-    shares = {name: saturation(part.x) for name, part in splits.items() if len(part)}
+    shares = {name: symptoms.saturation(part.x) for name, part in splits.items() if len(part)}
     listed = " and ".join(f"{share:.1%} of the {name} angles" for name, share in shares.items())
-    text = f"{listed} are saturated: their feature is over {SATURATED:g} deviations from its mean."
+    text = (
+        f"{listed} are saturated: their feature is over {symptoms.SATURATED:g} deviations from "
+        "its mean."
+    )
     worst = max(shares.values())
     if problem := worst > _MANY_SATURATED:
         text += " Look for outliers, or for test samples in other units than the training ones."
     return Finding(check="saturation", problem=problem, value=worst, text=text)
 
 
-def collapse_finding(summary: Summary, logits: Floats) -> Finding:
+def outliers_finding(x: Floats) -> Finding:
+    squeezed, width = symptoms.squeezed_features(x), x.shape[1]
+    text = f"Outliers flatten none of the {width} features."
+    if squeezed:
+        text = (
+            f"Outliers flatten {squeezed} of the {width} features: 90% of the training samples lie "
+            f"within {symptoms.SQUEEZED:g} deviations of each other. {symptoms.OUTLIER_ADVICE}"
+        )
+    return Finding(check="outliers", problem=squeezed > 0, value=squeezed, text=text)
+
+
+def collapse_finding(summary: Summary, logits: Floats, y: Ints) -> Finding:
     """From the logits that the run's own test gave."""
-    shares = np.bincount(logits.argmax(axis=1)) / len(logits)
-    balanced, majority = summary.test.balanced_accuracy, summary.test.majority_rate
-    assert balanced is not None and majority is not None
-    guessing = balanced < 1 / summary.data.classes + _ABOVE_CHANCE
-    problem = shares.max() >= _COLLAPSED and guessing and majority < 1
+    shares, majority = symptoms.predicted_shares(logits), summary.test.majority_rate
+    problem = symptoms.has_collapsed(logits, y)
     text = (
         f"{shares.max():.1%} of the test predictions name the class "
         f"{summary.data.labels[shares.argmax()]!r}, and the majority rate is {majority:.1%}"
@@ -85,7 +94,7 @@ def probe_findings(summary: Summary, rarest: int) -> list[Finding]:
     chance = 1 / classes
     # Two standard errors of a balanced accuracy near the probe's.
     lead = max(_LEAST_LEAD, 2 * math.sqrt(probe * (1 - probe) / (classes * rarest)))
-    empty = max(probe, head) < chance + _ABOVE_CHANCE
+    empty = symptoms.near_chance(max(probe, head), classes)
     behind = probe - head > lead and not empty
     features = (
         f"A linear probe on the head's features has balanced accuracy {probe:.1%}, where chance is "
@@ -100,8 +109,10 @@ def probe_findings(summary: Summary, rarest: int) -> list[Finding]:
     if behind:
         verdict += (
             f", {100 * (probe - head):.1f} points behind the probe. The features hold more than "
-            "it uses, so look at the head: try more --epochs, another --lr or another --head."
+            "it uses, so look at the head: try another --lr, more --epochs or another --head."
         )
+    elif empty:
+        verdict += ", and can't be judged on such features."
     elif head - probe > lead:
         verdict += f", {100 * (head - probe):.1f} points ahead of the probe."
     else:

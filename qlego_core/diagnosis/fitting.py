@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -20,16 +21,21 @@ _FITTING_LR = 0.2
 
 
 def optimisation_error(
-    surface: Surface, kept: Tensor, x: Tensor, y: Tensor, by_class: Tensor
+    surface: Surface, initial: Tensor, kept: Tensor, x: Tensor, y: Tensor, by_class: Tensor
 ) -> Optimisation:
-    """The true least loss is out of reach, so the error is an estimate from below."""
+    """The true least loss is out of reach, so a local search from the kept weights stands in."""
 
     def loss(weights: Tensor) -> Tensor:
         return cross_entropy(surface.logits(weights, x), y, by_class, reduction="sum") / len(y)
 
-    losses = _descend(loss, kept, _REFINING_LR)
-    least = min(losses)
-    return Optimisation(samples=len(y), loss=losses[0], least_loss=least, error=losses[0] - least)
+    first, least, best = _descend(loss, kept, _REFINING_LR)
+    return Optimisation(
+        samples=len(y),
+        loss=first,
+        least_loss=least,
+        error=first - least,
+        distance=torch.dist(best, initial).item(),
+    )
 
 
 def head_complexity(
@@ -61,7 +67,7 @@ def rademacher(
     draws = np.random.default_rng(seed).choice([-1.0, 1.0], (SIGN_DRAWS, samples))
     searches = (_descend(partial(miss, s), initial, _FITTING_LR) for s in torch.tensor(draws))
     # The correlation at the start has mean zero, so taking it off only lowers the variance.
-    gains = np.array([misses[0] - min(misses) for misses in searches])
+    gains = np.array([first - least for first, least, _ in searches])
     return min(1.0, gains.mean()), gains.std(ddof=1) / math.sqrt(SIGN_DRAWS)
 
 
@@ -86,15 +92,20 @@ def _true_probability(logits: Tensor, y: Tensor) -> Tensor:
     return logits.softmax(dim=1)[torch.arange(len(y)), y]
 
 
-def _descend(objective: Callable[[Tensor], Tensor], start: Tensor, lr: float) -> list[float]:
-    """The objective before each step of Adam, whose rate falls to zero so that it settles."""
+def _descend(
+    objective: Callable[[Tensor], Tensor], start: Tensor, lr: float
+) -> tuple[float, float, Tensor]:
+    """The objective's first value, its least, and where that lay.
+
+    Adam's rate falls to zero, so that it settles.
+    """
     weights = start.clone().requires_grad_()
     optimiser = torch.optim.Adam([weights])
-    values = []
+    visited = []
     for step in range(STEPS):
         value = objective(weights)
-        values.append(value.item())
+        visited.append((value.item(), weights.detach().clone()))
         weights.grad = gradient(value, weights)
         optimiser.param_groups[0]["lr"] = lr * (1 - step / STEPS)
         optimiser.step()
-    return values
+    return visited[0][0], *min(visited, key=itemgetter(0))

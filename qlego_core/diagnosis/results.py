@@ -25,12 +25,16 @@ class Theory(BaseModel):
 
 
 class Optimisation(BaseModel):
-    """`error` is the kept weights' training loss less the least that more steps reached."""
+    """`error` is the kept weights' training loss less the least that more steps reached.
+
+    `distance` is how far from the initial weights that least loss lay.
+    """
 
     samples: int
     loss: float
     least_loss: float
     error: float
+    distance: float
 
 
 class Complexity(BaseModel):
@@ -93,7 +97,9 @@ class GradientVariance(BaseModel):
 class Finding(BaseModel):
     """`value` is the figure that the check is judged by."""
 
-    check: Literal["weights", "plateau", "saturation", "collapse", "features", "head", "shots"]
+    check: Literal[
+        "weights", "plateau", "saturation", "outliers", "collapse", "features", "head", "shots"
+    ]
     problem: bool
     value: float | None
     text: str

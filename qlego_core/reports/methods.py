@@ -1,17 +1,14 @@
-"""What a run did, in the words of a paper's methods section. All of it comes from the manifest."""
+"""What a run did, in the words of a paper's methods section."""
 
 from pathlib import PurePath
 
 from qlego_core.data.generated import GENERATORS
+from qlego_core.features.projection import Projection
 from qlego_core.runs.manifest import Manifest
 
-_PROJECTIONS = {
-    "pca": "reduced by principal component analysis and standardised",
-    "random": "reduced by a seeded random projection and standardised",
-    "none": "standardised",
-}
+_REDUCTIONS = {"pca": "principal component analysis", "random": "a seeded random projection"}
 _READOUTS = {
-    "pooled": "The logits were scaled sums of the expectation values, dealt in turn to the classes",
+    "pooled": "Expectation value u fed class u mod C, and each logit was a scaled sum of its values",
     "first": "The logits were the first expectation values, unscaled",
     "linear": "A trained linear layer turned the expectation values into logits",
 }
@@ -30,9 +27,10 @@ def data_name(manifest: Manifest) -> str:
     return f"{source} (generated)" if source in GENERATORS else PurePath(source).name
 
 
-def methods_paragraph(manifest: Manifest, *, class_weighted: bool) -> str:
+def methods_paragraph(manifest: Manifest, projection: Projection, *, class_weighted: bool) -> str:
     sentences = [
         *_data(manifest),
+        _features(manifest, projection),
         *_model(manifest),
         *_training(manifest, class_weighted),
         *_execution(manifest),
@@ -55,29 +53,37 @@ def _data(manifest: Manifest) -> list[str]:
     return sentences
 
 
+def _features(manifest: Manifest, projection: Projection) -> str:
+    summary, method = manifest.summary, str(manifest.config.options["feature.projection"])
+    given, width = projection.matrix.shape
+    if given > width:
+        projected = f"reduced to {width} by {_REDUCTIONS[method]} and "
+    else:
+        projected = "turned to their principal axes and " * (method == "pca")
+    repeated = f" They were repeated to fill {width} inputs." * (given < width)
+    return (
+        f"The frozen feature block {summary.blocks['feature']} ({summary.feature_origin}) gave "
+        f"{given:,} features, which were {projected}standardised, using the training samples "
+        f"alone.{repeated}"
+    )
+
+
 def _model(manifest: Manifest) -> list[str]:
     summary, options = manifest.summary, manifest.config.options
     blocks, counts = summary.blocks, summary.parameters
-    sentences = [
-        f"Features came from the frozen feature block {blocks['feature']} "
-        f"({summary.feature_origin}), and were {_PROJECTIONS[str(options['feature.projection'])]} "
-        "using the training samples alone."
-    ]
     if manifest.circuit is None:
         return [
-            *sentences,
             f"The head was classical ({blocks['head']}), with {counts.classical_trained:,} trained "
-            "parameters.",
+            "parameters."
         ]
     entangler = options.get("head.entangler")
+    classical = f" and {counts.classical_trained:,} classical" * bool(counts.classical_trained)
     return [
-        *sentences,
-        f"The {blocks['encoder']} encoder loaded them into {summary.qubits} qubits, for a "
-        f"{summary.layers}-layer {blocks['head']} head"
+        f"The {blocks['encoder']} encoder loaded them into {summary.qubits} qubits, followed by "
+        f"the {summary.layers}-layer {blocks['head']} head"
         + (f" (entangler: {entangler})." if entangler else "."),
         f"{_READOUTS[str(options['head.readout'])]}.",
-        f"In all, {counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters "
-        "were trained.",
+        f"In all, {counts.quantum:,} quantum{classical} parameters were trained.",
     ]
 
 
@@ -85,6 +91,7 @@ def _training(manifest: Manifest, class_weighted: bool) -> list[str]:
     config, training = manifest.config, manifest.summary.training
     assert training is not None
     optimiser = "plain stochastic gradient descent" if config.lr == "theorem3" else "Adam"
+    rate = "learning rate" + " from a pilot run:" * (config.lr == "theorem3")
     gradients = f", with gradients {_GRADIENTS[training.gradient]}" if training.gradient else ""
     kept = (
         f"the weights of epoch {training.best_epoch}, which had the least validation loss,"
@@ -93,7 +100,7 @@ def _training(manifest: Manifest, class_weighted: bool) -> list[str]:
     )
     return [
         f"We minimised the {'class-weighted ' * class_weighted}cross-entropy with {optimiser} "
-        f"(learning rate {training.lr:.3g}, batch size {config.batch_size}){gradients}.",
+        f"({rate} {training.lr:.3g}, batch size {config.batch_size}){gradients}.",
         f"Training ran for {training.epochs} of at most {config.epochs} epochs, and {kept} "
         "were kept.",
     ]

@@ -53,7 +53,8 @@ def mistake_elements(
         return [count, Gallery(list(zip(map(_thumbnail, raw), lines, strict=True)), table)]
     contents = [_contents(sample, schema) for sample in raw]
     rows = [[*row, *content.values()] for row, content in zip(rows, contents, strict=True)]
-    return [count, replace(table, header=[*header, *contents[0]], rows=rows)]
+    bases = len(header) if schema.kind == "sequence" else None
+    return [count, replace(table, header=[*header, *contents[0]], rows=rows, fixed_width=bases)]
 
 
 def _thumbnail(sample: Floats) -> bytes:

@@ -106,12 +106,14 @@ def roc_plot(logits: Floats, y: Ints, labels: Sequence[Label]) -> Plot | None:
         axes.plot(*curves[c], color="#cccccc", linewidth=0.7)
     names = _class_names(labels)
     for c in named:
-        axes.plot(*curves[c], label=f"{names[c]} (AUC {areas[c]:.3f})")
+        area = f"AUC {areas[c]:.3f}"
+        axes.plot(*curves[c], label=area if len(labels) == 2 else f"{names[c]} ({area})")
     axes.set(xlabel="False positive rate", ylabel="True positive rate", aspect="equal")
-    axes.legend(loc="lower right", fontsize=7.5, edgecolor="none", handlelength=1.2)
+    size = 9.5 if len(labels) == 2 else 7.5
+    axes.legend(loc="lower right", fontsize=size, edgecolor="none", handlelength=1.2)
     if len(labels) == 2:
         return Plot.of("roc", f"ROC curve, with {labels[1]} as the positive class.", figure)
-    rest = f" The {len(named)} of least area are named." if len(named) < len(curves) else ""
+    rest = f" The {len(named)} worst are named." if len(named) < len(curves) else ""
     return Plot.of("roc", f"ROC curve of each class against the rest.{rest}", figure)
 
 

@@ -30,8 +30,9 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
     manifest, parts, trained = run.manifest, run.parts(), run.trained()
     summary = manifest.summary
     results, mistakes = _test_elements(run, parts, test_samples)
-    drawing = [circuit_plot(manifest.circuit)] if manifest.circuit else []
+    drawing = [circuit_plot(manifest.circuit, summary.layers)] if manifest.circuit else []
     weighted = is_imbalanced(np.bincount(parts.train.y))
+    methods = methods_paragraph(manifest, run.projection(), class_weighted=weighted)
     blocks = list(summary.blocks.values())
     page = Page(
         title=f"qlego run: {run.path.resolve().name}",
@@ -43,7 +44,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
             Section("Training", [curves_plot(trained.history, trained.best_epoch)]),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
             Section("Misclassified samples", mistakes),
-            Section("Methods", [methods_paragraph(manifest, class_weighted=weighted)]),
+            Section("Methods", [methods]),
             Section("How the data was read", [Bullets(manifest.notes)] if manifest.notes else []),
             Section("Record", [_record(manifest)]),
         ],
@@ -83,13 +84,13 @@ def _headline(summary: Summary) -> str:
             f"Test ROC-AUC is {test.roc_auc:.3f} and average precision "
             f"{test.average_precision:.3f}, against {probe.roc_auc:.3f} and "
             f"{probe.average_precision:.3f} for logistic regression. Accuracy says little here: "
-            f"always naming the largest class scores {test.majority_rate:.1%}."
+            f"always naming the largest class scores {test.majority_rate:.3f}."
         )
     else:
         low, high = wilson_interval(test.accuracy, summary.data.test)
         scores = (
-            f"Test accuracy is {test.accuracy:.1%} (95% Wilson interval {low:.1%} to {high:.1%}), "
-            f"against {probe.accuracy:.1%} for logistic regression and {test.majority_rate:.1%} "
+            f"Test accuracy is {test.accuracy:.3f} (95% Wilson interval {low:.3f} to {high:.3f}), "
+            f"against {probe.accuracy:.3f} for logistic regression and {test.majority_rate:.3f} "
             "for always naming the largest class."
         )
     return f"{scores} This is one run: qlego compare tests whether a gap is real."
@@ -118,14 +119,15 @@ def _execution(summary: Summary) -> Facts:
 def _block_table(manifest: Manifest) -> Table:
     summary, options = manifest.summary, manifest.config.options
     blocks, counts = summary.blocks, summary.parameters
-    features = f"{blocks['feature']}: {summary.feature_origin}"
-    frozen = f"{features}. Projection: {options['feature.projection']}"
+    features = f"{blocks['feature']} ({summary.feature_origin})"
+    frozen = f"{features}; projection: {options['feature.projection']}"
     rows = [["feature block and projection", frozen, "frozen", f"{counts.classical_frozen:,}"]]
     classical = f"{counts.classical_trained:,}"
     if manifest.circuit is None:
         rows.append(["head", blocks["head"], "trained, classical", classical])
     else:
-        circuit = f"{blocks['encoder']} → {blocks['head']}, {summary.qubits}×{summary.layers}"
+        size = f"qubits: {summary.qubits}; layers: {summary.layers}"
+        circuit = f"{blocks['encoder']} → {blocks['head']}; {size}"
         state = "trained, classical" if counts.classical_trained else "fixed"
         rows.append(["encoder and head", circuit, "trained, quantum", f"{counts.quantum:,}"])
         rows.append(["readout", str(options["head.readout"]), state, classical])

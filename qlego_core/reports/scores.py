@@ -20,7 +20,7 @@ _RANKING_FIRST = ("roc_auc", "average_precision", "balanced_accuracy", "accuracy
 
 def accuracy_flatters(summary: Summary) -> bool:
     """Whether the test samples' largest class is so large that ranking scores should come first."""
-    return (summary.test.majority_rate or 0.0) >= IMBALANCE / (IMBALANCE + summary.data.classes - 1)
+    return (summary.test.majority_rate or 0.0) >= IMBALANCE / (IMBALANCE + 1)
 
 
 def score_table(summary: Summary) -> Table:

@@ -1,6 +1,7 @@
 """A table that is shown in a page and saved for a spreadsheet and for a paper."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
@@ -12,11 +13,13 @@ UNDEFINED = "–"
 # Signed numbers, percentages and intervals of them, as in "-1", "2.5%" and "0.91 to 0.95".
 _NUMERIC = re.compile(r"([-+−±<>≤≥%,.()\[\]\s]|\d|(?<=\d)e|\bto\b)+")
 _SIGN = re.compile(r"(?<![\w-])-(?=\.?\d)")
-_MATHS = {
-    "β": r"\beta",
-    "η": r"\eta",
-    "τ": r"\tau",
-    "ε": r"\epsilon",
+# pdfLaTeX has Greek in mathematics only, and lacks the letters that look like Latin ones.
+_GREEK = {
+    letter: "\\" + (name.capitalize() if letter.isupper() else name)
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+}
+_MATHS = _GREEK | {
     "√": r"\surd",
     "≤": r"\leq",
     "≥": r"\geq",
@@ -44,6 +47,7 @@ class Table:
 
     A float is shown in `float_format` and saved in full in CSV. None is shown as a dash, and is
     an empty cell in CSV. Give labels and ids as text, so that they are never rounded.
+    `fixed_width` is the number of a column whose letters should line up, such as DNA.
     """
 
     name: str
@@ -52,6 +56,7 @@ class Table:
     rows: Sequence[Sequence[object]]
     _: KW_ONLY
     float_format: str = ".3f"
+    fixed_width: int | None = None
 
     def cells(self) -> list[list[str]]:
         """The rows as they are shown."""
