@@ -1,0 +1,126 @@
+"""`qlego compare`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from qlego_core.cli import flags, studying
+from qlego_core.errors import QlegoError
+
+if TYPE_CHECKING:
+    from qlego_core.cli.terminal import Terminal
+    from qlego_core.studies.results import Results
+    from qlego_core.studies.study import Study
+
+
+@click.command("compare")
+@click.argument("study_file", metavar="[STUDY.toml]", type=flags.PATH, required=False)
+@flags.block_flag("feature", "Feature blocks, as in resnet18,pca. [by the kind of data]")
+@flags.block_flag("encoder", "Encoders. [tpe]")
+@flags.block_flag("head", "Heads, as in vqc,reupload. [vqc]")
+@flags.block_flag("backend", "Backends. [sim]")
+@click.option("--qubits", metavar="U,...", help="Widths. [twice the classes, from 8 to 20]")
+@click.option("--layers", metavar="L,...", help="Depths. [4]")
+@click.option("--shots", metavar="M,...", help="Shots a circuit, or exact. [as assemble]")
+@click.option(
+    "--noise", metavar="SPEC", multiple=True, help="As in assemble, or none. Repeat it for a list."
+)
+@click.option("--seeds", type=int, help="How many splits, from --seed on. A verdict takes 5. [10]")
+@click.option("--tune", type=int, help="Learning rates that each head tries on each split. [3]")
+@click.option("--controls/--no-controls", default=None, help="Add the six controls. [yes]")
+@click.option(
+    "--metric",
+    type=click.Choice(["accuracy", "balanced_accuracy", "roc_auc", "average_precision"]),
+    metavar="NAME",
+    help="accuracy, balanced_accuracy, roc_auc or average_precision. [by the classes' balance]",
+)
+@flags.set_flag
+@flags.data_flags
+@flags.limit_flag
+@flags.dry_run_flag
+@flags.cap_flags
+@flags.training_flags
+@studying.worker_flags
+@click.option(
+    "--out", type=flags.PATH, help="The study's folder. [under runs/, named by its cells]"
+)
+@flags.json_flag
+def command(
+    *,
+    study_file: Path | None,
+    jobs: int | None,
+    scheduler: str | None,
+    overwrite: bool,
+    dry_run: bool,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Test one model against others, and against classical controls, over many splits.
+
+    Lists are separated by commas, and each combination is a cell. The first cell is tested
+    against every other. Finished cells are kept, so the same command goes on after a stop.
+    """
+    from qlego_core.cli.terminal import Terminal, print_json
+    from qlego_core.studies.study import Study
+
+    studying.check_workers(jobs, scheduler)
+    if study_file and given["config"]:
+        raise QlegoError(f"Give one study file: {study_file} or --config {given['config']}.")
+    file = study_file or given["config"]
+    chosen = flags.settings(given | {"config": file, "title": None, "cell": None})
+    out = chosen.pop("out", None)
+    study = Study.from_settings(chosen, file)
+
+    from qlego_core.runs.folder import locked
+    from qlego_core.storage import write_json
+    from qlego_core.studies.planning import Once, plan_studies
+    from qlego_core.studies.report import write_study_report
+    from qlego_core.studies.results import planned_results
+    from qlego_core.studies.running import StudyFolder
+
+    folder = StudyFolder(Path(str(out)) if out else _default_folder(study))
+    folder.check()
+    terminal = Terminal(output_is_data=as_json)
+    progress = Once(terminal)
+    plans = plan_studies([study], progress)
+    if dry_run:
+        plan = studying.show_dry_run(terminal, plans, folder, redo=overwrite)
+        if as_json:
+            print_json(planned_results(plans[0]).model_dump(mode="json") | plan)
+        return
+    with locked(folder.path):
+        (findings,) = studying.run_plans(
+            plans, folder, progress, redo=overwrite, jobs=jobs, scheduler=scheduler
+        )
+        results, report = findings.results, folder.path / "report.html"
+        results.report = str(report)
+        studying.show_results(terminal, results, progress)
+        _show_verdict(terminal, results)
+        write_json(folder.path / "results.json", results.model_dump(mode="json"))
+        write_study_report(report, findings, progress)
+    terminal.say(f"\nSaved in {folder.path}. Report: {report}")
+    if as_json:
+        print_json(results.model_dump(mode="json"))
+    studying.refuse_failures([results])
+
+
+def _show_verdict(terminal: Terminal, results: Results) -> None:
+    from qlego_core.studies.tables import comparisons_table
+
+    if results.comparisons:
+        table = comparisons_table(results)
+        terminal.table(table.header, table.cells(), "Comparisons")
+        terminal.say(table.caption, "dim")
+    terminal.say(f"\n{results.verdict}", "bold")
+
+
+def _default_folder(study: Study) -> Path:
+    """The same for the same cells, whatever the seeds and the cap, so that a rerun finds it."""
+    from qlego_core.studies.cells import digest_of
+
+    caps = {"options": {f"backend.{name}" for name in flags.CAPS}}
+    cells = [cell.config.model_dump(mode="json", exclude=caps) for cell in study.wanted]
+    return Path("runs") / f"compare-{digest_of(cells)[:8]}"

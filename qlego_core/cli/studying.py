@@ -1,0 +1,103 @@
+"""What `compare` and `reproduce` share: flags, running the trials, and showing the results."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from qlego_core.cli import flags
+from qlego_core.errors import QlegoError
+
+if TYPE_CHECKING:
+    from qlego_core.cli.terminal import Terminal
+    from qlego_core.studies.planning import Once, Plan
+    from qlego_core.studies.results import Findings, Results
+    from qlego_core.studies.running import StudyFolder
+
+worker_flags = flags.group(
+    click.option(
+        "--jobs", type=click.IntRange(1, 256), help="Local processes. [one a core, up to 8]"
+    ),
+    click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."),
+    click.option("--overwrite", is_flag=True, help="Run finished cells again."),
+)
+
+
+def check_workers(jobs: int | None, scheduler: str | None) -> None:
+    if jobs and scheduler:
+        raise QlegoError("--jobs counts local processes, and --scheduler uses none. Give only one.")
+
+
+def run_plans(
+    plans: Sequence[Plan],
+    folder: StudyFolder,
+    progress: Once,
+    *,
+    redo: bool,
+    jobs: int | None,
+    scheduler: str | None,
+) -> list[Findings]:
+    from qlego_core.studies.results import analyse
+    from qlego_core.studies.running import run_trials
+
+    known, pending = folder.survey(plans, redo=redo)
+    kept = sum(not isinstance(outcome, str) for outcome in known.values())
+    progress.note(f"Trials to run: {len(pending):,}. Finished already in {folder.path}: {kept:,}.")
+    try:
+        known |= run_trials(pending, folder, progress, jobs=jobs, scheduler=scheduler)
+    except KeyboardInterrupt:
+        click.echo("\nStopped. Finished trials are kept: the same command goes on.", err=True)
+        raise click.exceptions.Exit(130) from None
+    return [analyse(plan, known, progress.warnings) for plan in plans]
+
+
+def show_dry_run(
+    terminal: Terminal, plans: Sequence[Plan], folder: StudyFolder, *, redo: bool
+) -> dict[str, Any]:
+    """Show the cells and their price, and return what a dry run adds to the JSON."""
+    from qlego_core.cli.summary import estimate_facts
+    from qlego_core.studies.pricing import estimate
+    from qlego_core.studies.results import planned_results
+    from qlego_core.studies.tables import trained_text
+
+    for results in map(planned_results, plans):
+        rows = (
+            [cell.name, trained_text(cell) or "", cell.error or cell.executed_on or "scikit-learn"]
+            for cell in results.cells
+        )
+        terminal.table(["cell", "trained parameters", "runs on"], rows, results.title or "Cells")
+    known, pending = folder.survey(plans, redo=redo)
+    kept = sum(not isinstance(outcome, str) for outcome in known.values())
+    price = estimate(pending)
+    facts = [
+        *(("Seeds", plan.study.rules.seeds) for plan in plans[:1]),
+        *(("Settings tried a trial", plan.study.rules.tune) for plan in plans[:1]),
+        ("Trials", f"{len(pending):,} to run, and {kept:,} finished in {folder.path}"),
+        *estimate_facts(price),
+    ]
+    terminal.facts(facts, title="Plan (a dry run: nothing was trained or submitted)")
+    return {"dry_run": True, "trials": len(pending), "estimate": asdict(price)}
+
+
+def show_results(terminal: Terminal, results: Results, progress: Once) -> None:
+    from qlego_core.studies.tables import cells_table
+
+    table = cells_table(results)
+    terminal.table(table.header, table.cells(), results.title or "Cells")
+    circuits = (cell.executed_on for cell in results.cells if cell.qubits and cell.executed_on)
+    terminal.say()
+    terminal.facts(("Executed on", words) for words in dict.fromkeys(circuits))
+    for warning in results.warnings:
+        progress.warn(warning)
+
+
+def refuse_failures(results: Sequence[Results]) -> None:
+    """End with an error if a cell failed, once all else has been shown and saved."""
+    failed = (f"\n  {c.name}: {c.error}" for one in results for c in one.cells if c.error)
+    if lines := "".join(dict.fromkeys(failed)):
+        raise QlegoError(
+            f"These cells failed. The others are kept, and a rerun tries again.{lines}"
+        )
