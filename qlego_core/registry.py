@@ -1,6 +1,8 @@
 """Finding the installed blocks. Plugins load one by one, so a broken one fails alone."""
 
+import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
@@ -54,7 +56,9 @@ class Entry:
 @cache
 def entries() -> tuple[Entry, ...]:
     """Every block of every plugin, by kind and name, and then the broken plugins."""
-    found = [entry for point in metadata.entry_points(group="qlego") for entry in _load(point)]
+    # A plugin's banner would spoil the JSON on standard output.
+    with redirect_stdout(sys.stderr):
+        found = [entry for point in metadata.entry_points(group="qlego") for entry in _load(point)]
     order = [*KINDS, None]
     found.sort(key=lambda entry: (order.index(entry.kind), entry.name, entry.provider))
     return tuple(_mark_conflict(entry, found) for entry in found)
@@ -111,7 +115,8 @@ def load_class(kind: Kind, name: str) -> Any:
     """Import the block's class."""
     target = find(kind, name).target
     try:
-        return resolve_name(target)
+        with redirect_stdout(sys.stderr):
+            return resolve_name(target)
     except Exception as error:
         raise QlegoError(
             f"The {kind} {name!r} failed to import from {target}: {type(error).__name__}: {error}"

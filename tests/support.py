@@ -1,6 +1,7 @@
 """Small data and small blocks for the core's tests."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 from click.testing import CliRunner
@@ -9,6 +10,8 @@ from qlego_core import Backend
 from qlego_core.cli.main import main
 from qlego_core.simulator.backend import Simulator
 
+# What each released format stored. Nothing in this folder is ever rewritten.
+FIXTURES = Path(__file__).with_name("fixtures")
 QUICK = ["--feature", "raw", "--head", "reupload", "--qubits", "3", "--layers", "2"]
 
 

@@ -31,8 +31,9 @@ def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **g
         raise QlegoError(f"--{flag} chooses the samples for --inputs. Add --inputs FILE.")
     if out and inputs and out.resolve() == inputs.resolve():
         raise QlegoError(f"--out and --inputs both name {out}. Give each a file of its own.")
-    for path in filter(None, (out, inputs)):
-        flags.refuse_to_replace_input(path, chosen)
+    for name, path in ("--out", out), ("--inputs", inputs):
+        if path:
+            flags.refuse_to_replace_input(path, chosen, run=run, flag=name)
 
     from qlego_core.runs.evaluation import Evaluation, prepare_task
     from qlego_core.runs.exporting import inputs_csv, run_qasm

@@ -130,12 +130,19 @@ def check_names(chosen: Mapping[str, Any], kinds: Iterable[Kind] = KINDS) -> Non
             registry.find(kind, str(chosen[kind]))
 
 
-def refuse_to_replace_input(out: Path, chosen: Mapping[str, Any]) -> None:
+def refuse_to_replace_input(
+    out: Path, chosen: Mapping[str, Any], *, run: Path | None = None, flag: str = "--out"
+) -> None:
     from qlego_core.config import PATH_FLAGS
 
     if out.is_dir():
-        raise QlegoError(f"--out {out} is a folder. Give the name of a file.")
-    if out.resolve() in {Path(chosen[name]).resolve() for name in PATH_FLAGS if name in chosen}:
+        raise QlegoError(f"{flag} {out} is a folder. Give the name of a file.")
+    inputs = [Path(chosen[name]) for name in PATH_FLAGS if name in chosen]
+    if run:
+        from qlego_core.runs.folder import own_files
+
+        inputs += own_files(run)
+    if out.resolve() in map(Path.resolve, inputs):
         raise QlegoError(
-            f"--out {out} is also the input, which would be lost. Choose another name."
+            f"{flag} {out} is also an input, which would be lost. Choose another name."
         )

@@ -26,7 +26,7 @@ def command(run: Path, *, out: Path | None, dry_run: bool, as_json: bool, **give
     if as_json and not (out or dry_run):
         raise QlegoError("The CSV and --json can't share standard output. Add --out FILE.")
     if out:
-        flags.refuse_to_replace_input(out, chosen)
+        flags.refuse_to_replace_input(out, chosen, run=run)
 
     from qlego_core.runs.evaluation import Evaluation, prepare_task
     from qlego_core.runs.folder import RunFolder

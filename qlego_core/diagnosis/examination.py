@@ -150,11 +150,8 @@ class Examination:
         self.diagnosis.gap = fitting.train_test_gap(self._surface, self._kept, train, test)
 
     def _findings(self) -> list[Finding]:
-        manifest, trend, shots = (
-            self._folder.manifest,
-            self.diagnosis.gradient_variance,
-            self.diagnosis.shots,
-        )
+        manifest = self._folder.manifest
+        trend, shots = self.diagnosis.gradient_variance, self.diagnosis.shots
         found = [findings.weights_finding(self._trained, self._surface.names)]
         if trend and trend.plateau is not None:
             entangler = manifest.config.options.get("head.entangler")

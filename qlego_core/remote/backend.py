@@ -20,6 +20,7 @@ from qlego_core.remote.journal import Journal
 from qlego_core.remote.observables import (
     Readout,
     bases,
+    check_mitigable,
     expectations,
     mitigate,
     readout_of,
@@ -170,6 +171,8 @@ class RemoteBackend(Backend):
             )
         circuit = jobs[0].circuit
         readout = readout_of(self.calibration(circuit, jobs[0].noise), circuit.qubits)
+        if self._mitigation:
+            check_mitigable(readout)
         if self._dispatcher is None:
             return ((self.simulate(job), readout) for job in jobs)
         return iter(self._dispatcher.run(device, jobs, readout))

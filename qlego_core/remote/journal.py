@@ -86,6 +86,8 @@ class Journal:
             if not self.path.exists():
                 write_atomic(self.path, json.dumps({"journal_version": VERSION}) + "\n")
             self._catch_up()
+        if not self._read:
+            raise self._damaged(f"{self.path.name} has lost its lines")
 
     @contextmanager
     def locked(self) -> Iterator[None]:

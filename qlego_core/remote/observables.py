@@ -59,18 +59,23 @@ def with_factors(observables: Sequence[Pauli]) -> tuple[Pauli, ...]:
     return (*observables, *(factor for factor in factors if factor not in observables))
 
 
+def check_mitigable(readout: Readout) -> None:
+    flip = np.array(readout)[:, 0]
+    if np.any(flip >= 0.5):
+        raise QlegoError(
+            f"Qubit {flip.argmax()} is read wrongly with probability {flip.max():g}, and no error "
+            "of 0.5 or more can be undone. Leave backend.mitigation off."
+        )
+
+
 def mitigate(measured: Floats, observables: Sequence[Pauli], readout: Readout) -> Floats:
     """Undo readout error, given the `measured` values of `with_factors(observables)`.
 
     A letter P is read as (1 - 2r) P + 2b. So a string is the product of (read - 2b) / (1 - 2r)
     over its qubits, which expands into the measured values of its factors.
     """
+    check_mitigable(readout)
     flip, bias = np.array(readout).T
-    if np.any(flip >= 0.5):
-        raise QlegoError(
-            f"Qubit {flip.argmax()} is read wrongly with probability {flip.max():g}, and no error "
-            "of 0.5 or more can be undone. Leave backend.mitigation off."
-        )
 
     def offset(qubits: Iterable[int]) -> float:
         return float(np.prod(-2 * bias[list(qubits)]))

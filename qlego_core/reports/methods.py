@@ -8,7 +8,7 @@ from qlego_core.runs.manifest import Manifest
 
 _REDUCTIONS = {"pca": "principal component analysis", "random": "a seeded random projection"}
 _READOUTS = {
-    "pooled": "Expectation value u fed class u mod C, and each logit was a scaled sum of its values",
+    "pooled": "Expectation u fed class u mod C, and each logit was a scaled sum of its values",
     "first": "The logits were the first expectation values, unscaled",
     "linear": "A trained linear layer turned the expectation values into logits",
 }

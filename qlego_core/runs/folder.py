@@ -31,6 +31,7 @@ JOURNAL = "journal"
 PENDING = "pending-evaluation.json"
 
 _SPLITS = tuple(field.name for field in fields(Parts))
+_REPLACED = ("*.safetensors", "history.csv", "report.html", "report/*.*", PENDING, ORDER)
 
 
 @dataclass
@@ -53,14 +54,7 @@ class RunFolder:
     def begin(self) -> None:
         """Take the folder over, removing an earlier run's files but never its journal."""
         self.save_manifest()
-        for pattern in (
-            "*.safetensors",
-            "history.csv",
-            "report.html",
-            "report/*.*",
-            PENDING,
-            ORDER,
-        ):
+        for pattern in _REPLACED:
             for stale in self.path.glob(pattern):
                 stale.unlink()
 
@@ -133,6 +127,12 @@ class RunFolder:
 
     def _read(self, name: str) -> BlockState:
         return read_state(self._file(name), self._digest(name))
+
+
+def own_files(path: Path) -> list[Path]:
+    """The files in a run folder that qlego wrote."""
+    patterns = (MANIFEST, f"{JOURNAL}/**/*", *_REPLACED)
+    return [file for pattern in patterns for file in path.glob(pattern)]
 
 
 def check_destination(path: Path, *, overwrite: bool) -> bool:

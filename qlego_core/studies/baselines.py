@@ -50,9 +50,8 @@ def fit_svm(task: Task) -> tuple[Fit, Floats]:
     # Its margins rank samples but are no log-probabilities, so it has no loss.
     test = score(logits, parts.test.y).model_copy(update={"loss": None})
     count = best.dual_coef_.size + best.intercept_.size
-    return Fit(
-        executed_on=_EXECUTED_ON, classical_parameters=count, tuned=best.C, test=test
-    ), logits
+    fit = Fit(executed_on=_EXECUTED_ON, classical_parameters=count, tuned=best.C, test=test)
+    return fit, logits
 
 
 def fit_logistic(task: Task) -> tuple[Fit, Floats]:

@@ -1,4 +1,4 @@
-"""A metric on many resamples of one test set. A resample is a row of counts, one for each sample."""
+"""A metric on many resamples of one test set. A resample is a row of counts, one a sample."""
 
 from collections.abc import Sequence
 

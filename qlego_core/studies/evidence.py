@@ -65,9 +65,8 @@ class Evidence:
         self._resampled: dict[tuple[str, int], Floats] = {}
         if fixed_test and scored:
             y = next(iter(scored.values())).y
-            unit = np.unique(np.arange(len(y)) if groups is None else groups, return_inverse=True)[
-                1
-            ]
+            names = np.arange(len(y)) if groups is None else groups
+            _, unit = np.unique(names, return_inverse=True)
             self._units = int(unit.max()) + 1
             draws = resampled_scores(metric, [t.logits for t in scored.values()], y, unit)
             self._resampled = dict(zip(scored, draws.T, strict=True))

@@ -83,9 +83,9 @@ class Study:
             for grid, table in zip(grids, tables, strict=True)
             for config in _configs(grid)
         ]
-        if any(cell.config.lr == "theorem3" for cell in wanted):
-            if given.setdefault("tune", 1) != 1:
-                raise QlegoError("--lr theorem3 fixes the learning rate. Leave out --tune.")
+        fixed_rate = any(cell.config.lr == "theorem3" for cell in wanted)
+        if fixed_rate and given.setdefault("tune", 1) != 1:
+            raise QlegoError("--lr theorem3 fixes the learning rate. Leave out --tune.")
         try:
             return cls(Rules(**given), wanted)
         except ValidationError as error:

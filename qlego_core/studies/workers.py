@@ -92,7 +92,8 @@ class _Processes:
         except (EOFError, OSError):
             process.join()
             raise QlegoError(
-                f"Its process ended with status {process.exitcode}. If memory ran out, lower --jobs."
+                f"Its process ended with status {process.exitcode}. "
+                "If memory ran out, lower --jobs."
             ) from None
 
     def stop(self) -> None:

@@ -94,7 +94,7 @@ def test_json_is_one_object_with_the_fixed_keys():
         "average_precision",
         "loss",
     }
-    assert qlego_json("evaluate", summary["run"]) == summary
+    assert qlego_json("evaluate", summary["run"]) == summary | {"warnings": []}
 
 
 def test_a_dry_run_draws_and_counts_and_writes_nothing(tmp_path):

@@ -23,7 +23,8 @@ class Gained(TensorProduct):
 @hookimpl
 def qlego_encoders():
     declared = ({option},)
-    return [BlockInfo(name="mine", summary="", target="acme:Gained", api_version=1, options=declared)]
+    target = "acme:Gained"
+    return [BlockInfo(name="mine", summary="", target=target, api_version=1, options=declared)]
 """
 GAIN = "Option('gain', float, 1.0, '')"
 

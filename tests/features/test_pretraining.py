@@ -6,13 +6,12 @@ import pytest
 from qlego_core import BlockState
 from qlego_core.runs.folder import RunFolder
 from qlego_core.tensorfile import read_state, write_state
-from tests.support import qlego, qlego_json, refusal, write_blobs
+from tests.support import FIXTURES, qlego, qlego_json, refusal, write_blobs
 
 pytest.importorskip("qlego_ttn")
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
-FIXTURES = Path(__file__).parent.parent / "fixtures"
 SHORT = ["--set", "feature.steps=5"]
 
 

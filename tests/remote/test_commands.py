@@ -10,7 +10,7 @@ from tests.support import blobs, qlego, qlego_json, refusal, write_blobs
 
 pytestmark = pytest.mark.usefixtures("no_report", "pauses")
 
-MODEL = ["--feature", "raw", "--head", "reupload", "--qubits", 2, "--layers", 1, "--lr", 0.2]
+MODEL = ["--feature", "raw", "--head", "reupload", "--qubits", 2, "--layers", 1, "--lr", 0.3]
 QPU = ["--backend", "qpu", "--shots", 50]
 CAP = ["--max-usd", 1000]
 

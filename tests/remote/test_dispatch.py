@@ -17,10 +17,10 @@ from qlego_core.conformance.probes import EVERY_GATE, request_for
 from qlego_core.remote import Budget, NoReply, Outcome, RateLimited, Rates
 from qlego_core.remote.dispatch import BACKOFF_PAUSES, MAX_SILENT_POLLS, SEARCH_PAUSES
 from tests.remote.mock import FLIP, SHOTS, Cloud, Killed, Qpu, flips, measure
+from tests.support import FIXTURES
 
 pytestmark = pytest.mark.usefixtures("pauses")
 
-FIXTURE = Path(__file__).parent.parent / "fixtures" / "journal-1"
 PATTERN = [1, 0, 0, 1, 1]
 
 
@@ -248,8 +248,10 @@ def test_an_unreadable_journal_stops_all_spending(pattern, content, words, tmp_p
 def test_a_journal_of_version_1_is_read_and_its_jobs_are_recognised(tmp_path):
     """It holds three jobs: the first is done, and the service has the other two."""
     cloud = Cloud(circuits_per_job=2)
-    cloud.collects = [Outcome(bits=[np.full((SHOTS, 1), b) for b in rest]) for rest in ([0, 1], [1])]
-    folder = shutil.copytree(FIXTURE, tmp_path / "journal")
+    cloud.collects = [
+        Outcome(bits=[np.full((SHOTS, 1), b) for b in rest]) for rest in ([0, 1], [1])
+    ]
+    folder = shutil.copytree(FIXTURES / "journal-format-1", tmp_path / "journal")
     assert bits(cloud, folder, budget=Budget(6.5)) == PATTERN
     assert cloud.jobs == []
     with pytest.raises(QlegoError, match=r"on top of the 6\.5 QPU seconds"):

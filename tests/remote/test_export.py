@@ -26,7 +26,9 @@ def measured(circuit, inputs):
     """The mean of ±1 that each bit of the program gives."""
     state = Statevector(circuit.assign_parameters(inputs).remove_final_measurements(inplace=False))
     reads = [step for step in circuit.data if step.clbits]
-    qubits = {circuit.find_bit(s.clbits[0]).index: circuit.find_bit(s.qubits[0]).index for s in reads}
+    qubits = {
+        circuit.find_bit(s.clbits[0]).index: circuit.find_bit(s.qubits[0]).index for s in reads
+    }
     return [state.probabilities([qubits[bit]]) @ [1, -1] for bit in range(len(qubits))]
 
 

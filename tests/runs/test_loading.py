@@ -1,7 +1,6 @@
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,7 @@ from hypothesis import strategies as st
 
 from qlego_core import QlegoError, load
 from qlego_core.runs.manifest import Manifest
-from tests.support import blobs, qlego_json, refusal
-
-FIXTURES = Path(__file__).parent.parent / "fixtures"
+from tests.support import FIXTURES, blobs, qlego_json, refusal
 
 
 def edit_manifest(run, change):

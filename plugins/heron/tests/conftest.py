@@ -62,7 +62,9 @@ def trained(qlego, assemble, tmp_path_factory):
     """The summary of a run on `sim`."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("QLEGO_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-        return qlego(*assemble, "--epochs", 8, "--out", tmp_path_factory.mktemp("trained"))
+        return qlego(
+            *assemble, "--epochs", 8, "--batch-size", 4, "--out", tmp_path_factory.mktemp("trained")
+        )
 
 
 @pytest.fixture

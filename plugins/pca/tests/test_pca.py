@@ -66,7 +66,7 @@ def test_constant_and_repeated_columns_give_no_feature():
     x = np.column_stack([x, x[:, 0], np.full(30, 0.1, np.float32)])
     block = fitted(x, width=4)
     assert block.transform(x).shape == (30, 2)
-    np.testing.assert_array_equal(block.transform(x + [0, 0, 0, 50]), block.transform(x))
+    np.testing.assert_array_equal(block.transform(x + 50 * np.eye(4)[3]), block.transform(x))
 
 
 def test_samples_that_are_all_alike_get_a_warning_and_finite_features():

@@ -70,9 +70,9 @@ def claims_table(checked: Sequence[Checked]) -> Table:
     several = len({claim.data for claim in checked}) > 1
     rows = [[c.claim, *[c.data] * several, c.paper, c.ours, c.outcome] for c in checked]
     caption = (
-        f"The paper's text beside our means. Figures within {100 * NEAR:.0f} points count as equal. "
-        "With too few seeds for a test, a lead counts if every seed shows it and its mean is at "
-        f"least {100 * _SMALLEST_GAP:.0f} point."
+        f"The paper's text beside our means. Figures within {100 * NEAR:.0f} points count as "
+        "equal. With too few seeds for a test, a lead counts if every seed shows it and its mean "
+        f"is at least {100 * _SMALLEST_GAP:.0f} point."
     )
     return Table(
         "claims", caption, ["claim", *["data"] * several, "paper", "ours", "outcome"], rows

@@ -29,8 +29,8 @@ _TITLE = "Fig. 2: charge stability diagrams"
 
 class Reproduced(Results):
     figure: str
-    claims: list[Checked] = []
-    differs: list[str] = []
+    claims: Sequence[Checked] = ()
+    differs: Sequence[str] = ()
 
 
 def paper_study(figure: str, typed: Mapping[str, Any], *, quick: bool) -> Study:

@@ -1,6 +1,6 @@
 """Time against the number of samples, and memory over epochs and over fits.
 
-python benchmarks/training/scaling.py
+python benchmarks/scaling.py
 """
 
 import gc

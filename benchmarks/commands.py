@@ -10,7 +10,7 @@ from pathlib import Path
 from statistics import mean
 
 QLEGO = Path(sys.executable).with_name("qlego")
-PUBLIC = Path(__file__).resolve().parents[3] / "shared" / "data"
+PUBLIC = Path(__file__).resolve().parents[2] / "shared" / "data"
 SEEDS = (0, 1, 2)
 
 

@@ -1,6 +1,6 @@
 """Time and peak memory of `pretrain` and `assemble` with `ttn` as 101-base sequences multiply.
 
-python benchmarks/features/memory.py
+python benchmarks/dna_memory.py
 """
 
 import tempfile

@@ -1,6 +1,6 @@
 """The paper's transfer: pre-train `ttn` on JunD's peaks, freeze it, and train on chromosome 22.
 
-python benchmarks/features/transfer.py [SEED...]
+python benchmarks/transfer.py [SEED...]
 
 Only 146 windows are bound, so each is predicted once, by a model trained on the other four fifths
 of the chromosome. Neighbouring windows are correlated, so the folds are runs of positions, and the

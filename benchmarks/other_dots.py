@@ -1,6 +1,6 @@
 """`ttn` and `resnet18` under `vqc`, on dot diagrams that qlego's generator didn't draw.
 
-python benchmarks/features/devices.py [nist] [measured]
+python benchmarks/other_dots.py [nist] [measured]
 
 nist: each of NIST's four simulated devices is predicted by a model trained on the other three.
 measured: a model trained on `quantum-dots` predicts 24 scans from four laboratories.
