@@ -21,7 +21,7 @@ NOISE = {
     "two_qubit": 0.01,
     "readout": 0.02,
 }
-LEAST_CALLS = 2
+LEAST_CALLS, TURN_SECONDS = 2, 0.1
 
 Step = Callable[[Any, Any, Any], tuple[Any, Any, Any]]
 """From (inputs, weights, cotangents) to (values, the inputs' gradient, the weights')."""
@@ -170,27 +170,41 @@ CONTENDERS = {
 }
 
 
-def measure(contender: str, case: Case, seconds: float) -> dict[str, Any]:
-    """The fastest call within about `seconds`, and the first sample's numbers for comparing."""
-    batch, step = CONTENDERS[contender](case)
-    rng = np.random.default_rng(0)
-    weights = rng.normal(0, 0.3, (case.layers, case.qubits, 3)).astype(np.float32)
-    inputs, cotangents = (rng.random((32, case.qubits), np.float32)[:batch] for _ in range(2))
-    first_only = cotangents * (np.arange(batch) == 0)[:, None]
-    values, d_inputs, d_weights = (np.ravel(part) for part in step(inputs, weights, first_only))
-    times: list[float] = []
-    while len(times) < LEAST_CALLS or sum(times) < seconds:
-        start = time.perf_counter()
-        step(inputs, weights, cotangents)
-        times.append(time.perf_counter() - start)
+class Timed:
+    """One contender on one case, with the first sample's numbers for comparing."""
+
+    def __init__(self, contender: str, case: Case) -> None:
+        self.batch, step = CONTENDERS[contender](case)
+        rng, width = np.random.default_rng(0), case.qubits
+        weights = rng.normal(0, 0.3, (case.layers, width, 3)).astype(np.float32)
+        inputs, cotangents = (rng.random((32, width), np.float32)[: self.batch] for _ in range(2))
+        first_only = cotangents * (np.arange(self.batch) == 0)[:, None]
+        values, d_inputs, d_weights = (np.ravel(part) for part in step(inputs, weights, first_only))
+        self.numbers = np.hstack([values[:width], d_inputs[:width], d_weights]).tolist()
+        self.call = lambda: step(inputs, weights, cotangents)
+        self.times: list[float] = []
+
+    def take_turn(self) -> None:
+        end = time.perf_counter() + TURN_SECONDS
+        while (start := time.perf_counter()) < end:
+            self.call()
+            self.times.append(time.perf_counter() - start)
+
+
+def measure(contender: str, cases: list[Case], seconds: float) -> list[dict[str, Any]]:
+    """Each case's fastest call in about `seconds`. They take turns, since clock speeds drift."""
+    timed = [Timed(contender, case) for case in cases]
+    while waiting := [t for t in timed if len(t.times) < LEAST_CALLS or sum(t.times) < seconds]:
+        for one in waiting:
+            one.take_turn()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return {
-        "ms": 1e3 * min(times) / batch,
-        "peak_bytes": peak if sys.platform == "darwin" else 1024 * peak,
-        "numbers": np.hstack([values[: case.qubits], d_inputs[: case.qubits], d_weights]).tolist(),
-    }
+    peak *= 1 if sys.platform == "darwin" else 1024
+    return [
+        {"ms": 1e3 * min(t.times) / t.batch, "peak_bytes": peak, "numbers": t.numbers}
+        for t in timed
+    ]
 
 
 if __name__ == "__main__":
     name, cases, seconds = sys.argv[1], json.loads(sys.argv[2]), float(sys.argv[3])
-    print(json.dumps([measure(name, Case(*case), seconds) for case in cases]))
+    print(json.dumps(measure(name, [Case(*case) for case in cases], seconds)))

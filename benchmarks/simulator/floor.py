@@ -73,7 +73,8 @@ def _window_work(window: Window) -> tuple[int, int]:
 def _state_vector_work(method: StateVector) -> tuple[int, int]:
     """Each pair of amplitudes goes forward, then back with its adjoint; sweeps copy both ways."""
     sweeps, _, gates, terms, _ = method._tables
-    pairs, size = gates["size"].sum() // 2, method.saved // (2 * LANES)
+    size, in_place = method.saved // (2 * LANES), sweeps["last"][0]
+    pairs = (gates["size"][:in_place].sum() + size * (len(gates) - in_place)) // 2
     operations = pairs * (16 + 44) + size * len(terms) * (3 + 3)
     return operations, pairs * (8 + 16) + size * (len(terms) * (2 + 6) + (len(sweeps) - 1) * 24)
 

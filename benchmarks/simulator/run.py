@@ -114,7 +114,7 @@ def print_floors(results: Results) -> None:
     print_table(["Circuit", "Arithmetic, ms", "Bandwidth, ms", "Measured ÷ floor"], rows)
 
 
-def print_targets(results: Results) -> bool:
+def print_targets(results: Results, seconds: float) -> bool:
     ms = {key: result["ms"] for key, result in results.items()}
     checks = []
     for (case, peer), least in LEAST_SPEEDUPS.items():
@@ -123,7 +123,8 @@ def print_targets(results: Results) -> bool:
             checks.append((f"{case}: at least {least:,} times {peer}", ratio, ratio >= least))
     for (case, base), most in MOST_SLOWDOWNS.items():
         if {(case, "qlego"), (base, "qlego")} <= ms.keys():
-            ratio = ms[case, "qlego"] / ms[base, "qlego"]
+            slower, faster = measure("qlego", [case, base], seconds)
+            ratio = slower["ms"] / faster["ms"]
             checks.append((f"{case}: at most {most} times as long as {base}", ratio, ratio <= most))
     for case, most in MOST_GB.items():
         if (case, "qlego") in results:
@@ -150,7 +151,7 @@ def main() -> int:
     }
     agree = print_times(results)
     print_floors(results)
-    met = print_targets(results)
+    met = print_targets(results, arguments.seconds)
     if not agree:
         print(f"Some simulators differ by more than {TOLERANCE}.")
     if arguments.plot:
