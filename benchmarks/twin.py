@@ -65,6 +65,5 @@ if __name__ == "__main__":
                 np.abs(Simulator().run(asked) - exact).mean()
                 for asked in (replace(request, noise=noise), request)
             )
-            print(
-                f"{qubits}×{layers}: twin {twin:.4f}, no noise {clean:.4f}, ratio {twin / clean:.2f}"
-            )
+            ratio = twin / clean
+            print(f"{qubits}×{layers}: twin {twin:.4f}, no noise {clean:.4f}, ratio {ratio:.2f}")

@@ -127,16 +127,18 @@ def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
             raise QlegoError(f"{path} gives {name} twice.")
         if name in PATH_FLAGS and value == "":
             raise QlegoError(f"{path} gives {key} no value. Fill it in, or remove the line.")
-        settings[name] = _beside(path, value) if name in PATH_FLAGS else value
+        settings[name] = beside(path, value) if name in PATH_FLAGS else value
     options = flatten_options(settings.pop("set", {}))
     if options.get("feature.weights"):
-        options["feature.weights"] = _beside(path, options["feature.weights"])
+        options["feature.weights"] = beside(path, options["feature.weights"])
     return settings | {"options": options}
 
 
-def _beside(config: Path, name: object) -> object:
-    path = config.parent / str(name)
-    return str(path) if path.exists() else name
+def beside(file: Path | None, name: Any) -> Any:
+    """A path, or each of a list, as it counts from the TOML file if it is found there."""
+    if isinstance(name, list):
+        return [beside(file, item) for item in name]
+    return str(file.parent / str(name)) if file and (file.parent / str(name)).exists() else name
 
 
 def flatten_options(table: object) -> dict[str, Any]:

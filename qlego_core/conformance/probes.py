@@ -78,6 +78,6 @@ NOISES = {f"{channel}=0.2": Noise.parse(f"{channel}=0.2") for channel in CHANNEL
 
 def request_for(circuit: Circuit, batch: int, shots: int | None, dtype: type = float) -> Request:
     random = np.random.default_rng(batch)
-    per_sample = random.uniform(-1.5, 1.5, (batch, circuit.sample_slots)).astype(dtype)
-    shared = random.uniform(-1.5, 1.5, circuit.shared_slots).astype(dtype)
-    return Request(circuit, per_sample, shared, shots=shots)
+    per_sample = random.uniform(-1.5, 1.5, (batch, circuit.sample_slots))
+    shared = random.uniform(-1.5, 1.5, circuit.shared_slots)
+    return Request(circuit, per_sample.astype(dtype), shared.astype(dtype), shots=shots)

@@ -77,7 +77,7 @@ class Corpus:
             from qlego_core.data import columns
 
             fitted = columns.fit_columns(self.frame, train)
-            has_blank = columns.blanks(self.frame).any(axis=0)
+            has_blank = np.asarray(columns.blanks(self.frame).any(axis=0))
             key = tuple(c if b else c.categories for c, b in zip(fitted, has_blank, strict=True))
         if key not in self._latest:
             self._latest.clear()

@@ -75,7 +75,7 @@ def _reshaped(pixels: Floats, shape: tuple[int, ...]) -> Floats:
         return pixels
     size = (shape[2], shape[1])
     planes = (Image.fromarray(plane.astype(np.float32)) for plane in pixels)
-    return np.stack([plane.resize(size, Image.Resampling.BILINEAR) for plane in planes])
+    return np.array([plane.resize(size, Image.Resampling.BILINEAR) for plane in planes])
 
 
 def read_images(paths: Sequence[Path], source: str, progress: Progress) -> ImageFiles:

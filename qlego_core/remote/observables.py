@@ -44,7 +44,7 @@ def expectations(bits: Sequence[Array], observables: Sequence[Pauli]) -> Floats:
     for column, pauli in enumerate(observables):
         masks[list(pauli.qubits), column] = 1
     odd = [((shots @ masks).astype(np.int32) & 1).mean(axis=0) for shots in bits]
-    return 1.0 - 2.0 * np.array(odd)
+    return np.asarray(1.0 - 2.0 * np.array(odd))
 
 
 def with_factors(observables: Sequence[Pauli]) -> tuple[Pauli, ...]:

@@ -84,7 +84,8 @@ def _rows(qubits: int) -> dict[int, int]:
 
 def _place(pieces: list[list[_Column]]) -> tuple[_Placed, list[float]]:
     """The middle of each column that fits, and where each piece ends."""
-    placed, ends, end, full = [], [], 0.0, False
+    ends: list[float] = []
+    placed, end, full = [], 0.0, False
     for piece in pieces:
         gap = _FRAME if ends else 0.0
         for column in piece:

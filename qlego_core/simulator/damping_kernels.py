@@ -118,7 +118,7 @@ def _kraus(damping: float, density: Matrix, draw: Vector) -> Matrix:
 
 @helper
 def _run_matrix(gate: Record, factors: Row) -> Matrix:
-    m = _identity(factors)
+    m: Matrix = _identity(factors)
     for index in range(2 * gate.start, 2 * gate.stop):
         m = _product(_load(factors, index), m)
     return m

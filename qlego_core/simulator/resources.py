@@ -28,7 +28,7 @@ _lock = threading.RLock()  # re-entrant, as the collector can free a Buffer whil
 
 def thread_count() -> int:
     """NUMBA_NUM_THREADS, which defaults to the cores that this process may use."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return int(numba.config.NUMBA_NUM_THREADS)
 
 
 @cache

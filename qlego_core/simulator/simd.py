@@ -28,6 +28,9 @@ _FLAGS = ("contract", "reassoc", "nsz")  # fused multiply-adds, while NaN still 
 _INT = ir.IntType(32)
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
+_lowering: Callable[..., Callable[[Any], Any]] = lower_builtin
+
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compile an entry point on first use, cached on disk. It runs without the GIL."""
@@ -43,7 +46,7 @@ def helper(function: Callable[..., Any]) -> Callable[..., Any]:
     return compiled
 
 
-class _Lanes(types.Type):
+class _Lanes(types.Type):  # type: ignore[misc]
     def __init__(self, dtype: Any, parts: int) -> None:
         self.dtype, self.parts = dtype, parts
         super().__init__(f"Lanes({dtype}, {parts})")
@@ -55,20 +58,20 @@ class _Lanes(types.Type):
         )
 
 
-class _Row(types.Type):
+class _Row(types.Type):  # type: ignore[misc]
     def __init__(self, item: _Lanes) -> None:
         self.item = item
         super().__init__(f"Row({item})")
 
 
 @register_model(_Lanes)
-class _LanesModel(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: _Lanes) -> None:
         super().__init__(manager, lanes, ir.ArrayType(lanes.vector, lanes.parts))
 
 
 @register_model(_Row)
-class _RowModel(models.PrimitiveModel):
+class _RowModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, row: _Row) -> None:
         super().__init__(manager, row, row.item.vector.as_pointer())
 
@@ -76,8 +79,7 @@ class _RowModel(models.PrimitiveModel):
 def _operation(name: Any, typer: Callable[..., Any], *operands: Any) -> Callable[[Any], Any]:
     """Give the function or operator `name` a result type, and decorate what emits its code."""
     type_callable(name)(lambda context: typer)
-    decorator: Callable[[Any], Any] = lower_builtin(name, *operands)
-    return decorator
+    return _lowering(name, *operands)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -117,8 +119,8 @@ def _multiply(builder: Any, left: list[Any], right: list[Any]) -> list[Any]:
 
 def _define_arithmetic(name: Any, emit: Callable[..., list[Any]]) -> None:
     @_operation(name, _combined, _Lanes, _Lanes)
-    @lower_builtin(name, _Lanes, types.Number)
-    @lower_builtin(name, types.Number, _Lanes)
+    @_lowering(name, _Lanes, types.Number)
+    @_lowering(name, types.Number, _Lanes)
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         operands = (
             _parts(context, builder, value, kind, signature.return_type)
@@ -181,13 +183,13 @@ def _view(array: Any, parts: int) -> Any:
     return row(array), emit
 
 
-@intrinsic
+@_intrinsic
 def reals(typing: Any, array: Any) -> Any:
     """A contiguous array, or another row, as a row of real vectors."""
     return _view(array, 1)
 
 
-@intrinsic
+@_intrinsic
 def complexes(typing: Any, array: Any) -> Any:
     """A contiguous array, or another row, as a row of complex vectors."""
     return _view(array, 2)
@@ -204,34 +206,34 @@ def _lanewise(result: _Lanes, kinds: tuple[Any, ...], emit: Callable[..., list[A
     return result(*kinds), lower
 
 
-@intrinsic
+@_intrinsic
 def zero(typing: Any, row: Any) -> Any:
     """A zero of the kind that `row` holds."""
     return row.item(row), lambda context, *_: context.get_constant_null(row.item)
 
 
-@intrinsic
+@_intrinsic
 def real(typing: Any, z: Any) -> Any:
     return _lanewise(_Lanes(z.dtype, 1), (z,), lambda builder, parts: parts[:1])
 
 
-@intrinsic
+@_intrinsic
 def imag(typing: Any, z: Any) -> Any:
     return _lanewise(_Lanes(z.dtype, 1), (z,), lambda builder, parts: parts[1:])
 
 
-@intrinsic
+@_intrinsic
 def conj(typing: Any, z: Any) -> Any:
     return _lanewise(z, (z,), lambda builder, parts: [parts[0], builder.fneg(parts[1])])
 
 
-@intrinsic
+@_intrinsic
 def join(typing: Any, x: Any, y: Any) -> Any:
     """x + iy."""
     return _lanewise(_Lanes(x.dtype, 2), (x, y), lambda builder, first, second: first + second)
 
 
-@intrinsic
+@_intrinsic
 def exchanged(typing: Any, z: Any, mask: Any) -> Any:
     """`z` with lane l taken from lane l XOR (mask mod LANES)."""
 
@@ -252,7 +254,7 @@ def exchanged(typing: Any, z: Any, mask: Any) -> Any:
     return z(z, types.int64), emit
 
 
-@intrinsic
+@_intrinsic
 def parity(typing: Any, bits: Any) -> Any:
     """1 if an odd number of bits are set, else 0."""
 
@@ -262,7 +264,7 @@ def parity(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), emit
 
 
-@intrinsic
+@_intrinsic
 def less(typing: Any, x: Any, y: Any) -> Any:
     """1 in the lanes where x < y, else 0."""
 
@@ -272,7 +274,7 @@ def less(typing: Any, x: Any, y: Any) -> Any:
     return _lanewise(x, (x, y), emit)
 
 
-@intrinsic
+@_intrinsic
 def inverse_root(typing: Any, x: Any) -> Any:
     def emit(builder: Any, parts: list[Any]) -> list[Any]:
         name, kind = f"llvm.sqrt.v{LANES}f{x.dtype.bitwidth}", ir.FunctionType(x.vector, [x.vector])

@@ -239,7 +239,7 @@ def forward(
             state[at] = 0.0
         state[0] = reals(origin)[0]
         for index in range(len(sweeps)):
-            sweep, at = sweeps[index], np.int64(0)
+            sweep, at = sweeps[index], np.int64(0)  # type: ignore[assignment]
             if index == 0:
                 _apply(sweep, gates, scratch, at, state)
             while index and at < size:
@@ -278,7 +278,7 @@ def backward(
             state[at] = final[at]
         unmeasure(terms, scratch, state, size, reals(d_values) + tile, tiles, adjoint)
         for index in range(len(sweeps) - 1, -1, -1):
-            sweep, at = sweeps[index], np.int64(0)
+            sweep, at = sweeps[index], np.int64(0)  # type: ignore[assignment]
             if index == 0:
                 _undo(sweep, gates, scratch, at, state, adjoint)
             while index and at < size:

@@ -30,7 +30,6 @@ def resampled_scores(metric: Metric, logits: Sequence[Floats], y: Ints, unit: In
 def weighted_score(metric: Metric, logits: Floats, y: Ints, weights: Floats) -> Floats:
     """The metric for each row of `weights`, as `metrics.score` defines it. NaN where undefined."""
     right = logits.argmax(axis=1) == y
-    scores: Floats
     with np.errstate(invalid="ignore"):
         if metric == "accuracy":
             scores = weights @ right.astype(np.float64) / weights.sum(axis=1)
@@ -42,7 +41,7 @@ def weighted_score(metric: Metric, logits: Floats, y: Ints, weights: Floats) -> 
             positives = [1] if logits.shape[1] == 2 else range(logits.shape[1])
             each = [_ranking_score(metric, log_p[:, c], y == c, weights) for c in positives]
             scores = np.mean(each, axis=0)
-    return scores
+    return np.asarray(scores)
 
 
 def _ranking_score(metric: Metric, scores: Floats, positive: Ints, weights: Floats) -> Floats:
@@ -53,9 +52,8 @@ def _ranking_score(metric: Metric, scores: Floats, positive: Ints, weights: Floa
     hits = np.add.reduceat(ordered * positive[order], starts, axis=1)
     misses = np.add.reduceat(ordered, starts, axis=1) - hits
     true, false = hits.cumsum(axis=1), misses.cumsum(axis=1)
-    area: Floats
     if metric == "roc_auc":
         area = (misses * (true - hits / 2)).sum(axis=1) / (true[:, -1] * false[:, -1])
     else:
         area = (hits * true / (true + false).clip(1)).sum(axis=1) / true[:, -1]
-    return area
+    return np.asarray(area)

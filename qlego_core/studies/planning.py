@@ -77,7 +77,7 @@ def _plan(study: Study, asked: list[Cell], progress: Progress) -> Plan:
     asked = [_prepared(cell, progress) for cell in asked]
     if all(cell.error for cell in asked):
         raise QlegoError(str(asked[0].error))
-    cells = []
+    cells: list[Cell] = []
     for family in _families(asked):
         controls = _controls(family, progress) if study.rules.controls else []
         sized = (_size_matched(cell, family, progress) for cell in (*family, *controls))

@@ -141,6 +141,9 @@ def _described(cell: Cell) -> CellResult:
     circuit = cell.quantum or cell.prepared is None
     baseline = cell.variant in BASELINES
     summary = cell.prepared.manifest.summary if cell.prepared and not baseline else None
+    options = dict(config.options)
+    if cell.variant == "unentangled":
+        options["head.entangler"] = "none"
     return CellResult(
         name=cell.name,
         control=cell.control,
@@ -151,8 +154,7 @@ def _described(cell: Cell) -> CellResult:
             "head": cell.variant if baseline else config.head,
             "backend": config.backend if circuit else None,
         },
-        options={key: value for key, value in config.options.items() if value is not None}
-        | ({"head.entangler": "none"} if cell.variant == "unentangled" else {}),
+        options={key: value for key, value in options.items() if value is not None},
         qubits=config.qubits if circuit else None,
         layers=config.layers if circuit else None,
         shots=config.shots,

@@ -155,10 +155,10 @@ def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, Ta
             sharing.setdefault(cell.frozen, []).append(cell)
         splits = None
         for cells in sharing.values():
-            tasks: Sequence[Task | str]
+            tasks: list[Task | str]
             try:
                 splits = splits or split(source.corpus, seed, progress)
-                tasks = _shared_tasks(cells, splits, seed, progress)
+                tasks = [*_shared_tasks(cells, splits, seed, progress)]
             except Exception as error:
                 tasks = [_reason(error)] * len(cells)
             yield from ((cell, seed, task) for cell, task in zip(cells, tasks, strict=True))

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from qlego_core import registry
-from qlego_core.config import PATH_FLAGS, RunConfig, flatten_options, setting_error
+from qlego_core.config import PATH_FLAGS, RunConfig, beside, flatten_options, setting_error
 from qlego_core.data.spec import DataSpec
 from qlego_core.errors import QlegoError, unknown
 from qlego_core.noise import Noise
@@ -115,13 +115,6 @@ def _cell_table(table: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
     return settings
 
 
-def beside(file: Path | None, value: Any) -> Any:
-    """A path, or each of a list, as it counts from the study file if it is found there."""
-    if isinstance(value, list):
-        return [beside(file, item) for item in value]
-    return str(file.parent / str(value)) if file and (file.parent / str(value)).exists() else value
-
-
 def _grid(shared: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, list[Any]]:
     """The values that each setting takes, with the axes in their order."""
     options = {**shared.get("options", {}), **table["options"]}
@@ -138,7 +131,7 @@ def _grid(shared: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, list
 
 
 def _values(axis: str, given: object) -> list[Any]:
-    values = list(given) if isinstance(given, list | tuple) else [given]
+    values: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
     if axis not in _HOLD_COMMAS:
         words = (word.strip() for value in values for word in str(value).split(","))
         values = [word for word in words if word]

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -103,7 +104,18 @@ def test_any_changed_entry_of_a_manifest_loads_or_gets_a_clear_error(run, unbrok
         np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-5)
 
 
-@pytest.mark.parametrize("folder", sorted(FIXTURES.glob("run-format-*")), ids=lambda p: p.name)
+@pytest.fixture(params=sorted(FIXTURES.glob("run-format-*")), ids=lambda p: p.name)
+def folder(request, tmp_path):
+    """A finished run on a generated table, and the same run stopped after two of four epochs."""
+    return shutil.copytree(request.param, tmp_path / "fixture")
+
+
+@pytest.mark.usefixtures("no_report")
+def test_stopped_runs_of_every_released_format_still_resume(folder):
+    finished = json.loads((folder / "run" / "manifest.json").read_text())["summary"]["test"]
+    assert qlego_json("resume", folder / "stopped")["test"] == pytest.approx(finished, abs=1e-4)
+
+
 def test_runs_of_every_released_format_still_predict_the_same(folder):
     expected = pd.read_csv(folder / "expected.csv")
     model = load(folder / "run")

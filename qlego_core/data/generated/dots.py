@@ -50,7 +50,7 @@ def draw_devices(random: np.random.RandomState, y: Ints) -> Devices:
     double = y[:, np.newaxis, np.newaxis] == 1
 
     def uniform(low: float, high: float) -> Floats:
-        return random.uniform(low, high, double.shape)
+        return np.asarray(random.uniform(low, high, double.shape))
 
     # A double dot has one dot under each gate; a single dot lies somewhere between the two.
     first = np.where(double, uniform(8, 32), uniform(15, 75))
@@ -113,7 +113,7 @@ def _noisy(devices: Devices, random: np.random.RandomState) -> Floats:
     white = strength(0.04, 0.14) * random.standard_normal(signal.shape)
     pink = strength(0.02, 0.11) * _pink(random, count)
     switching = strength(0, 0.2) * _telegraph(random, strength(0.002, 0.03))[:, 1:, 1:]
-    return signal + strength(0, 0.3) * drift + white + pink + switching
+    return np.asarray(signal + strength(0, 0.3) * drift + white + pink + switching)
 
 
 def _lines(devices: Devices, electrons: Floats) -> Floats:

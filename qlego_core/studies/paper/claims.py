@@ -38,7 +38,10 @@ def check_claims(figure: str, findings: Findings) -> list[Checked]:
     ]
     pairs = {
         number: Pair(
-            findings.evidence[names[0]], *names[:2], dict(zip(names, (1, -1, -1, 1), strict=False))
+            findings.evidence[names[0]],
+            names[0],
+            names[1],
+            dict(zip(names, (1, -1, -1, 1), strict=False)),
         )
         for number, (claim, _, names) in enumerate(asked)
         if names and claim.kind in ("ahead", "drops more")

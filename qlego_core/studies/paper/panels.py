@@ -56,7 +56,8 @@ def write_panel(
     # One that is there may have been edited.
     if not copy.exists():
         write_atomic(copy, study_file(figure).read_bytes())
-    found = dict(findings.results) | {"report": str(report)}
+    found = dict(findings.results)
+    found["report"] = str(report)
     return Reproduced(**found, figure=figure, claims=claims, differs=differs)
 
 

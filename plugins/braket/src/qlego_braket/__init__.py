@@ -47,6 +47,6 @@ def qlego_backends() -> list[BlockInfo]:
             target="qlego_braket.backend:Braket",
             api_version=1,
             options=OPTIONS,
-            requires=("amazon-braket-sdk", "amazon-braket-default-simulator", "boto3"),
+            requires=("amazon-braket-pennylane-plugin", "amazon-braket-sdk", "boto3"),
         )
     ]

@@ -115,7 +115,7 @@ class Braket(RemoteBackend):
         # Imported here, as is the service: each takes seconds, which a dry run can do without.
         from qlego_braket.local import sample
 
-        return sample(job, mixed=self._engine(job.noise) == "braket_dm")
+        return sample(job, self._engine(job.noise))
 
     def connect(self) -> Service:
         from qlego_braket.service import BraketService

@@ -1,15 +1,15 @@
-"""Braket's local simulators, given the instructions that a task would hold.
+"""Braket's local simulators, through its PennyLane plugin, given the steps that a task would hold.
 
-`LocalSimulator` parses OpenQASM again for every circuit, which takes most of its time, and its
-shots can't be seeded. So its two engines are driven directly, and the shots are drawn here.
+Their own shots can't be seeded, so they give exact probabilities, and the shots are drawn here.
 """
 
+import math
+from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
-from braket.default_simulator import DensityMatrixSimulation, StateVectorSimulation
-from braket.default_simulator import gate_operations as gates
-from braket.default_simulator import noise_operations as channels
+import pennylane as qml
 from numpy.typing import NDArray
 
 from qlego_braket.noise import misread
@@ -17,38 +17,48 @@ from qlego_braket.program import Step, steps
 from qlego_core import Slot
 from qlego_core.remote import Job
 
+
+def _two_qubit_depolarizing(probability: float, wires: Sequence[int]) -> Any:
+    paulis = [np.eye(2), *(letter.compute_matrix() for letter in (qml.X, qml.Y, qml.Z))]
+    chances = [1 - probability, *[probability / 15] * 15]
+    strings = zip(chances, product(paulis, repeat=2), strict=True)
+    return qml.QubitChannel([math.sqrt(p) * np.kron(*pair) for p, pair in strings], wires)
+
+
 _OPERATIONS = {
-    "rx": gates.RotX,
-    "ry": gates.RotY,
-    "rz": gates.RotZ,
-    "h": gates.Hadamard,
-    "s": gates.S,
-    "x": gates.PauliX,
-    "cnot": gates.CX,
-    "cz": gates.CZ,
-    "depolarizing": channels.Depolarizing,
-    "phase_flip": channels.PhaseFlip,
-    "amplitude_damping": channels.AmplitudeDamping,
-    "two_qubit_depolarizing": channels.TwoQubitDepolarizing,
+    "rx": qml.RX,
+    "ry": qml.RY,
+    "rz": qml.RZ,
+    "h": qml.Hadamard,
+    "s": qml.S,
+    "x": qml.PauliX,
+    "cnot": qml.CNOT,
+    "cz": qml.CZ,
+    "depolarizing": qml.DepolarizingChannel,
+    "phase_flip": qml.PhaseFlip,
+    "amplitude_damping": qml.AmplitudeDamping,
+    "two_qubit_depolarizing": _two_qubit_depolarizing,
 }
 
 
-def sample(job: Job, *, mixed: bool) -> list[NDArray[Any]]:
-    """Each row's shots, on the density matrix if `mixed` and else on the state vector."""
+def sample(job: Job, engine: str) -> list[NDArray[Any]]:
+    """Each row's shots, on braket_sv or braket_dm."""
     qubits, random = job.circuit.qubits, np.random.default_rng(job.seed)
+    device = qml.device("braket.local.qubit", wires=qubits, backend=engine)
     program = list(steps(job.circuit, job.basis, job.noise))
     # Qubit 0 is the highest bit of an outcome.
     places = np.arange(qubits)[::-1]
     rows = []
-    for angles in job.angles:
-        state = DensityMatrixSimulation(qubits, 0) if mixed else StateVectorSimulation(qubits, 0, 1)
-        state.evolve([_operation(step, angles) for step in program])
-        weights = state.probabilities
+    for angles in job.angles.tolist():
+        with qml.QueuingManager.stop_recording():
+            gates = [_operation(step, angles) for step in program]
+            tape = qml.tape.QuantumScript(gates, [qml.probs(range(qubits))], trainable_params=[])
+        weights = np.clip(device.execute([tape])[0], 0, None)
         outcomes = random.choice(len(weights), job.shots, p=weights / weights.sum())
         rows.append(misread((outcomes[:, None] >> places & 1).astype(bool), job.noise, random))
     return rows
 
 
-def _operation(step: Step, angles: NDArray[Any]) -> Any:
+def _operation(step: Step, angles: Sequence[float]) -> Any:
     value = angles[step.argument.index] if isinstance(step.argument, Slot) else step.argument
-    return _OPERATIONS[step.name](step.qubits, *(() if value is None else (value,)))
+    return _OPERATIONS[step.name](*(() if value is None else (value,)), wires=step.qubits)

@@ -81,7 +81,7 @@ def _readout(noise: Noise, setting: Setting) -> Iterator[Any]:
         if here.readout or here.readout_bias:
             up, down = here.readout - here.readout_bias, here.readout + here.readout_bias
             flips = [[[1 - up, 0], [0, 1 - down]], [[0, 0], [up, 0]], [[0, down], [0, 0]]]
-            yield qml.QubitChannel(list(np.sqrt(flips).astype(complex)), wires=qubit)
+            yield qml.QubitChannel(list(np.sqrt(np.array(flips, complex))), wires=qubit)
 
 
 def _two_qubit_kraus(probability: float) -> list[Any]:

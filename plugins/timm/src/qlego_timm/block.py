@@ -55,7 +55,7 @@ class Backbone(FeatureBlock):
 
     def transform(self, x: NDArray[np.floating]) -> NDArray[np.floating]:
         pixels = _CPU_PIXELS if self._device.type == "cpu" else _GPU_PIXELS
-        chunks = torch.tensor(x).split(max(1, pixels // self._preparation.size**2))
+        chunks = torch.split(torch.tensor(x), max(1, pixels // self._preparation.size**2))
         # With TF32, a GPU's features would differ from a CPU's, with which they share a cache.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             return torch.cat([self._features(chunk) for chunk in chunks]).numpy()

@@ -57,7 +57,7 @@ class TensorTrain(FeatureBlock):
 
     def transform(self, x: NDArray[np.floating]) -> NDArray[np.floating]:
         rows = max(1, _VALUES_AT_ONCE // math.prod(x.shape[1:]))
-        chunks = torch.tensor(x, dtype=torch.float32).split(rows)
+        chunks = torch.split(torch.tensor(x, dtype=torch.float32), rows)
         features = torch.cat([self._layout(chunk) for chunk in chunks])
         return ((features - self._centre) * self._gain).numpy()
 

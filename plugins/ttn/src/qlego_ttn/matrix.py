@@ -56,7 +56,7 @@ class Matrix(Layout):
         x = ((x.flatten(1) - self.mean) * self.gain).float()
         x = torch.nn.functional.pad(x, (0, math.prod(self.axes) - x.shape[1]))
         network = self.network()
-        state = qtn.Tensor(x.unflatten(1, self.axes), ("sample", *network.lower_inds))
+        state = qtn.Tensor(torch.unflatten(x, 1, self.axes), ("sample", *network.lower_inds))
         for site, bias in enumerate(self.biases):
             legs = (network.upper_ind(site), network.bond(site, site + 1))
             state = state @ network[site]

@@ -48,7 +48,7 @@ class SlidingSequence(Layout):
         first = _BASES * self.first.softmax(0)
         middle = _BASES * (self.middle + diagonal.repeat_interleave(_BASES, dim=0)).softmax(1)
         last = (self.last + diagonal[:, torch.arange(width) % bond]).softmax(0)
-        cores = [first, *middle.unflatten(1, (bond, _BASES)), last]
+        cores = [first, *torch.unflatten(middle, 1, (bond, _BASES)), last]
         return qtn.MatrixProductState(cores, shape="lpr")
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
