@@ -48,12 +48,12 @@ def run(assemble, cloud, tmp_path):
 def test_each_gradient_method_learns_in_one_job_a_step_as_its_dry_run_said(
     assemble, cloud, tmp_path, gradient, rows
 ):
-    command = [*assemble, "--gradient", gradient, "--epochs", 3]
+    command = [*assemble, "--gradient", gradient, "--lr", 0.1, "--epochs", 15, "--patience", 15]
     estimate = qlego_json(*command, "--dry-run")["estimate"]
     assert cloud.jobs == []
     summary = qlego_json(*command, "--max-usd", estimate["usd"], "--out", tmp_path / "run")
     epoch = [16 * rows, 16 * rows, 8] if rows else []
-    assert [len(job.angles) for job in cloud.jobs] == 3 * epoch + [10]
+    assert [len(job.angles) for job in cloud.jobs] == 15 * epoch + [10]
     assert cloud.totals() == {name: estimate[name] for name in ("jobs", "circuits", "shots")}
     assert summary["test"]["accuracy"] >= 0.9
     assert ("twin" in summary["training"]["executed_on"]) == (gradient == "offline")

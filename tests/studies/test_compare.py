@@ -40,7 +40,7 @@ def names(results):
 
 
 def test_the_first_cell_meets_six_controls_on_splits_that_they_share(compare, tasks, tmp_path):
-    results = qlego_json(*compare, "--seeds", 6)
+    results = qlego_json(*compare, "--seeds", 6, "--epochs", 12)
     assert names(results) == ["reupload", *CONTROLS]
     assert results == json.loads((tmp_path / "study/results.json").read_text())
     tested = {

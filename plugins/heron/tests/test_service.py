@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import os
 import signal
 import subprocess
@@ -14,6 +15,8 @@ from qiskit.transpiler import StagedPassManager
 
 FEZ = ["--backend", "heron", "--set", "backend.device=ibm_fez"]
 CAP = ["--max-qpu-seconds", 60]
+# Of the gap between two pooled logits, each scaled by 5, from 1,024 shots.
+MARGIN_ERROR = 5 * math.sqrt(2 / 1024)
 
 
 @pytest.fixture
@@ -36,7 +39,8 @@ def check_result(trained, ibm):
     def check(summary, jobs=1):
         assert summary["executed_on"] == "IBM quantum hardware: ibm_fez"
         assert summary["test"]["accuracy"] == trained["test"]["accuracy"] == 1
-        assert summary["test"]["loss"] == pytest.approx(trained["test"]["loss"], rel=0.2)
+        # A small loss is exp(-margin), so its logarithm moves as far as the margins do.
+        assert abs(math.log(summary["test"]["loss"] / trained["test"]["loss"])) < 3 * MARGIN_ERROR
         assert len(ibm.jobs) == jobs
 
     return check
@@ -214,3 +218,8 @@ def test_decoupling_and_twirling_reach_the_device(qlego, evaluate, ibm, check_re
         kinds = [job.body["params"]["quantum_program"]["items"][0]["item_type"] for job in ibm.jobs]
         assert kinds == ["circuit", "samplex"]
         assert "XY4" in json.dumps(chosen.body)
+
+
+def test_with_many_shots_the_loss_is_the_simulators(qlego, evaluate, trained, ibm):
+    loss = qlego(*evaluate, "--shots", 16 * 1024, "--max-qpu-seconds", 100)["test"]["loss"]
+    assert abs(math.log(loss / trained["test"]["loss"])) < 3 * MARGIN_ERROR / 4
