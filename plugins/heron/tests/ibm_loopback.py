@@ -202,8 +202,12 @@ def _run_executor(text):
 
     sent = schema.ParamsModel.model_validate(json.loads(text)["params"])
     program, _ = quantum_program_from_2_0(sent)
+    program._semantic_role = None  # Or the result is decoded here, and not by the client.
+    (item,) = program.items
+    if hasattr(item, "samplex"):
+        item.samplex.finalize()
     executor = runtime.Executor(AerSimulator(), {"simulator": {"seed_simulator": 1}})
-    (arrays,), (item,) = executor.run(program).result(), program.items
+    (arrays,) = executor.run(program).result()
     tensors = {name: CompressedTensorModel.from_numpy(array) for name, array in arrays.items()}
     result = schema.QuantumProgramResultModel(
         data=[{"results": tensors, "metadata": {}}],

@@ -17,12 +17,15 @@ from qlego_heron.compiling import REGISTER, Compiled
 
 def start(backend: Any, compiled: Compiled, job: Job, options: dict[str, Any]) -> Any:
     """Submit in job mode: a session would be billed by the wall clock."""
-    pub = (compiled.native, job.angles[:, compiled.columns])
-    return SamplerV2(mode=backend, options=options).run([pub], shots=job.shots)
+    angles = job.angles[:, compiled.columns]
+    # With no parameter to tell the rows apart, runtime 0.52 would run them as one.
+    pubs = [(compiled.native, angles)] if angles.size else [(compiled.native,)] * len(angles)
+    return SamplerV2(mode=backend, options=options).run(pubs, shots=job.shots)
 
 
 def read_bits(result: Any) -> list[NDArray[np.bool_]]:
-    return list(result[0].data[REGISTER].to_bool_array(order="little"))
+    arrays = (pub.data[REGISTER].to_bool_array(order="little") for pub in result)
+    return [row for bits in arrays for row in bits.reshape(-1, *bits.shape[-2:])]
 
 
 class Rehearsal:
