@@ -74,7 +74,7 @@ class Corpus:
         fitted: tuple[Column, ...] = ()
         key: object = None
         if self.frame is not None:
-            from qlego_core.data import columns
+            from qlego_core.data.tabular import columns
 
             fitted = columns.fit_columns(self.frame, train)
             has_blank = np.asarray(columns.blanks(self.frame).any(axis=0))
@@ -107,7 +107,7 @@ def build(
     labels = _training_classes(parts, source)
     frame = x = None
     if first.kind == "table" and not isinstance(first.content, Stack):
-        from qlego_core.data import columns
+        from qlego_core.data.tabular import columns
 
         frame = columns.choose_features(first.content, progress)  # type: ignore[arg-type]
     if read_test is not None:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from qlego_core.data import negatives, sources
+from qlego_core.data import sources
+from qlego_core.data.dna import negatives
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.samples import Stack
 from qlego_core.data.spec import DataSpec

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from qlego_core.arrays import Array, Ints
+from qlego_core.data.dna.onehot import OneHotSequences
 from qlego_core.data.labels import class_numbers
-from qlego_core.data.onehot import OneHotSequences
 from qlego_core.data.part import Part
 from qlego_core.data.samples import Joined, Stack
 from qlego_core.data.schema import Schema
@@ -31,7 +31,7 @@ _OTHER_UNITS = 30  # times the training images' magnitude, or as many times less
 
 def dataset_like(parts: list[Part], schema: Schema, progress: Progress) -> Dataset:
     if schema.columns:
-        from qlego_core.data import columns
+        from qlego_core.data.tabular import columns
 
         is_text = {column.name: column.categories is not None for column in schema.columns}
         frame = columns.join([matched_columns(part, is_text, progress) for part in parts])
@@ -68,7 +68,7 @@ def magnitude(images: Samples, rows: Ints) -> float:
 
 def matched_columns(part: Part, is_text: Mapping[str, bool], progress: Progress) -> pd.DataFrame:
     """A part as the named columns of the training data."""
-    from qlego_core.data import columns, grid
+    from qlego_core.data.tabular import columns, grid
 
     _check_kind(part, "table")
     table = part.content
@@ -119,7 +119,7 @@ def _numbers(part: Part, shape: tuple[int, ...], progress: Progress) -> Samples:
     if isinstance(part.content, Stack):
         _check_width(part, part.content.shape[1], shape[0])
         return part.content
-    from qlego_core.data import columns, grid
+    from qlego_core.data.tabular import columns, grid
 
     table = part.content
     assert isinstance(table, grid.Table)

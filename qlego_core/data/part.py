@@ -14,7 +14,7 @@ from qlego_core.progress import SILENT, Progress
 from qlego_core.records import DataKind
 
 if TYPE_CHECKING:
-    from qlego_core.data.grid import Table
+    from qlego_core.data.tabular.grid import Table
 
 
 @dataclass(frozen=True, kw_only=True)

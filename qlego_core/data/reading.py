@@ -58,7 +58,9 @@ def read_like(
     if labelled:
         parts = flags.held_out(parts, progress)
     data = matching.dataset_like(parts, schema, progress)
-    progress.note(f"Read {spec.data}: {matching.describe(data.kind, data.x.shape)}.")
+    # A text column is one feature to the user, however many it becomes.
+    shape = (len(data.x), len(schema.columns)) if schema.columns else data.x.shape
+    progress.note(f"Read {spec.data}: {matching.describe(data.kind, shape)}.")
     if not labelled:
         return data
     y = matching.joined_classes(parts, schema.labels)
@@ -92,6 +94,6 @@ def _array(given: Any, name: str) -> Array:
 def _python_part(x: Any, wanted: Wanted) -> Part:
     if not hasattr(x, "columns"):
         return array_part(_array(x, "x"), "x", wanted)
-    from qlego_core.data import grid, tables
+    from qlego_core.data.tabular import grid, tables
 
     return tables.table_part(grid.table_from_frame(x, "x"), wanted)

@@ -7,8 +7,8 @@ import numpy as np
 
 from qlego_core import limits
 from qlego_core.arrays import Array, Floats, Ints
+from qlego_core.data.dna.sequences import checked_sequences, from_one_hot, is_one_hot
 from qlego_core.data.part import Part, Wanted
-from qlego_core.data.sequences import checked_sequences, from_one_hot, is_one_hot
 from qlego_core.data.words import rows as row_numbers
 from qlego_core.dataset import Samples
 from qlego_core.errors import QlegoError
@@ -64,7 +64,7 @@ def array_part(x: Array, source: str, wanted: Wanted) -> Part:
         sequences = checked_sequences(cells, lambda row: f"{source}, row {row} (counting from 0)")
         return Part(source=source, kind="sequence", content=sequences)
     if (x.dtype.kind in "OUT" and x.ndim == 2) or (x.dtype.names and x.ndim == 1):
-        from qlego_core.data import grid, tables
+        from qlego_core.data.tabular import grid, tables
 
         return tables.table_part(grid.table_from_frame(x, source), wanted)
     _check_numeric(x, source)

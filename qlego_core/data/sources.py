@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from qlego_core.data import files, folders, stacks
+from qlego_core.data.dna.sequences import from_one_hot, read_fasta
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.part import Part, Wanted
-from qlego_core.data.sequences import from_one_hot, read_fasta
 from qlego_core.data.words import SPLIT_NAMES
 from qlego_core.dataset import Dataset
 from qlego_core.errors import QlegoError, unknown
@@ -105,7 +105,7 @@ def _read_file(path: Path, wanted: Wanted) -> list[Part]:
                 is_fasta = files.starts_as_fasta(path)
             if is_fasta:
                 return [read_fasta(path)]
-    from qlego_core.data import tables
+    from qlego_core.data.tabular import tables
 
     return [tables.table_part(tables.open_table(path, wanted), wanted)]
 
@@ -115,7 +115,7 @@ def with_label_file(parts: list[Part], name: str, wanted: Wanted, *, in_order: b
     path = existing(name)
     in_order = in_order and len(parts) == 1
     if path.suffix.lower() != ".npy":
-        from qlego_core.data import labelfile
+        from qlego_core.data.tabular import labelfile
 
         table = labelfile.read_label_table(path, wanted)
         return [labelfile.labelled_by(part, table, wanted, in_order=in_order) for part in parts]

@@ -8,7 +8,7 @@ from PIL import Image
 from scipy.special import softmax
 
 from qlego_core.arrays import Floats
-from qlego_core.data.onehot import BASES
+from qlego_core.data.dna.onehot import BASES
 from qlego_core.data.schema import Column, Schema
 from qlego_core.dataset import Dataset
 from qlego_core.features.extraction import Part

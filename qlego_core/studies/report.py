@@ -61,7 +61,8 @@ def _results(findings: Findings) -> list[Element]:
 def _circuit(findings: Findings) -> list[Element]:
     for cell in findings.plan.cells:
         if cell.prepared and (circuit := cell.prepared.manifest.circuit):
-            return [f"This is the circuit of “{cell.name}”.", circuit_plot(circuit)]
+            drawing = circuit_plot(circuit, cell.prepared.manifest.summary.layers)
+            return [f"This is the circuit of “{cell.name}”.", drawing]
     return []
 
 

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from qlego_core.data.negatives import dinucleotide_shuffle
-from qlego_core.data.onehot import OneHotSequences
-from qlego_core.data.sequences import MAX_BASES
+from qlego_core.data.dna.negatives import dinucleotide_shuffle
+from qlego_core.data.dna.onehot import OneHotSequences
+from qlego_core.data.dna.sequences import MAX_BASES
 from tests.data.support import (
     assert_same,
     fasta,

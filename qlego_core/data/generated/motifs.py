@@ -7,7 +7,7 @@ holds near matches by chance: no classifier can be perfect.
 import numpy as np
 
 from qlego_core.arrays import Floats, Ints
-from qlego_core.data.onehot import OneHotSequences
+from qlego_core.data.dna.onehot import OneHotSequences
 from qlego_core.dataset import Dataset
 
 COUNT = 4000

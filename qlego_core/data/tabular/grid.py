@@ -16,8 +16,9 @@ import numpy as np
 import pandas as pd
 
 from qlego_core.arrays import Array, Ints
-from qlego_core.data import files, numbers
+from qlego_core.data import files
 from qlego_core.data.labels import meaning
+from qlego_core.data.tabular import numbers
 from qlego_core.data.words import BLANKS, count, name_key, quoted, rows, tidy
 from qlego_core.errors import QlegoError
 from qlego_core.progress import Progress

@@ -8,7 +8,7 @@ import numpy as np
 
 from qlego_core.arrays import Array
 from qlego_core.data import files
-from qlego_core.data.onehot import BASES
+from qlego_core.data.dna.onehot import BASES
 from qlego_core.data.part import Part
 from qlego_core.errors import QlegoError
 

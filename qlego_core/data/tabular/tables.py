@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from qlego_core.arrays import Array
-from qlego_core.data.grid import Table, read_table
+from qlego_core.data.dna.sequences import checked_sequences
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.part import Part, Wanted
-from qlego_core.data.sequences import checked_sequences
+from qlego_core.data.tabular.grid import Table, read_table
 from qlego_core.data.words import (
     ID_NAMES,
     SEQUENCE_NAMES,

@@ -8,10 +8,10 @@ import pandas as pd
 
 from qlego_core.arrays import Ints
 from qlego_core.data import files
-from qlego_core.data.grid import TEXT, Table
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.part import Part, Wanted
-from qlego_core.data.tables import groups_of, id_columns, open_table
+from qlego_core.data.tabular.grid import TEXT, Table
+from qlego_core.data.tabular.tables import groups_of, id_columns, open_table
 from qlego_core.data.words import count, find_name, quoted, tidy
 from qlego_core.errors import QlegoError
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from qlego_core.arrays import Array, Floats, Ints
-from qlego_core.data import numbers
-from qlego_core.data.grid import TEXT, Table
 from qlego_core.data.labels import meaning, respell
 from qlego_core.data.samples import FLOAT32_MAX, too_fine
 from qlego_core.data.schema import Column
+from qlego_core.data.tabular import numbers
+from qlego_core.data.tabular.grid import TEXT, Table
 from qlego_core.data.words import count, find_name, quoted, rows, some
 from qlego_core.errors import QlegoError
 from qlego_core.progress import Progress

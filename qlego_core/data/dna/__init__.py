@@ -1,0 +1,1 @@
+"""DNA: reading it, holding it compactly, and shuffling it into negatives."""

@@ -1,0 +1,1 @@
+"""Tables: `grid` finds the cells, `tables` each column's role, and `columns` the features."""
