@@ -1,5 +1,7 @@
 """The `qlego` command: its subcommands, and how an error reaches the user."""
 
+import io
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -56,6 +58,9 @@ class _Commands(click.Group):
         return self.commands[cmd_name]
 
     def invoke(self, ctx: click.Context) -> Any:
+        # Redirected on Windows, it would have no way to write a circuit or most labels.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(encoding="utf-8")
         try:
             return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qlego_core.cli.terminal import Terminal, print_json, size_text
+from qlego_core.data.words import count
 
 if TYPE_CHECKING:
     from qlego_core.remote import Estimate
@@ -22,14 +23,12 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
     labels = [*map(str, data.labels[:_LABELS_SHOWN]), *["…"][: data.classes > _LABELS_SHOWN]]
     quantum = counts.quantum > 0
     shots = f"{summary.shots:,} shots" if summary.shots else "no shot noise"
+    size = f"{count(summary.qubits, 'qubit')}, {count(summary.layers, 'layer')}"
     splits = f"{data.train:,} train, {data.validation:,} validation, {data.test:,} test"
     terminal.facts(
         [
             ("Blocks", " → ".join(list(summary.blocks.values())[: 4 if quantum else 3])),
-            (
-                "Circuit",
-                f"{summary.qubits} qubits, {summary.layers} layers, {shots}" if quantum else None,
-            ),
+            ("Circuit", f"{size}, {shots}" if quantum else None),
             ("Noise", summary.noise),
             ("Data", f"{splits}; {data.classes} classes: {', '.join(labels)}"),
             (
@@ -47,7 +46,7 @@ def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: boo
         ("Frozen", f"{frozen:,} parameters; {summary.blocks['feature']}: {summary.feature_origin}")
     ]
     if training:
-        epochs = f"{training.epochs} epochs, of which epoch {training.best_epoch} was kept"
+        epochs = f"{count(training.epochs, 'epoch')}, of which epoch {training.best_epoch} was kept"
         elsewhere = training.executed_on != summary.executed_on
         facts += [("Training", epochs), ("Trained on", training.executed_on if elsewhere else None)]
     terminal.facts([*facts, ("Executed on", summary.executed_on)], title="Result")
@@ -89,9 +88,9 @@ def show_dry_run(
 
 
 def estimate_facts(estimate: Estimate) -> list[tuple[str, object]]:
-    work = f"{estimate.circuits:,} circuits, {estimate.shots:,} shots, {estimate.jobs:,} jobs"
+    work = {"circuit": estimate.circuits, "shot": estimate.shots, "job": estimate.jobs}
     return [
-        ("At most", work),
+        ("At most", ", ".join(count(number, noun) for noun, number in work.items())),
         ("Price", f"{estimate.qpu_seconds:,.1f} QPU seconds, ${estimate.usd:,.2f}"),
         ("Rates", estimate.rates),
     ]

@@ -225,3 +225,8 @@ def test_numeric_labels_stay_numbers_in_predictions():
     qlego(*ASSEMBLE, "--data", "signs.npz", "--epochs", 10, "--lr", 0.2, "--out", "run")
     rows = list(csv.reader(io.StringIO(qlego("predict", "run", "signs.npz", "--limit", 2).stdout)))
     assert [row[1] for row in rows] == ["prediction", "-1", "1"]
+
+
+def test_output_is_utf8_whatever_the_locale():
+    result = CliRunner(charset="cp1252").invoke(main, [*map(str, ASSEMBLE), "--dry-run"])
+    assert "raw → tpe" in result.stdout_bytes.decode()
