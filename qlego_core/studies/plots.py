@@ -68,6 +68,8 @@ def curves_plot(findings: Findings, name: str = "curves", *, loss: bool = True) 
             axes.legend(
                 loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=len(shown) % 2 + 1, **LEGEND
             )
+    # One pass of the layout leaves too little margin once legends have moved the panels.
+    figure.draw_without_rendering()
     caption = (
         "Validation figures after each epoch that every seed reached, then the test figure of the "
         "epoch kept. Lines and points are means, and bands and bars span the seeds."

@@ -25,7 +25,7 @@ def comparisons_table(results: Results) -> Table:
     rows = [
         [
             f"{c.a} against {c.b}" if several else c.b,
-            f"{100 * c.difference:+.1f}",
+            f"{100 * c.difference:+z.1f}",
             _between(c.interval, "+.1f", 100),
             None if c.interval is None else p_text(c.p_adjusted),
             c.smallest_detectable and f"{100 * c.smallest_detectable:.1f}",

@@ -93,7 +93,7 @@ def _picked(claim: Claim, family: Sequence[Cell], findings: Findings) -> list[st
 
 
 def _gap(pair: Pair, tested: Comparison) -> _Judgement:
-    ours = f"{100 * tested.difference:+.1f} points"
+    ours = f"{100 * tested.difference:+z.1f} points"
     if tested.verdict == "too few seeds":
         return ours, *_by_seeds(pair.evidence.by_seed(pair.signs))
     ours += f" (p {p_text(tested.p_adjusted)})"
@@ -120,7 +120,7 @@ def _described(claim: Claim, names: Sequence[str], findings: Findings) -> _Judge
     means = scores.mean(axis=1)
     if claim.kind == "lower loss":
         return f"{means[0]:.3f} against {means[1]:.3f}", *_by_seeds(scores[1] - scores[0])
-    ours = ", ".join(f"{mean:.1%}" for mean in means)
+    ours = ", ".join(f"{round(mean, 3):.1%}" for mean in means.tolist())
     if claim.kind == "reaches":
         side = "lower" if means[0] < claim.low else "higher"
         holds, why = claim.low - NEAR <= means[0] <= claim.high + NEAR, f"ours is {side}"
