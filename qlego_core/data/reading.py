@@ -59,7 +59,7 @@ def read_like(
         parts = flags.held_out(parts, progress)
     data = matching.dataset_like(parts, schema, progress)
     # A text column is one feature to the user, however many it becomes.
-    shape = (len(data.x), len(schema.columns)) if schema.columns else data.x.shape
+    shape = (len(data), len(schema.columns)) if schema.columns else data.x.shape
     progress.note(f"Read {spec.data}: {matching.describe(data.kind, shape)}.")
     if not labelled:
         return data
