@@ -192,7 +192,7 @@ class Timed:
 
 
 def measure(contender: str, cases: list[Case], seconds: float) -> list[dict[str, Any]]:
-    """Each case's fastest call in about `seconds`. They take turns, since clock speeds drift."""
+    """Each case's calls for about `seconds`. They take turns, since clock speeds drift."""
     timed = [Timed(contender, case) for case in cases]
     while waiting := [t for t in timed if len(t.times) < LEAST_CALLS or sum(t.times) < seconds]:
         for one in waiting:
@@ -200,7 +200,12 @@ def measure(contender: str, cases: list[Case], seconds: float) -> list[dict[str,
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
     return [
-        {"ms": 1e3 * min(t.times) / t.batch, "peak_bytes": peak, "numbers": t.numbers}
+        {
+            "ms": 1e3 * min(t.times) / t.batch,
+            "median_ms": 1e3 * np.median(t.times) / t.batch,
+            "peak_bytes": peak,
+            "numbers": t.numbers,
+        }
         for t in timed
     ]
 

@@ -124,7 +124,8 @@ def print_targets(results: Results, seconds: float) -> bool:
     for (case, base), most in MOST_SLOWDOWNS.items():
         if {(case, "qlego"), (base, "qlego")} <= ms.keys():
             slower, faster = measure("qlego", [case, base], seconds)
-            ratio = slower["ms"] / faster["ms"]
+            # One lucky call can move a ratio of fastest calls by a third.
+            ratio = slower["median_ms"] / faster["median_ms"]
             checks.append((f"{case}: at most {most} times as long as {base}", ratio, ratio <= most))
     for case, most in MOST_GB.items():
         if (case, "qlego") in results:
