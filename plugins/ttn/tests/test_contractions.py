@@ -27,7 +27,7 @@ def contracted(network, *vectors):
 
 
 def assert_same_values_and_gradients(layout, x, expected):
-    features = layout(x)
+    features = layout(x)[:, : layout.design.width]
     torch.testing.assert_close(features, expected, rtol=1e-4, atol=1e-4)
     ours, theirs = (
         torch.autograd.grad(output.sin().sum(), list(layout.parameters()))
@@ -54,6 +54,14 @@ def test_sequences_of_unequal_lengths_with_unknown_bases(seed):
         return torch.log(torch.stack(scores).mean(dim=0) + 1e-6)
 
     assert_same_values_and_gradients(layout, x, torch.stack([features(s) for s in sequences]))
+
+
+def test_composition_counts_each_sequences_own_bases():
+    sequences = [torch.eye(4)[["ACGT".index(b) for b in bases]] for bases in ("CGCGA", "GCAT")]
+    x = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True)
+    design = Design(kind="sequence", shape=(5, 4), bond=2, window=3, width=1)
+    expected = torch.tensor([[4 / 5, np.log(1 + 40)], [2 / 4, 0]]).float()
+    torch.testing.assert_close(started(SlidingSequence(design, 3), x, 0)(x)[:, 1:], expected)
 
 
 @each_seed

@@ -33,7 +33,7 @@ _OPTIONS = (
         "width",
         int,
         None,
-        "Features that the block gives (default: 16, or one a class)",
+        "Features that the block learns (default: 16, or one a class)",
         minimum=1,
         maximum=MAX_WIDTH,
     ),

@@ -86,7 +86,7 @@ class TensorTrain(FeatureBlock):
             with torch.device("meta"):
                 layout = _build(design)
             centre, gain = (
-                tensors.pop(name).view(design.width) for name in ("output.centre", "output.gain")
+                tensors.pop(name).view(layout.outputs) for name in ("output.centre", "output.gain")
             )
             layout.load_state_dict(tensors, assign=True)
         except (KeyError, ValueError, RuntimeError) as error:

@@ -33,10 +33,12 @@ class Layout(torch.nn.Module, ABC):
     learning_rate = 0.02
     steps = 400
     batch_size = 64
+    fixed = 0  # How many features that aren't learnt follow the design's `width`.
 
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.design = design
+        self.outputs = design.width + self.fixed
 
     @abstractmethod
     def start(self, probe: torch.Tensor, random: torch.Generator) -> None:
@@ -55,4 +57,4 @@ class Layout(torch.nn.Module, ABC):
 
     @abstractmethod
     def forward(self, x: torch.Tensor) -> torch.Tensor:
-        """Features (batch, width)."""
+        """Features (batch, outputs)."""

@@ -7,6 +7,10 @@ the entries off the diagonal let them share parts. A feature is the log of the m
 
 Signed cores cancel and often learn nothing, so the cores are a softmax of the parameters,
 in which the diagonal has a head start.
+
+Two fixed features follow: the share of G and C, and the log of the CpG count for each 100 bases.
+Shuffled negatives match their sources in both, so pre-training drops them, and yet they are how
+regulatory DNA differs most from the rest of a genome.
 """
 
 import quimb.tensor as qtn
@@ -23,6 +27,7 @@ _BASES_A_STEP = 12_800
 
 class SlidingSequence(Layout):
     learning_rate = 0.1
+    fixed = 2
 
     def __init__(self, design: Design, window: int) -> None:
         super().__init__(design)
@@ -61,6 +66,7 @@ class SlidingSequence(Layout):
         x = torch.nn.functional.pad(x, (0, 0, 0, int(lengths.max()) - x.shape[1]))
         # A sequence shorter than the window is filled up with N.
         x = torch.where(x.any(dim=2, keepdim=True), x, 1 / _BASES)
+        composition = _composition(x * (torch.arange(x.shape[1]) < lengths[:, None])[..., None])
         places = x.shape[1] - window + 1
         counted = torch.arange(places) <= (lengths - window)[:, None]
 
@@ -72,4 +78,10 @@ class SlidingSequence(Layout):
             state = core.flatten(1) @ (state[:, None] * bases).flatten(0, 1)
         mask = torch.stack([counted, counted.flip(1)])
         pooled = (state.view(-1, *mask.shape) * mask).sum(dim=(1, 3)) / mask.sum(dim=(0, 2))
-        return torch.log(pooled.T @ last + _FLOOR)
+        return torch.cat([torch.log(pooled.T @ last + _FLOOR), composition], dim=1)
+
+
+def _composition(x: torch.Tensor) -> torch.Tensor:
+    c, g, bases = x[..., 1], x[..., 2], x.sum(dim=(1, 2))
+    cpg = (c[:, :-1] * g[:, 1:]).sum(dim=1)
+    return torch.stack([(c + g).sum(dim=1) / bases, torch.log1p(100 * cpg / bases)], dim=1)

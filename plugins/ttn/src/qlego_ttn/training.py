@@ -22,7 +22,7 @@ def train(
     """Fit `layout` to the classes `y`, numbered from 0, and give its features' centre and gain.
 
     The gain standardises a feature and weights it by its use to the classifier, so that a
-    projection to fewer qubits keeps what matters.
+    projection to fewer qubits keeps what matters. Fixed features keep their full weight.
     """
     random = np.random.default_rng(context.seed)
     sampler = _BalancedSampler(y, random)
@@ -37,6 +37,7 @@ def train(
         features = torch.cat([layout(_samples(data, batch)) for batch in rows])
         variance, centre = torch.var_mean(features, dim=0)
         use = (classifier - classifier.mean(dim=0)).norm(dim=0).clamp(min=1e-12)
+        use[layout.design.width :] = use.max()
         return centre, use / use.max() / (variance + _VARIANCE_FLOOR).sqrt()
 
 
@@ -63,7 +64,7 @@ def _descend(
     layout: Layout, data: Dataset, sampler: _BalancedSampler, steps: int, context: FitContext
 ) -> torch.Tensor:
     """Adam, at a rate that falls to zero over the second half. Gives the classifier's matrix."""
-    matrix, bias = weights(sampler.classes, layout.design.width), weights(sampler.classes)
+    matrix, bias = weights(sampler.classes, layout.outputs), weights(sampler.classes)
     groups = [
         {"params": list(layout.parameters()), "lr": layout.learning_rate},
         {"params": [matrix, bias], "lr": _CLASSIFIER_RATE},
