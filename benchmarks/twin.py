@@ -33,9 +33,8 @@ def trained_request(qubits: int, layers: int, folder: Path) -> Request:
     qlego("assemble", "--feature", "resnet18", *size, "--out", out, cache=folder)
     run = RunFolder.open(out)
     model = restore_assembly(run).model
-    with torch.no_grad():
-        slots = model.slots(torch.tensor(run.parts().test.x[:SAMPLES]))
-    return Request(model.circuit, *(slot.double().numpy() for slot in slots))
+    slots = model.slots(torch.tensor(run.parts().test.x[:SAMPLES]))
+    return Request(model.circuit, *(slot.detach().double().numpy() for slot in slots))
 
 
 def exact_on_aer(request: Request) -> np.ndarray:
