@@ -39,7 +39,7 @@ class RunConfig(BaseModel):
     layers: Annotated[int, Field(ge=1, le=limits.MAX_LAYERS)] = 4
     epochs: Annotated[int, Field(ge=1, le=limits.MAX_EPOCHS)] = 30
     patience: Annotated[int, Field(ge=1)] = 6
-    batch_size: Annotated[int, Field(ge=1)] = 32
+    batch_size: Annotated[int, Field(ge=1)] | None = None
     lr: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["theorem3"] = 0.02
     seed: Seed = 0
     shots: Shots | None = None

@@ -89,6 +89,15 @@ def test_a_rare_class_is_not_ignored():
     assert predicted[y == 1].mean() > 0.5
 
 
+@pytest.mark.parametrize(("asked", "steps"), [(None, 9), (32, 26)])
+def test_the_default_batch_holds_about_one_sample_of_a_rare_class(asked, steps):
+    y = np.arange(1010) < 10
+    x = np.random.RandomState(0).standard_normal((len(y), 2))
+    # Of the 808 training samples 8 are rare, so the default batch is 100.
+    history = small(batch_size=asked, epochs=1).fit(x, y).history_
+    assert history[0]["steps"] == steps
+
+
 def test_zero_rows_and_constant_columns_stay_finite_under_noise():
     x, y = blobs()
     x[:, 1], x[:3] = 7.0, 0.0

@@ -95,7 +95,7 @@ circuit_flags = group(
 training_flags = group(
     click.option("--epochs", type=int, help="The most epochs. [30]"),
     click.option("--patience", type=int, help="Stop after this many epochs with no gain. [6]"),
-    click.option("--batch-size", type=int, help="Samples a step. [32]"),
+    click.option("--batch-size", type=int, help="Samples a step. [32, or more for a rare class]"),
     click.option("--lr", metavar="X|theorem3", help="Adam's learning rate. [0.02]"),
     click.option(
         "--gradient",

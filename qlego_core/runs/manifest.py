@@ -90,8 +90,9 @@ class Manifest(BaseModel):
 
     @model_validator(mode="after")
     def _is_resolved(self) -> Manifest:
-        if None in (self.config.feature, self.config.head, self.config.qubits):
-            raise ValueError("its blocks or qubits are missing")
+        config = self.config
+        if None in (config.feature, config.head, config.qubits, config.batch_size):
+            raise ValueError("its blocks, qubits or batch size are missing")
         return self
 
     def write(self, path: Path) -> None:

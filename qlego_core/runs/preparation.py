@@ -45,7 +45,7 @@ def prepare(
     config: RunConfig, splits: Splits, progress: Progress, objects: Objects | None = None
 ) -> Prepared:
     schema, objects = splits.schema, objects or {}
-    config = with_defaults(config, schema)
+    config = with_defaults(config, splits)
     given = by_kind(config.options)["feature"]
     feature = make_feature(objects.get("feature", config.feature), given, schema.kind)
     assembly = assemble(config, len(schema.labels), objects, progress=progress)

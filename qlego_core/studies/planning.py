@@ -55,7 +55,7 @@ def plan_studies(studies: Sequence[Study], progress: Progress) -> list[Plan]:
             spec, seed = cell.config.data, study.seeds[0]
             if spec not in sources:
                 sources[spec] = read_source(spec, seed, progress)
-            config = with_defaults(cell.config, sources[spec].first.schema)
+            config = with_defaults(cell.config, sources[spec].first)
             wanted.append(replace(cell, config=config))
     configs = iter(honoured_configs(wanted))
     plans = []

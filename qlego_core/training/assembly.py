@@ -39,12 +39,17 @@ class Assembly:
     width: int
     classes: int
 
+    @property
+    def batch_size(self) -> int:
+        assert self.config.batch_size is not None
+        return self.config.batch_size
+
     def executed_on(self, *, training: bool = False) -> str:
         """Where the circuit runs for the test, or for training."""
         if self.executor is None:
             return f"classical computation: the head {self.head.name} runs no circuit"
         executor = self.executor.for_training if training else self.executor
-        words = executor.plan(self.config.batch_size).executed_on
+        words = executor.plan(self.batch_size).executed_on
         return words if executor is self.executor else f"the twin of {self.backend.name}, {words}"
 
 
@@ -60,7 +65,7 @@ def assemble(
 
     `saved` is the circuit of a run that is being loaded.
     """
-    assert config.qubits is not None
+    assert config.qubits is not None and config.batch_size is not None
     given = by_kind(config.options)
     kinds: tuple[Kind, ...] = ("encoder", "head", "backend")
     with seeded_torch(derive_seed(config.seed, "initial weights")):

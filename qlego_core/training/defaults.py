@@ -1,22 +1,36 @@
-"""The blocks and the width that a run gets when it names none.
+"""The blocks, the width and the batch size that a run gets when it names none.
 
 Only first-party blocks are ever chosen, so installing a third party's plugin changes no result.
 """
 
+import numpy as np
+
 from qlego_core import registry
 from qlego_core.config import RunConfig
 from qlego_core.data.schema import Schema
+from qlego_core.data.splitting import Splits
 
+_LEAST_BATCH, _MOST_BATCH = 32, 1024
 _HEADS = ("vqc", "reupload")
 # A ResNet halves an image five times. On 8×8 digits it scores 7 points under `pca`.
 _SMALLEST_SIDE_FOR_A_BACKBONE = 16
 
 
-def with_defaults(config: RunConfig, schema: Schema) -> RunConfig:
+def with_defaults(config: RunConfig, splits: Splits) -> RunConfig:
+    schema = splits.schema
     qubits = config.qubits or min(20, max(8, 2 * len(schema.labels)))
     feature = config.feature or registry.first_installed("feature", _features(schema, qubits))
     head = config.head or registry.first_installed("head", _HEADS)
-    return config.model_copy(update={"feature": feature, "head": head, "qubits": qubits})
+    batch_size = config.batch_size or _batch_size(splits)
+    chosen = {"feature": feature, "head": head, "qubits": qubits, "batch_size": batch_size}
+    return config.model_copy(update=chosen)
+
+
+def _batch_size(splits: Splits) -> int:
+    """Enough to hold about one sample of the rarest class, whose weight jolts a smaller batch."""
+    assert splits.data.y is not None
+    _, counts = np.unique(splits.data.y[splits.train], return_counts=True)
+    return int(np.clip(counts.max() // counts.min(), _LEAST_BATCH, _MOST_BATCH))
 
 
 def _features(schema: Schema, qubits: int) -> tuple[str, ...]:

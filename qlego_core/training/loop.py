@@ -63,7 +63,7 @@ def train(
 class _Trainer:
     def __init__(self, assembly: Assembly, parts: Parts, state: Checkpoint) -> None:
         self.model, self.parts, self.state = assembly.model, parts, state
-        self.batch_size = assembly.config.batch_size
+        self.batch_size = assembly.batch_size
         self.executor = assembly.executor.for_training if assembly.executor else None
         self.weights = torch.tensor(class_weights(parts.train.y, assembly.classes)).float()
         set_weights(self.model, state.current)
@@ -155,7 +155,7 @@ def _theorem3_rate(assembly: Assembly, parts: Parts, progress: Progress) -> floa
         config=config.model_copy(update={"lr": _PILOT_LR, "epochs": min(config.epochs, 3)}),
         executor=assembly.executor.twin if assembly.executor else None,
     )
-    steps = config.epochs * math.ceil(len(parts.train) / config.batch_size)
+    steps = config.epochs * math.ceil(len(parts.train) / assembly.batch_size)
     rate = measure_constants(pilot, parts.train, train(pilot, parts, progress)).learning_rate(steps)
     progress.note(f"Theorem 3's learning rate for {steps} steps of plain SGD is {rate:.3g}.")
     return rate

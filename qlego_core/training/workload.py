@@ -16,5 +16,5 @@ def training_requests(assembly: Assembly, train: int, validation: int, epochs: i
     rows = executor.rows_per_sample(
         per_sample=per_sample.requires_grad, shared=shared.requires_grad
     )
-    steps = [rows * size for size in request_sizes(train, assembly.config.batch_size)]
+    steps = [rows * size for size in request_sizes(train, assembly.batch_size)]
     return epochs * (steps + request_sizes(validation))

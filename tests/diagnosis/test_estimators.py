@@ -23,7 +23,7 @@ from qlego_core.training.surface import Surface
 
 def model(head="vqc", qubits=4, layers=2, **flags):
     blocks = {"feature": "raw", "head": head, "qubits": qubits, "layers": layers}
-    return assemble(RunConfig.from_flags(blocks | flags), 2)
+    return assemble(RunConfig.from_flags(blocks | {"batch_size": 32} | flags), 2)
 
 
 def features(rows, columns):
