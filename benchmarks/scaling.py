@@ -57,12 +57,6 @@ def main() -> None:
     seconds = assemble(2000, Progress(), layers=2, epochs=30)
     print(f"8 qubits, 2 layers, 2,000 rows, 30 epochs: {seconds:.1f} s")
 
-    for samples in (2_000, 20_000, 200_000):
-        seconds = assemble(samples, Progress(), epochs=3)
-        print(
-            f"{samples:,} rows, 3 epochs: {seconds:.1f} s, {1e6 * seconds / samples:.0f} µs a row"
-        )
-
     watch = MemoryByEpoch()
     assemble(2000, watch, qubits=20, layers=6, epochs=50)
     print(f"20×6: {watch.megabytes[4]:.0f} MB after epoch 5, {watch.megabytes[49]:.0f} MB after 50")
@@ -73,6 +67,13 @@ def main() -> None:
         LegoClassifier(feature="raw", epochs=3, random_state=seed).fit(x, y)
         after.append(megabytes())
     print(f"LegoClassifier: {after[4]:.0f} MB after fit 5, {after[49]:.0f} MB after fit 50")
+
+    # Last, since the allocator is slow to settle after the largest table.
+    for samples in (2_000, 20_000, 200_000):
+        seconds = assemble(samples, Progress(), epochs=3)
+        print(
+            f"{samples:,} rows, 3 epochs: {seconds:.1f} s, {1e6 * seconds / samples:.0f} µs a row"
+        )
 
 
 if __name__ == "__main__":
