@@ -27,4 +27,4 @@ def shared_data():
 @pytest.fixture
 def no_report(monkeypatch):
     """Skip the report, whose figures take longer to draw than a small model takes to train."""
-    monkeypatch.setattr("qlego_core.reports.run.write_run_report", lambda *_: None)
+    monkeypatch.setattr("qlego_core.analysis.reports.run.write_run_report", lambda *_: None)

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import norm
 
-from qlego_core.studies.evidence import Evidence, Pair, compare
-from qlego_core.studies.trial import Record, Trial
+from qlego_core.analysis.studies.evidence import Evidence, Pair, compare
+from qlego_core.analysis.studies.trial import Record, Trial
 from qlego_core.training.metrics import Scores
 
 SEEDS, COLUMNS, ACCURACY, JITTER = 10, 8, 0.9, 0.05

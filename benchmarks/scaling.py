@@ -15,9 +15,9 @@ import psutil
 from sklearn.datasets import make_classification
 
 from qlego_core import LegoClassifier
-from qlego_core.config import RunConfig
-from qlego_core.progress import Progress
+from qlego_core._util.progress import Progress
 from qlego_core.runs.assembling import assemble_run
+from qlego_core.runs.config import RunConfig
 
 T = TypeVar("T")
 

@@ -7,57 +7,63 @@ Each is imported on first use, so that listing blocks never pays for torch.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from qlego_core._util import moved
+
+moved.answer_to_old_names()
+
 if TYPE_CHECKING:
+    from qlego_core._util.errors import QlegoError as QlegoError
+    from qlego_core._util.errors import QlegoWarning as QlegoWarning
+    from qlego_core._util.wording import setting as setting
+    from qlego_core.api.estimator import LegoClassifier as LegoClassifier
+    from qlego_core.api.layer import QuantumLayer as QuantumLayer
     from qlego_core.circuit import Circuit as Circuit
     from qlego_core.circuit import Gate as Gate
     from qlego_core.circuit import Pauli as Pauli
     from qlego_core.circuit import Slot as Slot
     from qlego_core.circuit import entangling_layer as entangling_layer
-    from qlego_core.dataset import Dataset as Dataset
-    from qlego_core.errors import QlegoError as QlegoError
-    from qlego_core.errors import QlegoWarning as QlegoWarning
-    from qlego_core.estimator import LegoClassifier as LegoClassifier
-    from qlego_core.hookspecs import hookimpl as hookimpl
-    from qlego_core.layer import QuantumLayer as QuantumLayer
-    from qlego_core.noise import Noise as Noise
+    from qlego_core.circuit.noise import Noise as Noise
     from qlego_core.protocols.backend import Backend as Backend
     from qlego_core.protocols.backend import Plan as Plan
     from qlego_core.protocols.backend import Request as Request
+    from qlego_core.protocols.dataset import Dataset as Dataset
     from qlego_core.protocols.feature import BlockState as BlockState
     from qlego_core.protocols.feature import FeatureBlock as FeatureBlock
     from qlego_core.protocols.feature import FitContext as FitContext
     from qlego_core.protocols.trained import ClassicalHead as ClassicalHead
     from qlego_core.protocols.trained import Encoder as Encoder
     from qlego_core.protocols.trained import QuantumHead as QuantumHead
-    from qlego_core.records import BlockInfo as BlockInfo
-    from qlego_core.records import Option as Option
+    from qlego_core.registry.hookspecs import hookimpl as hookimpl
+    from qlego_core.registry.records import BlockInfo as BlockInfo
+    from qlego_core.registry.records import Option as Option
     from qlego_core.runs.loading import load as load
 
 _HOMES = {
     "Backend": "protocols.backend",
-    "BlockInfo": "records",
+    "BlockInfo": "registry.records",
     "BlockState": "protocols.feature",
     "Circuit": "circuit",
     "ClassicalHead": "protocols.trained",
-    "Dataset": "dataset",
+    "Dataset": "protocols.dataset",
     "Encoder": "protocols.trained",
     "FeatureBlock": "protocols.feature",
     "FitContext": "protocols.feature",
     "Gate": "circuit",
-    "LegoClassifier": "estimator",
-    "Noise": "noise",
-    "Option": "records",
+    "LegoClassifier": "api.estimator",
+    "Noise": "circuit.noise",
+    "Option": "registry.records",
     "Pauli": "circuit",
     "Plan": "protocols.backend",
-    "QlegoError": "errors",
-    "QlegoWarning": "errors",
+    "QlegoError": "_util.errors",
+    "QlegoWarning": "_util.errors",
     "QuantumHead": "protocols.trained",
-    "QuantumLayer": "layer",
+    "QuantumLayer": "api.layer",
     "Request": "protocols.backend",
     "Slot": "circuit",
     "entangling_layer": "circuit",
-    "hookimpl": "hookspecs",
+    "hookimpl": "registry.hookspecs",
     "load": "runs.loading",
+    "setting": "_util.wording",
 }
 
 if not TYPE_CHECKING:

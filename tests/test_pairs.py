@@ -7,7 +7,7 @@ import pytest
 from scipy.special import softmax
 
 from qlego_core import load, registry
-from qlego_core.records import KINDS
+from qlego_core.registry.records import KINDS
 from qlego_core.runs.folder import RunFolder
 from tests.support import qlego_json
 

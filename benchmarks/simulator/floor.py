@@ -13,12 +13,12 @@ import numpy as np
 from contenders import NOISE, Case
 
 from qlego_core import Circuit, Gate, Noise, Slot, entangling_layer
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
 from qlego_core.simulator import planner, resources
+from qlego_core.simulator.kernels.simd import LANES, kernel, reals
+from qlego_core.simulator.methods.statevector import StateVector
+from qlego_core.simulator.methods.window import Window
 from qlego_core.simulator.record import DEFAULT_MEMORY_GB
-from qlego_core.simulator.simd import LANES, kernel, reals
-from qlego_core.simulator.statevector import StateVector
-from qlego_core.simulator.window import Window
 
 _COPIED = 4096  # vectors: 128 kB, the widest state of a six-layer window
 

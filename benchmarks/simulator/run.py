@@ -17,8 +17,8 @@ import numpy as np
 import scaling
 from contenders import Case
 
+from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.resources import thread_count
-from qlego_core.simulator.simd import LANES
 
 HERE = Path(__file__).resolve().parent
 TENSORCIRCUIT_ENVIRONMENT = HERE.parents[1] / ".venv-tensorcircuit"

@@ -1,7 +1,7 @@
 """The built-in blocks, declared through the same hooks as any plugin's."""
 
-from qlego_core.hookspecs import hookimpl
-from qlego_core.records import BlockInfo, Option
+from qlego_core.registry.hookspecs import hookimpl
+from qlego_core.registry.records import BlockInfo, Option
 from qlego_core.simulator.record import SIM
 
 _SQUASH = Option("squash", str, "sigmoid", "φ in the paper's Eq. 3", choices=("sigmoid", "tanh"))

@@ -1,6 +1,6 @@
 """The feature block that extracts nothing."""
 
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
 from qlego_core.protocols.feature import FeatureBlock
 
 

@@ -14,8 +14,8 @@ from qlego_core.cli import flags
 
 if TYPE_CHECKING:
     from qlego_core.cli.terminal import Terminal
-    from qlego_core.config import RunConfig
     from qlego_core.runs.assembling import Finished
+    from qlego_core.runs.config import RunConfig
 
 
 @click.command("assemble")
@@ -36,7 +36,7 @@ def command(*, overwrite: bool, dry_run: bool, as_json: bool, **given: Any) -> N
     The data is quantum-dots, which is generated, unless --data names your own.
     """
     from qlego_core.cli.terminal import Terminal
-    from qlego_core.config import RunConfig
+    from qlego_core.runs.config import RunConfig
     from qlego_core.runs.order import noted
 
     chosen = flags.settings(given)
@@ -63,8 +63,8 @@ def carry_out(
 
 
 def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> None:
+    from qlego_core.analysis.reports.run import write_run_report
     from qlego_core.cli.summary import show_result
-    from qlego_core.reports.run import write_run_report
 
     run = finished.run
     show_result(terminal, run.manifest.summary, run.path, as_json=as_json)

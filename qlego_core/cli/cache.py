@@ -13,7 +13,7 @@ def command(action: str, *, as_json: bool) -> None:
 
     QLEGO_CACHE_DIR moves the cache. No run depends on it.
     """
-    from qlego_core.cache import SECTIONS, cache_entries, cache_folder, clear_cache
+    from qlego_core._util.cache import SECTIONS, cache_entries, cache_folder, clear_cache
     from qlego_core.cli.terminal import Terminal, print_json, size_text
 
     if action == "clear":

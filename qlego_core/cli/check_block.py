@@ -5,9 +5,9 @@ from typing import Any
 import click
 
 from qlego_core import registry
+from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
-from qlego_core.errors import QlegoError
-from qlego_core.records import KINDS, Kind
+from qlego_core.registry.records import KINDS, Kind
 
 
 @click.command("check-block")
@@ -31,10 +31,10 @@ def command(name: str, *, kind: Kind | None, as_json: bool, **given: Any) -> Non
         raise QlegoError(f"--{flag} says how to read --data. Give --data too, or leave it out.")
 
     from qlego_core.cli.terminal import Terminal, print_json
-    from qlego_core.config import RunConfig
     from qlego_core.conformance import checks_for
     from qlego_core.data.reading import read
     from qlego_core.data.splitting import split
+    from qlego_core.runs.config import RunConfig
 
     terminal, data = Terminal(output_is_data=as_json), None
     if chosen:

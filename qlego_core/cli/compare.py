@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags, studying
-from qlego_core.errors import QlegoError
 
 if TYPE_CHECKING:
+    from qlego_core.analysis.studies.results import Results
+    from qlego_core.analysis.studies.study import Study
     from qlego_core.cli.terminal import Terminal
-    from qlego_core.studies.results import Results
-    from qlego_core.studies.study import Study
 
 
 @click.command("compare")
@@ -63,8 +63,8 @@ def command(
     Lists are separated by commas, and each combination is a cell. The first cell is tested
     against every other. Finished cells are kept, so the same command goes on after a stop.
     """
+    from qlego_core.analysis.studies.study import Study
     from qlego_core.cli.terminal import Terminal, print_json
-    from qlego_core.studies.study import Study
 
     studying.check_workers(jobs, scheduler)
     if study_file and given["config"]:
@@ -74,12 +74,12 @@ def command(
     out = chosen.pop("out", None)
     study = Study.from_settings(chosen, file)
 
+    from qlego_core._util.storage import write_json
+    from qlego_core.analysis.studies.planning import Once, plan_studies
+    from qlego_core.analysis.studies.report import write_study_report
+    from qlego_core.analysis.studies.results import planned_results
+    from qlego_core.analysis.studies.running import StudyFolder
     from qlego_core.runs.folder import locked
-    from qlego_core.storage import write_json
-    from qlego_core.studies.planning import Once, plan_studies
-    from qlego_core.studies.report import write_study_report
-    from qlego_core.studies.results import planned_results
-    from qlego_core.studies.running import StudyFolder
 
     folder = StudyFolder(Path(str(out)) if out else _default_folder(study))
     folder.check()
@@ -108,7 +108,7 @@ def command(
 
 
 def _show_verdict(terminal: Terminal, results: Results) -> None:
-    from qlego_core.studies.tables import comparisons_table
+    from qlego_core.analysis.studies.tables import comparisons_table
 
     if results.comparisons:
         table = comparisons_table(results)
@@ -119,7 +119,7 @@ def _show_verdict(terminal: Terminal, results: Results) -> None:
 
 def _default_folder(study: Study) -> Path:
     """The same for the same cells, whatever the seeds and the cap, so that a rerun finds it."""
-    from qlego_core.studies.cells import digest_of
+    from qlego_core.analysis.studies.cells import digest_of
 
     caps = {"options": {f"backend.{name}" for name in flags.CAPS}}
     cells = [cell.config.model_dump(mode="json", exclude=caps) for cell in study.wanted]

@@ -6,7 +6,7 @@ import click
 
 from qlego_core import registry
 from qlego_core.cli import flags
-from qlego_core.records import KINDS, Option
+from qlego_core.registry.records import KINDS, Option
 
 
 @click.command("describe")
@@ -39,7 +39,7 @@ def _describe(entry: registry.Entry) -> dict[str, Any]:
     assert entry.kind is not None
     info = registry.find(entry.kind, entry.name)
 
-    from qlego_core.making import core_options
+    from qlego_core.registry.making import core_options
 
     options = (*info.options, *core_options(registry.load_class(entry.kind, entry.name)))
     return {

@@ -11,9 +11,9 @@ import click
 from qlego_core.cli import flags
 
 if TYPE_CHECKING:
+    from qlego_core.analysis.diagnosis.planning import Step
+    from qlego_core.analysis.diagnosis.results import Diagnosis, Shots
     from qlego_core.cli.terminal import Terminal
-    from qlego_core.diagnosis.planning import Step
-    from qlego_core.diagnosis.results import Diagnosis, Shots
 
 _MOST_SECONDS = 1_000_000
 
@@ -39,7 +39,7 @@ def command(run: Path, *, seconds: int, dry_run: bool, as_json: bool, **given: A
     chosen = flags.settings(given)
     flags.check_names(chosen)
 
-    from qlego_core.diagnosis.examination import Examination
+    from qlego_core.analysis.diagnosis.examination import Examination
     from qlego_core.runs.evaluation import Evaluation
     from qlego_core.runs.folder import RunFolder
 

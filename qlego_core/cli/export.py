@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
-from qlego_core.errors import QlegoError
 
 
 @click.command("export")
@@ -35,11 +35,11 @@ def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **g
         if path:
             flags.refuse_to_replace_input(path, chosen, run=run, flag=name)
 
+    from qlego_core._util.storage import write_atomic
     from qlego_core.runs.evaluation import Evaluation, prepare_task
     from qlego_core.runs.exporting import inputs_csv, run_qasm
     from qlego_core.runs.folder import RunFolder
     from qlego_core.runs.loading import restore_assembly
-    from qlego_core.storage import write_atomic
 
     terminal, folder = Terminal(output_is_data=True), RunFolder.open(run)
     assembly = restore_assembly(folder)

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import click
 
 from qlego_core import registry
-from qlego_core.errors import QlegoError
-from qlego_core.records import KINDS, Kind
+from qlego_core._util.errors import QlegoError
+from qlego_core.registry.records import KINDS, Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -109,7 +109,7 @@ training_flags = group(
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, over --config's, with --set and the caps gathered in `options`."""
-    from qlego_core.config import PATH_FLAGS, parse_assignments, read_config
+    from qlego_core.runs.config import PATH_FLAGS, parse_assignments, read_config
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     for name in (name for name in PATH_FLAGS if given.get(name) == ""):
@@ -133,7 +133,7 @@ def check_names(chosen: Mapping[str, Any], kinds: Iterable[Kind] = KINDS) -> Non
 def refuse_to_replace_input(
     out: Path, chosen: Mapping[str, Any], *, run: Path | None = None, flag: str = "--out"
 ) -> None:
-    from qlego_core.config import PATH_FLAGS
+    from qlego_core.runs.config import PATH_FLAGS
 
     if out.is_dir():
         raise QlegoError(f"{flag} {out} is a folder. Give the name of a file.")

@@ -4,7 +4,7 @@ import click
 
 from qlego_core import registry
 from qlego_core.cli import flags
-from qlego_core.records import KINDS
+from qlego_core.registry.records import KINDS
 
 
 @click.command("list-blocks")

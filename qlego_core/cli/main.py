@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from qlego_core.errors import QlegoError, unknown
+from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.wording import naming_flags
 
 COMMANDS = (
     "assemble",
@@ -62,7 +63,8 @@ class _Commands(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(encoding="utf-8")
         try:
-            return super().invoke(ctx)
+            with naming_flags():
+                return super().invoke(ctx)
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt:

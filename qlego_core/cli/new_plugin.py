@@ -6,7 +6,7 @@ from shlex import quote
 import click
 
 from qlego_core.cli import flags
-from qlego_core.records import KINDS, Kind
+from qlego_core.registry.records import KINDS, Kind
 
 
 @click.command("new-plugin")
@@ -17,7 +17,7 @@ from qlego_core.records import KINDS, Kind
 def command(name: str, *, kind: Kind, out: Path | None, as_json: bool) -> None:
     """Write a plugin with a small working block called NAME, its tests and a README."""
     from qlego_core.cli.terminal import Terminal, print_json
-    from qlego_core.scaffold import Plugin
+    from qlego_core.conformance.scaffold import Plugin
 
     plugin = Plugin(kind, name)
     folder = out or Path(plugin.distribution)

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
-from qlego_core.errors import QlegoError
 
 
 @click.command("predict")
@@ -28,9 +28,9 @@ def command(run: Path, *, out: Path | None, dry_run: bool, as_json: bool, **give
     if out:
         flags.refuse_to_replace_input(out, chosen, run=run)
 
+    from qlego_core._util.storage import write_atomic
     from qlego_core.runs.evaluation import Evaluation, prepare_task
     from qlego_core.runs.folder import RunFolder
-    from qlego_core.storage import write_atomic
 
     terminal = Terminal(output_is_data=as_json)
     task = prepare_task(

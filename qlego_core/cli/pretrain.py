@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
+from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
-from qlego_core.errors import QlegoError
 
 
 @click.command("pretrain")
@@ -21,7 +21,7 @@ from qlego_core.errors import QlegoError
 def command(*, out: Path, overwrite: bool, as_json: bool, **given: Any) -> None:
     """Train a feature block on all of --data, for use as --set feature.weights=FILE."""
     from qlego_core.cli.terminal import Terminal, print_json
-    from qlego_core.config import RunConfig
+    from qlego_core.runs.config import RunConfig
 
     chosen = flags.settings(given)
     flags.check_names(chosen)

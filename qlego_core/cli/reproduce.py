@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qlego_core._util.errors import QlegoError
+from qlego_core.analysis.studies.paper import FIGURES, study_file
 from qlego_core.cli import flags, studying
-from qlego_core.errors import QlegoError
-from qlego_core.studies.paper import FIGURES, study_file
 
 if TYPE_CHECKING:
+    from qlego_core.analysis.studies.paper.panels import Reproduced
+    from qlego_core.analysis.studies.planning import Once
     from qlego_core.cli.terminal import Terminal
-    from qlego_core.studies.paper.panels import Reproduced
-    from qlego_core.studies.planning import Once
 
 _DATA_FLAGS = ("data", "labels", "label_column", "group_column", "negatives", "test_data")
 
@@ -54,12 +54,12 @@ def command(
     figures = FIGURES if figure == "all" else (figure,)
     trained = [name for name in figures if name != "fig2"]
 
+    from qlego_core._util.storage import write_json
+    from qlego_core.analysis.studies.paper import panels
+    from qlego_core.analysis.studies.planning import Once, plan_studies
+    from qlego_core.analysis.studies.results import planned_results
+    from qlego_core.analysis.studies.running import StudyFolder
     from qlego_core.runs.folder import locked
-    from qlego_core.storage import write_json
-    from qlego_core.studies.paper import panels
-    from qlego_core.studies.planning import Once, plan_studies
-    from qlego_core.studies.results import planned_results
-    from qlego_core.studies.running import StudyFolder
 
     folder = StudyFolder(out or _default_folder(typed, quick=quick))
     folder.check()
@@ -116,7 +116,7 @@ def _default_folder(typed: Mapping[str, Any], *, quick: bool) -> Path:
 
 
 def _show(terminal: Terminal, done: list[Reproduced], progress: Once) -> None:
-    from qlego_core.studies.paper.claims import claims_table
+    from qlego_core.analysis.studies.paper.claims import claims_table
 
     for result in done:
         if result.cells:

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
-from qlego_core.errors import QlegoError
 
 if TYPE_CHECKING:
+    from qlego_core.analysis.studies.planning import Once, Plan
+    from qlego_core.analysis.studies.results import Findings, Results
+    from qlego_core.analysis.studies.running import StudyFolder
     from qlego_core.cli.terminal import Terminal
-    from qlego_core.studies.planning import Once, Plan
-    from qlego_core.studies.results import Findings, Results
-    from qlego_core.studies.running import StudyFolder
 
 worker_flags = flags.group(
     click.option(
@@ -40,8 +40,8 @@ def run_plans(
     jobs: int | None,
     scheduler: str | None,
 ) -> list[Findings]:
-    from qlego_core.studies.results import analyse
-    from qlego_core.studies.running import run_trials
+    from qlego_core.analysis.studies.results import analyse
+    from qlego_core.analysis.studies.running import run_trials
 
     known, pending = folder.survey(plans, redo=redo)
     kept = sum(not isinstance(outcome, str) for outcome in known.values())
@@ -58,10 +58,10 @@ def show_dry_run(
     terminal: Terminal, plans: Sequence[Plan], folder: StudyFolder, *, redo: bool
 ) -> dict[str, Any]:
     """Show the cells and their price, and return what a dry run adds to the JSON."""
+    from qlego_core.analysis.studies.pricing import estimate
+    from qlego_core.analysis.studies.results import planned_results
+    from qlego_core.analysis.studies.tables import trained_text
     from qlego_core.cli.summary import estimate_facts
-    from qlego_core.studies.pricing import estimate
-    from qlego_core.studies.results import planned_results
-    from qlego_core.studies.tables import trained_text
 
     for results in map(planned_results, plans):
         rows = (
@@ -83,7 +83,7 @@ def show_dry_run(
 
 
 def show_results(terminal: Terminal, results: Results, progress: Once) -> None:
-    from qlego_core.studies.tables import cells_table
+    from qlego_core.analysis.studies.tables import cells_table
 
     table = cells_table(results)
     terminal.table(table.header, table.cells(), results.title or "Cells")

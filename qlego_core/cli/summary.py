@@ -64,7 +64,7 @@ def show_dry_run(
     *,
     as_json: bool,
 ) -> None:
-    from qlego_core.drawing import draw_circuit
+    from qlego_core.circuit.drawing import draw_circuit
 
     show_assembly(terminal, summary)
     executor, memory, estimate = assembly.executor, None, None
@@ -97,7 +97,7 @@ def estimate_facts(estimate: Estimate) -> list[tuple[str, object]]:
 
 
 def _show_scores(terminal: Terminal, summary: Summary) -> None:
-    from qlego_core.reports.scores import score_table
+    from qlego_core.analysis.reports.scores import score_table
 
     table = score_table(summary)
     title = f"Test: {summary.data.test:,} samples, majority rate {summary.test.majority_rate:.3f}"

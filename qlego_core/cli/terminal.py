@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from qlego_core.progress import Progress
+from qlego_core._util.progress import Progress
 
 T = TypeVar("T")
 

@@ -10,7 +10,8 @@ from functools import cached_property
 import numpy as np
 from scipy.stats import chi2, t
 
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core.conformance import probes, reference
 from qlego_core.conformance.subject import (
     ROUNDING,
@@ -20,10 +21,9 @@ from qlego_core.conformance.subject import (
     require,
     require_close,
 )
-from qlego_core.errors import QlegoError
+from qlego_core.execution.shifts import parameter_shift
 from qlego_core.protocols.backend import Backend, Pullback, Request
 from qlego_core.remote import RemoteBackend
-from qlego_core.training.shifts import parameter_shift
 
 FALSE_ALARM = 1e-7
 """The chance that one sampled value of a correct backend falls outside its margin."""

@@ -7,18 +7,18 @@ from typing import Any
 from torch import nn
 
 from qlego_core import registry
+from qlego_core._util.errors import QlegoError
 from qlego_core.conformance.backends import BackendSubject
 from qlego_core.conformance.features import FeatureSubject
 from qlego_core.conformance.options import takes_the_options_that_it_declares
 from qlego_core.conformance.subject import Rule, Subject
 from qlego_core.conformance.trained import TrainedSubject
-from qlego_core.dataset import Dataset
-from qlego_core.errors import QlegoError
-from qlego_core.options import by_kind
 from qlego_core.protocols.backend import Backend
+from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import FeatureBlock
 from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
-from qlego_core.records import Kind
+from qlego_core.registry.options import by_kind
+from qlego_core.registry.records import Kind
 
 _SUBJECTS: dict[Kind, type[Subject]] = {
     "feature": FeatureSubject,

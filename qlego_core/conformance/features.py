@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from qlego_core import registry
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
+from qlego_core._util.tensorfile import read_state, state_digest, write_state
 from qlego_core.conformance.options import option_rules
 from qlego_core.conformance.subject import (
     Rule,
@@ -19,11 +20,10 @@ from qlego_core.conformance.subject import (
     require_close,
     rounding_of,
 )
-from qlego_core.dataset import Dataset
-from qlego_core.features.fitting import fit_feature, make_feature
+from qlego_core.features.weights import fit_feature, make_feature
+from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import BlockState, FeatureBlock, FitContext
-from qlego_core.records import DataKind
-from qlego_core.tensorfile import read_state, state_digest, write_state
+from qlego_core.registry.records import DataKind
 
 _CONTEXT = FitContext(width=4, seed=1)
 _SAMPLES, _TRIED = 48, 6

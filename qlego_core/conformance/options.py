@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from qlego_core import registry
+from qlego_core._util.errors import QlegoError
 from qlego_core.conformance.subject import Rule, Subject, require
-from qlego_core.errors import QlegoError
-from qlego_core.options import resolve_options
-from qlego_core.records import Option
+from qlego_core.registry.options import resolve_options
+from qlego_core.registry.records import Option
 
 
 def option_rules(subject: Subject) -> list[Rule]:

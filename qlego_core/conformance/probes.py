@@ -3,7 +3,7 @@
 import numpy as np
 
 from qlego_core.circuit import Circuit, Gate, Pauli, Slot
-from qlego_core.noise import CHANNELS, Noise
+from qlego_core.circuit.noise import CHANNELS, Noise
 from qlego_core.protocols.backend import Request
 
 # The first and second qubits are 1, and the rest 0.

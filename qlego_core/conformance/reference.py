@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy as np
 
-from qlego_core.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats
 from qlego_core.circuit import Gate, Pauli, Slot
-from qlego_core.noise import Noise
+from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Request
 
 _PAULIS: dict[str, Array] = {

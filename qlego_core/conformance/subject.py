@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from qlego_core.dataset import Dataset
-from qlego_core.features.fitting import adopt_feature
-from qlego_core.making import Block, make_block
-from qlego_core.records import Kind
+from qlego_core.features.weights import adopt_feature
+from qlego_core.protocols.dataset import Dataset
+from qlego_core.registry.making import Block, make_block
+from qlego_core.registry.records import Kind
 
 # Loose enough for a block that computes in float32.
 ROUNDING = 1e-4

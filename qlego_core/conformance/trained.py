@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.tensorfile import state_digest
 from qlego_core.blocks.encoders import Dense, TensorProduct
 from qlego_core.circuit import Circuit, Pauli
 from qlego_core.conformance.options import option_rules
@@ -21,11 +23,9 @@ from qlego_core.conformance.subject import (
     require_close,
     rounding_of,
 )
-from qlego_core.errors import QlegoError
 from qlego_core.protocols.backend import Request
 from qlego_core.protocols.feature import BlockState
 from qlego_core.protocols.trained import ClassicalHead, Encoder
-from qlego_core.tensorfile import state_digest
 from qlego_core.training.model import seeded_torch, set_weights, weights_of
 
 _QUBITS, _LAYERS, _CLASSES = 4, 2, 3

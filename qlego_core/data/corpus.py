@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qlego_core.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data import matching
 from qlego_core.data.labels import classes_of
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.samples import Stack
 from qlego_core.data.schema import Column, Schema
 from qlego_core.data.words import count, some
-from qlego_core.dataset import Dataset, Label, Samples
-from qlego_core.errors import QlegoError
-from qlego_core.progress import Progress
-from qlego_core.records import DataKind
+from qlego_core.protocols.dataset import Dataset, Label, Samples
+from qlego_core.registry.records import DataKind
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TextIO
 
-from qlego_core import limits
-from qlego_core.errors import QlegoError
+from qlego_core._util import limits
+from qlego_core._util.errors import QlegoError
 
 Format = Literal["text", "excel", "parquet", "fasta", "arrays", "image"]
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.progress import Progress
 from qlego_core.data import sources
 from qlego_core.data.dna import negatives
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.samples import Stack
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.words import find_name, quoted
-from qlego_core.errors import QlegoError, unknown
-from qlego_core.progress import Progress
 
 
 def data_parts(spec: DataSpec, seed: int, wanted: Wanted) -> list[Part]:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data import files
 from qlego_core.data.dna.sequences import read_fasta
 from qlego_core.data.labels import labels_from_text
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted
-from qlego_core.errors import QlegoError
-from qlego_core.progress import Progress
 
 
 def _entries(folder: Path) -> list[Path]:

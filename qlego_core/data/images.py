@@ -14,15 +14,15 @@ import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
-from qlego_core import limits
-from qlego_core.arrays import Array, Floats, Ints
+from qlego_core._util import limits
+from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data import files
 from qlego_core.data.samples import FLOAT32_MAX, channels_first, check_pixels
 from qlego_core.data.stacks import load_npy
 from qlego_core.data.words import count, some
-from qlego_core.dataset import Samples
-from qlego_core.errors import QlegoError
-from qlego_core.progress import Progress
+from qlego_core.protocols.dataset import Samples
 
 MAX_SIDE = 512  # larger image files are scaled down as they are read
 HELD_BYTES = 256 * 2**20  # of one folder's pixels; the rest are read again when needed

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from qlego_core import limits
-from qlego_core.arrays import Array, Ints
+from qlego_core._util import limits
+from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data.words import count, fold, quoted, rows, tidy
-from qlego_core.dataset import Label
-from qlego_core.errors import QlegoError
-from qlego_core.progress import Progress
+from qlego_core.protocols.dataset import Label
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
 # --negatives calls its classes 0 and 1, and a test folder of FASTA files calls them by words.

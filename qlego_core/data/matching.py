@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qlego_core.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core.data.dna.onehot import OneHotSequences
 from qlego_core.data.labels import class_numbers
 from qlego_core.data.part import Part
 from qlego_core.data.samples import Joined, Stack
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count
-from qlego_core.dataset import Dataset, Label, Samples
-from qlego_core.errors import QlegoError
-from qlego_core.progress import SILENT, Progress
-from qlego_core.records import DataKind
+from qlego_core.protocols.dataset import Dataset, Label, Samples
+from qlego_core.registry.records import DataKind
 
 if TYPE_CHECKING:
     import pandas as pd

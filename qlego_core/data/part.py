@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qlego_core.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core.data.words import LABEL_NAMES, Split
-from qlego_core.dataset import Samples
-from qlego_core.progress import SILENT, Progress
-from qlego_core.records import DataKind
+from qlego_core.protocols.dataset import Samples
+from qlego_core.registry.records import DataKind
 
 if TYPE_CHECKING:
     from qlego_core.data.tabular.grid import Table

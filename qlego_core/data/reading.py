@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from qlego_core.arrays import Array
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core.data import flags, matching
 from qlego_core.data.corpus import Corpus as Corpus
 from qlego_core.data.corpus import build
@@ -16,9 +18,7 @@ from qlego_core.data.samples import array_part
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.stacks import check_length
-from qlego_core.dataset import Dataset
-from qlego_core.errors import QlegoError
-from qlego_core.progress import SILENT, Progress
+from qlego_core.protocols.dataset import Dataset
 
 
 def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qlego_core import limits
-from qlego_core.arrays import Array, Floats, Ints
+from qlego_core._util import limits
+from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core._util.errors import QlegoError
 from qlego_core.data.dna.sequences import checked_sequences, from_one_hot, is_one_hot
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.words import rows as row_numbers
-from qlego_core.dataset import Samples
-from qlego_core.errors import QlegoError
+from qlego_core.protocols.dataset import Samples
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 

@@ -5,7 +5,7 @@ Manifests store this for ever: a field may be added with a default, and none may
 
 from pydantic import BaseModel, ConfigDict
 
-from qlego_core.records import DataKind
+from qlego_core.registry.records import DataKind
 
 
 class Column(BaseModel):

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.data import files, folders, stacks
 from qlego_core.data.dna.sequences import from_one_hot, read_fasta
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.words import SPLIT_NAMES
-from qlego_core.dataset import Dataset
-from qlego_core.errors import QlegoError, unknown
+from qlego_core.protocols.dataset import Dataset
 
 
 def _digits(seed: int) -> Dataset:

@@ -9,14 +9,14 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from qlego_core.arrays import Array, Floats, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core.data import traps
 from qlego_core.data.corpus import FREE, TEST, TRAIN, VALIDATION, Corpus
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count, quoted, some
-from qlego_core.dataset import Dataset
-from qlego_core.errors import QlegoError
-from qlego_core.progress import SILENT, Progress
+from qlego_core.protocols.dataset import Dataset
 
 _SHARES = {2: np.array([0.8, 0.2]), 3: np.array([0.64, 0.16, 0.2])}
 _NAMES = ("training", "validation", "test")

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from qlego_core.arrays import Array
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.labels import labels_from_array, plain
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.samples import array_part
 from qlego_core.data.words import SEQUENCE_NAMES, SPLIT_NAMES, Split, count, find_name, quoted
-from qlego_core.errors import QlegoError
 
 _SAMPLE_NAMES = ("x", "images", "data", "features", *SEQUENCE_NAMES)
 

@@ -5,11 +5,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from qlego_core.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.progress import Progress
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count, quoted
-from qlego_core.dataset import Dataset
-from qlego_core.progress import Progress
+from qlego_core.protocols.dataset import Dataset
 
 _PER_CLASS = 200  # rows of each class that are compared with the label
 _FEWEST = 10  # with fewer rows, a column often matches the label by chance

@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from filelock import FileLock
 
-from qlego_core.cache import cache_folder
-from qlego_core.progress import Progress
+from qlego_core._util.cache import cache_folder
+from qlego_core._util.progress import Progress
+from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core.protocols.feature import BlockState
-from qlego_core.tensorfile import DamagedFileError, read_state, write_state
 
 
 def cached(

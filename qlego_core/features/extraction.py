@@ -6,17 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qlego_core.arrays import Array, Floats, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress
+from qlego_core._util.tensorfile import state_digest
 from qlego_core.data.splitting import Splits
-from qlego_core.dataset import Dataset
-from qlego_core.errors import QlegoError
 from qlego_core.features.caching import cached
-from qlego_core.features.fitting import cache_identity, fit_feature
 from qlego_core.features.projection import Projection
-from qlego_core.making import Block
-from qlego_core.progress import SILENT, Progress
+from qlego_core.features.weights import cache_identity, fit_feature
+from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import BlockState, FeatureBlock, FitContext
-from qlego_core.tensorfile import state_digest
+from qlego_core.registry.making import Block
 
 _BATCH = 64
 

@@ -3,10 +3,10 @@
 import torch
 from torch import nn
 
-from qlego_core.arrays import Floats
-from qlego_core.errors import QlegoError
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.tensorfile import state_digest
 from qlego_core.protocols.feature import BlockState, FeatureBlock
-from qlego_core.tensorfile import state_digest
 
 
 class TorchModule(FeatureBlock):

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from qlego_core.dataset import Label
-from qlego_core.errors import QlegoError
-from qlego_core.making import Block
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.tensorfile import read_state, write_state
+from qlego_core.protocols.dataset import Label
 from qlego_core.protocols.feature import BlockState, FeatureBlock
-from qlego_core.records import DataKind, OptionValue
-from qlego_core.tensorfile import read_state, write_state
+from qlego_core.registry.making import Block
+from qlego_core.registry.records import DataKind, OptionValue
 
 BLOCK_FORMAT = 1
 

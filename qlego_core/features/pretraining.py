@@ -4,15 +4,15 @@ from importlib import metadata
 from pathlib import Path
 
 from qlego_core import registry
-from qlego_core.config import RunConfig
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data.reading import read
 from qlego_core.data.splitting import split
-from qlego_core.errors import QlegoError
-from qlego_core.features.fitting import make_feature
 from qlego_core.features.pretrained import Pretrained, Provenance, own_options
-from qlego_core.options import by_kind
-from qlego_core.progress import Progress
+from qlego_core.features.weights import make_feature
 from qlego_core.protocols.feature import FitContext
+from qlego_core.registry.options import by_kind
+from qlego_core.runs.config import RunConfig
 
 # A block that can be pre-trained sets its own width, so this one only fills the field.
 _ANY_WIDTH = 8

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.decomposition import PCA
 
-from qlego_core.arrays import Floats, Ints
-from qlego_core.errors import QlegoError
+from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.errors import QlegoError
 
 _FITTED_VALUES = 40_000_000  # Bounds the float64 copy that the fit works on.
 _ROWS_AT_ONCE = 4096

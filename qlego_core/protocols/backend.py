@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
 from qlego_core.circuit import Circuit
-from qlego_core.noise import Noise
+from qlego_core.circuit.noise import Noise
 
 Pullback = Callable[[Floats], tuple[Floats, Floats]]
 

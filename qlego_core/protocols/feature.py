@@ -1,21 +1,12 @@
 """The feature block: fitted or loaded once, and a pure function from then on."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from qlego_core.arrays import Array, Floats
-from qlego_core.dataset import Dataset
-from qlego_core.progress import SILENT, Progress
-
-
-@dataclass(frozen=True, eq=False)
-class BlockState:
-    """All that a fitted block needs to come back: named arrays, and `meta` that JSON can hold."""
-
-    arrays: Mapping[str, Array] = field(default_factory=dict)
-    meta: Mapping[str, Any] = field(default_factory=dict)
+from qlego_core._util.arrays import Floats
+from qlego_core._util.progress import SILENT, Progress
+from qlego_core._util.tensorfile import BlockState as BlockState
+from qlego_core.protocols.dataset import Dataset
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from qlego_core.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core.circuit import Circuit, Pauli
-from qlego_core.errors import QlegoError
-from qlego_core.noise import Noise
-from qlego_core.progress import SILENT, Progress
+from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Backend, Plan, Request
+from qlego_core.registry.records import Option
 from qlego_core.remote.cost import Budget, Cost, Estimate, Rates, broken_cap, price
 from qlego_core.remote.dispatch import Dispatcher
 from qlego_core.remote.journal import Journal
@@ -44,6 +45,12 @@ class RemoteBackend(Backend):
     and `calibration` if it knows its noise. `timeout` is the seconds to wait for each job.
     """
 
+    _core_options = (
+        Option("max_usd", float, None, "The same as --max-usd", minimum=0, local=True),
+        Option(
+            "max_qpu_seconds", float, None, "The same as --max-qpu-seconds", minimum=0, local=True
+        ),
+    )
     samples_shots = True
     default_shots: int | None = 1024
 

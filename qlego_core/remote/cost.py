@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from qlego_core.errors import QlegoError
+from qlego_core._util.errors import QlegoError
 
 # Sums of prices carry rounding error, which must not break a cap that equals the estimate.
 _SLACK = 1 + 1e-9

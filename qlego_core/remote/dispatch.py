@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain, repeat
 
-from qlego_core.arrays import Array
-from qlego_core.errors import QlegoError
-from qlego_core.progress import Progress
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.remote.cost import Budget, Cost, broken_cap, headroom, price, total
 from qlego_core.remote.journal import Entry, Journal
 from qlego_core.remote.observables import Readout

@@ -19,11 +19,11 @@ import numpy as np
 from filelock import FileLock
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
-from qlego_core.arrays import Array, Floats
-from qlego_core.errors import QlegoError
-from qlego_core.noise import Noise
+from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.storage import write_atomic
+from qlego_core.circuit.noise import Noise
 from qlego_core.remote.cost import Cost, total
-from qlego_core.storage import write_atomic
 
 VERSION = 1
 

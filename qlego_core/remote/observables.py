@@ -5,10 +5,10 @@ from itertools import combinations
 
 import numpy as np
 
-from qlego_core.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit, Pauli
-from qlego_core.errors import QlegoError
-from qlego_core.noise import Noise
+from qlego_core.circuit.noise import Noise
 
 MAX_MITIGATED_WEIGHT = 10
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from qlego_core.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.limits import MAX_SHOTS
 from qlego_core.circuit import Circuit
-from qlego_core.limits import MAX_SHOTS
-from qlego_core.noise import Noise
+from qlego_core.circuit.noise import Noise
 from qlego_core.remote.cost import Rates
 
 

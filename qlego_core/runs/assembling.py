@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from qlego_core.config import RunConfig
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress, Recorder
 from qlego_core.data.reading import read
 from qlego_core.data.splitting import split
-from qlego_core.dataset import Dataset
-from qlego_core.errors import QlegoError
 from qlego_core.features.extraction import Extractor, Part, Parts
-from qlego_core.progress import Progress, Recorder
+from qlego_core.protocols.dataset import Dataset
+from qlego_core.runs.config import RunConfig
 from qlego_core.runs.folder import JOURNAL, RunFolder, check_destination, locked
 from qlego_core.runs.manifest import Summary, Training
 from qlego_core.runs.preparation import Prepared, planned_requests, prepare

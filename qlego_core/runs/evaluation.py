@@ -11,20 +11,20 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 from scipy.special import softmax
 
-from qlego_core.config import Seed, absolute_paths, setting_error
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress, Recorder
+from qlego_core._util.spreadsheet import csv_text
+from qlego_core._util.storage import write_json
+from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core.data.generated import GENERATORS
 from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
-from qlego_core.errors import QlegoError
 from qlego_core.features.extraction import Extractor, Part, sample_ids
-from qlego_core.progress import Progress, Recorder
 from qlego_core.runs.assembling import record_test
+from qlego_core.runs.config import Seed, absolute_paths, setting_error
 from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
 from qlego_core.runs.loading import Target, restore_assembly, restore_extractor
 from qlego_core.runs.manifest import Summary
-from qlego_core.spreadsheet import csv_text
-from qlego_core.storage import write_json
-from qlego_core.tensorfile import DamagedFileError
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.metrics import Scores
 from qlego_core.training.model import request_sizes

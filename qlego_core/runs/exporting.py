@@ -5,15 +5,15 @@ from collections.abc import Iterator
 
 import torch
 
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.spreadsheet import csv_text
 from qlego_core.circuit import Circuit, Gate, Pauli, Slot
-from qlego_core.errors import QlegoError
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.backend import Request
 from qlego_core.remote.observables import bases
 from qlego_core.runs.folder import RunFolder
 from qlego_core.simulator.backend import Simulator
-from qlego_core.spreadsheet import csv_text
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import QuantumModel
 

@@ -14,16 +14,16 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock, Timeout
 
-from qlego_core.arrays import Floats, Ints
-from qlego_core.errors import QlegoError
+from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.spreadsheet import csv_text
+from qlego_core._util.storage import write_atomic
+from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core.features.extraction import Extractor, Part, Parts
 from qlego_core.features.projection import Projection
 from qlego_core.protocols.feature import BlockState
 from qlego_core.runs.manifest import Manifest
 from qlego_core.runs.order import ORDER
-from qlego_core.spreadsheet import csv_text
-from qlego_core.storage import write_atomic
-from qlego_core.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core.training.checkpoint import Checkpoint, Epoch
 
 MANIFEST = "manifest.json"

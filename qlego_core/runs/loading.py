@@ -11,18 +11,18 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
 from scipy.special import softmax
 
-from qlego_core.arrays import Array, Floats
-from qlego_core.config import Shots, setting_error
+from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.tensorfile import state_digest
 from qlego_core.data.reading import arrays_like
 from qlego_core.data.schema import Schema
-from qlego_core.errors import QlegoError, unknown
 from qlego_core.features.extraction import Extractor
-from qlego_core.features.fitting import adopt_feature
-from qlego_core.options import by_kind
+from qlego_core.features.weights import adopt_feature
 from qlego_core.protocols.feature import FeatureBlock
-from qlego_core.records import Kind, OptionValue
+from qlego_core.registry.options import by_kind
+from qlego_core.registry.records import Kind, OptionValue
+from qlego_core.runs.config import Shots, setting_error
 from qlego_core.runs.folder import RunFolder
-from qlego_core.tensorfile import state_digest
 from qlego_core.training.assembly import Assembly, Objects, assemble
 from qlego_core.training.model import set_weights
 from qlego_core.training.testing import run_model

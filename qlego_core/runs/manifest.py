@@ -9,14 +9,14 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, model_validator
 
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.storage import write_json
+from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core.circuit import Circuit
-from qlego_core.config import RunConfig
 from qlego_core.data.schema import Schema
-from qlego_core.dataset import Label
-from qlego_core.errors import QlegoError
-from qlego_core.records import Kind
-from qlego_core.storage import write_json
-from qlego_core.tensorfile import DamagedFileError
+from qlego_core.protocols.dataset import Label
+from qlego_core.registry.records import Kind
+from qlego_core.runs.config import RunConfig
 from qlego_core.training.metrics import Scores
 
 RUN_FORMAT = 1

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from qlego_core.config import RunConfig
-from qlego_core.errors import QlegoError
-from qlego_core.storage import write_atomic
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.storage import write_atomic
+from qlego_core.runs.config import RunConfig
 
 ORDER = ".order.json"
 

@@ -6,16 +6,16 @@ from importlib import metadata
 from typing import Any
 
 from qlego_core import registry
-from qlego_core.config import RunConfig
+from qlego_core._util.progress import Progress
+from qlego_core._util.seeds import derive_seed
 from qlego_core.data.splitting import Splits
 from qlego_core.features.extraction import Extractor, Parts, fit_extractor
-from qlego_core.features.fitting import make_feature
-from qlego_core.making import Block
-from qlego_core.options import by_kind
-from qlego_core.progress import Progress
+from qlego_core.features.weights import make_feature
 from qlego_core.protocols.feature import FeatureBlock, FitContext
+from qlego_core.registry.making import Block
+from qlego_core.registry.options import by_kind
+from qlego_core.runs.config import RunConfig
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
-from qlego_core.seeds import derive_seed
 from qlego_core.training.assembly import Assembly, Objects, assemble
 from qlego_core.training.defaults import with_defaults
 from qlego_core.training.model import QuantumModel, request_sizes

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qlego_core.arrays import Floats
-from qlego_core.errors import QlegoError
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
 from qlego_core.simulator.execution import Compiled, Execution, Schedule
 from qlego_core.simulator.planner import Settings, compile_circuit

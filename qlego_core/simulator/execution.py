@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from qlego_core.arrays import Floats
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit, Slot
-from qlego_core.errors import QlegoError
 from qlego_core.protocols.backend import Request
 from qlego_core.simulator import resources
-from qlego_core.simulator.method import CHUNK_CYCLES, Method, Workspace
+from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
 from qlego_core.simulator.program import Program
 from qlego_core.simulator.sparse import Sparse
 

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.circuit import Circuit
-from qlego_core.errors import QlegoError, unknown
-from qlego_core.noise import Noise
+from qlego_core.circuit.noise import Noise
 from qlego_core.simulator.execution import Compiled
-from qlego_core.simulator.method import Method
+from qlego_core.simulator.methods.base import Method
+from qlego_core.simulator.methods.statevector import StateVector
+from qlego_core.simulator.methods.trajectories import Trajectories
+from qlego_core.simulator.methods.window import Window
 from qlego_core.simulator.program import Program, lower
 from qlego_core.simulator.record import DEFAULT_TRAJECTORIES, METHODS
-from qlego_core.simulator.statevector import StateVector
-from qlego_core.simulator.trajectories import Trajectories
-from qlego_core.simulator.window import Window
 
 CACHED_CIRCUITS = 16
 _GB = 10**9

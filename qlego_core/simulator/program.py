@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit, Gate, Pauli, Slot
-from qlego_core.errors import QlegoError
-from qlego_core.noise import Noise
+from qlego_core.circuit.noise import Noise
 from qlego_core.simulator.sparse import Sparse
 
 # A Pauli letter is its index in IXYZ, which also numbers a rotation's axis.

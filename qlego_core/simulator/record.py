@@ -1,6 +1,6 @@
 """The registry's record of `sim`, apart from the code that needs numba."""
 
-from qlego_core.records import BlockInfo, Option
+from qlego_core.registry.records import BlockInfo, Option
 
 METHODS = ("auto", "window", "statevector", "trajectories")
 DEFAULT_MEMORY_GB = 2.0

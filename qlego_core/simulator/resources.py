@@ -16,7 +16,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from qlego_core.arrays import Array
+from qlego_core._util.arrays import Array
 
 MAX_IDLE_BYTES = 512 * 2**20
 MAX_IDLE_BUFFERS = 64

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from qlego_core.arrays import Array, Floats
-from qlego_core.simulator.simd import kernel
+from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.simd import kernel
 
 _ENTRY = np.dtype([("row", "i8"), ("column", "i8"), ("value", "f8")])
 

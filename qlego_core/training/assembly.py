@@ -6,19 +6,19 @@ from typing import Any
 
 import torch
 
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress
+from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Circuit, Slot
-from qlego_core.config import RunConfig
-from qlego_core.errors import QlegoError
-from qlego_core.making import Block, make_block
-from qlego_core.noise import Noise
-from qlego_core.options import by_kind
-from qlego_core.progress import SILENT, Progress
+from qlego_core.circuit.lightcone import live_angles
+from qlego_core.circuit.noise import Noise
+from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.trained import ClassicalHead, Encoder
-from qlego_core.records import Kind
-from qlego_core.seeds import derive_seed
-from qlego_core.training.execution import Executor
-from qlego_core.training.lightcone import live_angles
+from qlego_core.registry.making import Block, make_block
+from qlego_core.registry.options import by_kind
+from qlego_core.registry.records import Kind
+from qlego_core.runs.config import RunConfig
 from qlego_core.training.model import ClassicalModel, Model, QuantumModel, seeded_torch
 from qlego_core.training.readout import make_readout
 

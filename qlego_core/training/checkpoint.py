@@ -7,9 +7,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from qlego_core.arrays import Array
+from qlego_core._util.arrays import Array
+from qlego_core._util.tensorfile import read_state, write_state
 from qlego_core.protocols.feature import BlockState
-from qlego_core.tensorfile import read_state, write_state
 
 Weights = dict[str, Array]
 

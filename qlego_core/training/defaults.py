@@ -6,9 +6,9 @@ Only first-party blocks are ever chosen, so installing a third party's plugin ch
 import numpy as np
 
 from qlego_core import registry
-from qlego_core.config import RunConfig
 from qlego_core.data.schema import Schema
 from qlego_core.data.splitting import Splits
+from qlego_core.runs.config import RunConfig
 
 _LEAST_BATCH, _MOST_BATCH = 32, 1024
 _HEADS = ("vqc", "reupload")

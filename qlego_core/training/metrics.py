@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from scipy.special import log_softmax
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from qlego_core.arrays import Floats, Ints
+from qlego_core._util.arrays import Floats, Ints
 
 IMBALANCE = 1.5
 """Data is imbalanced when its largest class is this many times its smallest."""

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from qlego_core.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats
 from qlego_core.circuit import Circuit
+from qlego_core.execution.executor import Executor
 from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
-from qlego_core.training.execution import Executor
 
 ROWS_A_REQUEST = 8192
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from qlego_core.errors import QlegoError
+from qlego_core._util.errors import QlegoError
 
 # Expectations lie in [-1, 1], and unscaled logits that small can't get the loss under 0.127.
 LOGIT_SCALE = 5.0

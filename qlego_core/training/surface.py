@@ -14,10 +14,10 @@ from torch import Tensor
 from torch.func import functional_call
 
 from qlego_core.circuit import Circuit, Slot
-from qlego_core.noise import Noise
+from qlego_core.circuit.noise import Noise
+from qlego_core.execution.executor import Executor
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Weights
-from qlego_core.training.execution import Executor
 from qlego_core.training.model import QuantumModel
 
 # Rough figures, which turn the simulator's forecast into seconds of one core. Sizes are planned

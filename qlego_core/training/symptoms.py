@@ -3,7 +3,7 @@
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from qlego_core.arrays import Floats, Ints
+from qlego_core._util.arrays import Floats, Ints
 from qlego_core.features.extraction import Part, Parts
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.metrics import Scores, score

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from qlego_core.arrays import Floats, Ints
+from qlego_core._util.arrays import Floats, Ints
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import ROWS_A_REQUEST, QuantumModel, predict_logits
 

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from qlego_core.errors import QlegoError
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.seeds import derive_seed
 from qlego_core.features.extraction import Part
-from qlego_core.seeds import derive_seed
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.metrics import class_weights

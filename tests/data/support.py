@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from qlego_core import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data.reading import read, read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import split
-from qlego_core.progress import Progress
 
 
 @dataclass

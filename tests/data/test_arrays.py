@@ -8,7 +8,8 @@ import xarray
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qlego_core import QlegoError, QlegoWarning, limits
+from qlego_core import QlegoError, QlegoWarning
+from qlego_core._util import limits
 from qlego_core.data.reading import arrays_like, from_arrays
 from qlego_core.data.splitting import split
 from tests.data.support import Said, labels, load, load_like, random_dna, refusal, values, write

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from qlego_core import QlegoError, limits
+from qlego_core import QlegoError
+from qlego_core._util import limits
 from qlego_core.data import images
 from qlego_core.data.images import decode
 from tests.data.support import (

@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from qlego_core.config import RunConfig
-from qlego_core.diagnosis import fitting, plateau
-from qlego_core.diagnosis.planning import Step, share_out
-from qlego_core.diagnosis.shots import measure_shots, shots_needed
+from qlego_core.analysis.diagnosis import plateau, refits
+from qlego_core.analysis.diagnosis.planning import Step, share_out
+from qlego_core.analysis.diagnosis.shots import measure_shots, shots_needed
 from qlego_core.features.extraction import Part
+from qlego_core.runs.config import RunConfig
 from qlego_core.training import theory
 from qlego_core.training.assembly import assemble
 from qlego_core.training.checkpoint import Checkpoint, Epoch
@@ -62,11 +62,11 @@ def test_the_rate_and_the_bounds_by_hand():
 
 def test_rademacher_complexity_of_classes_from_one_function_to_all():
     start = torch.zeros(64)
-    assert fitting.rademacher(lambda w: 0 * w + 1, start, 64, seed=0)[0] == 0
-    assert fitting.rademacher(torch.sin, start, 64, seed=0)[0] == pytest.approx(1, abs=0.01)
+    assert refits.rademacher(lambda w: 0 * w + 1, start, 64, seed=0)[0] == 0
+    assert refits.rademacher(torch.sin, start, 64, seed=0)[0] == pytest.approx(1, abs=0.01)
     # The constants from -1 to 1 reach the mean of the signs.
     found = [
-        fitting.rademacher(lambda w: w.sin().expand(64), start[:1], 64, s)[0] for s in range(10)
+        refits.rademacher(lambda w: w.sin().expand(64), start[:1], 64, s)[0] for s in range(10)
     ]
     assert np.mean(found) == pytest.approx(math.sqrt(2 / math.pi / 64), rel=0.3)
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from qlego_core import BlockState
-from qlego_core.cache import cache_entries
+from qlego_core._util.cache import cache_entries
+from qlego_core._util.progress import SILENT
 from qlego_core.features.caching import cached
-from qlego_core.progress import SILENT
 from tests.support import qlego_json, write_blobs
 
 pytestmark = pytest.mark.usefixtures("no_report")

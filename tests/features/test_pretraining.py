@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from qlego_core import BlockState
+from qlego_core._util.tensorfile import read_state, write_state
 from qlego_core.runs.folder import RunFolder
-from qlego_core.tensorfile import read_state, write_state
 from tests.support import FIXTURES, qlego, qlego_json, refusal, write_blobs
 
 pytest.importorskip("qlego_ttn")

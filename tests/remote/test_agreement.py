@@ -8,7 +8,7 @@ import pytest
 from qlego_core import Gate, Pauli, registry
 from qlego_core.conformance import reference
 from qlego_core.conformance.probes import EVERY_GATE, SCRAMBLED, request_for
-from qlego_core.making import make_block
+from qlego_core.registry.making import make_block
 
 SHOTS = 10_000
 INSTALLED = [e.name for e in registry.entries() if e.kind == "backend" and e.available]

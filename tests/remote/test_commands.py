@@ -19,7 +19,7 @@ CAP = ["--max-usd", 1000]
 def cloud(monkeypatch, tmp_path):
     info = BlockInfo(name="qpu", summary="A mock", target="tests.remote.mock:Qpu", api_version=1)
     entries = (*registry.entries(), registry.Entry("backend", "qpu", "qlego-learn", info))
-    monkeypatch.setattr(registry, "entries", lambda: entries)
+    monkeypatch.setattr("qlego_core.registry.discovery.entries", lambda: entries)
     monkeypatch.setattr(Qpu, "cloud", Cloud(Noise(readout=0.02)), raising=False)
     monkeypatch.setenv("QLEGO_CACHE_DIR", str(tmp_path / "cache"))
     return Qpu.cloud

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from qlego_core.reports.run import wilson_interval
-from qlego_core.reports.tables import Table, latex_text
+from qlego_core.analysis.reports.run import wilson_interval
+from qlego_core.analysis.reports.tables import Table, latex_text
 from tests.support import QUICK, qlego, qlego_json
 
 LABELS = ["<script>alert(1)</script>", "=1+1", "[red]", "a_b% $x^2$"]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from qlego_core import load
-from qlego_core.records import KINDS
+from qlego_core.registry.records import KINDS
 from tests.support import blobs, qlego, qlego_json, refusal, write_blobs
 
 pytestmark = pytest.mark.usefixtures("no_report")

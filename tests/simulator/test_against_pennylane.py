@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from qlego_core import Noise
 from qlego_core.circuit import ENTANGLERS
-from qlego_core.noise import CHANNELS
+from qlego_core.circuit.noise import CHANNELS
 from qlego_core.simulator.backend import Simulator
 from tests.simulator.circuits import (
     assert_same,

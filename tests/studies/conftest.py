@@ -15,4 +15,4 @@ def data(tmp_path_factory):
 
 @pytest.fixture
 def no_study_report(monkeypatch):
-    monkeypatch.setattr("qlego_core.studies.report.write_study_report", lambda *_: None)
+    monkeypatch.setattr("qlego_core.analysis.studies.report.write_study_report", lambda *_: None)

@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from qlego_core.studies import running
-from qlego_core.studies.trial import Trial
+from qlego_core.analysis.studies import running
+from qlego_core.analysis.studies.trial import Trial
 from tests.support import FIXTURES, QUICK, blobs, qlego, qlego_json, refusal, write_blobs
 
 pytestmark = pytest.mark.usefixtures("no_study_report")

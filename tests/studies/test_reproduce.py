@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from qlego_core.studies.paper import FIGURES, study_file
+from qlego_core.analysis.studies.paper import FIGURES, study_file
 from tests.support import qlego, qlego_json, refusal
 
 

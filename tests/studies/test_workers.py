@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 from qlego_core import QlegoError
-from qlego_core.studies.workers import local_workers
+from qlego_core.analysis.studies.workers import local_workers
 from tests.support import QUICK, qlego_json
 
 pytestmark = pytest.mark.usefixtures("no_study_report")

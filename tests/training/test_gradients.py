@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qlego_core import Circuit, Gate, LegoClassifier, Noise, Pauli, QuantumLayer, Request, Slot
+from qlego_core.circuit.lightcone import live_angles
+from qlego_core.execution.shifts import parameter_shift, shifted_angles
 from qlego_core.simulator.backend import Simulator
-from qlego_core.training.lightcone import live_angles
-from qlego_core.training.shifts import parameter_shift, shifted_angles
 from tests.support import OnlyRuns, blobs
 
 

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from qlego_core._util.errors import QlegoError
 from qlego_core.data.part import Part
 from qlego_core.data.words import quoted
-from qlego_core.errors import QlegoError
 
 
 def dinucleotide_shuffle(sequence: str, rng: random.Random) -> str:

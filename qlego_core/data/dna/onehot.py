@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qlego_core.arrays import Floats, Ints
+from qlego_core._util.arrays import Floats, Ints
 
 BASES = "ACGT"
 _UNKNOWN, _PADDING = 4, 5

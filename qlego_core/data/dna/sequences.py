@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from qlego_core.arrays import Array
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.dna.onehot import BASES
 from qlego_core.data.part import Part
-from qlego_core.errors import QlegoError
 
 MAX_BASES = 100_000  # of one sequence
 

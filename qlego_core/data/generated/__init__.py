@@ -12,7 +12,7 @@ import numpy as np
 
 from qlego_core.data.generated.dots import stability_diagrams
 from qlego_core.data.generated.motifs import planted_motifs
-from qlego_core.dataset import Dataset
+from qlego_core.protocols.dataset import Dataset
 
 _SIMULATIONS: dict[str, Callable[[np.random.RandomState], Dataset]] = {
     "quantum-dots": partial(stability_diagrams, noisy=True),

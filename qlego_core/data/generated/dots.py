@@ -17,8 +17,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qlego_core.arrays import Floats, Ints
-from qlego_core.dataset import Dataset
+from qlego_core._util.arrays import Floats, Ints
+from qlego_core.protocols.dataset import Dataset
 
 COUNT = 2000
 SIZE = 50

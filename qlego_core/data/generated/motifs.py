@@ -6,9 +6,9 @@ holds near matches by chance: no classifier can be perfect.
 
 import numpy as np
 
-from qlego_core.arrays import Floats, Ints
+from qlego_core._util.arrays import Floats, Ints
 from qlego_core.data.dna.onehot import OneHotSequences
-from qlego_core.dataset import Dataset
+from qlego_core.protocols.dataset import Dataset
 
 COUNT = 4000
 LENGTH = 101

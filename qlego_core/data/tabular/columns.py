@@ -11,15 +11,15 @@ from difflib import get_close_matches
 import numpy as np
 import pandas as pd
 
-from qlego_core.arrays import Array, Floats, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data.labels import meaning, respell
 from qlego_core.data.samples import FLOAT32_MAX, too_fine
 from qlego_core.data.schema import Column
 from qlego_core.data.tabular import numbers
 from qlego_core.data.tabular.grid import TEXT, Table
 from qlego_core.data.words import count, find_name, quoted, rows, some
-from qlego_core.errors import QlegoError
-from qlego_core.progress import Progress
 
 MAX_CATEGORIES = 100
 _FEW = 25  # distinct values, at most, in a column of codes such as chromosomes 1 to 22, X and Y

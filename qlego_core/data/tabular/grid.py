@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qlego_core.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core.data import files
 from qlego_core.data.labels import meaning
 from qlego_core.data.tabular import numbers
 from qlego_core.data.words import BLANKS, count, name_key, quoted, rows, tidy
-from qlego_core.errors import QlegoError
-from qlego_core.progress import Progress
 
 TEXT = "string[pyarrow]"  # a few bytes a cell, where Python's strings take fifty
 _TOP = 60  # rows searched for the separator and the header

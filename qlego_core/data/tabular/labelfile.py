@@ -6,14 +6,14 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 import pandas as pd
 
-from qlego_core.arrays import Ints
+from qlego_core._util.arrays import Ints
+from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.part import Part, Wanted
 from qlego_core.data.tabular.grid import TEXT, Table
 from qlego_core.data.tabular.tables import groups_of, id_columns, open_table
 from qlego_core.data.words import count, find_name, quoted, tidy
-from qlego_core.errors import QlegoError
 
 
 def read_label_table(path: Path, wanted: Wanted) -> Table:

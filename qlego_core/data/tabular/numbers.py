@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from qlego_core.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats
 
 # Only in a column of numbers do these mean that there is no value.
 _NO_VALUE = r"(?i)|na|n/a|n\.a\.|nan|null|none|missing|[-–—.?]+|#[a-z/0]+[!?]?"

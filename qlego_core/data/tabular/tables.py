@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from qlego_core.arrays import Array
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
 from qlego_core.data.dna.sequences import checked_sequences
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.part import Part, Wanted
@@ -20,7 +21,6 @@ from qlego_core.data.words import (
     quoted,
     rows,
 )
-from qlego_core.errors import QlegoError
 
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(uu)?id|id[ _.-].*|(sample|row|seq|patient|subject|image)id|unnamed: \d+)"

@@ -1,0 +1,61 @@
+"""Arrays and JSON in one safetensors file, with a checksum. Nothing is pickled."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.storage import write_atomic
+
+
+@dataclass(frozen=True, eq=False)
+class BlockState:
+    """All that a fitted block needs to come back: named arrays, and `meta` that JSON can hold."""
+
+    arrays: Mapping[str, Array] = field(default_factory=dict)
+    meta: Mapping[str, Any] = field(default_factory=dict)
+
+
+class DamagedFileError(QlegoError):
+    pass
+
+
+def state_digest(state: BlockState) -> str:
+    digest = hashlib.sha256(json.dumps(state.meta, sort_keys=True).encode())
+    for name, array in sorted(state.arrays.items()):
+        digest.update(f"{name}{array.dtype.name}{array.shape}".encode())
+        digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def write_state(path: Path, state: BlockState) -> str:
+    """Write the file atomically, and return the state's hash."""
+    digest = state_digest(state)
+    header = json.dumps({"sha256": digest, "meta": state.meta})
+    arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
+    write_atomic(path, save(arrays, metadata={"qlego": header}))
+    return digest
+
+
+def read_state(path: Path, expected_digest: str | None = None) -> BlockState:
+    if not path.is_file():
+        raise DamagedFileError(f"{path} is missing.")
+    try:
+        with safe_open(path, framework="numpy") as file:
+            header = json.loads(file.metadata()["qlego"])
+            names = file.keys()
+            state = BlockState({name: file.get_tensor(name) for name in names}, header["meta"])
+        expected_digest = expected_digest or header["sha256"]
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise DamagedFileError(f"{path} is damaged, or qlego didn't write it ({error}).") from error
+    if state_digest(state) != expected_digest:
+        raise DamagedFileError(f"{path} is damaged: its content doesn't match its hash.")
+    return state

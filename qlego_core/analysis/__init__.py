@@ -1,0 +1,1 @@
+"""Judging models: studies, diagnosis and reports."""

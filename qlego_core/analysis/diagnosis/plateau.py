@@ -1,0 +1,76 @@
+"""Gradient variance against width: the test for a barren plateau.
+
+At weights drawn evenly from a whole turn, the variance of each expectation's derivative in each
+weight is summed over both. A chain's first qubits see only their neighbours, so its sum stays
+level. Where every observable sees every qubit, as on a deep ring, it falls exponentially.
+"""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from qlego_core._util.errors import QlegoError
+from qlego_core.analysis.diagnosis.results import GradientVariance, WidthVariance
+from qlego_core.protocols.trained import QuantumHead
+from qlego_core.training.assembly import Assembly, assemble
+from qlego_core.training.surface import Surface, gradient
+
+WIDTHS = (4, 8, 12, 16)
+
+PLATEAU_FACTOR = 0.8
+"""Between a level variance (1) and one that halves with each qubit."""
+
+
+def can_change_width(assembly: Assembly) -> bool:
+    """A head that overrides `rebuild` imports by name when built, and the name may be anyone's."""
+    return type(assembly.head.instance).rebuild is QuantumHead.rebuild
+
+
+def at_widths(assembly: Assembly) -> list[Assembly]:
+    """The run's encoder and head without noise, at each width that builds and fits in memory."""
+    config, executor = assembly.config, assembly.executor
+    assert executor is not None and config.qubits is not None
+    options = {k: v for k, v in config.options.items() if k.startswith(("encoder.", "head."))}
+    plain = {"backend": "sim", "noise": None, "shots": None, "gradient": None, "options": options}
+    built = []
+    for qubits in sorted({config.qubits, *(WIDTHS if can_change_width(assembly) else ())}):
+        # The readout plays no part here, and a linear one fits any width.
+        own = qubits == config.qubits
+        changes = {} if own else {"qubits": qubits, "options": options | {"head.readout": "linear"}}
+        saved = executor.circuit if own else None
+        try:
+            built.append(
+                assemble(config.model_copy(update=plain | changes), assembly.classes, saved=saved)
+            )
+        except QlegoError:
+            continue
+    return built
+
+
+def gradient_variance(assembly: Assembly, x: Tensor, seed: int) -> float:
+    """One draw of the weights for each row of `x`, whose columns repeat to fill the width."""
+    surface, generator = Surface(assembly), torch.Generator().manual_seed(seed)
+    weights = 2 * math.pi * torch.rand(len(x), surface.size, generator=generator) - math.pi
+    features = x[:, torch.arange(assembly.width) % x.shape[1]]
+    expectations = surface.own_expectations(weights.requires_grad_(), features)
+    # With random signs, the variance of a sum is the sum of the variances.
+    signs = 2 * torch.randint(2, expectations.shape, generator=generator) - 1
+    gradients = gradient((signs * expectations).sum(), weights)
+    return gradients.double().square().sum(dim=1).mean().item()
+
+
+def variance_trend(variances: Mapping[int, float], draws: int) -> GradientVariance:
+    """A straight line through the logarithms."""
+    points = sorted((qubits, math.log(v)) for qubits, v in variances.items() if v > 0)
+    # A few qubits lie wholly within a chain's reach too, so the narrowest says least.
+    fitted = np.array(points[1:] if len(points) > 3 else points)
+    factor = math.exp(np.polyfit(fitted[:, 0], fitted[:, 1], 1)[0]) if len(points) > 2 else None
+    return GradientVariance(
+        draws=draws,
+        widths=[WidthVariance(qubits=qubits, variance=v) for qubits, v in variances.items()],
+        factor_per_qubit=factor,
+        plateau=None if factor is None else factor < PLATEAU_FACTOR,
+    )

@@ -1,0 +1,102 @@
+"""Figures through matplotlib's object API: no pyplot, no window, and no lasting setting."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from qlego_core.analysis.reports.tables import Table
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart, then two greys.
+COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#009e73",
+    "#cc79a7",
+    "#e69f00",
+    "#56b4e9",
+    "#333333",
+    "#999999",
+)
+LEGEND = {"frameon": False, "fontsize": 8.5}
+
+_DPI = 200
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """matplotlib's defaults, whatever the user's matplotlibrc says. It also works as a decorator.
+
+    A physicist's often sets `text.usetex`, which would hand every label to LaTeX as code.
+    """
+    with matplotlib.rc_context():
+        matplotlib.rcdefaults()
+        # Publishers refuse the default Type 3 fonts.
+        matplotlib.rcParams["pdf.fonttype"] = 42
+        yield
+
+
+@dataclass(frozen=True, eq=False)
+class Plot:
+    """A figure as its files. `name` is their stem, and `data` is saved but not shown."""
+
+    name: str
+    caption: str
+    png: bytes
+    pdf: bytes
+    inches: float
+    data: Table | None = None
+
+    @classmethod
+    def of(cls, name: str, caption: str, figure: Figure, data: Table | None = None) -> Plot:
+        png, pdf = io.BytesIO(), io.BytesIO()
+        with house_style():
+            figure.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
+            # The layout is solved by now, and solving it again would double the PDF's cost.
+            figure.set_layout_engine("none")
+            figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+        return cls(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth(), data)
+
+    def files(self) -> dict[str, bytes]:
+        own = {f"{self.name}.png": self.png, f"{self.name}.pdf": self.pdf}
+        return own | (self.data.files() if self.data else {})
+
+
+def new_figure(width: float, height: float, panels: int = 1) -> tuple[Figure, list[Axes]]:
+    """A figure of that size in inches, with its panels side by side."""
+    figure = Figure(figsize=(width, height), layout="constrained")
+    row: list[Axes] = list(figure.subplots(1, panels, squeeze=False)[0])
+    for axes in row:
+        axes.set_prop_cycle(color=COLOURS)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.tick_params(labelsize=8.5)
+    return figure, row
+
+
+def plain(label: object, most: int = 60) -> str:
+    """A user's text as matplotlib draws it unchanged, cut at `most` characters."""
+    text = " ".join(str(label).split())
+    text = text if len(text) <= most else f"{text[: most - 1]}…"
+    text = "".join(letter if is_drawable(letter) else "\N{WHITE SQUARE}" for letter in text)
+    # A legend leaves out a label that starts with an underscore.
+    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+
+
+def is_drawable(text: str) -> bool:
+    """Whether the figures' font has all of its letters. It has no Chinese, for one."""
+    return all(ord(letter) in _code_points() for letter in text)
+
+
+@cache
+@house_style()
+def _code_points() -> frozenset[int]:
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    return frozenset(font.get_charmap())

@@ -1,0 +1,111 @@
+"""A checked cell, the data that it runs on, and the key under which its trials are kept."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import Literal
+
+from qlego_core.circuit.noise import Noise
+from qlego_core.data.corpus import Corpus
+from qlego_core.data.generated import GENERATORS
+from qlego_core.data.spec import DataSpec
+from qlego_core.data.splitting import Splits
+from qlego_core.features.weights import cache_identity
+from qlego_core.runs.config import RunConfig
+from qlego_core.runs.preparation import Prepared
+
+Variant = Literal["head", "unentangled", "majority", "svm", "logistic"]
+"""What a cell trains: its head, that head's circuit without two-qubit gates, or a baseline."""
+
+BASELINES: tuple[Variant, ...] = ("majority", "svm", "logistic")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Data that was read once, with the first seed's split."""
+
+    spec: DataSpec
+    corpus: Corpus
+    first: Splits
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.spec.data).name or self.spec.data
+
+    @property
+    def described(self) -> str:
+        return f"{self.name} (generated)" if self.spec.data in GENERATORS else self.name
+
+    @cached_property
+    def digest(self) -> str:
+        corpus = self.corpus
+        groups = None if corpus.groups is None else corpus.groups.tolist()
+        # A pretrainable block is fitted on other data for a generated set than for a copy of it.
+        generated = self.spec.data in GENERATORS
+        parts = [self.first.data.digest, corpus.y.tolist(), corpus.fixed.tolist(), groups]
+        return digest_of([*parts, generated])
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One model. It is `prepared` on the first split, unless `error` says why it can't be."""
+
+    name: str
+    config: RunConfig
+    source: Source
+    tune: int
+    variant: Variant = "head"
+    control: bool = False
+    prepared: Prepared | None = None
+    error: str | None = None
+
+    @property
+    def quantum(self) -> bool:
+        return self.prepared is not None and self.prepared.assembly.executor is not None
+
+    @property
+    def billed(self) -> bool:
+        executor = self.prepared.assembly.executor if self.prepared else None
+        return bool(executor and executor.remote and executor.remote.device().runs == "service")
+
+    @property
+    def samples(self) -> tuple[Source, int | None]:
+        """Cells are tested on the same samples, and so can be paired, if this is the same."""
+        return self.source, self.config.limit
+
+    @cached_property
+    def frozen(self) -> str:
+        """Cells get the same projected features if this is the same."""
+        assert self.prepared is not None
+        feature = self.prepared.feature
+        weights = Path(str(feature.options.get("weights") or "")).expanduser()
+        content = hashlib.sha256(weights.read_bytes()).hexdigest() if weights.is_file() else None
+        projection = [feature.options["projection"], self.prepared.assembly.width]
+        return digest_of([self.source.digest, cache_identity(feature), content, projection])
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of all that shapes a trial but its seed: no name, no path and no cap."""
+        if self.prepared is None:
+            return digest_of(self.config.model_dump(mode="json"))
+        manifest, assembly = self.prepared.manifest, self.prepared.assembly
+        config = manifest.config.model_dump(mode="json", exclude={"data", "seed", "noise"})
+        config["options"].pop("feature.weights", None)
+        # A block that is being written changes its code without changing its version.
+        blocks = (assembly.encoder, assembly.head, assembly.backend)
+        code = [Path(inspect.getfile(type(block.instance))).read_bytes().hex() for block in blocks]
+        circuit = manifest.circuit and manifest.circuit.digest
+        model = [config, repr(Noise.parse(self.config.noise)), circuit, code, self.variant]
+        return digest_of([self.frozen, model, self.tune, manifest.versions["qlego-learn"]])
+
+    def key(self, seed: int) -> str:
+        return f"{self.identity[:20]}-{seed}"
+
+
+def digest_of(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()

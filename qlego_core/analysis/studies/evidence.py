@@ -1,0 +1,132 @@
+"""The scores of cells that were tested on the same samples, and the test that suits them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from qlego_core._util.arrays import Array, Floats
+from qlego_core.analysis.studies.bootstrap import resampled_scores
+from qlego_core.analysis.studies.statistics import (
+    ALPHA,
+    FEWEST_SEEDS,
+    Mean,
+    holm,
+    over_bootstrap,
+    over_resplits,
+)
+from qlego_core.analysis.studies.study import Metric
+from qlego_core.analysis.studies.trial import Trial
+
+Verdict = Literal["better", "worse", "no detectable difference", "too few seeds"]
+Test = Literal["nadeau-bengio", "bootstrap"]
+
+
+class Comparison(BaseModel):
+    """`a` minus `b`, over the seeds that both have. `interval` is not adjusted."""
+
+    a: str
+    b: str
+    difference: float
+    interval: tuple[float, float] | None
+    p: float
+    p_adjusted: float
+    significant: bool
+    smallest_detectable: float | None
+    seeds: int
+    test: Test
+    verdict: Verdict
+
+
+class Evidence:
+    """`trials` holds each cell's, by name. `groups` are those of a fixed test set's samples."""
+
+    def __init__(
+        self,
+        metric: Metric,
+        trials: Mapping[str, Sequence[Trial]],
+        *,
+        fixed_test: bool,
+        groups: Array | None = None,
+    ) -> None:
+        self.test: Test = "bootstrap" if fixed_test else "nadeau-bengio"
+        scored = {
+            (name, trial.record.seed): trial
+            for name, own in trials.items()
+            for trial in own
+            if getattr(trial.record.test, metric) is not None
+        }
+        self.values: dict[str, dict[int, float]] = {name: {} for name in trials}
+        for (name, seed), trial in scored.items():
+            self.values[name][seed] = getattr(trial.record.test, metric)
+        self._sizes = {seed: (len(t.y), t.record.fitted) for (_, seed), t in scored.items()}
+        self._resampled: dict[tuple[str, int], Floats] = {}
+        if fixed_test and scored:
+            y = next(iter(scored.values())).y
+            names = np.arange(len(y)) if groups is None else groups
+            _, unit = np.unique(names, return_inverse=True)
+            self._units = int(unit.max()) + 1
+            draws = resampled_scores(metric, [t.logits for t in scored.values()], y, unit)
+            self._resampled = dict(zip(scored, draws.T, strict=True))
+
+    def seeds(self, *names: str) -> list[int]:
+        """Those on which all of these cells have a score."""
+        return sorted(set.intersection(*(set(self.values[name]) for name in names)))
+
+    def by_seed(self, signs: Mapping[str, int]) -> Floats:
+        """The sum of the cells' scores, each with its sign, on each seed that they share."""
+        seeds = self.seeds(*signs)
+        return np.array([sum(self.values[n][s] * by for n, by in signs.items()) for s in seeds])
+
+    def mean(self, signs: Mapping[str, int]) -> Mean | None:
+        """The mean of `by_seed`, or None without a seed."""
+        if not (seeds := self.seeds(*signs)):
+            return None
+        values = self.by_seed(signs)
+        if self.test == "nadeau-bengio":
+            return over_resplits(values, *np.mean([self._sizes[s] for s in seeds], axis=0))
+        draws = [sum(self._resampled[n, s] * by for n, by in signs.items()) for s in seeds]
+        return over_bootstrap(values, np.array(draws).T, self._units)
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    evidence: Evidence
+    a: str
+    b: str
+    contrast: Mapping[str, int] | None = None
+
+    @property
+    def signs(self) -> Mapping[str, int]:
+        """`a` minus `b`, unless they only name the sides of a longer `contrast`."""
+        return self.contrast or {self.a: 1, self.b: -1}
+
+
+def compare(pairs: Sequence[Pair]) -> list[Comparison]:
+    """Those of the pairs that share a seed, with Holm's adjustment over all of them."""
+    means = [(pair, mean) for pair in pairs if (mean := pair.evidence.mean(pair.signs))]
+    comparisons = []
+    for (pair, mean), adjusted in zip(means, holm([m.p_value() for _, m in means]), strict=True):
+        seeds = len(pair.evidence.seeds(*pair.signs))
+        verdict: Verdict = "better" if mean.value > 0 else "worse"
+        if seeds < FEWEST_SEEDS:
+            verdict = "too few seeds"
+        elif adjusted >= ALPHA:
+            verdict = "no detectable difference"
+        comparison = Comparison(
+            a=pair.a,
+            b=pair.b,
+            difference=mean.value,
+            interval=mean.interval(),
+            p=mean.p_value(),
+            p_adjusted=adjusted,
+            significant=verdict in ("better", "worse"),
+            smallest_detectable=mean.detectable(len(means)),
+            seeds=seeds,
+            test=pair.evidence.test,
+            verdict=verdict,
+        )
+        comparisons.append(comparison)
+    return comparisons

@@ -1,0 +1,94 @@
+"""Means and paired differences, with a standard error that suits how they were measured."""
+
+from __future__ import annotations
+
+import math
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+from qlego_core._util.arrays import Floats
+
+ALPHA = 0.05
+POWER = 0.8
+FEWEST_SEEDS = 5
+
+_ROUNDING = 1e-20  # A smaller variance is what floating point leaves of none.
+
+
+@dataclass(frozen=True)
+class Mean:
+    """A mean with its standard error and degrees of freedom. One seed gives no error."""
+
+    value: float
+    error: float | None = None
+    freedom: float = 0.0
+
+    def interval(self) -> tuple[float, float] | None:
+        if self.error is None:
+            return None
+        half = float(stats.t.isf(ALPHA / 2, self.freedom)) * self.error
+        return self.value - half, self.value + half
+
+    def p_value(self) -> float:
+        """Two-sided, against a true value of zero."""
+        if self.error is None:
+            return 1.0
+        p = 2 * float(stats.t.sf(abs(self.value) / self.error, self.freedom))
+        return max(p, sys.float_info.min)
+
+    def detectable(self, comparisons: int) -> float | None:
+        """The true difference that is found 80% of the time, at Holm's strictest level."""
+        if self.error is None:
+            return None
+        quantiles = stats.t.isf([ALPHA / (2 * comparisons), 1 - POWER], self.freedom)
+        return float(quantiles.sum()) * self.error
+
+
+def over_resplits(values: Floats, tested: float, fitted: float) -> Mean:
+    """Nadeau and Bengio's correction, for splits of `tested` and `fitted` samples that overlap."""
+    seeds, mean = len(values), float(values.mean())
+    if seeds < 2:
+        return Mean(mean)
+    variance = float(values.var(ddof=1))
+    if variance < _ROUNDING:
+        variance = _least_variance(mean, tested)
+    return Mean(mean, math.sqrt((1 / seeds + tested / fitted) * variance), seeds - 1)
+
+
+def over_bootstrap(values: Floats, resampled: Floats, units: int) -> Mean:
+    """For one test set. `resampled[draw, seed]` is the value on a resample of its `units`.
+
+    Each draw resamples the seeds too. A bootstrap understates the variance of few seeds or few
+    groups, so each share of it gets Bessel's factor, and the two give Satterthwaite's freedom.
+    """
+    seeds, mean = len(values), float(values.mean())
+    # A resample that lacks a class has no ROC-AUC.
+    resampled = resampled[np.isfinite(resampled).all(axis=1)]
+    if min(seeds, units, len(resampled)) < 2:
+        return Mean(mean)
+    picked = np.random.default_rng(0).integers(seeds, size=resampled.shape)
+    total = float(np.take_along_axis(resampled, picked, axis=1).mean(axis=1).var(ddof=1))
+    if total < _ROUNDING:
+        return Mean(mean, math.sqrt(_least_variance(mean, units)), units - 1)
+    of_seeds = min(total, float(values.var()) / seeds)
+    counts = np.array([seeds, units])
+    shares = np.array([of_seeds, total - of_seeds]) * counts / (counts - 1)
+    freedom = shares.sum() ** 2 / (shares**2 / (counts - 1)).sum()
+    return Mean(mean, math.sqrt(shares.sum()), float(freedom))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p, kind="stable")
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
+    return [float(value) for value in adjusted]
+
+
+def _least_variance(mean: float, samples: float) -> float:
+    """In place of none: that of a share `mean` of the test samples, or of one of them."""
+    return max(abs(mean) * (1 - abs(mean)), 1 / samples) / samples

@@ -1,0 +1,158 @@
+"""What a study is asked to be: `compare`'s flags or a TOML file, with every list multiplied out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from qlego_core import registry
+from qlego_core._util.errors import QlegoError, unknown
+from qlego_core.circuit.noise import Noise
+from qlego_core.data.spec import DataSpec
+from qlego_core.registry.records import KINDS
+from qlego_core.runs.config import PATH_FLAGS, RunConfig, beside, flatten_options, setting_error
+
+MAX_CELLS = 200
+MAX_SEEDS = 1000
+MAX_TUNE = 7
+
+AXES = ("data", *KINDS, "qubits", "layers", "shots", "noise")
+_HOLD_COMMAS = ("data", "noise")
+_CELL_KEYS = {*RunConfig.model_fields, *DataSpec.model_fields, "name", "set"} - {"options", "seed"}
+
+Metric = Literal["accuracy", "balanced_accuracy", "roc_auc", "average_precision"]
+
+
+class Rules(BaseModel):
+    """What holds for the whole study. Each field is the flag of the same name."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+    title: str | None = None
+    seeds: Annotated[int, Field(ge=1, le=MAX_SEEDS)] = 10
+    tune: Annotated[int, Field(ge=1, le=MAX_TUNE)] = 3
+    controls: bool = True
+    metric: Metric | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Wanted:
+    """A cell as it was asked for. `table` is its [[cell]] table, which it may share with others."""
+
+    config: RunConfig
+    table: Mapping[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    rules: Rules
+    wanted: list[Wanted]
+
+    @property
+    def seeds(self) -> range:
+        """The first also seeds generated data, which all the others then split anew."""
+        first = self.wanted[0].config.seed
+        return range(first, first + self.rules.seeds)
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[str, Any], file: Path | None = None) -> Study:
+        """From flat settings: those of `RunConfig.from_flags` and `Rules`, and `cell`."""
+        shared = dict(settings)
+        given = {name: shared.pop(name) for name in Rules.model_fields if name in shared}
+        tables = _cell_tables(shared.pop("cell", [{}]), file)
+        for name in shared.keys() - {"options"}:
+            if all(name in table for table in tables):
+                raise QlegoError(
+                    f"Every [[cell]] of {file} sets its own {name}, so {name} = {shared[name]!r} "
+                    "would change nothing. Leave it out, or edit the cells."
+                )
+        grids = [_grid(shared, table) for table in tables]
+        if (cells := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CELLS:
+            raise QlegoError(
+                f"These lists multiply to {cells:,} cells, and a study takes at most {MAX_CELLS}. "
+                "Shorten a list, or split the study."
+            )
+        wanted = [
+            Wanted(config, table)
+            for grid, table in zip(grids, tables, strict=True)
+            for config in _configs(grid)
+        ]
+        fixed_rate = any(cell.config.lr == "theorem3" for cell in wanted)
+        if fixed_rate and given.setdefault("tune", 1) != 1:
+            raise QlegoError("--lr theorem3 fixes the learning rate. Leave out --tune.")
+        try:
+            return cls(Rules(**given), wanted)
+        except ValidationError as error:
+            raise setting_error(error) from None
+
+
+def _cell_tables(tables: object, file: Path | None) -> list[dict[str, Any]]:
+    if not (isinstance(tables, list) and tables and all(isinstance(t, dict) for t in tables)):
+        raise QlegoError(f"{file}: start each cell with the line [[cell]], in double brackets.")
+    return [_cell_table(table, file) for table in tables]
+
+
+def _cell_table(table: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.lower().replace("-", "_")
+        if name in (*Rules.model_fields, "seed", "preset", "out"):
+            raise QlegoError(
+                f"{file}: {key} holds for the whole study. Move it above the first [[cell]]."
+            )
+        if name not in _CELL_KEYS:
+            raise unknown(f"key in a [[cell]] of {file}:", key, _CELL_KEYS)
+        if name in settings:
+            raise QlegoError(f"A [[cell]] of {file} gives {name} twice.")
+        settings[name] = beside(file, value) if name in PATH_FLAGS else value
+    settings["options"] = flatten_options(settings.pop("set", {}))
+    return settings
+
+
+def _grid(shared: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, list[Any]]:
+    """The values that each setting takes, with the axes in their order."""
+    options = {**shared.get("options", {}), **table["options"]}
+    merged = {**shared, **table, "options": options}
+    merged.pop("name", None)
+    axes = {name: _values(name, merged.pop(name)) for name in AXES if name in merged}
+    for name, value in merged.items():
+        if isinstance(value, list):
+            raise QlegoError(
+                f"{name} can't be a list: only {', '.join(AXES)} can. Write a [[cell]] for each "
+                "value."
+            )
+    return axes | {name: [value] for name, value in merged.items()}
+
+
+def _values(axis: str, given: object) -> list[Any]:
+    values: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
+    if axis not in _HOLD_COMMAS:
+        words = (word.strip() for value in values for word in str(value).split(","))
+        values = [word for word in words if word]
+    if not values:
+        raise QlegoError(f"{axis} = {given!r} names nothing. Give a value, or leave it out.")
+    if axis == "shots":
+        # Read as a list, "1,024" would be a cell with one shot and a cell with 24.
+        if any(len(value) > 1 and value.startswith("0") for value in values):
+            raise QlegoError(
+                f"--shots {given}: commas separate cells here. Write numbers without them, as in "
+                "--shots 100,1000."
+            )
+        return [None if value.lower() in ("exact", "none") else value for value in values]
+    if axis == "noise":
+        return [str(value) if Noise.parse(str(value)) else None for value in values]
+    return values
+
+
+def _configs(grid: Mapping[str, list[Any]]) -> Iterator[RunConfig]:
+    for kind in KINDS:
+        for name in grid.get(kind, ()):
+            registry.find(kind, name)
+    for values in product(*grid.values()):
+        yield RunConfig.from_flags(dict(zip(grid, values, strict=True)))

@@ -1,0 +1,127 @@
+"""Where tasks run: in this process, in local processes, or on a Dask cluster.
+
+This module imports nothing heavy, so that a new process can set its threads before numpy loads.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any
+
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
+
+_CONNECT_SECONDS = 10
+_AHEAD_OF_A_CLUSTER = 512
+
+Submit = Callable[[Callable[[Any], Any], Any], Future[Any]]
+
+
+@dataclass(frozen=True)
+class Workers:
+    """`ahead` is how many tasks to have out at once, each of which holds its features."""
+
+    submit: Submit
+    ahead: int
+
+
+def run_here(function: Callable[[Any], Any], argument: Any) -> Future[Any]:
+    future: Future[Any] = Future()
+    future.set_result(function(argument))
+    return future
+
+
+@contextmanager
+def local_workers(jobs: int, threads: int) -> Iterator[Workers]:
+    if jobs == 1:
+        yield Workers(run_here, 1)
+        return
+    processes = _Processes(threads)
+    with ThreadPoolExecutor(jobs) as pool:
+        try:
+            yield Workers(lambda *call: pool.submit(processes.call, *call), 4 * jobs)
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)
+            processes.stop()
+
+
+@contextmanager
+def cluster_workers(address: str, progress: Progress) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise QlegoError(
+            '--scheduler needs Dask. In a clone of qlego, run: pip install ".[dask]"'
+        ) from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise QlegoError(
+            f"No Dask scheduler answers at {address} ({error}). Give the address that "
+            "`dask scheduler` prints, such as tcp://127.0.0.1:8786."
+        ) from None
+    with client:
+        count = len(client.nthreads())
+        waiting = "" if count else " The study waits until one joins."
+        progress.note(f"Workers on the cluster at {address}: {count}.{waiting}")
+        yield Workers(client.get_executor(pure=False).submit, _AHEAD_OF_A_CLUSTER)
+
+
+class _Processes:
+    """A lasting process for each calling thread, since importing torch takes seconds.
+
+    In a ProcessPoolExecutor, one process that is killed for its memory would fail every task.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self._threads, self._lock, self._stopped = threads, threading.Lock(), False
+        self._running: dict[int, tuple[BaseProcess, Connection]] = {}
+
+    def call(self, function: Callable[[Any], Any], argument: Any) -> Any:
+        process, pipe = self._own()
+        try:
+            pipe.send((function, argument))
+            return pipe.recv()
+        except (EOFError, OSError):
+            process.join()
+            raise QlegoError(
+                f"Its process ended with status {process.exitcode}. "
+                "If memory ran out, lower --jobs."
+            ) from None
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for process, _ in self._running.values():
+                process.kill()
+                process.join()
+
+    def _own(self) -> tuple[BaseProcess, Connection]:
+        thread = threading.get_ident()
+        with self._lock:
+            if self._stopped:
+                raise QlegoError("The study was stopped.")
+            if thread not in self._running or not self._running[thread][0].is_alive():
+                context = multiprocessing.get_context("spawn")
+                ours, theirs = context.Pipe()
+                process = context.Process(target=_serve, args=(theirs, self._threads))
+                process.start()
+                theirs.close()
+                self._running[thread] = process, ours
+            return self._running[thread]
+
+
+def _serve(pipe: Connection, threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us.
+    os.environ.update(NUMBA_NUM_THREADS=str(threads), OMP_NUM_THREADS=str(threads))
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, argument = pipe.recv()
+            pipe.send(function(argument))

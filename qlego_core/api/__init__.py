@@ -1,0 +1,1 @@
+"""The Python API: estimators, layers, `load` and `compare`."""

@@ -1,0 +1,117 @@
+"""Choosing a feature block's weights: a file, source data, the training split, or its own."""
+
+import hashlib
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from torch import nn
+
+from qlego_core import registry
+from qlego_core._util.errors import QlegoError
+from qlego_core.data.generated import GENERATORS, source_data
+from qlego_core.features.caching import cached
+from qlego_core.features.module import TorchModule
+from qlego_core.features.pretrained import Pretrained, own_options
+from qlego_core.protocols.dataset import Dataset
+from qlego_core.protocols.feature import BlockState, FeatureBlock, FitContext
+from qlego_core.registry.making import Block, make_block
+from qlego_core.registry.records import DataKind
+
+_SAW_LABELS = "unlike an ImageNet backbone, it saw labels of the same task"
+
+
+def adopt_feature(feature: object, given: Mapping[str, Any]) -> Block[FeatureBlock]:
+    """The block for a name, a `FeatureBlock` or a plain torch module."""
+    if isinstance(feature, nn.Module) and not isinstance(feature, FeatureBlock):
+        feature = TorchModule(feature)
+    return make_block("feature", feature, given)
+
+
+def make_feature(feature: object, given: Mapping[str, Any], kind: DataKind) -> Block[FeatureBlock]:
+    """The unfitted block, if it suits the data. A pre-trained file brings its own options."""
+    if isinstance(feature, str) and kind not in (
+        inputs := registry.find("feature", feature).inputs
+    ):
+        suited = (
+            entry.name
+            for entry in registry.entries()
+            if entry.kind == "feature" and entry.info and kind in entry.info.inputs
+        )
+        raise QlegoError(
+            f"The feature block {feature} takes {' or '.join(inputs)} data, and this is {kind} "
+            f"data. Use one of: {', '.join(suited)}."
+        )
+    block = adopt_feature(feature, given)
+    if (path := _weights_file(block)) is None:
+        return block
+    origin = Pretrained.read(path).provenance
+    if (origin.feature, origin.kind) != (block.name, kind):
+        raise QlegoError(
+            f"{path} holds {origin.feature} pre-trained on {origin.kind} data, "
+            f"and this run needs {block.name} for {kind} data."
+        )
+    for name, value in origin.options.items():
+        if given.get(name) is not None and block.options[name] != value:
+            raise QlegoError(
+                f"feature.{name}={given[name]} can't be honoured: {path} was pre-trained with "
+                f"{'the default' if value is None else value}. Leave it out, or pre-train again."
+            )
+    return adopt_feature(feature, {**given, **origin.options})
+
+
+def fit_feature(
+    block: Block[FeatureBlock], train: Dataset, context: FitContext, data_name: str | None
+) -> str:
+    """Give the block its weights, and say in words where they came from."""
+    instance = block.instance
+    if (path := _weights_file(block)) is not None:
+        pretrained = Pretrained.read(path)
+        instance.restore(pretrained.state)
+        origin = pretrained.provenance
+        return (
+            f"pre-trained on {origin.samples:,} labelled samples of {origin.source}, loaded from "
+            f"{path.name}; unlike an ImageNet backbone, it may have seen labels of the same task"
+        )
+    if instance.pretrainable and data_name in GENERATORS:
+        # The source data and its seed are fixed, so one pre-training serves every run.
+        _fit_once(block, source_data(data_name), replace(context, seed=0))
+        return f"pre-trained on separately generated {data_name}; {_SAW_LABELS}"
+    if instance.pretrainable:
+        _fit_once(block, train, context)
+        return f"fitted on the training split alone, then frozen; {_SAW_LABELS}"
+    instance.fit(train, context)
+    fitted = "fitted on the training split" if instance.parameter_count() else "no weights"
+    return instance.provenance() or fitted
+
+
+def cache_identity(block: Block[FeatureBlock]) -> list[object]:
+    """What a cache key must hold of a packaged block's code and preprocessing."""
+    provider = registry.provider_of("feature", block.name)
+    # A plugin that is being written changes its code without changing its version.
+    folder = Path(inspect.getfile(type(block.instance))).parent
+    code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
+    return [block.name, provider, metadata.version(provider), code.hexdigest(), own_options(block)]
+
+
+def _fit_once(block: Block[FeatureBlock], data: Dataset, context: FitContext) -> None:
+    if not block.packaged:
+        block.instance.fit(data, context)
+        return
+
+    def fit() -> BlockState:
+        fitted = adopt_feature(block.name, block.options).instance
+        fitted.fit(data, context)
+        return fitted.state()
+
+    labels = None if data.y is None else data.y.tolist()
+    key = [cache_identity(block), data.digest, labels, context.seed]
+    block.instance.restore(cached("pretrained", key, fit, context.progress))
+
+
+def _weights_file(block: Block[FeatureBlock]) -> Path | None:
+    weights = block.options.get("weights") if block.instance.pretrainable else None
+    return Path(str(weights)).expanduser() if weights else None

@@ -1,0 +1,152 @@
+"""What a run is asked to be: `assemble`'s flags as one value, and the TOML file that holds them."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from qlego_core._util import limits
+from qlego_core._util.errors import QlegoError, unknown
+from qlego_core.circuit.noise import Noise
+from qlego_core.data.spec import DataSpec
+from qlego_core.registry.records import OptionValue
+
+GRADIENTS = ("exact", "parameter-shift", "spsa", "twin", "offline")
+PRESETS: dict[str, dict[str, Any]] = {"paper": {"qubits": 20, "layers": 6, "lr": 0.001}}
+
+Shots = Annotated[int, Field(ge=1, le=limits.MAX_SHOTS)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+PATH_FLAGS = ("data", "labels", "negatives", "test_data")
+
+
+class RunConfig(BaseModel):
+    """Each field is the flag of the same name, and `options` holds --set. None means a default."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    feature: str | None = None
+    encoder: str = "tpe"
+    head: str | None = None
+    backend: str = "sim"
+    options: dict[str, OptionValue] = {}
+    data: DataSpec = DataSpec()
+    qubits: Annotated[int, Field(ge=1, le=limits.MAX_QUBITS)] | None = None
+    layers: Annotated[int, Field(ge=1, le=limits.MAX_LAYERS)] = 4
+    epochs: Annotated[int, Field(ge=1, le=limits.MAX_EPOCHS)] = 30
+    patience: Annotated[int, Field(ge=1)] = 6
+    batch_size: Annotated[int, Field(ge=1)] | None = None
+    lr: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["theorem3"] = 0.02
+    seed: Seed = 0
+    shots: Shots | None = None
+    noise: str | None = None
+    gradient: str | None = None
+    limit: Annotated[int, Field(ge=1)] | None = None
+
+    @classmethod
+    def from_flags(cls, flags: Mapping[str, Any]) -> RunConfig:
+        """From flat settings: this class's fields, `DataSpec`'s and `preset`. None is left out."""
+        given = {name: value for name, value in flags.items() if value is not None}
+        if (preset := given.pop("preset", None)) is not None:
+            if preset not in PRESETS:
+                raise unknown("preset", str(preset), PRESETS)
+            given = PRESETS[preset] | given
+        data = {name: given.pop(name) for name in DataSpec.model_fields if name in given}
+        try:
+            config = cls(**given, data=DataSpec(**data))
+        except ValidationError as error:
+            raise setting_error(error) from None
+        Noise.parse(config.noise)
+        if config.gradient not in (None, *GRADIENTS):
+            raise unknown("gradient", str(config.gradient), GRADIENTS)
+        return config
+
+    def from_any_folder(self) -> RunConfig:
+        """The same run, with its files named so that they are found from any folder."""
+        options = dict(self.options)
+        if options.get("feature.weights"):
+            options["feature.weights"] = _absolute(str(options["feature.weights"]))
+        return self.model_copy(update={"options": options, "data": absolute_paths(self.data)})
+
+    def with_options(self, options: Mapping[str, Any]) -> RunConfig:
+        return self.model_copy(update={"options": self.options | dict(options)})
+
+
+def absolute_paths(spec: DataSpec) -> DataSpec:
+    paths = spec.model_dump(include=set(PATH_FLAGS), exclude_none=True)
+    return spec.model_copy(update={name: _absolute(path) for name, path in paths.items()})
+
+
+def _absolute(value: str) -> str:
+    path = Path(value).expanduser()
+    return str(path.absolute()) if path.exists() else value
+
+
+def setting_error(error: ValidationError) -> QlegoError:
+    first = error.errors()[0]
+    return QlegoError(f"{first['loc'][0]} = {first['input']!r}: {first['msg'].lower()}.")
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
+    """Turn ["head.entangler=ring"] into {"head.entangler": "ring"}. A later one wins."""
+    options = {}
+    for assignment in assignments:
+        key, equals, value = str(assignment).partition("=")
+        if not equals:
+            raise QlegoError(
+                f"--set {assignment} has no value. Write it like --set head.entangler=ring."
+            )
+        options[key.strip()] = value.strip()
+    return options
+
+
+def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
+    """The flat settings in a TOML file whose keys are among `keys`, with [set] as `options`.
+
+    A key is a flag's name, with hyphens or underscores. A file's path counts from the TOML file.
+    """
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise QlegoError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise QlegoError(f"{path} is not valid TOML: {error}.") from None
+    if not document:
+        raise QlegoError(f"{path} holds no settings.")
+    known = {*keys, "set"}
+    settings: dict[str, Any] = {}
+    for key, value in document.items():
+        name = key.lower().replace("-", "_")
+        if name not in known:
+            raise unknown(f"key in {path}:", key, known)
+        if name in settings:
+            raise QlegoError(f"{path} gives {name} twice.")
+        if name in PATH_FLAGS and value == "":
+            raise QlegoError(f"{path} gives {key} no value. Fill it in, or remove the line.")
+        settings[name] = beside(path, value) if name in PATH_FLAGS else value
+    options = flatten_options(settings.pop("set", {}))
+    if options.get("feature.weights"):
+        options["feature.weights"] = beside(path, options["feature.weights"])
+    return settings | {"options": options}
+
+
+def beside(file: Path | None, name: Any) -> Any:
+    """A path, or each of a list, as it counts from the TOML file if it is found there."""
+    if isinstance(name, list):
+        return [beside(file, item) for item in name]
+    return str(file.parent / str(name)) if file and (file.parent / str(name)).exists() else name
+
+
+def flatten_options(table: object) -> dict[str, Any]:
+    """The options in a [set] table, whose dotted keys TOML nests, or in a list of KEY=VALUE."""
+    if not isinstance(table, dict):
+        return parse_assignments(table if isinstance(table, list) else [str(table)])
+    options: dict[str, Any] = {}
+    for key, value in table.items():
+        nested = value if isinstance(value, dict) else {None: value}
+        options |= {key if name is None else f"{key}.{name}": v for name, v in nested.items()}
+    return options

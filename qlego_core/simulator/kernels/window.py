@@ -1,0 +1,276 @@
+"""The window's kernels: a density matrix in the Pauli basis, one sample in each lane.
+
+A state is a row of real vectors. Each live qubit is one base-4 digit of the index (I, X, Y, Z), and
+the entry is the expectation of that Pauli string. A run of rotations and channels is a 4×4 matrix
+whose first row is (1, 0, 0, 0). A step maps one state to the next, out of place, in strands:
+
+- Mixing: a strand reads the four letters of one qubit, multiplies by the matrix, and writes each
+  result, weighted, to where a two-qubit gate sends it. A new qubit is read with stride 0, and its
+  matrix starts as a reset to |0⟩.
+- Leaving: a strand contracts the qubit with one row of the matrix.
+
+Noise can't be undone, so the reverse pass recomputes each segment's states from a checkpoint.
+"""
+
+import numpy as np
+
+from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.simd import LANES, Record, Row, helper, kernel, reals, zero
+
+STEP = np.dtype(
+    [
+        ("leaves", "i8"),
+        ("enters", "i8"),
+        ("start", "i8"),  # the run's rotations
+        ("stop", "i8"),
+        ("first", "i8"),  # the strands
+        ("last", "i8"),
+        ("hole", "i8"),  # the index bits of the qubits acted on
+        ("stride", "i8"),
+        ("size", "i8"),  # of the state before the step
+        ("checkpoint", "i8"),  # where that state is in `saved`, or -1
+        ("rolling", "i8"),  # otherwise, where it is in scratch during the forward pass
+        ("taped", "i8"),  # and during the reverse pass
+    ]
+)
+STRAND = np.dtype(
+    [
+        ("count", "i8"),
+        ("source", "i8"),
+        ("targets", "i8", 4),
+        ("weights", "f8", 4),
+        ("letter", "i8"),
+        ("term", "i8"),  # the term that this strand completes, or -1
+    ]
+)
+ROTATION = np.dtype([("axis", "i8"), ("planar", "f8"), ("polar", "f8"), ("lift", "f8")])
+
+# Scratch starts with the matrix, its cotangent, and the two rows that each rotation leaves.
+MATRIX_COTANGENT, TRAIL, TRAIL_STEP = 16, 32, 8
+
+
+@helper
+def _build_matrix(step: Record, rotations: Array, cos: Row, sin: Row, tiles: int, m: Row) -> None:
+    for entry in range(16):
+        m[entry] = 1.0 if entry == 0 or (entry == 12 if step.enters else entry % 5 == 0) else 0.0
+    for index in range(step.start, step.stop):
+        rotation, trail = rotations[index], m + TRAIL + TRAIL_STEP * (index - step.start)
+        c, s = cos[index * tiles], sin[index * tiles]
+        u, v = m + 4 * (rotation.axis % 3 + 1), m + 4 * ((rotation.axis + 1) % 3 + 1)
+        for i in range(4):
+            a, b = c * u[i] - s * v[i], s * u[i] + c * v[i]
+            u[i], v[i], trail[i], trail[4 + i] = a, b, a, b
+        _shrink(rotation, m)
+        m[12] += rotation.lift
+
+
+@helper
+def _shrink(rotation: Record, m: Row) -> None:
+    for entry in range(4, 12):
+        m[entry] *= rotation.planar
+    for entry in range(12, 16):
+        m[entry] *= rotation.polar
+
+
+@helper
+def _unbuild_matrix(
+    step: Record, rotations: Array, cos: Row, sin: Row, tiles: int, m: Row, d_angles: Row
+) -> None:
+    dm = m + MATRIX_COTANGENT
+    for index in range(step.stop - 1, step.start - 1, -1):
+        rotation, trail = rotations[index], m + TRAIL + TRAIL_STEP * (index - step.start)
+        c, s = cos[index * tiles], sin[index * tiles]
+        u, v = dm + 4 * (rotation.axis % 3 + 1), dm + 4 * ((rotation.axis + 1) % 3 + 1)
+        _shrink(rotation, dm)
+        total = zero(m)
+        for i in range(4):
+            total += v[i] * trail[i] - u[i] * trail[4 + i]
+            u[i], v[i] = c * u[i] + s * v[i], c * v[i] - s * u[i]
+        d_angles[index * tiles] = total
+
+
+@helper
+def _weighted_row(m: Row, strand: Record, letter: int) -> tuple[Row, ...]:
+    row, weight = m + 4 * letter, strand.weights[letter]
+    return row[0] * weight, row[1] * weight, row[2] * weight, row[3] * weight
+
+
+@helper
+def _mix(step: Record, strand: Record, m: Row, before: Row, after: Row) -> None:
+    hole, stride, shift = step.hole, step.stride, 2 * step.enters
+    w = m[0] * strand.weights[0]
+    x, y, z = _weighted_row(m, strand, 1), _weighted_row(m, strand, 2), _weighted_row(m, strand, 3)
+    source, targets = before + strand.source, strand.targets
+    t0, t1, t2, t3 = after + targets[0], after + targets[1], after + targets[2], after + targets[3]
+    at = 0
+    for _ in range(strand.count):
+        here = source + (at >> shift)
+        a, b, c, d = here[0], here[stride], here[2 * stride], here[3 * stride]
+        t0[at] = w * a
+        t1[at] = x[0] * a + x[1] * b + x[2] * c + x[3] * d
+        t2[at] = y[0] * a + y[1] * b + y[2] * c + y[3] * d
+        t3[at] = z[0] * a + z[1] * b + z[2] * c + z[3] * d
+        at = ((at | hole) + 1) & ~hole
+
+
+@helper
+def _unmix(step: Record, strand: Record, m: Row, before: Row, d_before: Row, d_after: Row) -> None:
+    hole, stride, shift = step.hole, step.stride, 2 * step.enters
+    w = m[0] * strand.weights[0]
+    x, y, z = _weighted_row(m, strand, 1), _weighted_row(m, strand, 2), _weighted_row(m, strand, 3)
+    t0, t1 = d_after + strand.targets[0], d_after + strand.targets[1]
+    t2, t3 = d_after + strand.targets[2], d_after + strand.targets[3]
+    source, d_source = before + strand.source, d_before + strand.source
+    at = 0
+    for _ in range(strand.count):
+        here, p, q, r = d_source + (at >> shift), t1[at], t2[at], t3[at]
+        here[3 * stride] = x[3] * p + y[3] * q + z[3] * r
+        here[2 * stride] = x[2] * p + y[2] * q + z[2] * r
+        here[stride] = x[1] * p + y[1] * q + z[1] * r
+        here[0] = w * t0[at] + x[0] * p + y[0] * q + z[0] * r  # last, as the stride may be 0
+        at = ((at | hole) + 1) & ~hole
+    # A loop of its own, since twelve sums and twelve coefficients don't fit in 16 registers.
+    x0 = x1 = x2 = x3 = y0 = y1 = y2 = y3 = z0 = z1 = z2 = z3 = zero(m)
+    at = 0
+    for _ in range(strand.count):
+        here, p, q, r = source + (at >> shift), t1[at], t2[at], t3[at]
+        a, b, c, d = here[0], here[stride], here[2 * stride], here[3 * stride]
+        x0, y0, z0 = x0 + p * a, y0 + q * a, z0 + r * a
+        x1, y1, z1 = x1 + p * b, y1 + q * b, z1 + r * b
+        x2, y2, z2 = x2 + p * c, y2 + q * c, z2 + r * c
+        x3, y3, z3 = x3 + p * d, y3 + q * d, z3 + r * d
+        at = ((at | hole) + 1) & ~hole
+    _add_row(m, 1, strand.weights[1], (x0, x1, x2, x3))
+    _add_row(m, 2, strand.weights[2], (y0, y1, y2, y3))
+    _add_row(m, 3, strand.weights[3], (z0, z1, z2, z3))
+
+
+@helper
+def _add_row(m: Row, letter: int, weight: float, sums: tuple[Row, ...]) -> None:
+    row = m + MATRIX_COTANGENT + 4 * letter
+    row[0] += weight * sums[0]
+    row[1] += weight * sums[1]
+    row[2] += weight * sums[2]
+    row[3] += weight * sums[3]
+
+
+@helper
+def _leave(step: Record, strand: Record, m: Row, before: Row, target: Row) -> None:
+    hole, stride, row = step.hole, step.stride, _weighted_row(m, strand, strand.letter)
+    source, at = before + strand.source, 0
+    for index in range(strand.count):
+        a, b, c, d = (
+            source[at],
+            source[at + stride],
+            source[at + 2 * stride],
+            source[at + 3 * stride],
+        )
+        target[index] = row[0] * a + row[1] * b + row[2] * c + row[3] * d
+        at = ((at | hole) + 1) & ~hole
+
+
+@helper
+def _unleave(step: Record, strand: Record, m: Row, before: Row, d_before: Row, d_out: Row) -> None:
+    hole, stride, row = step.hole, step.stride, _weighted_row(m, strand, strand.letter)
+    source, d_source, at = before + strand.source, d_before + strand.source, 0
+    a = b = c = d = zero(m)
+    for index in range(strand.count):
+        here, d_here, p = source + at, d_source + at, d_out[index]
+        a, b = a + p * here[0], b + p * here[stride]
+        c, d = c + p * here[2 * stride], d + p * here[3 * stride]
+        d_here[0] += row[0] * p
+        d_here[stride] += row[1] * p
+        d_here[2 * stride] += row[2] * p
+        d_here[3 * stride] += row[3] * p
+        at = ((at | hole) + 1) & ~hole
+    _add_row(m, strand.letter, strand.weights[strand.letter], (a, b, c, d))
+
+
+@helper
+def _state(step: Record, saved: Row, scratch: Row, place: int) -> Row:
+    return saved + step.checkpoint if step.checkpoint >= 0 else scratch + place
+
+
+@helper
+def _advance(step: Record, strands: Array, m: Row, before: Row, after: Row) -> None:
+    for index in range(step.first, step.last):
+        strand = strands[index]
+        if not step.leaves:
+            _mix(step, strand, m, before, after)
+        elif strand.term < 0:
+            _leave(step, strand, m, before, after + strand.targets[0])
+
+
+@kernel
+def forward(
+    steps: Array,
+    strands: Array,
+    rotations: Array,
+    cosines: Floats,
+    sines: Floats,
+    checkpoints: Floats,
+    memory: Floats,
+    values: Floats,
+) -> None:
+    """Fill `values` and `checkpoints`. The last of `steps` only places the final state."""
+    tiles, scratch = values.shape[1] // LANES, reals(memory)
+    for tile in range(tiles):
+        cos, sin, saved = reals(cosines) + tile, reals(sines) + tile, reals(checkpoints[tile])
+        saved[0] = 1.0
+        for index in range(len(steps) - 1):
+            step, following = steps[index], steps[index + 1]
+            before = _state(step, saved, scratch, step.rolling)
+            after = _state(following, saved, scratch, following.rolling)
+            _build_matrix(step, rotations, cos, sin, tiles, scratch)
+            _advance(step, strands, scratch, before, after)
+            for position in range(step.first, step.last):
+                strand = strands[position]
+                if strand.term >= 0:
+                    _leave(step, strand, scratch, before, reals(values[strand.term]) + tile)
+
+
+@kernel
+def backward(
+    steps: Array,
+    strands: Array,
+    rotations: Array,
+    cosines: Floats,
+    sines: Floats,
+    checkpoints: Floats,
+    memory: Floats,
+    d_values: Floats,
+    d_angles: Floats,
+) -> None:
+    """Fill `d_angles`. The states' cotangents take the places that the forward pass rolled over."""
+    tiles, scratch = d_values.shape[1] // LANES, reals(memory)
+    for tile in range(tiles):
+        cos, sin, saved = reals(cosines) + tile, reals(sines) + tile, reals(checkpoints[tile])
+        for index in range(len(steps) - 2, -1, -1):
+            if steps[index + 1].checkpoint >= 0:
+                opening = index
+                while steps[opening].checkpoint < 0:
+                    opening -= 1
+                for again in range(opening, index):
+                    step, after = steps[again], scratch + steps[again + 1].taped
+                    _build_matrix(step, rotations, cos, sin, tiles, scratch)
+                    _advance(
+                        step, strands, scratch, _state(step, saved, scratch, step.taped), after
+                    )
+            step = steps[index]
+            before = _state(step, saved, scratch, step.taped)
+            d_before, d_after = scratch + step.rolling, scratch + steps[index + 1].rolling
+            _build_matrix(step, rotations, cos, sin, tiles, scratch)
+            for entry in range(16):
+                scratch[MATRIX_COTANGENT + entry] = 0.0
+            for entry in range(step.size if step.leaves else 0):
+                d_before[entry] = 0.0
+            for position in range(step.first, step.last):
+                strand = strands[position]
+                if not step.leaves:
+                    _unmix(step, strand, scratch, before, d_before, d_after)
+                    continue
+                d_out = d_after + strand.targets[0]
+                if strand.term >= 0:
+                    d_out = reals(d_values[strand.term]) + tile
+                _unleave(step, strand, scratch, before, d_before, d_out)
+            _unbuild_matrix(step, rotations, cos, sin, tiles, scratch, reals(d_angles) + tile)

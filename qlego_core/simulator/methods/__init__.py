@@ -1,0 +1,1 @@
+"""The ways to simulate. The planner picks the cheapest that fits."""

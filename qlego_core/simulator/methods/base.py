@@ -1,0 +1,51 @@
+"""What the planner and the executor need of a way to simulate."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from qlego_core._util.arrays import Floats
+from qlego_core.simulator.kernels.simd import LANES
+
+CHUNK_CYCLES = 3_000_000
+"""About a millisecond: enough work to hide a call from Python, or the waking of a thread."""
+
+
+class Workspace(NamedTuple):
+    """Memory for one call: `saved` has a row for each tile, and `scratch` is the thread's own."""
+
+    saved: Floats
+    scratch: Floats
+
+
+class Method(ABC):
+    """Maps the angles of a program's rotations to its terms, for whole tiles of samples.
+
+    Arrays have a column for each sample. Making a method only forecasts: whatever grows with the
+    size of the state waits for the first run.
+    """
+
+    description: str
+    tile: int = LANES
+    """The samples that are simulated together."""
+
+    saved: int
+    """The numbers that `forward` leaves for `backward`, for each tile."""
+
+    scratch: int
+    """The numbers that a thread works in."""
+
+    cost: int
+    """Roughly the processor cycles for one tile's values and gradient."""
+
+    sampled: bool = False
+    """Whether it draws random numbers. Its `backward` then needs nothing from `forward`."""
+
+    @abstractmethod
+    def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
+        """The terms' expectations, as (terms, samples)."""
+
+    @abstractmethod
+    def backward(
+        self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
+    ) -> Floats:
+        """The angles' cotangents, from the terms'. It leaves `space.saved` as it was."""

@@ -1,0 +1,152 @@
+"""Trajectories: unbiased estimates for noisy circuits too wide for a density matrix.
+
+A Pauli error is a rotation by π, so a trajectory is a noiseless program with some more rotations,
+whose angles are drawn as 0 or π. An error after a two-qubit gate is carried through the two-qubit
+gates that follow, to the start of the next run or to the sign of a term, and so costs no sweep.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from qlego_core._util.arrays import Floats
+from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
+from qlego_core.simulator.methods.damping import DampedStateVector
+from qlego_core.simulator.methods.statevector import StateVector
+from qlego_core.simulator.program import Link, Program, Rotation, Run, X, Z
+from qlego_core.simulator.sparse import Sparse
+
+_BITS = 4  # of one fault's error: X and Z on each of up to two qubits
+
+
+class Trajectories(Method):
+    tile = 1
+    saved = 0
+    sampled = True
+
+    def __init__(self, program: Program, count: int) -> None:
+        self._count, self._faults = count, _Faults(program)
+        damped = any(program.noise.on_qubit(qubit).damping for qubit in program.qubits)
+        self._pure = pure = (DampedStateVector if damped else StateVector)(self._faults.program)
+        tiles = -(-count // pure.tile)
+        self._tiles = max(1, min(tiles, CHUNK_CYCLES // pure.cost))
+        self.scratch = self._tiles * pure.saved + pure.scratch
+        self.cost = tiles * pure.cost
+        # Each trajectory's value lies in [-1, 1], so its variance is at most 1.
+        self.description = (
+            f"{count:,} noise trajectories a sample, standard error at most {count**-0.5:.2g}"
+        )
+
+    def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
+        totals = np.zeros((len(self._faults.program.terms), angles.shape[1]))
+        for sample, _, weights, values in self._draw(angles, space, seed):
+            totals[:, sample] += (weights * values).sum(axis=1)
+        return totals.astype(angles.dtype)
+
+    def backward(
+        self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
+    ) -> Floats:
+        totals = np.zeros(angles.shape)
+        for sample, call, weights, _ in self._draw(angles, space, seed):
+            d_angles = self._pure.backward(*call, weights * cotangents[:, sample, None])
+            totals[:, sample] += d_angles[self._faults.own_rows].sum(axis=1)
+        return totals.astype(angles.dtype)
+
+    def _draw(
+        self, angles: Floats, space: Workspace, seed: tuple[int, ...]
+    ) -> Iterator[tuple[int, tuple[Floats, Workspace, tuple[int, ...]], Floats, Floats]]:
+        """Run groups of trajectories: their sample, the call, the terms' weights and values."""
+        pure, width = self._pure, self._tiles * self._pure.tile
+        saved, scratch = np.split(space.scratch, [self._tiles * pure.saved])
+        inner = Workspace(saved.reshape(self._tiles, pure.saved), scratch)
+        rng = np.random.default_rng(seed)
+        for sample in range(angles.shape[1]):
+            for done in range(0, self._count, width):
+                columns = min(width, -(-(self._count - done) // pure.tile) * pure.tile)
+                turns, negations = self._faults.draw(rng, columns)
+                drawn = (np.pi * turns).astype(angles.dtype)
+                drawn[self._faults.own_rows] = angles[:, sample, None]
+                weights = (1 - 2 * negations) * (done + np.arange(columns) < self._count)
+                call = drawn, inner, (int(rng.integers(2**63)),)
+                yield (
+                    sample,
+                    call,
+                    (weights / self._count).astype(angles.dtype),
+                    pure.forward(*call),
+                )
+
+
+class _Faults:
+    """The program with rotations added for Pauli errors, and the errors that switch each one on.
+
+    An error is a set of bits. A rotation is by π, or a term negated, when an odd number of the bits
+    in its set are 1.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.own_rows: list[int] = []
+        self._chances: list[tuple[float, int]] = []  # of each fault, and its number of errors
+        self._rotations: list[Rotation] = []
+        self._causes: list[set[int]] = []
+        self._carried: dict[tuple[int, int], set[int]] = defaultdict(set)  # by qubit, and X or Z
+        steps = [
+            self._add_run(step, program) if isinstance(step, Run) else self._add_link(step)
+            for step in program.steps
+        ]
+        self.program = replace(program, rotations=self._rotations, steps=steps)
+        for term in program.terms:
+            self._causes.append(set())
+            for qubit, letter in term:
+                for axis in {X, Z} - {letter}:
+                    self._causes[-1] ^= self._carried[qubit, axis]
+        entries = ((row, bit, 1.0) for row, bits in enumerate(self._causes) for bit in bits)
+        self._effects = Sparse((len(self._causes), _BITS * len(self._chances)), entries)
+        self._odds, self._kinds = np.reshape(self._chances, (-1, 2)).T[:, :, None]
+
+    def draw(self, rng: np.random.Generator, columns: int) -> tuple[Floats, Floats]:
+        """For each trajectory, 1 for each rotation that is by π, and 1 for each negated term."""
+        draws = rng.random((2, len(self._chances), columns))
+        errors = (draws[0] < self._odds) * (1 + draws[1] * self._kinds).astype(np.int64)
+        bits = errors[:, None] >> np.arange(_BITS)[:, None] & 1
+        switched = (self._effects @ bits.reshape(_BITS * len(errors), columns).astype(float)) % 2
+        return switched[: len(self._rotations)], switched[len(self._rotations) :]
+
+    def _fault(self, chance: float, bits: int) -> list[set[int]]:
+        """The bits of an error that, with this chance, is any one but all zeros."""
+        if not chance:
+            return [set() for _ in range(bits)]
+        self._chances.append((chance, 2**bits - 1))
+        return [{_BITS * (len(self._chances) - 1) + bit} for bit in range(bits)]
+
+    def _add_errors(self, x: set[int], z: set[int], *, damped: bool) -> None:
+        self._rotations += Rotation(X, math.pi, False), Rotation(Z, math.pi, damped)
+        self._causes += x, z
+
+    def _add_run(self, run: Run, program: Program) -> Run:
+        start, noise = len(self._rotations), program.noise.on_qubit(run.qubit)
+        x, z = (self._carried.pop((run.qubit, axis), set()) for axis in (X, Z))
+        self._add_errors(x, z, damped=False)
+        for rotation in program.rotations[run.start : run.stop]:
+            self.own_rows.append(len(self._rotations))
+            self._rotations.append(rotation._replace(noisy=False))
+            self._causes.append(set())
+            if rotation.noisy:
+                x, z = self._fault(noise.depolarizing, 2)
+                self._add_errors(x, z | self._fault(noise.dephasing, 1)[0], damped=True)
+        return Run(run.qubit, start, len(self._rotations))
+
+    def _add_link(self, link: Link) -> Link:
+        carried, (first, second) = self._carried, link.qubits
+        if link.name == "CNOT":
+            carried[second, X] ^= carried[first, X]
+            carried[first, Z] ^= carried[second, Z]
+        else:
+            carried[second, Z] ^= carried[first, X]
+            carried[first, Z] ^= carried[second, X]
+        places = (first, X), (first, Z), (second, X), (second, Z)
+        for place, bit in zip(places, self._fault(link.error, 4), strict=True):
+            carried[place] ^= bit
+        return link
