@@ -84,10 +84,10 @@ def qlego_backends() -> list[BlockInfo]:
         ),
         BlockInfo(
             name="aer",
-            summary="Qiskit's Aer simulator, through pennylane-qiskit",
+            summary="Qiskit's Aer simulator",
             target="qlego_pennylane.aer:Aer",
             api_version=1,
             options=(_MEMORY,),
-            requires=("pennylane-qiskit",),
+            requires=("qiskit-aer",),
         ),
     ]

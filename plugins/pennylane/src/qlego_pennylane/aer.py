@@ -1,8 +1,8 @@
 """The `aer` backend.
 
-pennylane-qiskit translates the gates once, with symbolic angles, and Aer binds a whole batch to
-them. Its `qiskit.aer` device would transpile every sample anew, merge the gates that noise must
-follow, and could only sample a noisy circuit.
+The gates are translated once, with symbolic angles, and Aer binds a whole batch to them.
+pennylane-qiskit's `qiskit.aer` device would transpile every sample anew, merge the gates that noise
+must follow, and could only sample a noisy circuit.
 """
 
 import os
@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-from pennylane_qiskit.converter import QISKIT_OPERATION_MAP
 from qiskit import QuantumCircuit
 from qiskit.circuit import ParameterVector
 from qiskit.quantum_info import Kraus, Pauli
@@ -24,6 +23,7 @@ from qlego_pennylane.memory import MemoryBudget, state_bytes
 from qlego_pennylane.operations import Floats, Setting, operations, settings
 
 _ROWS_A_JOB = 1024
+_METHODS = {"Hadamard": "h", "PauliX": "x", "CNOT": "cx"}
 
 
 class Aer(Backend):
@@ -79,8 +79,8 @@ def _programs(circuit: Circuit, noise: Noise, *, sampled: bool) -> list[tuple[Se
                 # Qiskit's matrices put the first qubit last.
                 program.append(Kraus(operation.kraus_matrices()), operation.wires.labels[::-1])
             else:
-                gate = QISKIT_OPERATION_MAP[operation.name](*operation.data)
-                program.append(gate, operation.wires.labels)
+                add = getattr(program, _METHODS.get(operation.name, operation.name.lower()))
+                add(*operation.data, *operation.wires.labels)
         if sampled:
             program.measure_all()
         for column in () if sampled else setting.columns:
