@@ -3,9 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError, unknown
+from qlego_core.circuit.checks import distinct, real, settle
+from qlego_core.circuit.table import PAULIS
 
 CHANNELS = ("depolarizing", "dephasing", "damping", "two_qubit", "readout")
 
@@ -43,12 +49,22 @@ class Noise:
     readout_bias: PerQubit = 0.0
 
     def __post_init__(self) -> None:
-        for channel in CHANNELS:
-            for probability in self._values(channel):
-                if not 0 <= probability <= 1:
+        for field in fields(self):
+            if np.iterable(given := getattr(self, field.name)) and not isinstance(given, str):
+                settle(self, **{field.name: tuple(_entry(field.name, each) for each in given)})
+            for value in self._values(field.name):
+                if not 0 <= real(f"Noise {field.name}", value) <= 1 and field.name in CHANNELS:
                     raise QlegoError(
-                        f"Noise {channel}={probability} is not a probability from 0 to 1."
+                        f"Noise {field.name}={value} is not a probability from 0 to 1."
                     )
+        flips, biases = self._values("readout"), self._values("readout_bias")
+        both = isinstance(self.readout, tuple) and isinstance(self.readout_bias, tuple)
+        for flip, bias in zip(flips, biases, strict=False) if both else product(flips, biases):
+            if abs(bias) > min(flip, 1 - flip) + 1e-9:
+                raise QlegoError(
+                    f"Noise readout_bias={bias} is too large for readout={flip}: their sum and "
+                    "their difference are the chances of misreading a 1 and a 0."
+                )
 
     @classmethod
     def parse(cls, spec: str | None) -> Noise:
@@ -91,8 +107,47 @@ class Noise:
             return self.two_qubit
         return next((p for a, b, p in self.two_qubit if {a, b} == {first, second}), 0.0)
 
+    def channels(self, qubits: tuple[int, ...]) -> dict[str, float]:
+        """The channels that follow a gate on one or two qubits, in order, and their chances."""
+        if len(qubits) == 2:
+            chances = {"two_qubit": self.on_pair(*qubits)}
+        else:
+            chances = dict(zip(CHANNELS[:3], self.on_qubit(*qubits), strict=False))
+        return {channel: float(chance) for channel, chance in chances.items() if chance}
+
+    @staticmethod
+    def kraus(channel: str, probability: float) -> list[Array]:
+        """The Kraus matrices of one of the channels that follow gates."""
+        if channel == "damping":
+            kept, lost = [[1, 0], [0, 1 - probability]], [[0, probability], [0, 0]]
+            return list(np.sqrt(np.array([kept, lost], complex)))
+        one, x, y, z = PAULIS.values()
+        pairs = [np.kron(*pair) for pair in product((one, x, y, z), repeat=2)]
+        strings = {"depolarizing": [one, x, y, z], "dephasing": [one, z], "two_qubit": pairs}
+        if channel not in strings:
+            raise unknown("channel", channel, CHANNELS[:4])
+        nothing, *errors = strings[channel]
+        each = np.sqrt(probability / len(errors))
+        return [np.sqrt(1 - probability) * nothing, *(each * error for error in errors)]
+
+    def readout_kraus(self, qubit: int) -> list[Array]:
+        """The Kraus matrices that misread `qubit`, to apply just before measuring it in Z."""
+        *_, flip, bias = self.on_qubit(qubit)
+        up, down = flip - bias, flip + bias
+        chances = [[[1 - up, 0], [0, 1 - down]], [[0, 0], [up, 0]], [[0, down], [0, 0]]]
+        return list(np.sqrt(np.clip(chances, 0, 1).astype(complex)))
+
     def _values(self, name: str) -> list[float]:
         value = getattr(self, name)
         if not isinstance(value, tuple):
             return [value]
         return [entry[2] for entry in value] if name == "two_qubit" else list(value)
+
+
+def _entry(channel: str, given: Any) -> Any:
+    if channel != "two_qubit":
+        return given
+    if not np.iterable(given) or len(entry := tuple(given)) != 3:
+        raise QlegoError(f"Noise two_qubit lists (qubit, qubit, probability), not {given!r}.")
+    distinct("Noise two_qubit", entry[:2])
+    return entry

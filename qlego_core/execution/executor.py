@@ -17,6 +17,7 @@ from qlego_core._util.cache import cache_folder
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
+from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.execution.shifts import parameter_shift, shifted_angles, spsa
@@ -45,18 +46,17 @@ class Executor:
         self.gradient = gradient or ("offline" if self.remote else local_default)
         self._authorised: Backend | None = None
         self.restart("start")
+        instead = f"Leave it out, or use {setting('backend', 'sim')}."
         if noise and not instance.applies_noise:
-            raise QlegoError(
-                f"The backend {backend.name} can't apply --noise. Leave it out, or use sim."
-            )
+            raise QlegoError(f"The backend {backend.name} can't apply {setting('noise')}. {instead}")
         if self.shots and not (instance.samples_shots or instance.default_shots):
             raise QlegoError(
-                f"The backend {backend.name} can't sample --shots. Leave it out, or use sim."
+                f"The backend {backend.name} can't sample {setting('shots')}. {instead}"
             )
         if self.gradient == "exact" and not instance.differentiates:
             raise QlegoError(
                 f"The backend {backend.name} has no exact gradient. "
-                "Use --gradient parameter-shift, spsa, twin or offline."
+                f"Use {setting('gradient', 'parameter-shift')}, spsa, twin or offline."
             )
 
     def __getstate__(self) -> dict[str, Any]:

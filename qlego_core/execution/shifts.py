@@ -65,11 +65,6 @@ def _run_around(backend: Backend, request: Request, steps: Floats) -> tuple[Floa
 
 
 def _to_slots(request: Request, columns: Ints, by_angle: Floats) -> tuple[Floats, Floats]:
-    per_sample, shared = np.zeros(request.per_sample.shape), np.zeros(request.shared.shape)
-    for column, gradient in zip(columns, by_angle.T, strict=True):
-        slot = request.circuit.slots[column]
-        if slot.shared:
-            shared[slot.index] += slot.scale * gradient.sum()
-        else:
-            per_sample[:, slot.index] += slot.scale * gradient
-    return per_sample, shared
+    every = np.zeros((len(by_angle), len(request.circuit.slots)))
+    every[:, columns] = by_angle
+    return request.slot_gradients(every)

@@ -4,8 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 
+import numpy as np
+
 from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit
+from qlego_core.circuit.checks import natural
 from qlego_core.circuit.noise import Noise
 
 Pullback = Callable[[Floats], tuple[Floats, Floats]]
@@ -27,6 +31,28 @@ class Request:
     noise: Noise = field(default_factory=Noise)
     shots: int | None = None
     seed: int = 1
+
+    def __post_init__(self) -> None:
+        circuit = self.circuit
+        if not (isinstance(circuit, Circuit) and isinstance(self.noise, Noise)):
+            raise QlegoError("A Request takes a Circuit, and a Noise such as Noise.parse gives.")
+        shapes = np.shape(self.per_sample), np.shape(self.shared)
+        if (shapes[0][1:], shapes[1]) != ((circuit.sample_slots,), (circuit.shared_slots,)):
+            raise QlegoError(
+                f"The circuit takes arrays of shape (batch, {circuit.sample_slots}) and "
+                f"({circuit.shared_slots},), not {shapes[0]} and {shapes[1]}."
+            )
+        if self.shots is not None and natural("The number of shots", self.shots) == 0:
+            raise QlegoError("A Request can't have 0 shots. None asks for exact values.")
+
+    def slot_gradients(self, by_angle: Floats) -> tuple[Floats, Floats]:
+        """From derivatives shaped as `angles()` to those of `per_sample` and `shared`."""
+        circuit, dtype = self.circuit, self.per_sample.dtype
+        columns, scales, _ = circuit.angle_map
+        by_slot = np.zeros((circuit.sample_slots + circuit.shared_slots, len(by_angle)))
+        np.add.at(by_slot, columns, (by_angle * scales).T)
+        per_sample, shared = np.split(by_slot, [circuit.sample_slots])
+        return per_sample.T.astype(dtype), shared.sum(axis=1).astype(dtype)
 
     def angles(self) -> Floats:
         """The angle of each gate that has a slot, in gate order: (batch, such gates)."""
@@ -52,10 +78,10 @@ class Backend(ABC):
     """
 
     applies_noise: bool = False
-    """Whether it honours `Request.noise`. If not, the core refuses `--noise`."""
+    """Whether it honours `Request.noise`. If not, the core refuses noise."""
 
     samples_shots: bool = False
-    """Whether it honours `Request.shots`. If not, the core refuses `--shots`."""
+    """Whether it honours `Request.shots`. If not, the core refuses shots."""
 
     differentiates: bool = False
     """Whether it implements `run_with_vjp`."""

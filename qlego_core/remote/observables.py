@@ -7,7 +7,7 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core.circuit import Circuit, Pauli
+from qlego_core.circuit import Pauli
 from qlego_core.circuit.noise import Noise
 
 MAX_MITIGATED_WEIGHT = 10
@@ -18,24 +18,6 @@ Readout = Sequence[tuple[float, float]]
 
 def readout_of(noise: Noise, qubits: int) -> Readout:
     return [(own.readout, own.readout_bias) for own in map(noise.on_qubit, range(qubits))]
-
-
-def bases(circuit: Circuit) -> dict[str, list[int]]:
-    """Bases (a letter for each qubit) that cover the observables, and which each one measures."""
-    groups: list[tuple[dict[int, str], list[int]]] = []
-    for index, pauli in enumerate(circuit.observables):
-        wanted = dict(zip(pauli.qubits, pauli.letters, strict=True))
-        for letters, members in groups:
-            if all(letters.get(qubit, letter) == letter for qubit, letter in wanted.items()):
-                letters.update(wanted)
-                members.append(index)
-                break
-        else:
-            groups.append((wanted, [index]))
-    return {
-        "".join(letters.get(qubit, "Z") for qubit in range(circuit.qubits)): members
-        for letters, members in groups
-    }
 
 
 def expectations(bits: Sequence[Array], observables: Sequence[Pauli]) -> Floats:
