@@ -75,7 +75,7 @@ class Circuit:
         return angles
 
     def bases(self) -> dict[str, list[int]]:
-        """Bases (a letter a qubit) that cover the Pauli strings, and the columns that each gives."""
+        """Bases (a letter a qubit) that cover the Pauli strings, and the columns of each."""
         groups: list[tuple[dict[int, str], list[int]]] = []
         for index, pauli in enumerate(self.observables):
             wanted = dict(zip(pauli.qubits, pauli.letters, strict=True))

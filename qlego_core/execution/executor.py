@@ -48,7 +48,9 @@ class Executor:
         self.restart("start")
         instead = f"Leave it out, or use {setting('backend', 'sim')}."
         if noise and not instance.applies_noise:
-            raise QlegoError(f"The backend {backend.name} can't apply {setting('noise')}. {instead}")
+            raise QlegoError(
+                f"The backend {backend.name} can't apply {setting('noise')}. {instead}"
+            )
         if self.shots and not (instance.samples_shots or instance.default_shots):
             raise QlegoError(
                 f"The backend {backend.name} can't sample {setting('shots')}. {instead}"

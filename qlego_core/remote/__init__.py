@@ -1,5 +1,6 @@
 """Running circuits on a service that bills for them: priced first, capped, never paid for twice."""
 
+from qlego_core.circuit.qasm import qasm_program
 from qlego_core.remote.backend import Measured, RemoteBackend
 from qlego_core.remote.cost import Budget, Estimate, Rates
 from qlego_core.remote.service import Device, Job, NoReply, Outcome, RateLimited, Service
@@ -16,4 +17,5 @@ __all__ = [
     "Rates",
     "RemoteBackend",
     "Service",
+    "qasm_program",
 ]

@@ -20,7 +20,6 @@ from qlego_core.remote.dispatch import Dispatcher
 from qlego_core.remote.journal import Journal
 from qlego_core.remote.observables import (
     Readout,
-    bases,
     check_mitigable,
     expectations,
     mitigate,
@@ -95,7 +94,7 @@ class RemoteBackend(Backend):
     def estimate(self, circuit: Circuit, shots: int, batches: Sequence[int]) -> Estimate:
         """What one `run` for each number of rows in `batches` would send and cost."""
         device = self._checked_device(circuit, shots)
-        settings, size = len(bases(circuit)), _rows_per_job(device, shots)
+        settings, size = len(circuit.bases()), _rows_per_job(device, shots)
         jobs = settings * sum(-(-int(rows) // size) * n for rows, n in Counter(batches).items())
         circuits = settings * int(sum(batches))
         cost, words = price(device.rates, jobs, circuits * shots), str(device.rates)
@@ -161,7 +160,7 @@ class RemoteBackend(Backend):
 
     def _from_jobs(self, request: Request) -> Iterator[tuple[slice, list[int], Floats, Readout]]:
         circuit, device = request.circuit, self.device(request.circuit)
-        columns = bases(circuit)
+        columns = circuit.bases()
         split = _split(request, device)
         results = self._execute(device, [job for _, job in split]) if split else ()
         for (rows, job), (bits, readout) in zip(split, results, strict=True):
@@ -219,7 +218,7 @@ def _split(request: Request, device: Device) -> list[tuple[slice, Job]]:
     size = _rows_per_job(device, request.shots)
     pieces = [
         (basis, slice(start, start + size))
-        for basis in bases(request.circuit)
+        for basis in request.circuit.bases()
         for start in range(0, len(angles), size)
     ]
     # Jobs with equal rows still get shots of their own, because their seeds differ.

@@ -10,9 +10,9 @@ import pytest
 from scipy.special import softmax
 
 from qlego_core import Circuit, Gate, Pauli, Slot
+from qlego_core.circuit.qasm import circuit_qasm
 from qlego_core.conformance import reference
 from qlego_core.conformance.probes import EVERY_GATE, request_for
-from qlego_core.runs.exporting import circuit_qasm
 from tests.support import blobs, qlego, refusal, write_blobs
 
 pytest.importorskip("qiskit_qasm3_import")

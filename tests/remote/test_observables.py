@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from qlego_core import Noise, Pauli, QlegoError
 from qlego_core.conformance import reference
 from qlego_core.conformance.probes import EVERY_GATE, request_for
-from qlego_core.remote.observables import bases, mitigate, readout_of, with_factors
+from qlego_core.remote.observables import mitigate, readout_of, with_factors
 from tests.remote.mock import Cloud, measure
 
 BIASED = Noise(readout=(0.15, 0.02, 0.1), readout_bias=(0.12, -0.02, -0.08))
 
 
 def test_observables_that_agree_on_every_qubit_share_their_shots():
-    assert bases(EVERY_GATE) == {"ZZZ": [0, 1, 2], "YXZ": [3, 4, 5, 6]}
+    assert EVERY_GATE.bases() == {"ZZZ": [0, 1, 2], "YXZ": [3, 4, 5, 6]}
 
 
 @given(st.lists(st.tuples(st.floats(0, 0.45), st.floats(0, 0.45)), min_size=3, max_size=3))

@@ -4,7 +4,9 @@ import numpy as np
 from hypothesis import strategies as st
 
 from qlego_core import Circuit, Gate, Noise, Pauli, Request, Slot, entangling_layer
-from qlego_core.circuit import GATE_WIDTHS, ROTATIONS
+from qlego_core.circuit import ROTATIONS
+
+GATE_WIDTHS = {"RX": 1, "RY": 1, "RZ": 1, "H": 1, "S": 1, "X": 1, "CNOT": 2, "CZ": 2}
 
 EVERY_CHANNEL = Noise(depolarizing=0.02, dephasing=0.03, damping=0.05, two_qubit=0.04, readout=0.02)
 
