@@ -4,6 +4,9 @@ import pytest
 
 from qlego_core import registry
 
+# Released plugins lie there, with tests of their own.
+collect_ignore = ["fixtures"]
+
 
 @pytest.fixture
 def install_plugin(tmp_path_factory, monkeypatch):
