@@ -18,7 +18,7 @@ from qiskit_aer import AerSimulator
 
 from qlego_core import Circuit, Request
 from qlego_core.runs.folder import RunFolder
-from qlego_core.runs.loading import restore_assembly
+from qlego_core.runs.restoring import restore_assembly
 from qlego_core.simulator.backend import Simulator
 from qlego_heron.backend import Heron
 from qlego_heron.chip import snapshot

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qlego_core._util.wording import setting as setting
     from qlego_core.api.estimator import LegoClassifier as LegoClassifier
     from qlego_core.api.layer import QuantumLayer as QuantumLayer
+    from qlego_core.api.loading import load as load
     from qlego_core.circuit import Circuit as Circuit
     from qlego_core.circuit import Gate as Gate
     from qlego_core.circuit import Pauli as Pauli
@@ -36,7 +37,6 @@ if TYPE_CHECKING:
     from qlego_core.registry.hookspecs import hookimpl as hookimpl
     from qlego_core.registry.records import BlockInfo as BlockInfo
     from qlego_core.registry.records import Option as Option
-    from qlego_core.runs.loading import load as load
 
 _HOMES = {
     "Backend": "protocols.backend",
@@ -62,7 +62,7 @@ _HOMES = {
     "Slot": "circuit",
     "entangling_layer": "circuit",
     "hookimpl": "registry.hookspecs",
-    "load": "runs.loading",
+    "load": "api.loading",
     "setting": "_util.wording",
 }
 

@@ -67,7 +67,7 @@ def test_many_classes_train_even_with_fewer_qubits(classes):
 
 
 def test_a_fixed_readout_with_more_classes_than_qubits_is_refused():
-    with pytest.raises(QlegoError, match=r"--qubits 5, or --set head\.readout=linear"):
+    with pytest.raises(QlegoError, match=r'qubits=5, or options={"head.readout": "linear"}'):
         small(options={"head.readout": "pooled"}).fit(*blobs(classes=5))
 
 

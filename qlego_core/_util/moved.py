@@ -17,6 +17,7 @@ _MOVED = {
     "noise": "circuit.noise",
     "progress": "_util.progress",
     "records": "registry.records",
+    "runs.loading": "api.loading",
     "training.execution": "execution.executor",
 }
 

@@ -14,15 +14,14 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.progress import SILENT, Recorder
+from qlego_core.api.loading import TrainedModel
 from qlego_core.data.reading import from_arrays
 from qlego_core.data.splitting import split
 from qlego_core.registry.records import KINDS, OptionValue
-from qlego_core.runs.assembling import record_training
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.folder import RunFolder, check_destination, locked
-from qlego_core.runs.loading import TrainedModel
-from qlego_core.runs.preparation import planned_requests, prepare
-from qlego_core.training.loop import train
+from qlego_core.runs.preparation import prepare
+from qlego_core.training.pipeline import planned_requests, train_head
 
 
 class LegoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
@@ -79,10 +78,11 @@ class LegoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         prepared = prepare(config, splits, progress, objects)
         assembly, manifest = prepared.assembly, prepared.manifest
         if assembly.executor:
-            assembly.executor.authorise(planned_requests(assembly, manifest.summary.data))
-        extractor, parts = prepared.extract(progress, data_name=None)
-        trained = train(assembly, parts, progress)
-        record_training(manifest.summary, assembly, trained)
+            sizes = manifest.summary.data.sizes
+            assembly.executor.authorise(planned_requests(assembly, config.regimen(), sizes))
+        extractor, parts = prepared.extract(progress)
+        trained = train_head(assembly, config.regimen(), parts, progress)
+        manifest.summary.record_training(assembly, trained)
         manifest.notes, manifest.summary.warnings = progress.notes, progress.warnings
         self._record = (manifest, extractor, parts, trained)
         self._model = TrainedModel(splits.schema, extractor, assembly)

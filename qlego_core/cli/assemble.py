@@ -84,11 +84,11 @@ def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> N
 def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:
     from qlego_core.cli.summary import show_dry_run
     from qlego_core.runs.assembling import read_and_prepare
-    from qlego_core.runs.preparation import planned_requests
+    from qlego_core.training.pipeline import planned_requests
 
     prepared = read_and_prepare(config, terminal)
     summary, assembly = prepared.manifest.summary, prepared.assembly
-    requests = planned_requests(assembly, summary.data)
+    requests = planned_requests(assembly, config.regimen(), summary.data.sizes)
     show_dry_run(terminal, summary, assembly, requests, as_json=as_json)
 
 

@@ -39,7 +39,7 @@ def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **g
     from qlego_core.runs.evaluation import Evaluation, prepare_task
     from qlego_core.runs.exporting import inputs_csv, run_qasm
     from qlego_core.runs.folder import RunFolder
-    from qlego_core.runs.loading import restore_assembly
+    from qlego_core.runs.restoring import restore_assembly
 
     terminal, folder = Terminal(output_is_data=True), RunFolder.open(run)
     assembly = restore_assembly(folder)

@@ -35,7 +35,7 @@ def command(*, out: Path, overwrite: bool, as_json: bool, **given: Any) -> None:
     from qlego_core.features.pretraining import pretrain
 
     terminal = Terminal(output_is_data=as_json)
-    pretrained = pretrain(config, terminal)
+    pretrained = pretrain(str(config.feature), config.options, config.data, config.seed, terminal)
     pretrained.write(out)
     origin = pretrained.provenance
     terminal.say(f"Pre-trained {origin.feature} on {origin.samples:,} samples of {origin.source}.")

@@ -12,7 +12,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
 
 if TYPE_CHECKING:
-    from qlego_core.analysis.studies.planning import Once, Plan
+    from qlego_core.analysis.studies.planning import Once, StudyPlan
     from qlego_core.analysis.studies.results import Findings, Results
     from qlego_core.analysis.studies.running import StudyFolder
     from qlego_core.cli.terminal import Terminal
@@ -32,7 +32,7 @@ def check_workers(jobs: int | None, scheduler: str | None) -> None:
 
 
 def run_plans(
-    plans: Sequence[Plan],
+    plans: Sequence[StudyPlan],
     folder: StudyFolder,
     progress: Once,
     *,
@@ -55,7 +55,7 @@ def run_plans(
 
 
 def show_dry_run(
-    terminal: Terminal, plans: Sequence[Plan], folder: StudyFolder, *, redo: bool
+    terminal: Terminal, plans: Sequence[StudyPlan], folder: StudyFolder, *, redo: bool
 ) -> dict[str, Any]:
     """Show the cells and their price, and return what a dry run adds to the JSON."""
     from qlego_core.analysis.studies.pricing import estimate

@@ -71,7 +71,7 @@ def show_dry_run(
     if executor:
         terminal.say("\nCircuit", "bold")
         terminal.say(draw_circuit(executor.circuit, terminal.out.width))
-        memory = executor.for_training.plan(assembly.batch_size).memory_bytes
+        memory = executor.for_training.plan(assembly.blueprint.batch_size).memory_bytes
         estimate = executor.estimate(requests)
     terminal.facts(
         [

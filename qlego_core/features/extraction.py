@@ -23,17 +23,19 @@ _BATCH = 64
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One split, as a head sees it: projected features, class numbers, and ids as text."""
+    """One split, as a head sees it: projected features, targets, and ids as text."""
 
     x: Floats
-    y: Ints
+    y: Array
     ids: Array
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Ints) -> Part:
-        return Part(self.x[rows], self.y[rows], self.ids[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return Part(self.x[rows], self.y[rows], self.ids[rows], weights)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,17 @@ class Parts:
     train: Part
     validation: Part
     test: Part
+
+    @classmethod
+    def of(cls, splits: Splits, x: Floats, weights: Floats | None = None) -> Parts:
+        """From the features of all the samples."""
+        assert splits.data.y is not None
+        whole = Part(x, splits.data.y, sample_ids(splits.data), weights)
+        return cls(*map(whole.take, (splits.train, splits.validation, splits.test)))
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return len(self.train), len(self.validation), len(self.test)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,10 +73,9 @@ class Extractor:
 
 def fit_extractor(
     block: Block[FeatureBlock], splits: Splits, context: FitContext, data_name: str | None = None
-) -> tuple[Extractor, Parts]:
-    """Fit on the training split and project every split. `data_name` is the value of --data."""
+) -> tuple[Extractor, Floats]:
+    """Fit on the training split and project every sample. `data_name` is the value of --data."""
     data = splits.data
-    assert data.y is not None
     origin = fit_feature(block, data.take(splits.train), context, data_name)
     # All samples at once, so that every resplit of them finds the same cache entry.
     features = extract(block, data, context.progress)
@@ -76,9 +88,7 @@ def fit_extractor(
         seed=context.seed,
         rescale=data.kind == "table",
     )
-    whole = Part(projection(features), data.y, sample_ids(data))
-    parts = Parts(*(whole.take(rows) for rows in (splits.train, splits.validation, splits.test)))
-    return Extractor(block, projection, origin), parts
+    return Extractor(block, projection, origin), projection(features)
 
 
 def sample_ids(data: Dataset) -> Array:

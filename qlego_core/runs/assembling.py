@@ -9,18 +9,15 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress, Recorder
 from qlego_core.data.reading import read
 from qlego_core.data.splitting import split
-from qlego_core.features.extraction import Extractor, Part, Parts
+from qlego_core.features.extraction import Extractor, Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.folder import JOURNAL, RunFolder, check_destination, locked
-from qlego_core.runs.manifest import Summary, Training
-from qlego_core.runs.preparation import Prepared, planned_requests, prepare
+from qlego_core.runs.manifest import Summary
+from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.checkpoint import Checkpoint
-from qlego_core.training.loop import train
-from qlego_core.training.metrics import score
-from qlego_core.training.symptoms import collapse_warning, linear_probe
-from qlego_core.training.testing import Outcome, limited_rows, run_model
+from qlego_core.training.pipeline import planned_requests, score_head, train_head
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def assemble_run(
         # An earlier run gives way only once the feature block is known to work.
         if not replacing:
             run.begin()
-        extracted = prepared.extract(progress, config.data.data)
+        extracted = prepared.extract(progress)
         if replacing:
             run.begin()
         return _go_on(run, prepared, *extracted, progress)
@@ -79,8 +76,8 @@ def resume_run(path: Path, caps: Mapping[str, Any], shown: Progress) -> Finished
             run.manifest = prepared.manifest
             _authorise(run, prepared.assembly, progress)
             run.begin()
-            return _go_on(run, prepared, *prepared.extract(progress, config.data.data), progress)
-        assembly = assemble(config, manifest.summary.data.classes, saved=manifest.circuit)
+            return _go_on(run, prepared, *prepared.extract(progress), progress)
+        assembly = assemble(config.blueprint(), run.objective(), saved=manifest.circuit)
         start = run.checkpoint()
         done = len(start.history) if start else 0
         shown.note(f"Going on from the end of epoch {done}.")
@@ -89,27 +86,10 @@ def resume_run(path: Path, caps: Mapping[str, Any], shown: Progress) -> Finished
         return Finished(run)
 
 
-def record_training(summary: Summary, assembly: Assembly, trained: Checkpoint) -> None:
-    summary.training = Training(
-        executed_on=assembly.executed_on(training=True),
-        gradient=assembly.config.gradient,
-        lr=trained.lr,
-        epochs=len(trained.history),
-        best_epoch=trained.best_epoch,
-    )
-
-
-def record_test(summary: Summary, outcome: Outcome, train: Part, tested: Part) -> None:
-    summary.data.test = len(tested)
-    summary.test = score(outcome.logits, tested.y)
-    raw = outcome.unmitigated
-    summary.test_unmitigated = None if raw is None else score(raw, tested.y)
-    summary.linear_probe = linear_probe(train, tested)
-
-
 def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int = 0) -> None:
     if assembly.executor:
-        requests = planned_requests(assembly, run.manifest.summary.data, done)
+        regimen, data = run.manifest.config.regimen(), run.manifest.summary.data
+        requests = planned_requests(assembly, regimen, data.sizes, done)
         assembly.executor.authorise(requests, run.path / JOURNAL / "assemble", progress.shown)
 
 
@@ -126,15 +106,15 @@ def _go_on(
 def _train_and_test(
     run: RunFolder, assembly: Assembly, parts: Parts, progress: Recorder, start: Checkpoint | None
 ) -> None:
-    trained = train(assembly, parts, progress, start=start, save=run.save_checkpoint)
-    rows = limited_rows(parts.test.y, assembly.config.limit)
-    tested = parts.test.take(rows)
-    outcome = run_model(assembly, tested.x)
-    if warning := collapse_warning(outcome.logits, tested, parts, trained):
-        progress.warn(warning)
-    summary = run.manifest.summary
+    config, summary, objective = run.manifest.config, run.manifest.summary, assembly.objective
+    trained = train_head(
+        assembly, config.regimen(), parts, progress, start=start, save=run.save_checkpoint
+    )
+    rows = objective.limited_rows(parts.test.y, config.limit)
+    samples = parts.test.take(rows)
+    tested = score_head(assembly, parts, samples, progress, trained)
     summary.executed_on = assembly.executed_on()
     summary.warnings = list(dict.fromkeys([*summary.warnings, *progress.warnings]))
-    record_training(summary, assembly, trained)
-    record_test(summary, outcome, parts.train, tested)
-    run.save_trained(trained, rows, outcome.logits)
+    summary.record_training(assembly, trained)
+    summary.record_test(tested, objective.probe(parts.train, samples))
+    run.save_trained(trained, rows, tested.outputs)

@@ -13,13 +13,17 @@ from qlego_core._util import limits
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.circuit.noise import Noise
 from qlego_core.data.spec import DataSpec
-from qlego_core.registry.records import OptionValue
+from qlego_core.registry.records import Kind, OptionValue
+from qlego_core.training.settings import Blueprint, Regimen
 
 GRADIENTS = ("exact", "parameter-shift", "spsa", "twin", "offline")
 PRESETS: dict[str, dict[str, Any]] = {"paper": {"qubits": 20, "layers": 6, "lr": 0.001}}
 
 Shots = Annotated[int, Field(ge=1, le=limits.MAX_SHOTS)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
+
+Objects = Mapping[Kind, object]
+"""Blocks passed in Python. Each stands in for the name of its kind in a `RunConfig`."""
 
 PATH_FLAGS = ("data", "labels", "negatives", "test_data")
 
@@ -64,6 +68,15 @@ class RunConfig(BaseModel):
         if config.gradient not in (None, *GRADIENTS):
             raise unknown("gradient", str(config.gradient), GRADIENTS)
         return config
+
+    def blueprint(self, objects: Objects | None = None) -> Blueprint:
+        """For a config that `with_defaults` has filled in."""
+        given: dict[str, Any] = dict(self) | {"noise": Noise.parse(self.noise)}
+        given.update((objects or {}).items())
+        return Blueprint(**{k: v for k, v in given.items() if k in Blueprint.__annotations__})
+
+    def regimen(self, tries: int = 1) -> Regimen:
+        return Regimen(self.epochs, self.patience, self.lr, tries)
 
     def from_any_folder(self) -> RunConfig:
         """The same run, with its files named so that they are found from any folder."""

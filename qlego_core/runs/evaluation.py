@@ -3,32 +3,33 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
-from scipy.special import softmax
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress, Recorder
 from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
+from qlego_core._util.wording import setting
 from qlego_core.data.generated import GENERATORS
 from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.features.extraction import Extractor, Part, sample_ids
-from qlego_core.runs.assembling import record_test
 from qlego_core.runs.config import Seed, absolute_paths, setting_error
 from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
-from qlego_core.runs.loading import Target, restore_assembly, restore_extractor
 from qlego_core.runs.manifest import Summary
+from qlego_core.runs.restoring import Target, restore_assembly, restore_extractor
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.metrics import Scores
 from qlego_core.training.model import request_sizes
-from qlego_core.training.testing import Outcome, limited_rows, run_model
+from qlego_core.training.pipeline import score_head
+from qlego_core.training.testing import run_model
 
 
 class Evaluation(BaseModel):
@@ -46,10 +47,12 @@ class Evaluation(BaseModel):
         data = {k: flags[k] for k in DataSpec.model_fields if flags.get(k) is not None}
         if "test_data" in data:
             if "data" in data:
-                raise QlegoError("Only one set of samples can be scored: leave out --test-data.")
+                raise QlegoError(
+                    f"Only one set of samples can be scored: leave out {setting('test_data')}."
+                )
             data["data"] = data.pop("test_data")
         if data and "data" not in data:
-            raise QlegoError(f"--{next(iter(data)).replace('_', '-')} needs --data.")
+            raise QlegoError(f"{setting(next(iter(data)))} needs {setting('data')}.")
         try:
             return cls(
                 target=Target.from_flags(flags),
@@ -83,7 +86,8 @@ class Task:
         """The run's summary, for this backend and these samples, with no score yet."""
         summary = self.run.manifest.summary.model_copy(deep=True)
         summary.blocks["backend"] = self.assembly.backend.name
-        summary.shots, summary.noise = self.assembly.config.shots, self.assembly.config.noise
+        summary.shots = self.assembly.blueprint.shots
+        summary.noise = self.evaluation.target.noise_for(self.run.manifest.config)
         summary.executed_on = self.assembly.executed_on()
         summary.data.test = len(self.samples)
         summary.warnings = self.progress.warnings
@@ -91,27 +95,29 @@ class Task:
         return summary
 
     def evaluate(self) -> Summary:
-        outcome = self._run(resumable=True)
+        parts = self.run.parts()
+        with self._authorised(resumable=True):
+            tested = score_head(self.assembly, parts, self.samples, self.progress)
         summary = self.summary()
-        record_test(summary, outcome, self.run.parts().train, self.samples)
+        summary.record_test(tested, self.assembly.objective.probe(parts.train, self.samples))
         return summary
 
     def predict(self) -> str:
-        """CSV: id, prediction, and the probability of each class."""
-        labels = self.run.manifest.data_schema.labels
-        probabilities = softmax(self._run(resumable=False).logits.astype(np.float64), axis=1)
-        rows = (
-            [str(name), labels[p.argmax()], *p.round(8).tolist()]
-            for name, p in zip(self.samples.ids, probabilities, strict=True)
-        )
-        return csv_text(["id", "prediction", *(f"p_{label}" for label in labels)], rows)
+        """CSV: each sample's id, and the objective's columns."""
+        with self._authorised(resumable=False):
+            outputs = run_model(self.assembly, self.samples.x).values
+        header, rows = self.assembly.objective.columns(outputs)
+        named = zip(self.samples.ids, rows, strict=True)
+        return csv_text(["id", *header], ([str(name), *row] for name, row in named))
 
-    def _run(self, *, resumable: bool) -> Outcome:
+    @contextmanager
+    def _authorised(self, *, resumable: bool) -> Iterator[None]:
         executor = self.assembly.executor
         if executor and self.evaluation.seed is not None:
             executor.seed = self.evaluation.seed
         if not (executor and executor.remote):
-            return run_model(self.assembly, self.samples.x)
+            yield
+            return
         # The same command finds the same journal whatever its cap, and another gets its own.
         options = {f"backend.{k}": v for k, v in executor.backend.stored_options.items()}
         stored = self.evaluation.with_options(options)
@@ -121,10 +127,9 @@ class Task:
         resumable = resumable and executor.remote.device().runs == "service"
         if resumable:
             write_json(self.run.path / PENDING, stored.model_dump(mode="json"))
-        outcome = run_model(self.assembly, self.samples.x)
+        yield
         if resumable:
             (self.run.path / PENDING).unlink(missing_ok=True)
-        return outcome
 
 
 def prepare_task(
@@ -136,8 +141,8 @@ def prepare_task(
     if evaluation.data is None:
         test = run.parts().test
         if not len(test):
-            raise QlegoError(f"The run {run.path} holds no test split. Give --data.")
-        samples = test.take(limited_rows(test.y, evaluation.limit))
+            raise QlegoError(f"The run {run.path} holds no test split. Give {setting('data')}.")
+        samples = test.take(assembly.objective.limited_rows(test.y, evaluation.limit))
     else:
         samples = _read_samples(run, evaluation, extractor, progress, labelled=labelled)
     return Task(run, evaluation, assembly, samples, progress)
@@ -173,8 +178,9 @@ def _read_samples(
     if labelled and (same_source or data.digest == manifest.data_sha256):
         progress.warn(
             "These samples include those that the run was trained on, so the scores flatter it. "
-            "Without --data, the run's own test split is scored."
+            f"Without {setting('data')}, the run's own test split is scored."
         )
     y = data.y if labelled and data.y is not None else np.zeros(len(data), int)
-    rows = limited_rows(y, evaluation.limit) if labelled else np.arange(len(y))[: evaluation.limit]
+    limited = run.objective().limited_rows
+    rows = limited(y, evaluation.limit) if labelled else np.arange(len(y))[: evaluation.limit]
     return Part(extractor(data.take(rows), progress), y[rows], sample_ids(data)[rows])

@@ -19,12 +19,14 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.storage import write_atomic
 from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
+from qlego_core._util.wording import setting
 from qlego_core.features.extraction import Extractor, Part, Parts
 from qlego_core.features.projection import Projection
 from qlego_core.protocols.feature import BlockState
 from qlego_core.runs.manifest import Manifest
 from qlego_core.runs.order import ORDER
 from qlego_core.training.checkpoint import Checkpoint, Epoch
+from qlego_core.training.objectives import Objective, objective_for
 
 MANIFEST = "manifest.json"
 JOURNAL = "journal"
@@ -100,6 +102,9 @@ class RunFolder:
             *(Part(arrays[f"{s}/x"], arrays[f"{s}/y"], np.array(ids[s], str)) for s in _SPLITS)
         )
 
+    def objective(self) -> Objective:
+        return objective_for(self.manifest.data_schema, self.parts().train.y)
+
     def checkpoint(self) -> Checkpoint | None:
         """Where an unfinished run's training stands, if an epoch was completed."""
         path = self._file("checkpoint")
@@ -148,7 +153,7 @@ def check_destination(path: Path, *, overwrite: bool) -> bool:
     if Manifest.read(path / MANIFEST).stage != "started":
         raise QlegoError(
             f"{path} already holds a run. Choose another folder, go on with `qlego resume`, "
-            "or replace it with --overwrite."
+            f"or replace it with {setting('overwrite', True)}."
         )
     return False
 

@@ -17,7 +17,10 @@ from qlego_core.data.schema import Schema
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
 from qlego_core.runs.config import RunConfig
+from qlego_core.training.assembly import Assembly
+from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.metrics import Scores
+from qlego_core.training.pipeline import Tested
 
 RUN_FORMAT = 1
 
@@ -28,6 +31,10 @@ class DataCounts(BaseModel):
     test: int
     classes: int
     labels: list[Label]
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        return self.train, self.validation, self.test
 
 
 class Parameters(BaseModel):
@@ -66,6 +73,19 @@ class Summary(BaseModel):
     test_unmitigated: Scores | None = None
     linear_probe: Scores | None = None
     warnings: list[str] = []
+
+    def record_training(self, assembly: Assembly, trained: Checkpoint) -> None:
+        self.training = Training(
+            executed_on=assembly.executed_on(training=True),
+            gradient=assembly.blueprint.gradient,
+            lr=trained.lr,
+            epochs=len(trained.history),
+            best_epoch=trained.best_epoch,
+        )
+
+    def record_test(self, tested: Tested, probe: Scores) -> None:
+        self.data.test, self.linear_probe = len(tested.outputs), probe
+        self.test, self.test_unmitigated = tested.scores, tested.unmitigated
 
 
 class Manifest(BaseModel):

@@ -6,6 +6,7 @@ from importlib import metadata
 from typing import Any
 
 from qlego_core import registry
+from qlego_core._util.arrays import Floats
 from qlego_core._util.progress import Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core.data.splitting import Splits
@@ -14,12 +15,11 @@ from qlego_core.features.weights import make_feature
 from qlego_core.protocols.feature import FeatureBlock, FitContext
 from qlego_core.registry.making import Block
 from qlego_core.registry.options import by_kind
-from qlego_core.runs.config import RunConfig
+from qlego_core.runs.config import Objects, RunConfig
+from qlego_core.runs.defaults import objective_of, with_defaults
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
-from qlego_core.training.assembly import Assembly, Objects, assemble
-from qlego_core.training.defaults import with_defaults
-from qlego_core.training.model import QuantumModel, request_sizes
-from qlego_core.training.workload import training_requests
+from qlego_core.training.assembly import Assembly, assemble
+from qlego_core.training.model import QuantumModel
 
 _RECORDED_PACKAGES = ("qlego-learn", "torch", "numpy", "numba", "scikit-learn")
 
@@ -31,14 +31,15 @@ class Prepared:
     assembly: Assembly
     manifest: Manifest
 
-    def extract(self, progress: Progress, data_name: str | None) -> tuple[Extractor, Parts]:
-        """Fit the frozen half, and note it in the manifest."""
-        seed = derive_seed(self.assembly.config.seed, "features")
+    def extract(self, progress: Progress, weights: Floats | None = None) -> tuple[Extractor, Parts]:
+        """Fit the frozen half, and note it in the manifest. `weights` are the samples'."""
+        config = self.manifest.config
+        seed = derive_seed(config.seed, "features")
         context = FitContext(width=self.assembly.width, seed=seed, progress=progress)
-        extractor, parts = fit_extractor(self.feature, self.splits, context, data_name)
+        extractor, x = fit_extractor(self.feature, self.splits, context, config.data.data)
         self.manifest.summary.feature_origin = extractor.origin
         self.manifest.summary.parameters.classical_frozen = extractor.parameter_count()
-        return extractor, parts
+        return extractor, Parts.of(self.splits, x, weights)
 
 
 def prepare(
@@ -48,9 +49,11 @@ def prepare(
     config = with_defaults(config, splits)
     given = by_kind(config.options)["feature"]
     feature = make_feature(objects.get("feature", config.feature), given, schema.kind)
-    assembly = assemble(config, len(schema.labels), objects, progress=progress)
+    assembly = assemble(config.blueprint(objects), objective_of(splits), progress=progress)
+    for warning in assembly.objective.warnings():
+        progress.warn(warning)
     blocks: list[Block[Any]] = [feature, assembly.encoder, assembly.head, assembly.backend]
-    config, model = _resolved(assembly, blocks), assembly.model
+    config, model = _resolved(config, assembly, blocks), assembly.model
     assert config.qubits is not None
     quantum, classical = model.parameter_counts()
     summary = Summary(
@@ -83,16 +86,8 @@ def prepare(
     return Prepared(splits, feature, assembly, manifest)
 
 
-def planned_requests(assembly: Assembly, data: DataCounts, epochs_done: int = 0) -> list[int]:
-    """The rows of each request that the backend has still to get."""
-    epochs = assembly.config.epochs - epochs_done
-    training = training_requests(assembly, data.train, data.validation, epochs)
-    return training + request_sizes(data.test)
-
-
-def _resolved(assembly: Assembly, blocks: list[Block[Any]]) -> RunConfig:
+def _resolved(config: RunConfig, assembly: Assembly, blocks: list[Block[Any]]) -> RunConfig:
     """The config with nothing left to a default, nor to the folder that the command ran in."""
-    config = assembly.config
     options = {
         f"{block.kind}.{name}": value
         for block in blocks
@@ -100,4 +95,5 @@ def _resolved(assembly: Assembly, blocks: list[Block[Any]]) -> RunConfig:
         for name, value in block.stored_options.items()
     }
     names: dict[str, Any] = {block.kind: block.name for block in blocks}
-    return config.model_copy(update=names | {"options": options}).from_any_folder()
+    chosen = {"shots": assembly.blueprint.shots, "gradient": assembly.blueprint.gradient}
+    return config.model_copy(update=names | chosen | {"options": options}).from_any_folder()

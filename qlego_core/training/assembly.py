@@ -1,6 +1,5 @@
 """Putting an encoder, a head and a backend together, and refusing what can't work."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,117 +8,103 @@ import torch
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
+from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.lightcone import live_angles
-from qlego_core.circuit.noise import Noise
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.trained import ClassicalHead, Encoder
 from qlego_core.registry.making import Block, make_block
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
-from qlego_core.runs.config import RunConfig
 from qlego_core.training.model import ClassicalModel, Model, QuantumModel, seeded_torch
+from qlego_core.training.objectives import Objective
 from qlego_core.training.readout import make_readout
-
-Objects = Mapping[Kind, object]
-"""Blocks passed in Python. Each stands in for the name of its kind in a `RunConfig`."""
+from qlego_core.training.settings import Blueprint
 
 
 @dataclass(frozen=True, eq=False)
 class Assembly:
     """The trained half, built and checked. A classical head has no executor."""
 
-    config: RunConfig
+    blueprint: Blueprint
+    objective: Objective
     encoder: Block[Encoder]
     head: Block[Any]
     backend: Block[Backend]
     model: Model
     executor: Executor | None
     width: int
-    classes: int
-
-    @property
-    def batch_size(self) -> int:
-        assert self.config.batch_size is not None
-        return self.config.batch_size
 
     def executed_on(self, *, training: bool = False) -> str:
         """Where the circuit runs for the test, or for training."""
         if self.executor is None:
             return f"classical computation: the head {self.head.name} runs no circuit"
         executor = self.executor.for_training if training else self.executor
-        words = executor.plan(self.batch_size).executed_on
+        words = executor.plan(self.blueprint.batch_size).executed_on
         return words if executor is self.executor else f"the twin of {self.backend.name}, {words}"
 
 
 def assemble(
-    config: RunConfig,
-    classes: int,
-    objects: Objects | None = None,
+    blueprint: Blueprint,
+    objective: Objective,
     *,
     saved: Circuit | None = None,
     progress: Progress = SILENT,
 ) -> Assembly:
-    """Build the untrained model for a config that `with_defaults` has filled in.
-
-    `saved` is the circuit of a run that is being loaded.
-    """
-    assert config.qubits is not None and config.batch_size is not None
-    given = by_kind(config.options)
+    """Build the untrained model. `saved` is the circuit of a run that is being loaded."""
+    given = by_kind(blueprint.options)
     kinds: tuple[Kind, ...] = ("encoder", "head", "backend")
-    with seeded_torch(derive_seed(config.seed, "initial weights")):
-        encoder, head, backend = (
-            make_block(kind, (objects or {}).get(kind, getattr(config, kind)), given[kind])
-            for kind in kinds
-        )
-        width = encoder.instance.width(config.qubits)
+    with seeded_torch(derive_seed(blueprint.seed, "initial weights")):
+        encoder, head, backend = (make_block(k, getattr(blueprint, k), given[k]) for k in kinds)
+        width = encoder.instance.width(blueprint.qubits)
         if isinstance(head.instance, ClassicalHead):
-            _refuse_circuit_settings(config, head.name, backend.name, progress)
-            head.instance.build(width, classes, 3 * config.qubits * config.layers)
+            _refuse_circuit_settings(blueprint, head.name, backend.name, progress)
+            head.instance.build(width, objective.width, 3 * blueprint.qubits * blueprint.layers)
             model = ClassicalModel(head.instance)
-            return Assembly(config, encoder, head, backend, model, None, width, classes)
-        readout = head.options["readout"] or ("pooled" if classes == 2 else "linear")
+            return Assembly(blueprint, objective, encoder, head, backend, model, None, width)
+        readout = head.options["readout"] or objective.readout
         head = replace(head, options={**head.options, "readout": readout})
-        quantum = _build_quantum(config, encoder, head, classes, saved)
+        quantum = _build_quantum(blueprint, encoder, head, objective.width, saved)
         _check_slots(quantum, head.name, width)
     if readout == "first":
         _warn_of_unseen_qubits(quantum.circuit, progress)
     executor = Executor(
         quantum.circuit,
         backend,
-        noise=Noise.parse(config.noise),
-        shots=config.shots,
-        gradient=config.gradient,
-        seed=config.seed,
+        noise=blueprint.noise,
+        shots=blueprint.shots,
+        gradient=blueprint.gradient,
+        seed=blueprint.seed,
     )
-    executor.plan(config.batch_size)
-    config = config.model_copy(update={"shots": executor.shots, "gradient": executor.gradient})
-    return Assembly(config, encoder, head, backend, quantum, executor, width, classes)
+    executor.plan(blueprint.batch_size)
+    blueprint = replace(blueprint, shots=executor.shots, gradient=executor.gradient)
+    return Assembly(blueprint, objective, encoder, head, backend, quantum, executor, width)
 
 
 def _build_quantum(
-    config: RunConfig,
+    blueprint: Blueprint,
     encoder: Block[Encoder],
     head: Block[Any],
-    classes: int,
+    outputs: int,
     saved: Circuit | None,
 ) -> QuantumModel:
-    assert config.qubits is not None
-    encoding = encoder.instance.build(config.qubits)
+    encoding = encoder.instance.build(blueprint.qubits)
     if saved is None:
-        circuit = head.instance.build(encoding, config.layers)
+        circuit = head.instance.build(encoding, blueprint.layers)
     else:
-        circuit = head.instance.rebuild(encoding, config.layers, saved)
+        circuit = head.instance.rebuild(encoding, blueprint.layers, saved)
     readout = str(head.options["readout"])
     if readout == "first":
-        circuit = replace(circuit, observables=circuit.observables[:classes])
+        circuit = replace(circuit, observables=circuit.observables[:outputs])
+    if not blueprint.entangled:
+        circuit = replace(circuit, gates=tuple(g for g in circuit.gates if len(g.qubits) == 1))
     if saved is not None and circuit != saved:
         raise QlegoError(
             f"The encoder {encoder.name} and the head {head.name} now build another circuit than "
             "the one that the run was trained with. Use the versions named in its manifest.json."
         )
-    logits = make_readout(readout, len(circuit.observables), classes)
+    logits = make_readout(readout, len(circuit.observables), outputs)
     return QuantumModel(encoder.instance, head.instance, logits, circuit)
 
 
@@ -135,18 +120,14 @@ def _check_slots(model: QuantumModel, head: str, width: int) -> None:
 
 
 def _refuse_circuit_settings(
-    config: RunConfig, head: str, backend: str, progress: Progress
+    blueprint: Blueprint, head: str, backend: str, progress: Progress
 ) -> None:
-    settings = {
-        "--noise": bool(Noise.parse(config.noise)),
-        "--shots": config.shots,
-        "--gradient": config.gradient,
-        **{key: True for key in config.options if key.startswith(("backend.", "encoder."))},
-    }
-    if named := [name for name, value in settings.items() if value]:
+    given = [name for name in ("noise", "shots", "gradient") if getattr(blueprint, name)]
+    given += [key for key in blueprint.options if key.startswith(("backend.", "encoder."))]
+    if given:
         raise QlegoError(
             f"The head {head} is classical and runs no circuit, so it can't honour "
-            f"{', '.join(named)}. Leave that out, or use a quantum head."
+            f"{', '.join(map(setting, given))}. Leave that out, or use a quantum head."
         )
     if backend != "sim":
         progress.warn(f"The head {head} is classical, so nothing runs on the backend {backend}.")

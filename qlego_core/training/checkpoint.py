@@ -32,12 +32,15 @@ class Epoch(BaseModel):
 
 @dataclass
 class Checkpoint:
+    """`outputs` are the best epoch's, for the validation split or else for the training split."""
+
     lr: float
     initial: Weights
     current: Weights
     best: Weights
     optimiser: Weights = field(default_factory=dict)
     history: list[Epoch] = field(default_factory=list)
+    outputs: Array | None = None
 
     @property
     def best_epoch(self) -> int:
@@ -47,12 +50,17 @@ class Checkpoint:
         ]
         return min(losses)[1] if losses else len(self.history)
 
+    @property
+    def kept(self) -> Epoch:
+        return self.history[self.best_epoch - 1]
+
     def write(self, path: Path) -> str:
         arrays = {
             f"{group}/{name}": array
             for group in _GROUPS
             for name, array in getattr(self, group).items()
         }
+        arrays |= {} if self.outputs is None else {"outputs": self.outputs}
         meta = {"lr": self.lr, "history": [epoch.model_dump() for epoch in self.history]}
         return write_state(path, BlockState(arrays, meta))
 
@@ -60,8 +68,9 @@ class Checkpoint:
     def read(cls, path: Path, digest: str | None = None) -> Checkpoint:
         state = read_state(path, digest)
         groups: dict[str, Weights] = {group: {} for group in _GROUPS}
-        for key, array in state.arrays.items():
+        outputs = (arrays := dict(state.arrays)).pop("outputs", None)
+        for key, array in arrays.items():
             group, _, name = key.partition("/")
             groups[group][name] = array
         history = [Epoch.model_validate(epoch) for epoch in state.meta["history"]]
-        return cls(lr=state.meta["lr"], history=history, **groups)
+        return cls(lr=state.meta["lr"], history=history, outputs=outputs, **groups)

@@ -1,4 +1,4 @@
-"""The trained half of the model, from projected features to logits."""
+"""The trained half of the model, from projected features to outputs."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -58,7 +58,7 @@ def request_sizes(samples: int, most: int = ROWS_A_REQUEST) -> list[int]:
     return [min(most, samples - start) for start in range(0, samples, most)]
 
 
-def predict_logits(model: Model, executor: Executor | None, x: Floats) -> Floats:
+def predict_outputs(model: Model, executor: Executor | None, x: Floats) -> Floats:
     model.eval()
     with torch.no_grad():
         pieces = [model(rows, executor) for rows in torch.split(torch.tensor(x), ROWS_A_REQUEST)]

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
 
 # Expectations lie in [-1, 1], and unscaled logits that small can't get the loss under 0.127.
 LOGIT_SCALE = 5.0
@@ -30,7 +31,8 @@ def make_readout(name: str, observables: int, classes: int) -> nn.Module:
     if classes > observables:
         raise QlegoError(
             f"head.readout={name} needs a qubit for each of the {classes} classes, and the circuit "
-            f"measures {observables}. Use --qubits {classes}, or --set head.readout=linear."
+            f"measures {observables}. Use {setting('qubits', classes)}, or "
+            f"{setting('head.readout', 'linear')}."
         )
     if name == "first":
         return FixedReadout(torch.eye(observables, classes))

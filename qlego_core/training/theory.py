@@ -11,16 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.seeds import derive_seed
 from qlego_core.features.extraction import Part
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
-from qlego_core.training.metrics import class_weights
+from qlego_core.training.objectives import Objective
 from qlego_core.training.surface import OWN_WEIGHTS_SECONDS, Surface, gradient
-from qlego_core.training.testing import limited_rows
 
 LEAST_SAMPLES, MOST_SAMPLES = 2, 64
 
@@ -73,17 +71,15 @@ def measure_constants(
 
     So L and β are estimates from below. By default `samples` is as many as take a few seconds.
     """
-    surface, seed = Surface(assembly), derive_seed(assembly.config.seed, "constants")
+    surface, seed = Surface(assembly), derive_seed(assembly.blueprint.seed, "constants")
     if samples is None:
         affordable = int(_PILOT_SECONDS / sample_seconds(surface))
         samples = max(LEAST_SAMPLES, min(MOST_SAMPLES, affordable))
-    x, y = draw_samples(part, samples, seed)
-    by_class = torch.tensor(class_weights(part.y, assembly.classes)).float()
+    x, y = draw_samples(assembly.objective, part, samples, seed)
 
     def gradients(weights: Tensor) -> Tensor:
         weights = weights.clone().requires_grad_()
-        loss = cross_entropy(surface.own_logits(weights, x), y, weight=by_class, reduction="sum")
-        return gradient(loss, weights)
+        return gradient(assembly.objective.losses(surface.own_logits(weights, x), y).sum(), weights)
 
     initial, best = surface.flat(trained.initial), surface.flat(trained.best)
     generator = torch.Generator().manual_seed(seed)
@@ -111,11 +107,11 @@ def derivative_norms(
     return here.norm(dim=1), torch.linalg.matrix_norm(torch.stack(vectors[1:], dim=-1), ord=2)
 
 
-def draw_samples(part: Part, count: int, seed: int) -> tuple[Tensor, Tensor]:
-    """Features and classes of at most `count` samples, with the classes in proportion."""
+def draw_samples(objective: Objective, part: Part, count: int, seed: int) -> tuple[Tensor, Tensor]:
+    """Features and targets of at most `count` samples, with the strata in proportion."""
     shuffled = part.take(np.random.default_rng(seed).permutation(len(part)))
-    drawn = shuffled.take(limited_rows(shuffled.y, count))
-    return torch.tensor(drawn.x), torch.tensor(drawn.y, dtype=torch.int64)
+    drawn = shuffled.take(objective.limited_rows(shuffled.y, count))
+    return torch.tensor(drawn.x), objective.targets(drawn.y)
 
 
 def rms(values: Tensor) -> float:

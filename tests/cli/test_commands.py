@@ -94,7 +94,10 @@ def test_json_is_one_object_with_the_fixed_keys():
         "average_precision",
         "loss",
     }
-    assert qlego_json("evaluate", summary["run"]) == summary | {"warnings": []}
+    again = qlego_json("evaluate", summary["run"])
+    assert again == summary | {"warnings": again["warnings"]}
+    (warning,) = again["warnings"]
+    assert "predicts one class for 100% of the test samples" in warning
 
 
 def test_a_dry_run_draws_and_counts_and_writes_nothing(tmp_path):
@@ -200,7 +203,8 @@ def test_scoring_the_training_data_is_flagged():
     qlego(*ASSEMBLE, "--out", "run")
     assert "flatter" in qlego_json("evaluate", "run", "--data", "blobs.npz")["warnings"][0]
     fresh = qlego_json("evaluate", "run", "--data", write_blobs("new.npz", seed=1), "--limit", 7)
-    assert (fresh["warnings"], fresh["data"]["test"]) == ([], 7)
+    assert fresh["data"]["test"] == 7
+    assert not any("trained on" in warning for warning in fresh["warnings"])
 
 
 def test_users_text_stays_text_in_the_terminal_and_in_predictions():

@@ -3,8 +3,7 @@ import pytest
 from scipy.special import softmax
 from sklearn import metrics
 
-from qlego_core.training.metrics import class_weights, score
-from qlego_core.training.testing import limited_rows
+from qlego_core.training.objectives.classification import Classification, score
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -28,10 +27,12 @@ def test_ranking_scores_are_undefined_when_a_class_is_absent():
 
 
 def test_only_imbalanced_classes_are_weighted():
-    assert class_weights(np.repeat([0, 1], [55, 45]), 2).tolist() == [1, 1]
-    assert class_weights(np.repeat([0, 1], [90, 10]), 2) == pytest.approx([100 / 180, 5])
+    assert Classification("ab", np.repeat([0, 1], [55, 45])).weights.tolist() == [1, 1]
+    assert Classification("ab", np.repeat([0, 1], [90, 10])).weights == pytest.approx(
+        [100 / 180, 5]
+    )
 
 
 def test_a_limit_keeps_the_proportions_and_the_rare_class():
     y = np.repeat([0, 1, 2], [600, 398, 2])
-    assert np.bincount(y[limited_rows(y, 21)]).tolist() == [12, 8, 1]
+    assert np.bincount(y[Classification("abc", y).limited_rows(y, 21)]).tolist() == [12, 8, 1]

@@ -10,16 +10,16 @@ from torch import Tensor
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
+from qlego_core._util.wording import setting
 from qlego_core.analysis.diagnosis import findings, plateau, refits, remarks
 from qlego_core.analysis.diagnosis.planning import Step, share_out
 from qlego_core.analysis.diagnosis.results import Diagnosis, Finding, Theory
 from qlego_core.analysis.diagnosis.shots import SHOT_COUNTS, measure_shots
 from qlego_core.features.extraction import Part
 from qlego_core.runs.folder import RunFolder
-from qlego_core.runs.loading import ON_SIM, Target, restore_assembly
+from qlego_core.runs.restoring import ON_SIM, Target, restore_assembly
 from qlego_core.training import theory
 from qlego_core.training.assembly import Assembly
-from qlego_core.training.metrics import class_weights
 from qlego_core.training.surface import OWN_WEIGHTS_SECONDS, Surface
 
 _VALUES_ALONE = 0.35  # the cost of expectations, as a share of that with their gradient
@@ -43,8 +43,8 @@ class Examination:
         assembly = restore_assembly(folder, target)
         _refuse_other_simulators(assembly)
         # A run made on a device is still judged at its own shots.
-        self._shots = target.shots or folder.manifest.config.shots or assembly.config.shots
-        self._assembly = replace(assembly, config=assembly.config.model_copy(update={"seed": seed}))
+        self._shots = target.shots or folder.manifest.config.shots or assembly.blueprint.shots
+        self._assembly = replace(assembly, blueprint=replace(assembly.blueprint, seed=seed))
         self._surface = Surface(self._assembly)
         self._initial = self._surface.flat(self._trained.initial)
         self._kept = self._surface.flat(self._trained.best)
@@ -52,7 +52,7 @@ class Examination:
         all_widths = kept_widths = _LEAST_DRAWS * self._draw_seconds()
         dropped = []
         while len(self._widths) > 1 and kept_widths > _WIDTHS_SHARE * seconds:
-            dropped.append(self._widths.pop().config.qubits)
+            dropped.append(self._widths.pop().blueprint.qubits)
             kept_widths = _LEAST_DRAWS * self._draw_seconds()
         self._measurements = self._offered(limit)
         self.steps = share_out(list(self._measurements), seconds)
@@ -111,7 +111,7 @@ class Examination:
         x, _ = self._draw(self._parts.train, draws)
         x, seed = x[torch.arange(draws) % len(x)], self._seed("random weights")
         variances = {
-            a.config.qubits or 0: plateau.gradient_variance(a, x, seed) for a in self._widths
+            a.blueprint.qubits: plateau.gradient_variance(a, x, seed) for a in self._widths
         }
         self.diagnosis.gradient_variance = plateau.variance_trend(variances, draws)
 
@@ -133,10 +133,9 @@ class Examination:
             result.theorem4_bound = None if tau is None else found.theorem4_bound(steps, tau)
 
     def _measure_error(self, samples: int) -> None:
-        train = self._parts.train
-        by_class = torch.tensor(class_weights(train.y, self._assembly.classes)).float()
+        x, y = self._draw(self._parts.train, samples)
         self.diagnosis.optimisation = refits.optimisation_error(
-            self._surface, self._initial, self._kept, *self._draw(train, samples), by_class
+            self._surface, self._initial, self._kept, x, y, self._assembly.objective
         )
 
     def _measure_fit(self, samples: int) -> None:
@@ -150,7 +149,7 @@ class Examination:
         self.diagnosis.gap = refits.train_test_gap(self._surface, self._kept, train, test)
 
     def _findings(self) -> list[Finding]:
-        manifest = self._folder.manifest
+        manifest, objective = self._folder.manifest, self._assembly.objective
         trend, shots = self.diagnosis.gradient_variance, self.diagnosis.shots
         found = [findings.weights_finding(self._trained, self._surface.names)]
         if trend and trend.plateau is not None:
@@ -162,8 +161,8 @@ class Examination:
         tested, logits = self._folder.tested()
         if len(tested):
             rarest = int(np.unique(tested.y, return_counts=True)[1].min())
-            found.append(findings.collapse_finding(manifest.summary, logits, tested.y))
-            found += findings.probe_findings(manifest.summary, rarest)
+            found.append(findings.collapse_finding(objective, logits, tested.y))
+            found += findings.probe_findings(objective, manifest.summary, rarest)
         return found + ([findings.shots_finding(shots)] if shots else [])
 
     def _executed_on(self) -> str:
@@ -182,10 +181,10 @@ class Examination:
         return sum(Surface(a).gradient_seconds + OWN_WEIGHTS_SECONDS for a in self._widths)
 
     def _draw(self, part: Part, samples: int) -> tuple[Tensor, Tensor]:
-        return theory.draw_samples(part, samples, self._seed("samples"))
+        return theory.draw_samples(self._assembly.objective, part, samples, self._seed("samples"))
 
     def _seed(self, purpose: str) -> int:
-        return derive_seed(self._assembly.config.seed, purpose)
+        return derive_seed(self._assembly.blueprint.seed, purpose)
 
 
 def _refuse_other_simulators(assembly: Assembly) -> None:
@@ -194,5 +193,5 @@ def _refuse_other_simulators(assembly: Assembly) -> None:
         cause = "has no twin" if executor else "would have no circuit to run"
         raise QlegoError(
             f"diagnose runs thousands of circuits, so it uses sim or a device's twin, and {name} "
-            f"{cause}. Leave --backend out."
+            f"{cause}. Leave {setting('backend')} out."
         )

@@ -6,12 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.wording import setting
 from qlego_core.analysis.diagnosis.results import Finding, GradientVariance, Shots
 from qlego_core.analysis.diagnosis.shots import MOST
 from qlego_core.features.extraction import Parts
 from qlego_core.runs.manifest import Summary
 from qlego_core.training import symptoms
 from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.training.objectives import Objective
 
 _MANY_SATURATED = 0.05
 _MANY_CHANGED = 0.05
@@ -41,7 +43,8 @@ def plateau_finding(trend: GradientVariance, entangler: object) -> Finding:
     if not trend.plateau:
         text += "no barren plateau."
     elif entangler == "ring":
-        text += "a barren plateau as it widens. Use --set head.entangler=chain, or fewer qubits."
+        chain = setting("head.entangler", "chain")
+        text += f"a barren plateau as it widens. Use {chain}, or fewer qubits."
     else:
         text += "a barren plateau as it widens. Use fewer qubits or layers."
     factor = trend.factor_per_qubit
@@ -73,19 +76,19 @@ def outliers_finding(x: Floats) -> Finding:
     return Finding(check="outliers", problem=squeezed > 0, value=squeezed, text=text)
 
 
-def collapse_finding(summary: Summary, logits: Floats, y: Ints) -> Finding:
+def collapse_finding(objective: Objective, logits: Floats, y: Ints) -> Finding:
     """From the logits that the run's own test gave."""
-    shares, majority = symptoms.predicted_shares(logits), summary.test.majority_rate
-    problem = symptoms.has_collapsed(logits, y)
+    shares, majority = np.bincount(logits.argmax(axis=1)) / len(y), np.bincount(y).max() / len(y)
+    problem = objective.failing(logits, y, "test") is not None
     text = (
         f"{shares.max():.1%} of the test predictions name the class "
-        f"{summary.data.labels[shares.argmax()]!r}, and the majority rate is {majority:.1%}"
+        f"{objective.labels[shares.argmax()]!r}, and the majority rate is {majority:.1%}"
     )
     text += ": the model has collapsed to one class." if problem else "."
     return Finding(check="collapse", problem=problem, value=shares.max(), text=text)
 
 
-def probe_findings(summary: Summary, rarest: int) -> list[Finding]:
+def probe_findings(objective: Objective, summary: Summary, rarest: int) -> list[Finding]:
     """Blame the features or the head. `rarest` is the test samples of the smallest class."""
     assert summary.linear_probe is not None
     probe, head = summary.linear_probe.balanced_accuracy, summary.test.balanced_accuracy
@@ -94,7 +97,7 @@ def probe_findings(summary: Summary, rarest: int) -> list[Finding]:
     chance = 1 / classes
     # Two standard errors of a balanced accuracy near the probe's.
     lead = max(_LEAST_LEAD, 2 * math.sqrt(probe * (1 - probe) / (classes * rarest)))
-    empty = symptoms.near_chance(max(probe, head), classes)
+    empty = objective.is_blind(summary.linear_probe) and objective.is_blind(summary.test)
     behind = probe - head > lead and not empty
     features = (
         f"A linear probe on the head's features has balanced accuracy {probe:.1%}, where chance is "
@@ -103,13 +106,13 @@ def probe_findings(summary: Summary, rarest: int) -> list[Finding]:
     if empty:
         features += (
             " Neither it nor the head finds the classes in them, so look at the feature block: try "
-            "another --feature, or more --qubits to keep more of it."
+            "another feature block, or more qubits to keep more of it."
         )
     verdict = f"The head has balanced accuracy {head:.1%}"
     if behind:
         verdict += (
             f", {100 * (probe - head):.1f} points behind the probe. The features hold more than "
-            "it uses, so look at the head: try another --lr, more --epochs or another --head."
+            "it uses, so look at the head: try another learning rate, more epochs or another head."
         )
     elif empty:
         verdict += ", and can't be judged on such features."

@@ -7,6 +7,7 @@ level. Where every observable sees every qubit, as on a deep ring, it falls expo
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from qlego_core._util.errors import QlegoError
 from qlego_core.analysis.diagnosis.results import GradientVariance, WidthVariance
+from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.trained import QuantumHead
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.surface import Surface, gradient
@@ -31,20 +33,19 @@ def can_change_width(assembly: Assembly) -> bool:
 
 def at_widths(assembly: Assembly) -> list[Assembly]:
     """The run's encoder and head without noise, at each width that builds and fits in memory."""
-    config, executor = assembly.config, assembly.executor
-    assert executor is not None and config.qubits is not None
-    options = {k: v for k, v in config.options.items() if k.startswith(("encoder.", "head."))}
-    plain = {"backend": "sim", "noise": None, "shots": None, "gradient": None, "options": options}
+    blueprint, executor = assembly.blueprint, assembly.executor
+    assert executor is not None
+    options = {k: v for k, v in blueprint.options.items() if k.startswith(("encoder.", "head."))}
+    plain = replace(
+        blueprint, backend="sim", noise=Noise(), shots=None, gradient=None, options=options
+    )
     built = []
-    for qubits in sorted({config.qubits, *(WIDTHS if can_change_width(assembly) else ())}):
+    for qubits in sorted({plain.qubits, *(WIDTHS if can_change_width(assembly) else ())}):
         # The readout plays no part here, and a linear one fits any width.
-        own = qubits == config.qubits
-        changes = {} if own else {"qubits": qubits, "options": options | {"head.readout": "linear"}}
-        saved = executor.circuit if own else None
+        other = replace(plain, qubits=qubits, options=options | {"head.readout": "linear"})
+        wanted, saved = (plain, executor.circuit) if qubits == plain.qubits else (other, None)
         try:
-            built.append(
-                assemble(config.model_copy(update=plain | changes), assembly.classes, saved=saved)
-            )
+            built.append(assemble(wanted, assembly.objective, saved=saved))
         except QlegoError:
             continue
     return built

@@ -8,9 +8,9 @@ from operator import itemgetter
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
 from qlego_core.analysis.diagnosis.results import Complexity, Gap, Optimisation
+from qlego_core.training.objectives import Objective
 from qlego_core.training.surface import Surface, gradient
 
 STEPS = 60
@@ -21,12 +21,12 @@ _FITTING_LR = 0.2
 
 
 def optimisation_error(
-    surface: Surface, initial: Tensor, kept: Tensor, x: Tensor, y: Tensor, by_class: Tensor
+    surface: Surface, initial: Tensor, kept: Tensor, x: Tensor, y: Tensor, objective: Objective
 ) -> Optimisation:
     """The true least loss is out of reach, so a local search from the kept weights stands in."""
 
     def loss(weights: Tensor) -> Tensor:
-        return cross_entropy(surface.logits(weights, x), y, by_class, reduction="sum") / len(y)
+        return objective.loss(surface.logits(weights, x), y)
 
     first, least, best = _descend(loss, kept, _REFINING_LR)
     return Optimisation(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from qlego_core._util.wording import setting
 from qlego_core.analysis.diagnosis.plateau import can_change_width
 from qlego_core.analysis.diagnosis.results import Diagnosis
 from qlego_core.features.extraction import Parts
@@ -18,7 +19,8 @@ def omissions(assembly: Assembly, parts: Parts, skipped: Sequence[str], enough: 
     ]
     if skipped:
         omitted.append(
-            f"{'; '.join(skipped)}: too slow here. --seconds {math.ceil(enough)} allows it all."
+            f"{'; '.join(skipped)}: too slow here. {setting('seconds', math.ceil(enough))} allows "
+            "it all."
         )
     if not len(parts.test):
         omitted.append("The train-test gap, collapse and the probe: there is no test split.")
@@ -39,12 +41,12 @@ def notes(assembly: Assembly, stored: RunConfig, lr: float) -> list[str]:
         "falls as 1/T, so more epochs take the weights no farther."
         if stored.lr == "theorem3"
         else f"Theorems 3 and 4 assume plain SGD at Eq. 9's rate, and this run used Adam at "
-        f"{lr:.3g}. `qlego assemble --lr theorem3` follows them."
+        f"{lr:.3g}. Training with {setting('lr', 'theorem3')} follows them."
     ]
     if assembly.executor and assembly.backend.name == "sim" != stored.backend:
         found.append(
             f"The run used {stored.backend}, and these figures leave out any noise of its own. "
-            "For a device, --backend diagnoses its twin, at no cost."
+            f"For a device, {setting('backend')} diagnoses its twin, at no cost."
         )
     return found
 

@@ -27,12 +27,12 @@ def data_name(manifest: Manifest) -> str:
     return f"{source} (generated)" if source in GENERATORS else PurePath(source).name
 
 
-def methods_paragraph(manifest: Manifest, projection: Projection, *, class_weighted: bool) -> str:
+def methods_paragraph(manifest: Manifest, projection: Projection, *, loss: str) -> str:
     sentences = [
         *_data(manifest),
         _features(manifest, projection),
         *_model(manifest),
-        *_training(manifest, class_weighted),
+        *_training(manifest, loss),
         *_execution(manifest),
     ]
     return " ".join(sentences)
@@ -87,7 +87,7 @@ def _model(manifest: Manifest) -> list[str]:
     ]
 
 
-def _training(manifest: Manifest, class_weighted: bool) -> list[str]:
+def _training(manifest: Manifest, loss: str) -> list[str]:
     config, training = manifest.config, manifest.summary.training
     assert training is not None
     optimiser = "plain stochastic gradient descent" if config.lr == "theorem3" else "Adam"
@@ -99,7 +99,7 @@ def _training(manifest: Manifest, class_weighted: bool) -> list[str]:
         else "the last weights"
     )
     return [
-        f"We minimised the {'class-weighted ' * class_weighted}cross-entropy with {optimiser} "
+        f"We minimised the {loss} with {optimiser} "
         f"({rate} {training.lr:.3g}, batch size {config.batch_size}){gradients}.",
         f"Training ran for {training.epochs} of at most {config.epochs} epochs, and {kept} "
         "were kept.",

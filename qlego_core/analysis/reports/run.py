@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from qlego_core.analysis.reports.circuit import circuit_plot
 from qlego_core.analysis.reports.methods import data_name, methods_paragraph
 from qlego_core.analysis.reports.mistakes import mistake_elements
@@ -28,8 +26,6 @@ from qlego_core.features.extraction import Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import Manifest, Summary
-from qlego_core.training.metrics import is_imbalanced
-from qlego_core.training.testing import limited_rows
 
 _Z_95 = 1.959964
 
@@ -44,8 +40,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
     summary = manifest.summary
     results, mistakes = _test_elements(run, parts, test_samples)
     drawing = [circuit_plot(manifest.circuit, summary.layers)] if manifest.circuit else []
-    weighted = is_imbalanced(np.bincount(parts.train.y))
-    methods = methods_paragraph(manifest, run.projection(), class_weighted=weighted)
+    methods = methods_paragraph(manifest, run.projection(), loss=run.objective().loss_name)
     blocks = list(summary.blocks.values())
     page = Page(
         title=f"qlego run: {run.path.resolve().name}",
@@ -85,7 +80,9 @@ def _test_elements(
         class_table(counts, schema.labels),
     ]
     if samples:
-        samples = samples.take(limited_rows(parts.test.y, run.manifest.config.limit))
+        samples = samples.take(
+            run.objective().limited_rows(parts.test.y, run.manifest.config.limit)
+        )
     return results, mistake_elements(tested, logits, schema, samples)
 
 

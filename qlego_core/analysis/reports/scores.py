@@ -6,7 +6,7 @@ from qlego_core._util.arrays import Ints
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.protocols.dataset import Label
 from qlego_core.runs.manifest import Summary
-from qlego_core.training.metrics import IMBALANCE
+from qlego_core.training.objectives.classification import IMBALANCE
 
 METRICS = {
     "accuracy": "accuracy",

@@ -13,8 +13,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from qlego_core._util.arrays import Floats, Ints
-from qlego_core.analysis.studies.trial import Fit, Task, candidates
-from qlego_core.training.metrics import class_weights, score
+from qlego_core.analysis.studies.trial import Fit, Task
+from qlego_core.training.objectives.classification import Classification, score
+from qlego_core.training.settings import around
 
 SVM_SAMPLES = 5000
 """The most of each class that the SVM is fitted on, since its time grows with their square."""
@@ -26,20 +27,20 @@ _EXECUTED_ON = "classical computation: scikit-learn"
 
 def fit_majority(task: Task) -> tuple[Fit, Floats]:
     train, test = task.parts.train, task.parts.test
-    shares = np.bincount(train.y, minlength=task.classes) / len(train)
+    shares = np.bincount(train.y, minlength=task.objective.width) / len(train)
     logits = np.tile(np.log(shares), (len(test), 1))
     words = "classical computation: the training split's class shares"
     return Fit(executed_on=words, classical_parameters=0, test=score(logits, test.y)), logits
 
 
 def fit_svm(task: Task) -> tuple[Fit, Floats]:
-    parts, random = task.parts, np.random.default_rng(task.config.seed)
-    members = (np.flatnonzero(parts.train.y == label) for label in range(task.classes))
+    parts, random = task.parts, np.random.default_rng(task.blueprint.seed)
+    members = (np.flatnonzero(parts.train.y == label) for label in range(task.objective.width))
     train = parts.train.take(np.concatenate([random.permutation(m)[:SVM_SAMPLES] for m in members]))
-    weights = _weights(train.y, task.classes)
+    weights = _weights(train.y, task.objective.width)
     models = [
         SVC(C=c, class_weight=weights).fit(train.x, train.y)
-        for c in candidates(1.0, C_STEP, task.tune)
+        for c in around(1.0, C_STEP, task.regimen.tries)
     ]
 
     def validated(model: Any) -> float:
@@ -55,7 +56,7 @@ def fit_svm(task: Task) -> tuple[Fit, Floats]:
 
 
 def fit_logistic(task: Task) -> tuple[Fit, Floats]:
-    parts, weights = task.parts, _weights(task.parts.train.y, task.classes)
+    parts, weights = task.parts, _weights(task.parts.train.y, task.objective.width)
     scaler = StandardScaler().fit(parts.train.x)
     train, validation, test = (
         scaler.transform(part.x) for part in (parts.train, parts.validation, parts.test)
@@ -65,7 +66,7 @@ def fit_logistic(task: Task) -> tuple[Fit, Floats]:
         warnings.simplefilter("ignore", ConvergenceWarning)
         models = [
             LogisticRegression(C=c, class_weight=weights, max_iter=500).fit(train, parts.train.y)
-            for c in candidates(0.1, C_STEP, task.tune)
+            for c in around(0.1, C_STEP, task.regimen.tries)
         ]
 
     def validation_loss(model: Any) -> float:
@@ -81,7 +82,7 @@ def fit_logistic(task: Task) -> tuple[Fit, Floats]:
 
 
 def _weights(y: Ints, classes: int) -> dict[int, float]:
-    return dict(enumerate(class_weights(y, classes).tolist()))
+    return dict(enumerate(Classification(range(classes), y).weights.tolist()))
 
 
 def _logits(model: Any, x: Floats) -> Floats:

@@ -9,8 +9,8 @@ from qlego_core.analysis.studies.cells import BASELINES, Cell
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.statistics import ALPHA, FEWEST_SEEDS, POWER
 from qlego_core.analysis.studies.tables import TESTS
-from qlego_core.analysis.studies.tasks import RATE_STEP
-from qlego_core.training.metrics import IMBALANCE
+from qlego_core.training.objectives.classification import IMBALANCE
+from qlego_core.training.settings import RATE_STEP
 
 _CONTROLS = {
     "majority": "the majority class",

@@ -15,16 +15,16 @@ from qlego_core.blocks.classical import matching_hidden
 from qlego_core.data.reading import read
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import split
+from qlego_core.runs.defaults import with_defaults
 from qlego_core.runs.preparation import prepare
-from qlego_core.training.defaults import with_defaults
-from qlego_core.training.metrics import is_imbalanced
+from qlego_core.training.objectives.classification import IMBALANCE
 
 # Past this ratio of class sizes, a rare class's few test samples make its recall too coarse.
 _RARE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class StudyPlan:
     study: Study
     cells: list[Cell]
     metric: Metric
@@ -46,7 +46,7 @@ class Once(Recorder):
             super().warn(text)
 
 
-def plan_studies(studies: Sequence[Study], progress: Progress) -> list[Plan]:
+def plan_studies(studies: Sequence[Study], progress: Progress) -> list[StudyPlan]:
     """Studies that run together read their data once, and share their settings' fate."""
     sources: dict[DataSpec, Source] = {}
     wanted = []
@@ -73,7 +73,7 @@ def read_source(spec: DataSpec, seed: int, progress: Progress) -> Source:
     return Source(spec, corpus, split(corpus, seed, progress))
 
 
-def _plan(study: Study, asked: list[Cell], progress: Progress) -> Plan:
+def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:
     asked = [_prepared(cell, progress) for cell in asked]
     if all(cell.error for cell in asked):
         raise QlegoError(str(asked[0].error))
@@ -85,7 +85,7 @@ def _plan(study: Study, asked: list[Cell], progress: Progress) -> Plan:
         for cell in sized:
             distinct.setdefault(cell.identity, cell)
         cells += distinct.values()
-    return Plan(study, named(cells), study.rules.metric or _default_metric(asked[0].source))
+    return StudyPlan(study, named(cells), study.rules.metric or _default_metric(asked[0].source))
 
 
 def _families(cells: Iterable[Cell]) -> list[list[Cell]]:
@@ -140,7 +140,7 @@ def _size_matched(cell: Cell, family: Sequence[Cell], progress: Progress) -> Cel
         if peer.prepared and peer.quantum and theirs == shape:
             assembly = peer.prepared.assembly
             budget = sum(assembly.model.parameter_counts())
-            hidden = matching_hidden(assembly.width, assembly.classes, budget)
+            hidden = matching_hidden(assembly.width, assembly.objective.width, budget)
             sized = config.model_copy(update={"options": config.options | {"head.hidden": hidden}})
             return _prepared(replace(cell, config=sized), progress)
     return cell
@@ -150,4 +150,4 @@ def _default_metric(source: Source) -> Metric:
     counts = np.bincount(source.corpus.y)
     if counts.max() >= _RARE * counts.min():
         return "roc_auc"
-    return "balanced_accuracy" if is_imbalanced(counts) else "accuracy"
+    return "balanced_accuracy" if counts.max() >= IMBALANCE * counts.min() else "accuracy"

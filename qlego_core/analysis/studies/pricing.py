@@ -2,13 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from qlego_core._util.progress import Progress
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.tasks import task_requests, without_entanglement
 from qlego_core.remote import Budget, Estimate
+from qlego_core.training.assembly import assemble
+from qlego_core.training.pipeline import planned_requests
 
 
 def estimate(pending: Sequence[tuple[Cell, int]]) -> Estimate:
@@ -48,7 +50,7 @@ def _estimate(cell: Cell, trials: int) -> Estimate:
     assert cell.prepared is not None
     assembly, data = cell.prepared.assembly, cell.prepared.manifest.summary.data
     if cell.variant == "unentangled":
-        assembly = without_entanglement(assembly)
+        assembly = assemble(replace(assembly.blueprint, entangled=False), assembly.objective)
     assert assembly.executor is not None
-    requests = task_requests(assembly, cell.tune, data.train, data.validation, data.test)
+    requests = planned_requests(assembly, cell.config.regimen(cell.tune), data.sizes)
     return assembly.executor.estimate(trials * requests)

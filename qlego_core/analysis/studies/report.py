@@ -14,7 +14,7 @@ from qlego_core.analysis.studies.plots import curves_plot, differences_plot
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.data.splitting import split
 from qlego_core.features.extraction import Part, sample_ids
-from qlego_core.training.testing import limited_rows
+from qlego_core.runs.defaults import objective_of
 
 
 def write_study_report(
@@ -72,7 +72,9 @@ def _first_trial(findings: Findings, progress: Progress) -> list[Element]:
     seed, labels = trial.record.seed, source.corpus.labels
     first = seed == findings.plan.study.seeds[0]
     splits = source.first if first else split(source.corpus, seed, progress)
-    rows = splits.test[limited_rows(source.corpus.y[splits.test], cell.config.limit)]
+    rows = splits.test[
+        objective_of(splits).limited_rows(source.corpus.y[splits.test], cell.config.limit)
+    ]
     tested = Part(trial.logits, trial.y, sample_ids(splits.data)[rows])
     roc = roc_plot(trial.logits, trial.y, labels)
     return [

@@ -10,17 +10,18 @@ import numpy as np
 from pydantic import BaseModel
 
 from qlego_core._util.arrays import Array
+from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import BASELINES, Cell
 from qlego_core.analysis.studies.evidence import Comparison, Evidence, Pair, compare
-from qlego_core.analysis.studies.planning import Plan
-from qlego_core.analysis.studies.running import Outcome
+from qlego_core.analysis.studies.planning import StudyPlan
+from qlego_core.analysis.studies.running import Attempt
 from qlego_core.analysis.studies.statistics import FEWEST_SEEDS
 from qlego_core.analysis.studies.study import Metric
 from qlego_core.analysis.studies.trial import Record, Trial
 from qlego_core.registry.records import OptionValue
+from qlego_core.runs.defaults import objective_of
 from qlego_core.runs.manifest import Parameters
 from qlego_core.training.metrics import Scores
-from qlego_core.training.testing import limited_rows
 
 
 class CellResult(BaseModel):
@@ -62,7 +63,7 @@ class Results(BaseModel):
 class Findings:
     """The results, with each cell's trials and evidence by its name."""
 
-    plan: Plan
+    plan: StudyPlan
     results: Results
     trials: Mapping[str, list[Trial]]
     evidence: Mapping[str, Evidence]
@@ -71,7 +72,7 @@ class Findings:
         return self.results.cells[self.plan.cells.index(cell)]
 
 
-def planned_results(plan: Plan) -> Results:
+def planned_results(plan: StudyPlan) -> Results:
     """The cells as they will run, with no score yet."""
     return Results(
         title=plan.study.rules.title,
@@ -81,7 +82,7 @@ def planned_results(plan: Plan) -> Results:
     )
 
 
-def analyse(plan: Plan, outcomes: Mapping[str, Outcome], warnings: Sequence[str]) -> Findings:
+def analyse(plan: StudyPlan, outcomes: Mapping[str, Attempt], warnings: Sequence[str]) -> Findings:
     results, seeds = planned_results(plan), plan.study.seeds
     results.warnings = list(warnings)
     own = {cell.name: [outcomes[cell.key(seed)] for seed in seeds] for cell in plan.cells}
@@ -166,7 +167,7 @@ def _described(cell: Cell) -> CellResult:
 
 
 def _fill_in(
-    result: CellResult, outcomes: Sequence[Outcome], evidence: Evidence, seeds: range
+    result: CellResult, outcomes: Sequence[Attempt], evidence: Evidence, seeds: range
 ) -> None:
     records = [o.record for o in outcomes if isinstance(o, Trial)]
     result.scores = [evidence.values[result.name].get(seed) for seed in seeds]
@@ -211,7 +212,7 @@ def _cell_warnings(result: CellResult, trials: Sequence[Trial], metric: Metric) 
     if any(getattr(trial.record.test, metric) is None for trial in trials):
         warnings.append(
             f"Seeds whose test split lacks a class have no {metric}, and are left out. "
-            "--metric balanced_accuracy keeps them."
+            f"{setting('metric', 'balanced_accuracy')} keeps them."
         )
     return warnings
 
@@ -220,7 +221,9 @@ def _test_groups(cell: Cell, warnings: list[str]) -> Array | None:
     splits = cell.source.first
     if not splits.fixed_test or splits.data.groups is None:
         return None
-    rows = splits.test[limited_rows(cell.source.corpus.y[splits.test], cell.config.limit)]
+    rows = splits.test[
+        objective_of(splits).limited_rows(cell.source.corpus.y[splits.test], cell.config.limit)
+    ]
     groups: Array = splits.data.groups[rows]
     if len(np.unique(groups)) > 1:
         return groups

@@ -17,25 +17,25 @@ from pathlib import Path
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import names_flags
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.planning import Plan
+from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.pricing import authorise
 from qlego_core.analysis.studies.tasks import run_task
 from qlego_core.analysis.studies.trial import Task, Trial
 from qlego_core.analysis.studies.workers import Workers, cluster_workers, local_workers, run_here
 from qlego_core.data.splitting import Splits, split
-from qlego_core.features.extraction import Part, Parts, extract
+from qlego_core.features.extraction import Parts, extract
 from qlego_core.runs.folder import JOURNAL
 from qlego_core.runs.preparation import prepare
 from qlego_core.simulator.resources import thread_count
-from qlego_core.training.testing import limited_rows
 
 TRIALS = "trials"
 
 # Each process holds its own torch. Further cores go to the simulator's threads.
 _MOST_JOBS_BY_DEFAULT = 8
 
-Outcome = Trial | str
+Attempt = Trial | str
 """A trial, or why it failed."""
 
 Pending = list[tuple[Cell, int]]
@@ -59,9 +59,11 @@ class StudyFolder:
     def trial_path(self, key: str) -> Path:
         return self.path / TRIALS / f"{key}.safetensors"
 
-    def survey(self, plans: Sequence[Plan], *, redo: bool) -> tuple[dict[str, Outcome], Pending]:
+    def survey(
+        self, plans: Sequence[StudyPlan], *, redo: bool
+    ) -> tuple[dict[str, Attempt], Pending]:
         """The outcomes that are known, by key, and the trials that are still to run."""
-        known: dict[str, Outcome] = {}
+        known: dict[str, Attempt] = {}
         pending = []
         wanted = {c.key(s): (c, s) for p in plans for s in p.study.seeds for c in p.cells}
         for key, (cell, seed) in wanted.items():
@@ -79,7 +81,7 @@ def run_trials(
     *,
     jobs: int | None = None,
     scheduler: str | None = None,
-) -> dict[str, Outcome]:
+) -> dict[str, Attempt]:
     (folder.path / TRIALS).mkdir(parents=True, exist_ok=True)
     authorise(pending, folder.path / JOURNAL, progress)
     outcomes = {}
@@ -92,7 +94,7 @@ def run_trials(
     return outcomes
 
 
-def attempt(task: Task, journal: Path | None = None, progress: Progress | None = None) -> Outcome:
+def attempt(task: Task, journal: Path | None = None, progress: Progress | None = None) -> Attempt:
     """The error comes back as text, since a plugin's exception may not survive pickling."""
     try:
         return run_task(task, journal, progress or Progress())
@@ -116,10 +118,10 @@ def _workers(
 
 def _finished(
     pending: Pending, workers: Workers, journal: Path, progress: Progress
-) -> Iterator[tuple[Cell, int, Outcome]]:
-    out: dict[Future[Outcome], tuple[Cell, int]] = {}
+) -> Iterator[tuple[Cell, int, Attempt]]:
+    out: dict[Future[Attempt], tuple[Cell, int]] = {}
 
-    def collect(most_left: int) -> Iterator[tuple[Cell, int, Outcome]]:
+    def collect(most_left: int) -> Iterator[tuple[Cell, int, Attempt]]:
         while done := wait(out, None if len(out) > most_left else 0, FIRST_COMPLETED).done:
             for future in done:
                 try:
@@ -168,27 +170,24 @@ def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progre
     """The tasks of cells that have the same frozen half."""
     configs = [cell.config.model_copy(update={"seed": seed}) for cell in cells]
     prepared = prepare(configs[0], splits, progress)
-    extractor, projected = prepared.extract(progress, configs[0].data.data)
+    extractor, projected = prepared.extract(progress)
+    objective = prepared.assembly.objective
     tasks = []
     for cell, config in zip(cells, configs, strict=True):
         parts, frozen = projected, extractor.parameter_count()
         if cell.variant == "logistic":
-            features = extract(extractor.block, splits.data, progress)
-            parts = Parts(
-                Part(features[splits.train], parts.train.y, parts.train.ids),
-                Part(features[splits.validation], parts.validation.y, parts.validation.ids),
-                Part(features[splits.test], parts.test.y, parts.test.ids),
-            )
+            parts = Parts.of(splits, extract(extractor.block, splits.data, progress))
             frozen = extractor.block.instance.parameter_count()
-        tested = parts.test.take(limited_rows(parts.test.y, config.limit))
+        tested = parts.test.take(objective.limited_rows(parts.test.y, config.limit))
         task = Task(
-            config=config,
+            blueprint=replace(config.blueprint(), entangled=cell.variant != "unentangled"),
+            regimen=config.regimen(cell.tune),
+            objective=objective,
             variant=cell.variant,
-            tune=cell.tune,
-            classes=len(splits.schema.labels),
             parts=replace(parts, test=tested),
             feature_origin=extractor.origin,
             frozen_parameters=0 if cell.variant == "majority" else frozen,
+            names_flags=names_flags(),
             version=metadata.version("qlego-learn"),
         )
         tasks.append(task)

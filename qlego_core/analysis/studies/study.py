@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.wording import setting
 from qlego_core.circuit.noise import Noise
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
@@ -85,7 +86,9 @@ class Study:
         ]
         fixed_rate = any(cell.config.lr == "theorem3" for cell in wanted)
         if fixed_rate and given.setdefault("tune", 1) != 1:
-            raise QlegoError("--lr theorem3 fixes the learning rate. Leave out --tune.")
+            raise QlegoError(
+                f"{setting('lr', 'theorem3')} fixes the learning rate. Leave out {setting('tune')}."
+            )
         try:
             return cls(Rules(**given), wanted)
         except ValidationError as error:
@@ -141,8 +144,8 @@ def _values(axis: str, given: object) -> list[Any]:
         # Read as a list, "1,024" would be a cell with one shot and a cell with 24.
         if any(len(value) > 1 and value.startswith("0") for value in values):
             raise QlegoError(
-                f"--shots {given}: commas separate cells here. Write numbers without them, as in "
-                "--shots 100,1000."
+                f"{setting('shots', given)}: commas separate cells here. Write numbers without "
+                f"them, as in {setting('shots', '100,1000')}."
             )
         return [None if value.lower() in ("exact", "none") else value for value in values]
     if axis == "noise":

@@ -10,12 +10,14 @@ from pydantic import BaseModel, ValidationError
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
+from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Variant
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.feature import BlockState
-from qlego_core.runs.config import RunConfig
 from qlego_core.training.checkpoint import Epoch
 from qlego_core.training.metrics import Scores
+from qlego_core.training.objectives import Objective
+from qlego_core.training.settings import Blueprint, Regimen
 
 TRIAL_FORMAT = 1
 
@@ -24,13 +26,14 @@ TRIAL_FORMAT = 1
 class Task:
     """All that a worker needs: it reads no file. `parts.test` is already cut to --limit."""
 
-    config: RunConfig
+    blueprint: Blueprint
+    regimen: Regimen
+    objective: Objective
     variant: Variant
-    tune: int
-    classes: int
     parts: Parts
     feature_origin: str
     frozen_parameters: int
+    names_flags: bool
     version: str
 
 
@@ -81,10 +84,5 @@ class Trial:
             return None
         raise QlegoError(
             f"{path} has trial format {version}, and this qlego reads up to {TRIAL_FORMAT}. "
-            "Upgrade qlego, or choose another --out."
+            f"Upgrade qlego, or choose another {setting('out')}."
         )
-
-
-def candidates(centre: float, step: float, count: int) -> list[float]:
-    """`count` values to tune among: the centre, then a step down, a step up, and so on outwards."""
-    return [centre * step ** ((n + 1) // 2 * (-1) ** n) for n in range(count)]

@@ -17,6 +17,7 @@ from typing import Any
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import setting
 
 _CONNECT_SECONDS = 10
 _AHEAD_OF_A_CLUSTER = 512
@@ -58,7 +59,7 @@ def cluster_workers(address: str, progress: Progress) -> Iterator[Workers]:
         from distributed import Client
     except ImportError:
         raise QlegoError(
-            '--scheduler needs Dask. In a clone of qlego, run: pip install ".[dask]"'
+            f'{setting("scheduler")} needs Dask. In a clone of qlego, run: pip install ".[dask]"'
         ) from None
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -93,7 +94,7 @@ class _Processes:
             process.join()
             raise QlegoError(
                 f"Its process ended with status {process.exitcode}. "
-                "If memory ran out, lower --jobs."
+                f"If memory ran out, lower {setting('jobs')}."
             ) from None
 
     def stop(self) -> None:

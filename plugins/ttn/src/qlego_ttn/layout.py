@@ -1,7 +1,6 @@
 """What the layouts share: the description that sizes their cores, and their interface."""
 
 from abc import ABC, abstractmethod
-from typing import Literal
 
 import quimb.tensor as qtn
 import torch
@@ -15,7 +14,7 @@ class Design(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    kind: Literal["table", "image", "sequence"]
+    kind: str
     shape: tuple[PositiveInt, ...] = Field(min_length=1, max_length=3)
     bond: int = Field(ge=1, le=MAX_BOND)
     window: int | None = Field(ge=1, le=MAX_WINDOW)  # None in the matrix layout

@@ -3,14 +3,12 @@
 Only first-party blocks are ever chosen, so installing a third party's plugin changes no result.
 """
 
-import numpy as np
-
 from qlego_core import registry
 from qlego_core.data.schema import Schema
 from qlego_core.data.splitting import Splits
 from qlego_core.runs.config import RunConfig
+from qlego_core.training.objectives import Objective, objective_for
 
-_LEAST_BATCH, _MOST_BATCH = 32, 1024
 _HEADS = ("vqc", "reupload")
 # A ResNet halves an image five times. On 8×8 digits it scores 7 points under `pca`.
 _SMALLEST_SIDE_FOR_A_BACKBONE = 16
@@ -21,16 +19,14 @@ def with_defaults(config: RunConfig, splits: Splits) -> RunConfig:
     qubits = config.qubits or min(20, max(8, 2 * len(schema.labels)))
     feature = config.feature or registry.first_installed("feature", _features(schema, qubits))
     head = config.head or registry.first_installed("head", _HEADS)
-    batch_size = config.batch_size or _batch_size(splits)
+    batch_size = config.batch_size or objective_of(splits).batch_size
     chosen = {"feature": feature, "head": head, "qubits": qubits, "batch_size": batch_size}
     return config.model_copy(update=chosen)
 
 
-def _batch_size(splits: Splits) -> int:
-    """Enough to hold about one sample of the rarest class, whose weight jolts a smaller batch."""
+def objective_of(splits: Splits) -> Objective:
     assert splits.data.y is not None
-    _, counts = np.unique(splits.data.y[splits.train], return_counts=True)
-    return int(np.clip(counts.max() // counts.min(), _LEAST_BATCH, _MOST_BATCH))
+    return objective_for(splits.schema, splits.data.y[splits.train])
 
 
 def _features(schema: Schema, qubits: int) -> tuple[str, ...]:

@@ -3,29 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, ValidationError
-from scipy.special import softmax
 
-from qlego_core._util.arrays import Array, Floats
-from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import state_digest
-from qlego_core.data.reading import arrays_like
-from qlego_core.data.schema import Schema
 from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
-from qlego_core.protocols.feature import FeatureBlock
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
-from qlego_core.runs.config import Shots, setting_error
+from qlego_core.runs.config import Objects, RunConfig, Shots, setting_error
 from qlego_core.runs.folder import RunFolder
-from qlego_core.training.assembly import Assembly, Objects, assemble
+from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import set_weights
-from qlego_core.training.testing import run_model
 
 
 class Target(BaseModel):
@@ -45,67 +36,13 @@ class Target(BaseModel):
         except ValidationError as error:
             raise setting_error(error) from None
 
+    def noise_for(self, stored: RunConfig) -> str | None:
+        """A run's noise holds on `sim` and on its own backend, unless other noise is asked for."""
+        inherited = stored.noise if self.backend in ("sim", stored.backend) else None
+        return inherited if self.noise is None else self.noise
+
 
 ON_SIM = Target()
-
-
-@dataclass(frozen=True, eq=False)
-class TrainedModel:
-    """What `load` returns."""
-
-    _schema: Schema
-    _extractor: Extractor
-    _assembly: Assembly
-
-    @property
-    def classes_(self) -> Array:
-        """The labels as they were given, sorted: the order of `predict_proba`'s columns."""
-        return np.array(self._schema.labels)
-
-    @property
-    def feature_block(self) -> FeatureBlock:
-        """The run's frozen feature block."""
-        return self._extractor.block.instance
-
-    def predict_proba(self, x: Any) -> Floats:
-        """Class probabilities for arrays, a DataFrame or DNA strings like the training data."""
-        features = self._extractor(arrays_like(x, self._schema), cache=False)
-        probabilities: Floats = softmax(run_model(self._assembly, features).logits, axis=1)
-        return probabilities
-
-    def predict(self, x: Any) -> Array:
-        """The most probable label of each sample."""
-        labels: Array = self.classes_[self.predict_proba(x).argmax(axis=1)]
-        return labels
-
-
-def load(
-    run: str | Path,
-    *,
-    backend: object = "sim",
-    shots: int | None = None,
-    noise: str | None = None,
-    options: Mapping[str, OptionValue] | None = None,
-    blocks: Mapping[Kind, object] | None = None,
-) -> TrainedModel:
-    """Open a run folder, to predict on `sim` or on the backend named.
-
-    `blocks` gives the objects of a run that was made with unpackaged blocks.
-    """
-    folder = RunFolder.open(Path(run))
-    objects = dict(blocks or {})
-    for kind in objects:
-        if kind not in folder.manifest.unpackaged:
-            raise unknown("unpackaged block of this run:", kind, folder.manifest.unpackaged)
-    if not isinstance(backend, str):
-        objects["backend"], backend = backend, type(backend).__name__
-    target = Target.from_flags(
-        {"backend": backend, "shots": shots, "noise": noise, "options": options}
-    )
-    extractor = restore_extractor(folder, target, objects)
-    return TrainedModel(
-        folder.manifest.data_schema, extractor, restore_assembly(folder, target, objects)
-    )
 
 
 def restore_extractor(
@@ -132,8 +69,8 @@ def restore_assembly(
 ) -> Assembly:
     """The run's trained half, on the target's backend.
 
-    The run's --noise holds on `sim` and on its own backend, and its --shots on its own backend.
-    Of its backend options only `sim`'s are kept, so a stored device never receives a job.
+    The run's shots hold on its own backend. Of its backend options only `sim`'s are kept, so a
+    stored device never receives a job.
     """
     stored, given = run.manifest.config, by_kind(target.options)
     for kind in ("encoder", "head"):
@@ -142,18 +79,16 @@ def restore_assembly(
     own = target.backend == stored.backend
     kept = ("encoder.", "head.", *(["backend."] if own and stored.backend == "sim" else []))
     options = {key: value for key, value in stored.options.items() if key.startswith(kept)}
-    inherited_noise = stored.noise if own or target.backend == "sim" else None
     config = stored.model_copy(
         update={
             "backend": target.backend,
             "options": options | target.options,
             "shots": target.shots or (stored.shots if own else None),
-            "noise": inherited_noise if target.noise is None else target.noise,
+            "noise": target.noise_for(stored),
             "gradient": None,
         }
     )
-    classes = len(run.manifest.data_schema.labels)
-    assembly = assemble(config, classes, objects, saved=run.manifest.circuit)
+    assembly = assemble(config.blueprint(objects), run.objective(), saved=run.manifest.circuit)
     try:
         set_weights(assembly.model, run.trained().best)
     except RuntimeError as error:

@@ -1,0 +1,11 @@
+"""The objective: the one object that knows what the task is."""
+
+from qlego_core._util.arrays import Array
+from qlego_core.data.schema import Schema
+from qlego_core.training.objectives.base import Objective as Objective
+from qlego_core.training.objectives.classification import Classification
+
+
+def objective_for(schema: Schema, y: Array) -> Objective:
+    """`y` are the targets of the training split."""
+    return Classification(schema.labels, y)

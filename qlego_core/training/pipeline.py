@@ -1,0 +1,97 @@
+"""The stages after the projection: price, train, test.
+
+`assemble`, `resume`, `fit` and a study's trial all go through them, and differ only in where they
+start and what they keep. Each stage tells its notes and warnings to a `Progress`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import torch
+
+from qlego_core._util.arrays import Floats
+from qlego_core._util.progress import Progress
+from qlego_core.features.extraction import Part, Parts
+from qlego_core.training.assembly import Assembly
+from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.training.loop import train
+from qlego_core.training.metrics import Scores
+from qlego_core.training.model import QuantumModel, request_sizes, set_weights, weights_of
+from qlego_core.training.settings import Regimen
+from qlego_core.training.symptoms import failure_warning
+from qlego_core.training.testing import run_model
+
+
+@dataclass(frozen=True, eq=False)
+class Tested:
+    outputs: Floats
+    scores: Scores
+    unmitigated: Scores | None
+
+
+def planned_requests(
+    assembly: Assembly, regimen: Regimen, sizes: tuple[int, int, int], epochs_done: int = 0
+) -> list[int]:
+    """The rows of each request that the backend has still to get, if training never stops early.
+
+    `sizes` are those of the training, validation and test splits.
+    """
+    model, executor = assembly.model, assembly.executor
+    train_size, validation, test = sizes
+    if executor is None or executor.gradient == "offline":
+        return request_sizes(test)
+    assert isinstance(model, QuantumModel)
+    per_sample, shared = model.eval().slots(torch.zeros(1, assembly.width))
+    rows = executor.rows_per_sample(
+        per_sample=per_sample.requires_grad, shared=shared.requires_grad
+    )
+    steps = [rows * size for size in request_sizes(train_size, assembly.blueprint.batch_size)]
+    epochs = regimen.tries * regimen.epochs - epochs_done
+    return epochs * (steps + request_sizes(validation)) + request_sizes(test)
+
+
+def train_head(
+    assembly: Assembly,
+    regimen: Regimen,
+    parts: Parts,
+    progress: Progress,
+    *,
+    start: Checkpoint | None = None,
+    save: Callable[[Checkpoint], object] | None = None,
+) -> Checkpoint:
+    """Leave `assembly.model` at the weights that validation chose. The test split is not read."""
+    initial, tried = weights_of(assembly.model), []
+    for lr in regimen.rates():
+        set_weights(assembly.model, initial)
+        once = replace(regimen, lr=lr, tries=1)
+        tried.append(train(assembly, once, parts, progress, start=start, save=save))
+    best = min(tried, key=lambda trained: trained.kept.validation_loss or 0.0)
+    set_weights(assembly.model, best.best)
+    if warning := _training_warning(assembly, parts, best):
+        norm = f"Gradient norm in the last epoch: {best.history[-1].gradient_norm:.2g}."
+        progress.warn(f"{warning} {norm} `qlego diagnose` says more.")
+    return best
+
+
+def score_head(
+    assembly: Assembly,
+    parts: Parts,
+    tested: Part,
+    progress: Progress,
+    trained: Checkpoint | None = None,
+) -> Tested:
+    """Run `tested` on the backend. A failure that `trained` has shown isn't told of again."""
+    objective, (outputs, raw) = assembly.objective, run_model(assembly, tested.x)
+    told = trained and _training_warning(assembly, parts, trained)
+    if not told and (warning := failure_warning(objective, outputs, tested, parts.train, "test")):
+        progress.warn(warning)
+    unmitigated = None if raw is None else objective.score(raw, tested.y)
+    return Tested(outputs, objective.score(outputs, tested.y), unmitigated)
+
+
+def _training_warning(assembly: Assembly, parts: Parts, trained: Checkpoint) -> str | None:
+    if trained.outputs is None:
+        return None
+    split = "validation" if len(parts.validation) else "training"
+    scored = parts.validation or parts.train
+    return failure_warning(assembly.objective, trained.outputs, scored, parts.train, split)
