@@ -12,7 +12,6 @@ from qlego_core.cli import flags, studying
 
 if TYPE_CHECKING:
     from qlego_core.analysis.studies.results import Results
-    from qlego_core.analysis.studies.study import Study
     from qlego_core.cli.terminal import Terminal
 
 
@@ -75,13 +74,15 @@ def command(
     study = Study.from_settings(chosen, file)
 
     from qlego_core._util.storage import write_json
+    from qlego_core.analysis.studies.identity import folder_name
     from qlego_core.analysis.studies.planning import Once, plan_studies
     from qlego_core.analysis.studies.report import write_study_report
     from qlego_core.analysis.studies.results import planned_results
     from qlego_core.analysis.studies.running import StudyFolder
     from qlego_core.runs.folder import locked
 
-    folder = StudyFolder(Path(str(out)) if out else _default_folder(study))
+    default = Path("runs", folder_name(cell.config for cell in study.wanted))
+    folder = StudyFolder(Path(str(out)) if out else default)
     folder.check()
     terminal = Terminal(output_is_data=as_json)
     progress = Once(terminal)
@@ -115,12 +116,3 @@ def _show_verdict(terminal: Terminal, results: Results) -> None:
         terminal.table(table.header, table.cells(), "Comparisons")
         terminal.say(table.caption, "dim")
     terminal.say(f"\n{results.verdict}", "bold")
-
-
-def _default_folder(study: Study) -> Path:
-    """The same for the same cells, whatever the seeds and the cap, so that a rerun finds it."""
-    from qlego_core.analysis.studies.cells import digest_of
-
-    caps = {"options": {f"backend.{name}" for name in flags.CAPS}}
-    cells = [cell.config.model_dump(mode="json", exclude=caps) for cell in study.wanted]
-    return Path("runs") / f"compare-{digest_of(cells)[:8]}"

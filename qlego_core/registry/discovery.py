@@ -98,15 +98,16 @@ def named(name: str) -> list[Entry]:
     raise unknown("block", name, {entry.name for entry in entries() if entry.kind})
 
 
+def is_first_party(kind: Kind, name: str) -> bool:
+    """Whether one of qlego's own distributions provides the block."""
+    ours = (kind, name, _first_party_provider(kind, name))
+    return any((entry.kind, entry.name, entry.provider) == ours for entry in entries())
+
+
 def first_installed(kind: Kind, names: Iterable[str]) -> str:
     """The first of `names` that a first-party distribution provides."""
-    ours = {
-        entry.name
-        for entry in entries()
-        if entry.kind == kind and entry.provider == _first_party_provider(kind, entry.name)
-    }
     for name in names:
-        if name in ours:
+        if is_first_party(kind, name):
             return name
     raise QlegoError(f"No built-in {kind} was found. Install the core again: pip install PATH")
 

@@ -163,6 +163,10 @@ PLANS = [
         f"{_TTN} --set feature.weights=ttn.safetensors",
     )
 ]
+THIRD_PARTY_PLANS = [
+    f"{_DRY} --data table.csv --feature pca,my-feature --encoder tpe,my-encoder "
+    "--head vqc,my-head --backend sim,my-backend"
+]
 
 
 def json_outputs():

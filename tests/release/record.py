@@ -3,14 +3,19 @@
 It runs only on commit c7d7569: copy this folder into a checkout of that commit, and run
 
     python -m tests.release.record
+
+`record_blocks` and `record_third_party_plans` are called there by hand.
 """
 
 import contextlib
+import inspect
 import json
+import lzma
 import pickle
 import shlex
 import shutil
 import tempfile
+from importlib import metadata
 from pathlib import Path
 from unittest import mock
 
@@ -20,6 +25,8 @@ import torch
 
 from qlego_core import load, registry
 from qlego_core.cli.main import COMMANDS
+from qlego_core.features.fitting import cache_identity
+from qlego_core.making import make_block
 from qlego_core.studies import running
 from tests.release import programs, surface
 from tests.release.programs import RELEASE, run
@@ -87,7 +94,7 @@ def record_study():
     return run(programs.STUDY)
 
 
-def record_plans():
+def record_plans(commands):
     """The key of each trial that a command plans."""
     survey, keys = running.StudyFolder.survey, {}
 
@@ -97,9 +104,28 @@ def record_plans():
         return survey(folder, plans, redo=redo)
 
     with mock.patch.object(running.StudyFolder, "survey", noting):
-        for command in programs.PLANS:
+        for command in commands:
             run(command)
     return keys
+
+
+def record_blocks():
+    """`qlego_core/analysis/studies/legacy.json.xz`: what a trial's key hashed of each block."""
+    found = {}
+    for entry in registry.entries():
+        block = make_block(entry.kind, entry.name, {})
+        code = Path(inspect.getfile(type(block.instance))).read_bytes().decode("latin-1")
+        found[f"{entry.kind}.{entry.name}"] = {
+            "options": list(block.stored_options),
+            "made_by": [entry.provider, metadata.version(entry.provider)],
+            "code": cache_identity(block)[3] if entry.kind == "feature" else code,
+        }
+    return lzma.compress(json.dumps(found, indent=1).encode())
+
+
+def record_third_party_plans():
+    """As `record_plans`, once the four plugins are installed."""
+    write("third-party-trial-keys", record_plans(programs.THIRD_PARTY_PLANS))
 
 
 def record():
@@ -111,7 +137,7 @@ def record():
         "compare": programs.study_numbers(study),
     }
     write("numbers", numbers)
-    write("trial-keys", record_plans())
+    write("trial-keys", record_plans(programs.PLANS))
     outputs = programs.json_outputs() | {"compare": study}
     found = {
         "names": {name: surface.named_facts(name) for name in surface.public_names()},

@@ -1,24 +1,13 @@
 """The four plugins that release 0.1.0's `new-plugin` wrote keep working, unchanged."""
 
 import runpy
-import sys
-import tomllib
 
 import pytest
 
 from qlego_core import load
 from tests.release.programs import KINDS, RELEASE, SIZE, run, table
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
-
-@pytest.fixture(autouse=True)
-def _installed(install_plugin, monkeypatch):
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    for kind in KINDS:
-        folder = RELEASE / "plugins" / kind
-        name = tomllib.loads((folder / "pyproject.toml").read_text())["project"]["name"]
-        install_plugin(name, folder=folder / "src", entry_point=f"my-{kind}")
+pytestmark = pytest.mark.usefixtures("no_report", "released_plugins")
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
-import inspect
-import json
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Literal
 
-from qlego_core.circuit.noise import Noise
+from qlego_core.analysis.studies.identity import Recipe, digest_of, weights_digest
+from qlego_core.analysis.studies.legacy import released_digest
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.generated import GENERATORS
 from qlego_core.data.spec import DataSpec
@@ -83,29 +81,27 @@ class Cell:
         """Cells get the same projected features if this is the same."""
         assert self.prepared is not None
         feature = self.prepared.feature
-        weights = Path(str(feature.options.get("weights") or "")).expanduser()
-        content = hashlib.sha256(weights.read_bytes()).hexdigest() if weights.is_file() else None
+        content = weights_digest(feature.options.get("weights"))
         projection = [feature.options["projection"], self.prepared.assembly.width]
         return digest_of([self.source.digest, cache_identity(feature), content, projection])
 
-    @cached_property
+    @property
     def identity(self) -> str:
-        """A hash of all that shapes a trial but its seed: no name, no path and no cap."""
-        if self.prepared is None:
-            return digest_of(self.config.model_dump(mode="json"))
-        manifest, assembly = self.prepared.manifest, self.prepared.assembly
-        config = manifest.config.model_dump(mode="json", exclude={"data", "seed", "noise"})
-        config["options"].pop("feature.weights", None)
-        # A block that is being written changes its code without changing its version.
-        blocks = (assembly.encoder, assembly.head, assembly.backend)
-        code = [Path(inspect.getfile(type(block.instance))).read_bytes().hex() for block in blocks]
-        circuit = manifest.circuit and manifest.circuit.digest
-        model = [config, repr(Noise.parse(self.config.noise)), circuit, code, self.variant]
-        return digest_of([self.frozen, model, self.tune, manifest.versions["qlego-learn"]])
+        """A hash of all that shapes a trial but its seed."""
+        return self._identities[0]
 
     def key(self, seed: int) -> str:
-        return f"{self.identity[:20]}-{seed}"
+        return self.keys(seed)[0]
 
+    def keys(self, seed: int) -> list[str]:
+        """The key that a trial is kept under, then any that an earlier release gave it."""
+        return [f"{identity[:20]}-{seed}" for identity in self._identities]
 
-def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+    @cached_property
+    def _identities(self) -> list[str]:
+        if self.prepared is None:
+            return [digest_of(self.config.model_dump(mode="json"))]
+        manifest, width = self.prepared.manifest, self.prepared.assembly.width
+        recipe = Recipe.of(manifest, self.source.digest, width, self.variant, self.tune)
+        released = released_digest(recipe, manifest.config.options)
+        return [recipe.digest, released] if released else [recipe.digest]

@@ -1,0 +1,77 @@
+"""The name that release 0.1.0 gave a trial, so that its studies go on where they stopped.
+
+That name hashed every option, the release's version and the source of the blocks. `legacy.json.xz`
+holds, for each of its blocks, the option names and what it hashed of the code: the text of the
+class's file, or for a feature block the hash of its folder. Nothing here may ever change.
+"""
+
+import hashlib
+import inspect
+import json
+import lzma
+from collections.abc import Mapping
+from functools import cache
+from importlib import metadata, resources
+from pathlib import Path
+from typing import Any
+
+from qlego_core import registry
+from qlego_core.analysis.studies.identity import FIRST_SETTINGS, Recipe, digest_of
+from qlego_core.registry.records import KINDS, Kind, OptionValue
+
+_VERSION = "0.1.0"
+_CHANNELS = ("depolarizing", "dephasing", "damping", "two_qubit", "readout", "readout_bias")
+
+
+def released_digest(recipe: Recipe, resolved: Mapping[str, OptionValue]) -> str | None:
+    """`resolved` has every option. None if the release could not have run this trial."""
+    blocks = {}
+    for kind in KINDS:
+        name = recipe.settings[kind]
+        if kind in recipe.code:
+            blocks[kind] = _third_party(kind, name, resolved)
+        elif f"{kind}.{name}" in _record():
+            blocks[kind] = _record()[f"{kind}.{name}"]
+        else:
+            return None
+    known = {f"{kind}.{name}" for kind, block in blocks.items() for name in block["options"]}
+    used = {*recipe.settings, *recipe.noise, *recipe.options}
+    if not used <= {*FIRST_SETTINGS, *_CHANNELS, *known}:
+        return None
+
+    options = {key: resolved[key] for key in known & resolved.keys() - {"feature.weights"}}
+    feature = blocks["feature"]
+    names = set(feature["options"]) - {"projection", "weights"}
+    own = {name: options[f"feature.{name}"] for name in names}
+    block = [recipe.settings["feature"], *feature["made_by"], feature["code"], own]
+    projection = [options["feature.projection"], recipe.width]
+    frozen = digest_of([recipe.data, block, recipe.options.get("feature.weights"), projection])
+    rates = ", ".join(f"{name}={recipe.noise.get(name, 0.0)!r}" for name in _CHANNELS)
+    code = [blocks[kind]["code"].encode("latin-1").hex() for kind in KINDS[1:]]
+    config = recipe.settings | {"options": options}
+    model = [config, f"Noise({rates})", recipe.circuit, code, recipe.variant]
+    return digest_of([frozen, model, recipe.tune, _VERSION])
+
+
+@cache
+def _record() -> dict[str, dict[str, Any]]:
+    packed = resources.files(__package__).joinpath("legacy.json.xz").read_bytes()
+    record: dict[str, dict[str, Any]] = json.loads(lzma.decompress(packed))
+    return record
+
+
+def _third_party(kind: Kind, name: str, resolved: Mapping[str, OptionValue]) -> dict[str, Any]:
+    """Its entry as the record would have it, which is the same while its code is."""
+    file = Path(inspect.getfile(registry.load_class(kind, name)))
+    code = file.read_bytes().decode("latin-1")
+    if kind == "feature":
+        folder = b"".join(path.read_bytes() for path in sorted(file.parent.glob("*.py")))
+        code = hashlib.sha256(folder).hexdigest()
+    provider = registry.provider_of(kind, name)
+    own = {option.name for option in registry.find(kind, name).options}
+    names = own | {"projection", "weights", "readout"}
+    return {
+        "options": [option for option in names if f"{kind}.{option}" in resolved],
+        "made_by": [provider, metadata.version(provider)],
+        "code": code,
+    }
