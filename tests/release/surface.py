@@ -119,5 +119,7 @@ def key_paths(value, path=""):
 def breaks(released, current):
     """What was offered and is gone, and what is needed now and was not then."""
     gone = (fact for fact in released if fact not in current and not fact.startswith("needs "))
-    new = (fact for fact in current if fact not in released and fact.startswith("needs "))
+    needs = (fact for fact in current if fact not in released and fact.startswith("needs "))
+    # A method that the release did not have may need what it likes.
+    new = (f for f in needs if " in " not in f or f"has {f.rpartition(' in ')[2]}" in released)
     return sorted([*(f"no longer {fact}" for fact in gone), *(f"now {fact}" for fact in new)])

@@ -67,11 +67,15 @@ class StudyFolder:
         pending = []
         wanted = {c.key(s): (c, s) for p in plans for s in p.study.seeds for c in p.cells}
         for key, (cell, seed) in wanted.items():
-            if outcome := cell.error or (None if redo else Trial.read(self.trial_path(key))):
+            if outcome := cell.error or (None if redo else self._kept(cell, seed)):
                 known[key] = outcome
             else:
                 pending.append((cell, seed))
         return known, pending
+
+    def _kept(self, cell: Cell, seed: int) -> Trial | None:
+        found = (Trial.read(self.trial_path(key)) for key in cell.keys(seed))
+        return next(filter(None, found), None)
 
 
 def run_trials(

@@ -1,0 +1,61 @@
+"""The command that release 0.1.0 was stopped in goes on from the trials that it kept."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.release import programs, surface
+from tests.release.programs import RELEASE, SAME_TRAINING, STUDY, run
+from tests.support import FIXTURES
+
+
+def test_a_stopped_study_is_found_and_finished_with_the_released_numbers():
+    (folder,) = shutil.copytree(RELEASE / "stopped-study", Path("runs")).iterdir()
+    kept = {path: path.stat().st_mtime_ns for path in folder.glob("trials/*")}
+    plan = run(f"{STUDY} --dry-run")
+    trials = 2 * len(plan["cells"])
+    assert (len(kept), plan["trials"]) == (9, trials - 9)
+
+    results = run(STUDY)
+    assert Path(results["report"]).parent == folder
+    assert len([*folder.glob("trials/*")]) == trials
+    assert {path: path.stat().st_mtime_ns for path in kept} == kept
+    numbers = programs.study_numbers(results)
+    for name, released in programs.recorded("numbers")["compare"].items():
+        assert numbers[name] == pytest.approx(released, **SAME_TRAINING), name
+    keys = programs.recorded("surface")["json"]["compare"]
+    assert surface.breaks(keys, surface.key_paths(results)) == []
+
+
+def found(command, keys):
+    """How many of the command's trials are taken from files of these names."""
+    trials = Path("planned/trials")
+    trials.mkdir(parents=True, exist_ok=True)
+    for key in keys:
+        shutil.copy(FIXTURES / "trial-format-1.safetensors", trials / f"{key}.safetensors")
+    plan = run(command)
+    return len(plan["cells"]) - plan["trials"]
+
+
+@pytest.mark.parametrize(
+    ("command", "keys"),
+    programs.recorded("trial-keys").items(),
+    ids=lambda value: value.partition("planned ")[2] if isinstance(value, str) else "",
+)
+def test_the_trials_of_every_block_are_found(command, keys):
+    assert found(command, keys) == len(keys)
+
+
+@pytest.mark.usefixtures("released_plugins")
+def test_the_trials_of_a_third_partys_blocks_are_found():
+    ((command, keys),) = programs.recorded("third-party-trial-keys").items()
+    assert found(command, keys) == len(keys) == 16
+
+
+@pytest.mark.parametrize(
+    "change", ["--epochs 4", "--tune 2", "--set feature.standardize=true", "--noise readout=0.1"]
+)
+def test_a_released_trial_is_not_taken_for_another(change):
+    command = programs.PLANS[5]
+    assert found(f"{command} {change}", programs.recorded("trial-keys")[command]) == 0
