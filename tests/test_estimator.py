@@ -21,7 +21,13 @@ def small(**changes):
 
 
 @pytest.mark.filterwarnings("ignore::qlego_core.QlegoWarning")
-@parametrize_with_checks([LegoClassifier(epochs=5, lr=0.1)])
+@parametrize_with_checks(
+    [LegoClassifier(epochs=5, lr=0.1)],
+    # As for scikit-learn's own SGDClassifier: a weight scales a loss, and a copy takes a step.
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "training is stochastic"
+    },
+)
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)
 
@@ -67,7 +73,9 @@ def test_many_classes_train_even_with_fewer_qubits(classes):
 
 
 def test_a_fixed_readout_with_more_classes_than_qubits_is_refused():
-    with pytest.raises(QlegoError, match=r'qubits=5, or options={"head.readout": "linear"}'):
+    with pytest.raises(
+        QlegoError, match=r'5 outputs, .* has 4. Use options={"head.readout": "linear"}'
+    ):
         small(options={"head.readout": "pooled"}).fit(*blobs(classes=5))
 
 

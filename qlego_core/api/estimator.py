@@ -1,36 +1,56 @@
-"""The whole model as a scikit-learn classifier."""
+"""The whole model as a scikit-learn estimator."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_is_fitted,
+    column_or_1d,
+    validate_data,
+)
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core._util.progress import SILENT, Recorder
-from qlego_core.api.loading import TrainedModel
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress, Recorder
+from qlego_core.api.loading import TrainedModel, is_path
+from qlego_core.api.members import ClassMembers, Members
+from qlego_core.api.pickles import fill_new_fields
+from qlego_core.circuit.noise import Noise
 from qlego_core.data.reading import from_arrays
 from qlego_core.data.splitting import split
-from qlego_core.registry.records import KINDS, OptionValue
-from qlego_core.runs.config import RunConfig
+from qlego_core.registry.records import KINDS
+from qlego_core.runs.config import IN_PYTHON, RunConfig
 from qlego_core.runs.folder import RunFolder, check_destination, locked
 from qlego_core.runs.preparation import prepare
+from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.training.model import plain_torch
 from qlego_core.training.pipeline import planned_requests, train_head
 
 
-class LegoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """Feature block, encoder, head and backend as one estimator. None means `assemble`'s default.
+class _Printing(Progress):
+    def note(self, text: str) -> None:
+        print(text)
 
-    Each block is a registry name or an object, and `feature` may be a plain torch module. `fit`
-    holds out a fifth of the samples to choose the best epoch.
-    """
+    def epoch(self, trained: Checkpoint) -> None:
+        figures = trained.history[-1].columns().items()
+        shown = (
+            f"{name.replace('_', ' ')} {value:.4g}"
+            for name, value in figures
+            if name.startswith(("train", "validation")) and value is not None
+        )
+        print(f"Epoch {len(trained.history)}: {', '.join(shown)}")
 
+
+class _Lego(Members, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
@@ -41,13 +61,15 @@ class LegoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         qubits: int | None = None,
         layers: int | None = None,
         epochs: int | None = None,
+        patience: int | None = None,
         batch_size: int | None = None,
         lr: float | str | None = None,
         shots: int | None = None,
-        noise: str | None = None,
+        noise: str | Noise | None = None,
         gradient: str | None = None,
-        options: Mapping[str, OptionValue] | None = None,
+        options: Mapping[str, Any] | None = None,
         random_state: int | np.random.RandomState | None = 0,
+        verbose: bool = False,
     ) -> None:
         self.feature = feature
         self.encoder = encoder
@@ -56,6 +78,7 @@ class LegoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.qubits = qubits
         self.layers = layers
         self.epochs = epochs
+        self.patience = patience
         self.batch_size = batch_size
         self.lr = lr
         self.shots = shots
@@ -63,46 +86,62 @@ class LegoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.gradient = gradient
         self.options = options
         self.random_state = random_state
+        self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> LegoClassifier:
-        """`X` is a table, a stack of images, or DNA strings. A group stays in one split."""
-        flags = self.get_params(deep=False)
-        objects = {k: flags.pop(k) for k in KINDS if not isinstance(flags[k], str | None)}
-        flags["seed"] = _seed(flags.pop("random_state"))
-        config = RunConfig.from_flags(flags | {"data": "arrays passed in Python"})
-        X = self._validated(X, reset=True)
-        y = column_or_1d(validate_data(LegoClassifier(), y=y), warn=True)
-        check_classification_targets(y)
-        progress = Recorder(SILENT)
-        splits = split(from_arrays(X, y, groups), config.seed, progress, test=False)
-        prepared = prepare(config, splits, progress, objects)
-        assembly, manifest = prepared.assembly, prepared.manifest
-        if assembly.executor:
-            sizes = manifest.summary.data.sizes
-            assembly.executor.authorise(planned_requests(assembly, config.regimen(), sizes))
-        extractor, parts = prepared.extract(progress)
-        trained = train_head(assembly, config.regimen(), parts, progress)
-        manifest.summary.record_training(assembly, trained)
-        manifest.notes, manifest.summary.warnings = progress.notes, progress.warnings
-        self._record = (manifest, extractor, parts, trained)
-        self._model = TrainedModel(splits.schema, extractor, assembly)
-        self.classes_ = np.unique(y)
-        self.history_ = [epoch.model_dump() for epoch in trained.history]
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(vars(_Lego()) | state)
+        if "_record" in state:
+            manifest, _, _, trained = self._record
+            fill_new_fields([manifest, trained.history])
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """The arguments, and with `deep` each of the options, as in ``head__entangler``.
+
+        Parameters
+        ----------
+        deep : bool
+            Whether to list the options one by one too.
+
+        Returns
+        -------
+        dict
+        """
+        options = self.options if deep and isinstance(self.options, Mapping) else {}
+        nested = {key.replace(".", "__", 1): value for key, value in options.items()}
+        return {**super().get_params(deep=False), **nested}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set arguments. ``head__entangler="ring"`` sets the option ``head.entangler``.
+
+        Parameters
+        ----------
+        **params
+            Arguments, and blocks' options as ``KIND__OPTION``.
+
+        Returns
+        -------
+        self
+        """
+        prefixes = tuple(f"{kind}__" for kind in KINDS)
+        nested = {k.replace("__", ".", 1): v for k, v in params.items() if k.startswith(prefixes)}
+        super().set_params(**{k: v for k, v in params.items() if not k.startswith(prefixes)})
+        if any((self.options or {}).get(key) is not value for key, value in nested.items()):
+            self.options = {**(self.options or {}), **nested}
         return self
 
-    def predict_proba(self, X: Any) -> Floats:
-        """Class probabilities, in the order of `classes_`."""
-        check_is_fitted(self)
-        return self._model.predict_proba(self._validated(X, reset=False))
-
-    def predict(self, X: Any) -> Array:
-        """The most probable label of each sample."""
-        most_probable = self.predict_proba(X).argmax(axis=1)
-        labels: Array = self.classes_[most_probable]
-        return labels
-
+    @plain_torch()
     def save(self, run: str | Path, *, overwrite: bool = False) -> None:
-        """Write a run folder, for `load` and the command line. It has no test split."""
+        """Write a run folder with its report, for `load` and the command line.
+
+        Parameters
+        ----------
+        run : str or Path
+            A new or empty folder. The run has no test split.
+        overwrite : bool
+            Whether to replace a run that is there.
+        """
+        from qlego_core.analysis.reports.run import try_run_report
+
         check_is_fitted(self)
         manifest, extractor, parts, trained = self._record
         folder = RunFolder(Path(run), manifest.model_copy(update={"stage": "started"}, deep=True))
@@ -110,14 +149,170 @@ class LegoClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         with locked(folder.path):
             folder.begin()
             folder.save_frozen(extractor, parts)
-            no_logits = np.empty((0, len(self.classes_)), np.float32)
-            folder.save_trained(trained, np.empty(0, int), no_logits)
+            untested = np.empty((0, manifest.summary.data.classes), np.float32)
+            folder.save_trained(trained, np.empty(0, int), untested)
+            try_run_report(folder, SILENT)
 
-    def _validated(self, X: Any, *, reset: bool) -> Any:
+    @plain_torch()
+    def _fit(self, X: Any, y: Array, groups: Any, weights: Floats | None = None) -> None:
+        config, objects = self._config()
+        printing = _Printing() if self.verbose else None
+        progress = Recorder(printing or SILENT)
+        splits = split(from_arrays(X, y, groups), config.seed, progress, test=False)
+        if weights is not None:
+            train, validation = (r[weights[r] > 0] for r in (splits.train, splits.validation))
+            if not len(train):
+                train, validation = validation, train
+            splits = replace(splits, train=train, validation=validation)
+        prepared = prepare(config, splits, progress, objects)
+        assembly, manifest = prepared.assembly, prepared.manifest
+        regimen = manifest.config.regimen()
+        if assembly.executor:
+            requests = planned_requests(assembly, regimen, manifest.summary.data.sizes)
+            assembly.executor.authorise(requests, progress=progress.shown)
+        extractor, parts = prepared.extract(progress, weights)
+        shown = printing.epoch if printing else None
+        trained = train_head(assembly, regimen, parts, progress, save=shown)
+        manifest.summary.record_training(assembly, trained)
+        manifest.notes, manifest.summary.warnings = progress.notes, progress.warnings
+        self._record = (manifest, extractor, parts, trained)
+        self.history_ = [epoch.columns() for epoch in trained.history]
+        self._model = TrainedModel(splits.schema, extractor, assembly, self.history_)
+
+    def _config(self) -> tuple[RunConfig, dict[str, object]]:
+        """The arguments as a run stores them, and apart from that the Python objects among them."""
+        flags = self.get_params(deep=False) | {"data": IN_PYTHON}
+        given = (kind for kind in KINDS if not isinstance(flags[kind], str | None))
+        objects: dict[str, object] = {kind: flags.pop(kind) for kind in given}
+        if isinstance(self.options, Mapping):
+            objects |= {key: value for key, value in self.options.items() if callable(value)}
+            flags["options"] = {k: v for k, v in self.options.items() if k not in objects}
+        flags["seed"] = _seed(flags.pop("random_state"))
+        del flags["verbose"]
+        return RunConfig.from_flags(flags), objects
+
+    def _trained(self) -> TrainedModel:
+        check_is_fitted(self)
+        return self._model
+
+    def _checked(self, X: Any, *, reset: bool = False) -> Any:
         """Numeric input is checked as scikit-learn does. Text is left to qlego's own readers."""
+        if not reset and (is_path(X) or isinstance(X, str)):
+            return X
         if hasattr(X, "columns") or _is_text(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
         return validate_data(self, X, reset=reset, allow_nd=True, ensure_all_finite=False)
+
+
+class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc]
+    """Feature block, encoder, head and backend as one scikit-learn classifier.
+
+    Each argument means what the flag of ``qlego assemble`` does, and None is that flag's default.
+
+    Parameters
+    ----------
+    feature : str, FeatureBlock or torch.nn.Module, optional
+        The frozen block. By default it follows the kind of data.
+    encoder : str or Encoder, optional
+        From features to a quantum state.
+    head : str, QuantumHead or ClassicalHead, optional
+        The trained block.
+    backend : str or Backend, optional
+        Where circuits run.
+    qubits, layers : int, optional
+        The circuit's width and depth.
+    epochs : int, optional
+        The most epochs.
+    patience : int, optional
+        Stop after this many epochs with no gain on the validation split.
+    batch_size : int, optional
+        Samples a step.
+    lr : float or "theorem3", optional
+        Adam's learning rate.
+    shots : int, optional
+        Shots a circuit. By default values are exact.
+    noise : str or Noise, optional
+        Such as ``"depolarizing=0.01,readout=0.02"``.
+    gradient : str, optional
+        ``exact``, ``parameter-shift``, ``spsa``, ``twin`` or ``offline``.
+    options : mapping, optional
+        The blocks' options, such as ``{"head.entangler": "ring"}``. A search may name one as
+        ``head__entangler``.
+    random_state : int, RandomState or None
+        Fixes the validation split, the weights and the shots.
+    verbose : bool
+        Whether to print what was read and chosen, and a line for each epoch.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels as they were given, sorted.
+    history_ : list of dict
+        One for each epoch, as in a run's ``history.csv``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from qlego_core import LegoClassifier
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = LegoClassifier(head="reupload", qubits=4, layers=2).fit(X, y)
+    >>> model.score(X, y) > 0.9
+    True
+    >>> model.embed(X).shape, model.expectations(X).shape, model.circuit_.qubits
+    ((150, 4), (150, 4), 4)
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> LegoClassifier:
+        """Fit the frozen half and train the head. A fifth is held out to choose the best epoch.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or list of str
+            A table, a stack of images, DNA strings, or what a plugin's kind of data takes.
+        y : array-like
+            A label for each sample.
+        groups : array-like, optional
+            Samples of one group stay on one side of the validation split.
+        sample_weight : array-like, optional
+            How much each sample counts in the loss. One of weight 0 is left out.
+
+        Returns
+        -------
+        self
+        """
+        X = self._checked(X, reset=True)
+        y = column_or_1d(validate_data(LegoClassifier(), y=y), warn=True)
+        check_classification_targets(y)
+        self._fit(X, y, groups, _weights(sample_weight, y))
+        self.classes_ = np.unique(y)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The most probable label of each sample.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, list of str or path
+            Samples like those of training.
+
+        Returns
+        -------
+        ndarray of shape (samples,)
+            Labels of the type that `fit` was given.
+        """
+        most_probable = self._outputs(X).argmax(axis=1)
+        labels: Array = self.classes_[most_probable]
+        return labels
+
+
+def _weights(given: Any, y: Array) -> Floats | None:
+    """With mean one over those that count, so that their scale doesn't change the steps."""
+    if given is None:
+        return None
+    weights: Floats = _check_sample_weight(given, np.empty(len(y)), ensure_non_negative=True)
+    if not weights.any():
+        raise QlegoError("Every sample weight is zero. At least one must be above zero.")
+    return weights / float(weights[weights > 0].mean())
 
 
 def _is_text(X: Any) -> bool:

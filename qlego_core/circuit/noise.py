@@ -68,21 +68,24 @@ class Noise:
 
     @classmethod
     def parse(cls, spec: str | None) -> Noise:
-        """Read `depolarizing=0.01,readout=0.02`. None, "" and "none" mean no noise."""
+        """Read `depolarizing=0.01,readout=0.02`. None, "" and "none" mean no noise.
+
+        Rates by qubit are written `readout=[0.01 0.02]`, and by pair `two_qubit=[0 1 0.01; 1 2 0]`.
+        """
         if spec is None or spec.strip().lower() in ("", "none"):
             return cls()
-        given: dict[str, float] = {}
+        given: dict[str, Any] = {}
         for part in spec.strip(", ").split(","):
             name, _, value = (word.strip().lower() for word in part.partition("="))
             try:
-                probability = float(value)
+                probability = _rates(name, value)
             except ValueError:
                 raise QlegoError(
                     f"Noise {spec!r}: {part.strip()!r} is not CHANNEL=PROBABILITY. "
                     "Write it like depolarizing=0.01,readout=0.02."
                 ) from None
-            if name not in CHANNELS:
-                raise unknown("noise channel", name, CHANNELS)
+            if name not in (channels := (*CHANNELS, "readout_bias")):
+                raise unknown("noise channel", name, channels)
             if name in given:
                 raise QlegoError(f"Noise {spec!r} gives {name} twice.")
             given[name] = probability
@@ -142,6 +145,28 @@ class Noise:
         if not isinstance(value, tuple):
             return [value]
         return [entry[2] for entry in value] if name == "two_qubit" else list(value)
+
+
+def noise_spec(noise: Noise) -> str:
+    """The text that `Noise.parse` reads as `noise`."""
+
+    def text(name: str, rate: Any) -> str:
+        if not isinstance(rate, tuple):
+            return str(float(rate))
+        if name != "two_qubit":
+            return f"[{' '.join(str(float(each)) for each in rate)}]"
+        return f"[{'; '.join(f'{a} {b} {float(p)}' for a, b, p in rate)}]"
+
+    rates = ((field.name, getattr(noise, field.name)) for field in fields(noise))
+    return ",".join(f"{name}={text(name, rate)}" for name, rate in rates if rate) or "none"
+
+
+def _rates(channel: str, text: str) -> Any:
+    if not (text.startswith("[") and text.endswith("]")):
+        return float(text)
+    if channel != "two_qubit":
+        return tuple(map(float, text[1:-1].split()))
+    return tuple((int(a), int(b), float(p)) for a, b, p in map(str.split, text[1:-1].split(";")))
 
 
 def _entry(channel: str, given: Any) -> Any:

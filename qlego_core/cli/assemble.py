@@ -63,22 +63,13 @@ def carry_out(
 
 
 def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> None:
-    from qlego_core.analysis.reports.run import write_run_report
+    from qlego_core.analysis.reports.run import try_run_report
     from qlego_core.cli.summary import show_result
 
     run = finished.run
     show_result(terminal, run.manifest.summary, run.path, as_json=as_json)
-    report = run.path / "report.html"
-    try:
-        if not report.exists():
-            write_run_report(run, finished.test_samples)
-    except Exception as error:  # The run is whole, and a script must not take it for a failure.
-        terminal.warn(
-            f"The run is saved in {run.path}, but its report could not be written ({error}). "
-            "`qlego resume` tries again."
-        )
-    else:
-        terminal.say(f"\nSaved in {run.path}. Report: {report}")
+    if try_run_report(run, terminal, finished.test_samples):
+        terminal.say(f"\nSaved in {run.path}. Report: {run.path / 'report.html'}")
 
 
 def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:

@@ -88,6 +88,11 @@ def fit_extractor(
         seed=context.seed,
         rescale=data.kind == "table",
     )
+    if not projection.matrix.any():
+        context.progress.warn(
+            f"The feature block {block.name} gives every training sample the same features, so the "
+            "head has nothing to learn from. Check the data."
+        )
     return Extractor(block, projection, origin), projection(features)
 
 

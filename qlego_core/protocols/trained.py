@@ -30,6 +30,9 @@ class Encoder(nn.Module, ABC):
 class QuantumHead(nn.Module, ABC):
     """The trained circuit. The core's readout turns its expectations into logits."""
 
+    default_layers: int = 4
+    """The `layers` that `build` gets when the user names none."""
+
     @abstractmethod
     def build(self, encoding: Circuit, layers: int) -> Circuit:
         """Make the parameters, and return the whole circuit, the encoding's gates included."""

@@ -45,13 +45,18 @@ class Block(Generic[T]):
     @property
     def stored_options(self) -> dict[str, OptionValue]:
         """The options that describe the model, and not this machine or this call's budget."""
-        return {name: value for name, value in self.options.items() if name not in self.local}
+        return {k: _stored(value) for k, value in self.options.items() if k not in self.local}
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # A backend may hold clients and compiled code, so a copy is made afresh from its name.
         if self.kind == "backend" and self.packaged:
             return make_block, (self.kind, self.name, self.stored_options)
         return super().__reduce_ex__(protocol)
+
+
+def _stored(value: Any) -> Any:
+    name = getattr(value, "__qualname__", type(value).__qualname__)
+    return f"{value.__module__}:{name}" if callable(value) else value
 
 
 def make_block(kind: Kind, block: object, given: Mapping[str, Any]) -> Block[Any]:

@@ -1,7 +1,7 @@
 """Checking `KIND.OPTION=VALUE` settings against what a block declares."""
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from pydantic import Field, TypeAdapter, ValidationError
 
@@ -38,6 +38,8 @@ def resolve_options(
 
 
 def _convert(kind: Kind, option: Option, value: object) -> OptionValue:
+    if option.type is str and callable(value):
+        return cast(OptionValue, value)  # A function serves in place of its import name.
     key = f"{kind}.{option.name}"
     bounds = Field(
         ge=option.minimum, le=option.maximum, allow_inf_nan=False if option.type is float else None

@@ -7,24 +7,27 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from qlego_core._util import limits
 from qlego_core._util.errors import QlegoError, unknown
-from qlego_core.circuit.noise import Noise
+from qlego_core._util.wording import setting
+from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
-from qlego_core.registry.records import Kind, OptionValue
+from qlego_core.registry.records import OptionValue
 from qlego_core.training.settings import Blueprint, Regimen
 
 GRADIENTS = ("exact", "parameter-shift", "spsa", "twin", "offline")
 PRESETS: dict[str, dict[str, Any]] = {"paper": {"qubits": 20, "layers": 6, "lr": 0.001}}
 
 Shots = Annotated[int, Field(ge=1, le=limits.MAX_SHOTS)]
+NoiseSpec = Annotated[str, BeforeValidator(lambda n: noise_spec(n) if isinstance(n, Noise) else n)]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
-Objects = Mapping[Kind, object]
-"""Blocks passed in Python. Each stands in for the name of its kind in a `RunConfig`."""
+Objects = Mapping[str, object]
+"""Blocks and functions passed in Python, by the kind or the option that each stands in for."""
 
+IN_PYTHON = "arrays passed in Python"
 PATH_FLAGS = ("data", "labels", "negatives", "test_data")
 
 
@@ -47,7 +50,7 @@ class RunConfig(BaseModel):
     lr: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["theorem3"] = 0.02
     seed: Seed = 0
     shots: Shots | None = None
-    noise: str | None = None
+    noise: NoiseSpec | None = None
     gradient: str | None = None
     limit: Annotated[int, Field(ge=1)] | None = None
 
@@ -72,7 +75,9 @@ class RunConfig(BaseModel):
     def blueprint(self, objects: Objects | None = None) -> Blueprint:
         """For a config that `with_defaults` has filled in."""
         given: dict[str, Any] = dict(self) | {"noise": Noise.parse(self.noise)}
-        given.update((objects or {}).items())
+        given["layers"] = self.layers if "layers" in self.model_fields_set else None
+        given["options"] = self.options | {k: v for k, v in (objects or {}).items() if "." in k}
+        given.update(objects or {})
         return Blueprint(**{k: v for k, v in given.items() if k in Blueprint.__annotations__})
 
     def regimen(self, tries: int = 1) -> Regimen:
@@ -111,7 +116,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
         key, equals, value = str(assignment).partition("=")
         if not equals:
             raise QlegoError(
-                f"--set {assignment} has no value. Write it like --set head.entangler=ring."
+                f"The option {assignment} has no value. "
+                f"Write it like {setting('head.entangler', 'ring')}."
             )
         options[key.strip()] = value.strip()
     return options

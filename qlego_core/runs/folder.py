@@ -25,7 +25,7 @@ from qlego_core.features.projection import Projection
 from qlego_core.protocols.feature import BlockState
 from qlego_core.runs.manifest import Manifest
 from qlego_core.runs.order import ORDER
-from qlego_core.training.checkpoint import Checkpoint, Epoch
+from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.objectives import Objective, objective_for
 
 MANIFEST = "manifest.json"
@@ -83,8 +83,8 @@ class RunFolder:
         final = replace(state, current={}, optimiser={})
         self.manifest.files["head"] = final.write(self._file("head"))
         self._write("test", BlockState({"rows": tested, "logits": logits}))
-        rows = (epoch.model_dump().values() for epoch in state.history)
-        write_atomic(self.path / "history.csv", csv_text(Epoch.model_fields, rows))
+        rows = [epoch.columns() for epoch in state.history]
+        write_atomic(self.path / "history.csv", csv_text(rows[0], (row.values() for row in rows)))
         self.manifest.stage = "finished"
         self.save_manifest()
         self._file("checkpoint").unlink(missing_ok=True)

@@ -31,7 +31,7 @@ def noted(config: RunConfig, out: Path) -> Iterator[None]:
         return
     options = {k: v for k, v in config.options.items() if not k.startswith("backend.max_")}
     uncapped = config.model_copy(update={"options": options}).from_any_folder()
-    write_atomic(out / ORDER, _Order(config=uncapped).model_dump_json())
+    write_atomic(out / ORDER, _Order(format=1, config=uncapped).model_dump_json(exclude_unset=True))
     try:
         yield
     except Exception:

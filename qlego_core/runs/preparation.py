@@ -95,5 +95,5 @@ def _resolved(config: RunConfig, assembly: Assembly, blocks: list[Block[Any]]) -
         for name, value in block.stored_options.items()
     }
     names: dict[str, Any] = {block.kind: block.name for block in blocks}
-    chosen = {"shots": assembly.blueprint.shots, "gradient": assembly.blueprint.gradient}
+    chosen = {name: getattr(assembly.blueprint, name) for name in ("layers", "shots", "gradient")}
     return config.model_copy(update=names | chosen | {"options": options}).from_any_folder()

@@ -13,7 +13,7 @@ from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
-from qlego_core.runs.config import Objects, RunConfig, Shots, setting_error
+from qlego_core.runs.config import NoiseSpec, Objects, RunConfig, Shots, setting_error
 from qlego_core.runs.folder import RunFolder
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import set_weights
@@ -27,7 +27,7 @@ class Target(BaseModel):
     backend: str = "sim"
     options: dict[str, OptionValue] = {}
     shots: Shots | None = None
-    noise: str | None = None
+    noise: NoiseSpec | None = None
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> Target:

@@ -13,7 +13,7 @@ from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.lightcone import live_angles
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
-from qlego_core.protocols.trained import ClassicalHead, Encoder
+from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
 from qlego_core.registry.making import Block, make_block
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
@@ -58,9 +58,13 @@ def assemble(
     with seeded_torch(derive_seed(blueprint.seed, "initial weights")):
         encoder, head, backend = (make_block(k, getattr(blueprint, k), given[k]) for k in kinds)
         width = encoder.instance.width(blueprint.qubits)
+        layers = blueprint.layers or getattr(
+            head.instance, "default_layers", QuantumHead.default_layers
+        )
+        blueprint = replace(blueprint, layers=layers)
         if isinstance(head.instance, ClassicalHead):
             _refuse_circuit_settings(blueprint, head.name, backend.name, progress)
-            head.instance.build(width, objective.width, 3 * blueprint.qubits * blueprint.layers)
+            head.instance.build(width, objective.width, 3 * blueprint.qubits * layers)
             model = ClassicalModel(head.instance)
             return Assembly(blueprint, objective, encoder, head, backend, model, None, width)
         readout = head.options["readout"] or objective.readout

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -18,16 +20,28 @@ _GROUPS = ("initial", "current", "best", "optimiser")
 
 class Epoch(BaseModel):
     """`steps` counts from the start of training, and `distance` is the farthest that the weights
-    have been from the initial ones. The losses are class-weighted, as training minimises them."""
+    have been from the initial ones. The losses are as training minimises them, and of the scores
+    only those that the objective tracks are set."""
 
     epoch: int
     steps: int
     train_loss: float
-    train_accuracy: float
+    train_accuracy: float | None = None
+    train_rmse: float | None = None
     validation_loss: float | None
-    validation_accuracy: float | None
+    validation_accuracy: float | None = None
+    validation_rmse: float | None = None
     gradient_norm: float
     distance: float
+
+    def columns(self) -> dict[str, Any]:
+        return self.model_dump(exclude_unset=True)
+
+
+def best_epoch(history: Sequence[Epoch]) -> int:
+    """The epoch of least validation loss, or the last one if nothing is held out."""
+    losses = [(e.validation_loss, e.epoch) for e in history if e.validation_loss is not None]
+    return min(losses)[1] if losses else len(history)
 
 
 @dataclass
@@ -44,11 +58,7 @@ class Checkpoint:
 
     @property
     def best_epoch(self) -> int:
-        """The epoch of least validation loss, or the last one if nothing is held out."""
-        losses = [
-            (e.validation_loss, e.epoch) for e in self.history if e.validation_loss is not None
-        ]
-        return min(losses)[1] if losses else len(self.history)
+        return best_epoch(self.history)
 
     @property
     def kept(self) -> Epoch:
@@ -61,7 +71,7 @@ class Checkpoint:
             for name, array in getattr(self, group).items()
         }
         arrays |= {} if self.outputs is None else {"outputs": self.outputs}
-        meta = {"lr": self.lr, "history": [epoch.model_dump() for epoch in self.history]}
+        meta = {"lr": self.lr, "history": [epoch.columns() for epoch in self.history]}
         return write_state(path, BlockState(arrays, meta))
 
     @classmethod

@@ -2,6 +2,17 @@
 
 from pydantic import BaseModel
 
+METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced accuracy",
+    "roc_auc": "ROC-AUC",
+    "average_precision": "average precision",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "loss": "loss",
+}
+
 
 class Scores(BaseModel):
     """None where undefined. The positive class is the last; more classes are macro one-vs-rest."""

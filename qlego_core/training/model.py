@@ -81,5 +81,17 @@ def seeded_torch(seed: int) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def plain_torch() -> Iterator[None]:
+    """float32 and gradients, whatever the caller's own torch code has set. Also a decorator."""
+    dtype = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
 def _count(module: nn.Module) -> int:
     return sum(p.numel() for p in module.parameters() if p.requires_grad)

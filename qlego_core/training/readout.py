@@ -28,11 +28,14 @@ class LinearReadout(nn.Linear):
 def make_readout(name: str, observables: int, classes: int) -> nn.Module:
     if name == "linear":
         return LinearReadout(observables, classes)
+    if (observables, classes) == (1, 2):
+        # One expectation decides between two classes by its sign, and |0⟩ stands for the first.
+        return FixedReadout((1 if name == "first" else LOGIT_SCALE) * torch.tensor([[0.5, -0.5]]))
     if classes > observables:
         raise QlegoError(
-            f"head.readout={name} needs a qubit for each of the {classes} classes, and the circuit "
-            f"measures {observables}. Use {setting('qubits', classes)}, or "
-            f"{setting('head.readout', 'linear')}."
+            f"head.readout={name} needs an observable for each of the model's {classes} outputs, "
+            f"and the circuit has {observables}. Use {setting('head.readout', 'linear')}, or a "
+            "circuit that measures more."
         )
     if name == "first":
         return FixedReadout(torch.eye(observables, classes))

@@ -1,11 +1,10 @@
-"""What the stages of training are told. Nothing is left to a default here."""
+"""What the stages of training are told."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from qlego_core.circuit.noise import Noise
-from qlego_core.registry.records import OptionValue
 
 RATE_STEP = 4.0
 
@@ -14,15 +13,16 @@ RATE_STEP = 4.0
 class Blueprint:
     """The trained half. A block is a name or an object, and `options` are keyed KIND.OPTION.
 
-    A circuit that isn't `entangled` keeps only its one-qubit gates, which works for any head.
+    A circuit that isn't `entangled` keeps only its one-qubit gates, which works for any head. With
+    no `layers`, the head says how many.
     """
 
     encoder: object
     head: object
     backend: object
-    options: Mapping[str, OptionValue]
+    options: Mapping[str, object]
     qubits: int
-    layers: int
+    layers: int | None
     batch_size: int
     seed: int
     noise: Noise = field(default_factory=Noise)

@@ -70,9 +70,19 @@ class Plot:
         return own | (self.data.files() if self.data else {})
 
 
+class _Shown(Figure):
+    """A notebook shows it even where pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        with house_style():
+            self.savefig(png, format="png")
+        return png.getvalue()
+
+
 def new_figure(width: float, height: float, panels: int = 1) -> tuple[Figure, list[Axes]]:
     """A figure of that size in inches, with its panels side by side."""
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = _Shown(figsize=(width, height), layout="constrained")
     row: list[Axes] = list(figure.subplots(1, panels, squeeze=False)[0])
     for axes in row:
         axes.set_prop_cycle(color=COLOURS)

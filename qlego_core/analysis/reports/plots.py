@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy.special import log_softmax
 from sklearn.metrics import auc, roc_curve
@@ -21,6 +22,7 @@ from qlego_core.analysis.reports.figures import (
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.checkpoint import Epoch
+from qlego_core.training.metrics import METRICS
 
 _MARKED_EPOCHS = 40
 _ANNOTATED_CLASSES = 12
@@ -29,24 +31,28 @@ _LABEL_LENGTH = 18
 
 
 @house_style()
-def curves_plot(history: Sequence[Epoch], best_epoch: int) -> Plot:
+def curves_figure(history: Sequence[Epoch], best_epoch: int, tracked: str) -> Figure:
     figure, panels = new_figure(8.4, 2.9, panels=2)
     epochs = [epoch.epoch for epoch in history]
     marker = "o" if len(history) <= _MARKED_EPOCHS else None
-    for axes, quantity in zip(panels, ("loss", "accuracy"), strict=True):
+    for axes, quantity in zip(panels, ("loss", tracked), strict=True):
         for split in ("train", "validation"):
             values = [getattr(epoch, f"{split}_{quantity}") for epoch in history]
             if None not in values:
                 axes.plot(epochs, values, marker=marker, markersize=3, label=split)
         axes.axvline(best_epoch, color=COLOURS[-1], linestyle=":", label="epoch kept", zorder=0)
-        axes.set(xlabel="Epoch", ylabel=quantity.capitalize())
+        axes.set(xlabel="Epoch", ylabel=METRICS[quantity][0].upper() + METRICS[quantity][1:])
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
     panels[0].legend(**LEGEND)
+    return figure
+
+
+def curves_plot(history: Sequence[Epoch], best_epoch: int, tracked: str) -> Plot:
     caption = (
         "Training figures are averages over each epoch's steps, and validation figures come from "
         "its end. On imbalanced data the loss is weighted by class."
     )
-    return Plot.of("curves", caption, figure)
+    return Plot.of("curves", caption, curves_figure(history, best_epoch, tracked))
 
 
 def confusion_counts(logits: Floats, y: Ints) -> Ints:

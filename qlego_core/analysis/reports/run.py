@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from qlego_core._util.progress import Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
 from qlego_core.analysis.reports.methods import data_name, methods_paragraph
 from qlego_core.analysis.reports.mistakes import mistake_elements
@@ -30,6 +31,20 @@ from qlego_core.runs.manifest import Manifest, Summary
 _Z_95 = 1.959964
 
 
+def try_run_report(run: RunFolder, progress: Progress, test_samples: Dataset | None = None) -> bool:
+    """Whether the run now has its report. Without one it is still whole, so that only warns."""
+    try:
+        if not (run.path / "report.html").exists():
+            write_run_report(run, test_samples)
+    except Exception as error:
+        progress.warn(
+            f"The run is saved in {run.path}, but its report could not be written ({error}). "
+            "`qlego resume` tries again."
+        )
+        return False
+    return True
+
+
 def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Path:
     """Write RUN/report.html, with its figures and tables in RUN/report/.
 
@@ -49,7 +64,10 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
         warnings=summary.warnings,
         sections=[
             Section("Results", results),
-            Section("Training", [curves_plot(trained.history, trained.best_epoch)]),
+            Section(
+                "Training",
+                [curves_plot(trained.history, trained.best_epoch, run.objective().tracked)],
+            ),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
             Section("Misclassified samples", mistakes),
             Section("Methods", [methods]),

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core._util.errors import QlegoError
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
@@ -16,6 +18,9 @@ class Objective(ABC):
     """A model's `outputs` are (samples, labels): one for each class, or for each target."""
 
     task: str
+    noun: str
+    """What the labels are, in the plural."""
+
     loss_name: str
     tracked: str
     """The score that the history keeps beside the loss."""
@@ -70,6 +75,20 @@ class Objective(ABC):
     @abstractmethod
     def predict(self, outputs: Floats) -> Array:
         """Labels, or values in the targets' units."""
+
+    @abstractmethod
+    def decode(self, y: Any) -> Array:
+        """A data set's `y` as `predict` would give it."""
+
+    @abstractmethod
+    def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
+        """What scikit-learn's `score` is for this task."""
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        raise QlegoError(f"A model for {self.task} gives no probabilities. Use predict.")
+
+    def margins(self, outputs: Floats) -> Floats:
+        raise QlegoError(f"A model for {self.task} has no decision function. Use predict.")
 
     @abstractmethod
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:

@@ -1,12 +1,13 @@
 """Classification: the outputs are logits, and the loss is the class-weighted cross-entropy."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from scipy.special import log_softmax, softmax
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import accuracy_score, average_precision_score, roc_auc_score
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -26,6 +27,7 @@ _ABOVE_CHANCE = 0.1
 
 class Classification(Objective):
     task = "classification"
+    noun = "classes"
     tracked = "accuracy"
 
     def __init__(self, labels: Sequence[Label], y: Ints) -> None:
@@ -73,11 +75,24 @@ class Classification(Objective):
         return (scores.balanced_accuracy or 0.0) < _chance(self.width)
 
     def predict(self, outputs: Floats) -> Array:
-        labels: Array = np.array(self.labels)[outputs.argmax(axis=1)]
+        return self.decode(outputs.argmax(axis=1))
+
+    def decode(self, y: Any) -> Array:
+        labels: Array = np.array(self.labels)[y]
         return labels
 
+    def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
+        return float(accuracy_score(true, predicted, sample_weight=weights))
+
+    def probabilities(self, outputs: Floats) -> Floats:
+        chances: Floats = softmax(outputs, axis=1)
+        return chances
+
+    def margins(self, outputs: Floats) -> Floats:
+        return outputs[:, 1] - outputs[:, 0] if self.width == 2 else outputs
+
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:
-        chances = softmax(outputs.astype(np.float64), axis=1)
+        chances = self.probabilities(outputs.astype(np.float64))
         rows = [[self.labels[p.argmax()], *p.round(8).tolist()] for p in chances]
         return ["prediction", *(f"p_{label}" for label in self.labels)], rows
 
