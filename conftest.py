@@ -10,6 +10,22 @@ settings.register_profile("qlego", derandomize=True, deadline=None, max_examples
 settings.load_profile("qlego")
 
 
+def pytest_addoption(parser):
+    parser.addoption(
+        "--one-case",
+        action="store_true",
+        help="Run only the first case of each test, to try another environment quickly.",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("one_case"):
+        first = {}
+        for item in items:
+            first.setdefault(item.nodeid.partition("[")[0], item)
+        items[:] = first.values()
+
+
 @pytest.fixture(autouse=True, scope="session")
 def _own_cache(tmp_path_factory):
     os.environ["QLEGO_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
