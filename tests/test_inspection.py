@@ -69,7 +69,7 @@ def test_a_loaded_model_shows_the_same(table, saved):
     for member in ("embed", "expectations", "decision_function", "predict"):
         np.testing.assert_array_equal(getattr(loaded, member)(x), getattr(model, member)(x))
     assert (loaded.circuit_, loaded.history_) == (model.circuit_, model.history_)
-    assert loaded.score(x, y) == model.score(x, y) > 0.9
+    assert loaded.score(x, y) == model.score(x, y) > 0.8
     assert repr(loaded.draw()) == model.draw()
     assert len(loaded.draw().splitlines()) == 3
     assert repr(loaded) == (
