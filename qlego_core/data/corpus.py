@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,11 +12,13 @@ import numpy as np
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.data import matching
-from qlego_core.data.labels import classes_of
-from qlego_core.data.part import Part, Wanted
+from qlego_core._util.wording import setting
+from qlego_core.data.kinds import kind_of
+from qlego_core.data.labels import class_numbers, classes_of
+from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.samples import Stack
 from qlego_core.data.schema import Column, Schema
+from qlego_core.data.tabular.kind import matched_columns
 from qlego_core.data.words import count, some
 from qlego_core.protocols.dataset import Dataset, Label, Samples
 from qlego_core.registry.records import DataKind
@@ -42,7 +45,7 @@ class Corpus:
     groups: Array | None
     fixed: Ints
     label_column: str | None
-    origins: tuple[tuple[str, int, Ints | None], ...]  # each part's source, size and row numbers
+    origins: tuple[tuple[str, int, Ints | None], ...]  # each piece's source, size and row numbers
     _latest: dict[object, Dataset] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -66,7 +69,7 @@ class Corpus:
         classes = [f"{label!r} ({n:,})" for label, n in zip(self.labels, sizes, strict=True)]
         where = "" if self.label_column is None else f" in {self.label_column!r}"
         groups = "" if self.groups is None else f" in {count(len(np.unique(self.groups)), 'group')}"
-        samples = matching.describe(self.kind, shape)
+        samples = kind_of(self.kind).describe(shape)
         return f"{samples}{groups}, with labels{where}: {some(classes, 10)}"
 
     def prepared(self, train: Ints, progress: Progress) -> tuple[Dataset, Schema]:
@@ -92,19 +95,19 @@ class Corpus:
             labels=self.labels,
             columns=fitted,
             label_column=self.label_column,
-            magnitude=matching.magnitude(data.x, train) if self.kind == "image" else None,
+            magnitude=kind_of(self.kind).magnitude(data.x, train),
         )
 
 
 def build(
-    parts: list[Part],
+    pieces: list[Piece],
     source: str,
     progress: Progress,
-    read_test: Callable[[Wanted], list[Part]] | None = None,
+    read_test: Callable[[Wanted], list[Piece]] | None = None,
 ) -> Corpus:
-    """The first part sets the columns or the image size, and test data is read to match it."""
-    first = parts[0]
-    labels = _training_classes(parts, source)
+    """The first piece sets the columns or the image size, and test data is read to match it."""
+    first = pieces[0]
+    labels = _training_classes(pieces, source)
     frame = x = None
     if first.kind == "table" and not isinstance(first.content, Stack):
         from qlego_core.data.tabular import columns
@@ -112,42 +115,77 @@ def build(
         frame = columns.choose_features(first.content, progress)  # type: ignore[arg-type]
     if read_test is not None:
         features = () if frame is None else tuple(frame.columns)
-        parts = parts + read_test(Wanted.like(first.kind, first.label_field, features, progress))
+        pieces = pieces + read_test(Wanted.like(first.kind, first.label_field, features, progress))
     if frame is None:
-        shape = (0,) if isinstance(first.content, list) else first.content.shape[1:]
-        x = matching.joined_samples(parts, first.kind, shape, progress)
+        shape = () if isinstance(first.content, list) else first.content.shape[1:]
+        x = kind_of(first.kind).joined(pieces, shape, progress)
     else:
         is_text = columns.text_columns(frame)
-        others = [matching.matched_columns(part, is_text, progress) for part in parts[1:]]
+        others = [matched_columns(piece, is_text, progress) for piece in pieces[1:]]
         frame = columns.join([frame, *others])
-    rest = TRAIN if any(part.split == "validation" for part in parts) else FREE
-    places = [{"validation": VALIDATION, "test": TEST}.get(p.split or "", rest) for p in parts]
+    rest = TRAIN if any(piece.split == "validation" for piece in pieces) else FREE
+    places = [{"validation": VALIDATION, "test": TEST}.get(p.split or "", rest) for p in pieces]
     return Corpus(
         source=source,
         kind=first.kind,
         x=x,
         frame=frame,
-        y=matching.joined_classes(parts, labels),
+        y=joined_classes(pieces, labels),
         labels=labels,
-        ids=matching.joined_ids(parts),
-        groups=matching.joined_groups(parts),
-        fixed=np.repeat(places, [len(part) for part in parts]),
+        ids=joined_ids(pieces),
+        groups=joined_groups(pieces),
+        fixed=np.repeat(places, [len(piece) for piece in pieces]),
         label_column=first.label_field,
-        origins=tuple((part.source, len(part), part.rows) for part in parts),
+        origins=tuple((piece.source, len(piece), piece.rows) for piece in pieces),
     )
 
 
-def _training_classes(parts: list[Part], source: str) -> tuple[Label, ...]:
-    first = parts[0]
-    training = [p.labels for p in parts if p.split == first.split and p.labels is not None]
+def _training_classes(pieces: list[Piece], source: str) -> tuple[Label, ...]:
+    first = pieces[0]
+    training = [p.labels for p in pieces if p.split == first.split and p.labels is not None]
     labels = classes_of(np.concatenate(training), source)
     if len(labels) < 2:
         advice = "."
         if first.kind == "sequence":
-            advice = ", or if these are all positives, add --negatives shuffle."
+            advice = f", or if these are all positives, add {setting('negatives', 'shuffle')}."
         elif first.kind == "image" and isinstance(labels[0], str) and first.names is not None:
-            advice = ": --data is the folder that holds a folder for each class."
+            advice = f": {setting('data')} is the folder that holds a folder for each class."
         raise QlegoError(
             f"{source} has only one class, {labels[0]!r}. Give samples of two or more{advice}"
         )
     return labels
+
+
+def joined_ids(pieces: Sequence[Piece]) -> Array:
+    """The files' own ids, or else row numbers from 0, with the file's name if there are several."""
+    if len(pieces) == 1:
+        return pieces[0].ids
+    return np.concatenate(
+        [
+            np.char.add(
+                "" if piece.names is not None else f"{Path(piece.source).name}:",
+                piece.ids.astype(str),
+            )
+            for piece in pieces
+        ]
+    )
+
+
+def joined_groups(pieces: Sequence[Piece]) -> Array | None:
+    """Where only some pieces have groups, each sample of the others is a group by itself."""
+    if all(piece.groups is None for piece in pieces):
+        return None
+    return np.concatenate(
+        [
+            np.char.add(f"alone:{number}:", np.arange(len(piece)).astype(str))
+            if piece.groups is None
+            else piece.groups
+            for number, piece in enumerate(pieces)
+        ]
+    )
+
+
+def joined_classes(pieces: Sequence[Piece], labels: tuple[Label, ...]) -> Ints:
+    return np.concatenate(
+        [class_numbers(p.labels, labels, p.source) for p in pieces if p.labels is not None]
+    )

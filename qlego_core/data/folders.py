@@ -10,7 +10,7 @@ from qlego_core._util.progress import Progress
 from qlego_core.data import files
 from qlego_core.data.dna.sequences import read_fasta
 from qlego_core.data.labels import labels_from_text
-from qlego_core.data.part import Part, Wanted
+from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted
 
 
@@ -71,7 +71,7 @@ def _walk(folder: Path, seen: set[Path], skipped: list[Path]) -> list[Path]:
     return found
 
 
-def read_folder(folder: Path, wanted: Wanted) -> Part:
+def read_folder(folder: Path, wanted: Wanted) -> Piece:
     """Images in a folder a class, or FASTA in a file or a folder a class."""
     skipped: list[Path] = []
     found = _walk(folder, {folder.resolve()}, skipped)
@@ -93,36 +93,38 @@ def read_folder(folder: Path, wanted: Wanted) -> Part:
     _note_skipped(folder, skipped + [path for path in found if path not in kept], wanted.progress)
 
     if chosen is fasta:
-        part, classes = _fasta_files(folder, fasta)
+        piece, classes = _fasta_files(folder, fasta)
     else:
-        part, paths = image_part(folder, chosen, wanted)
+        piece, paths = image_piece(folder, chosen, wanted)
         classes = [path.parts[depth] for path in paths] if nested else []
     if not classes or not wanted.labelled:
-        return part
+        return piece
     if empty := sorted({path.name for path in _subfolders(folder)} - set(classes)):
         wanted.progress.warn(f"{folder}: {quoted(empty)} has nothing to read, so is not a class.")
-    return replace(part, labels=labels_from_text(classes, str(folder), wanted.progress))
+    return replace(piece, labels=labels_from_text(classes, str(folder), wanted.progress))
 
 
-def image_part(folder: Path, paths: list[Path], wanted: Wanted) -> tuple[Part, list[Path]]:
-    """The part, and the files that could be read."""
-    from qlego_core.data.images import read_images
+def image_piece(folder: Path, paths: list[Path], wanted: Wanted) -> tuple[Piece, list[Path]]:
+    """The piece, and the files that could be read."""
+    from qlego_core.data.images.pixels import read_images
 
     source = str(folder if len(paths) > 1 else paths[0])
     images = read_images(paths, source, wanted.progress)
     depth = len(folder.parts)
     names = np.array(["/".join(path.parts[depth:]) for path in images.paths])
-    return Part(source=source, kind="image", content=images, names=names), list(images.paths)
+    return Piece(source=source, kind="image", content=images, names=names), list(images.paths)
 
 
-def _fasta_files(folder: Path, paths: list[Path]) -> tuple[Part, list[str]]:
+def _fasta_files(folder: Path, paths: list[Path]) -> tuple[Piece, list[str]]:
     sequences: list[str] = []
     names, classes = [], []
     for path in paths:
-        part = read_fasta(path)
-        assert isinstance(part.content, list)
-        sequences += part.content
-        names.append(part.ids)
-        classes += [files.stem(folder / path.relative_to(folder).parts[0])] * len(part)
-    part = Part(source=str(folder), kind="sequence", content=sequences, names=np.concatenate(names))
-    return part, classes
+        piece = read_fasta(path)
+        assert isinstance(piece.content, list)
+        sequences += piece.content
+        names.append(piece.ids)
+        classes += [files.stem(folder / path.relative_to(folder).parts[0])] * len(piece)
+    piece = Piece(
+        source=str(folder), kind="sequence", content=sequences, names=np.concatenate(names)
+    )
+    return piece, classes

@@ -9,12 +9,14 @@ import numpy as np
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
-from qlego_core.data import flags, matching
+from qlego_core._util.wording import setting
+from qlego_core.data import flags
 from qlego_core.data.corpus import Corpus as Corpus
-from qlego_core.data.corpus import build
+from qlego_core.data.corpus import build, joined_classes, joined_groups, joined_ids
+from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_array
-from qlego_core.data.part import Part, Wanted
-from qlego_core.data.samples import array_part
+from qlego_core.data.piece import Piece, Wanted
+from qlego_core.data.samples import array_piece
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.stacks import check_length
@@ -23,14 +25,14 @@ from qlego_core.protocols.dataset import Dataset
 
 def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
     """Everything labelled that the flags name. `seed` seeds built-in sets and shuffles."""
-    parts = flags.data_parts(spec, seed, Wanted(progress=progress))
-    if parts[0].split not in (None, "train"):
+    pieces = flags.data_pieces(spec, seed, Wanted(progress=progress))
+    if pieces[0].split not in (None, "train"):
         raise QlegoError(f"{spec.data} has splits, but none called train. Add or rename one.")
     if spec.test_data is None:
-        parts = flags.with_test_split(parts, progress)
-    elif any(part.split == "test" for part in parts):
-        raise QlegoError(f"{spec.data} has its own test split. Leave out --test-data.")
-    corpus = build(parts, spec.data, progress, partial(flags.test_parts, spec, seed))
+        pieces = flags.with_test_split(pieces, progress)
+    elif any(piece.split == "test" for piece in pieces):
+        raise QlegoError(f"{spec.data} has its own test split. Leave out {setting('test_data')}.")
+    corpus = build(pieces, spec.data, progress, partial(flags.test_pieces, spec, seed))
     source = spec.data if spec.test_data is None else f"{spec.data} and {spec.test_data}"
     progress.note(f"Read {source}: {corpus.summary()}.")
     return corpus
@@ -38,14 +40,14 @@ def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
 
 def from_arrays(x: Any, y: Any, groups: Any = None) -> Corpus:
     """Samples from Python: an array, a DataFrame, a stack of images or a list of DNA strings."""
-    part = _python_part(x, Wanted(label_names=()))
+    piece = _python_piece(x, Wanted(label_names=()))
     labels = labels_from_array(_array(y, "y"), "y", as_given=True)
-    check_length(labels, part, "y")
+    check_length(labels, piece, "y")
     if groups is not None:
         groups = _array(groups, "groups").ravel()
-        check_length(groups, part, "groups")
+        check_length(groups, piece, "groups")
         groups = groups.astype(str) if groups.dtype == object else groups
-    return build([replace(part, labels=labels, groups=groups)], "y", SILENT)
+    return build([replace(piece, labels=labels, groups=groups)], "y", SILENT)
 
 
 def read_like(
@@ -53,25 +55,34 @@ def read_like(
 ) -> Dataset:
     """Data for a trained run. With `labelled`, data that has a test split gives only that."""
     if spec.test_data is not None:
-        raise QlegoError("--test-data is for training. Give the data to use as --data.")
-    parts = flags.data_parts(spec, seed, replace(_like(schema, progress), labelled=labelled))
+        raise QlegoError(
+            f"{setting('test_data')} is for training. Give the data to use as {setting('data')}."
+        )
+    pieces = flags.data_pieces(spec, seed, replace(_like(schema, progress), labelled=labelled))
     if labelled:
-        parts = flags.held_out(parts, progress)
-    data = matching.dataset_like(parts, schema, progress)
+        pieces = flags.held_out(pieces, progress)
+    data = _dataset_like(pieces, schema, progress)
     # A text column is one feature to the user, however many it becomes.
     shape = (len(data), len(schema.columns)) if schema.columns else data.x.shape
-    progress.note(f"Read {spec.data}: {matching.describe(data.kind, shape)}.")
+    progress.note(f"Read {spec.data}: {kind_of(data.kind).describe(shape)}.")
     if not labelled:
         return data
-    y = matching.joined_classes(parts, schema.labels)
-    return replace(data, y=y, groups=matching.joined_groups(parts))
+    y = joined_classes(pieces, schema.labels)
+    return replace(data, y=y, groups=joined_groups(pieces))
 
 
 def arrays_like(x: Any, schema: Schema) -> Dataset:
     """Unlabelled samples from Python, for a trained run."""
     wanted = replace(_like(schema, SILENT), labelled=False)
-    part = _python_part([x] if isinstance(x, str) else x, wanted)
-    return matching.dataset_like([part], schema, SILENT)
+    piece = _python_piece([x] if isinstance(x, str) else x, wanted)
+    return _dataset_like([piece], schema, SILENT)
+
+
+def _dataset_like(pieces: list[Piece], schema: Schema, progress: Progress) -> Dataset:
+    x = kind_of(schema.kind).like(pieces, schema, progress)
+    ids = joined_ids(pieces)
+    ids = ids if len(ids) == x.shape[0] else np.arange(x.shape[0])  # an array was one image
+    return Dataset(kind=schema.kind, x=x, labels=schema.labels, ids=ids)
 
 
 def _like(schema: Schema, progress: Progress) -> Wanted:
@@ -91,9 +102,9 @@ def _array(given: Any, name: str) -> Array:
     return np.array(given, dtype=object) if is_text else values
 
 
-def _python_part(x: Any, wanted: Wanted) -> Part:
+def _python_piece(x: Any, wanted: Wanted) -> Piece:
     if not hasattr(x, "columns"):
-        return array_part(_array(x, "x"), "x", wanted)
+        return array_piece(_array(x, "x"), "x", wanted)
     from qlego_core.data.tabular import grid, tables
 
-    return tables.table_part(grid.table_from_frame(x, "x"), wanted)
+    return tables.table_piece(grid.table_from_frame(x, "x"), wanted)

@@ -9,7 +9,7 @@ from qlego_core._util import limits
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core.data.dna.sequences import checked_sequences, from_one_hot, is_one_hot
-from qlego_core.data.part import Part, Wanted
+from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.words import rows as row_numbers
 from qlego_core.protocols.dataset import Samples
 
@@ -31,27 +31,31 @@ class Stack:
 
 
 @dataclass(frozen=True, eq=False)
-class Joined:
+class _Joined:
     """Several sets of samples of one shape, end to end."""
 
-    parts: Sequence[Samples]
+    pieces: Sequence[Samples]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (sum(part.shape[0] for part in self.parts), *self.parts[0].shape[1:])
+        return (sum(piece.shape[0] for piece in self.pieces), *self.pieces[0].shape[1:])
 
     def __getitem__(self, rows: Ints, /) -> Floats:
         batch = np.empty((len(rows), *self.shape[1:]), dtype=np.float32)
         start = 0
-        for part in self.parts:
-            inside = (rows >= start) & (rows < start + part.shape[0])
+        for piece in self.pieces:
+            inside = (rows >= start) & (rows < start + piece.shape[0])
             if inside.any():
-                batch[inside] = part[rows[inside] - start]
-            start += part.shape[0]
+                batch[inside] = piece[rows[inside] - start]
+            start += piece.shape[0]
         return batch
 
 
-def array_part(x: Array, source: str, wanted: Wanted) -> Part:
+def end_to_end(samples: Sequence[Samples]) -> Samples:
+    return samples[0] if len(samples) == 1 else _Joined(samples)
+
+
+def array_piece(x: Array, source: str, wanted: Wanted) -> Piece:
     """A table, images or DNA, by the array's shape and type."""
     if not x.ndim or not x.size:
         raise QlegoError(f"{source} has no samples: its shape is {x.shape}.")
@@ -62,21 +66,21 @@ def array_part(x: Array, source: str, wanted: Wanted) -> Part:
     if x.ndim == 1 and isinstance(x[0], str):
         cells = [cell if isinstance(cell, str) else "" for cell in x.tolist()]
         sequences = checked_sequences(cells, lambda row: f"{source}, row {row} (counting from 0)")
-        return Part(source=source, kind="sequence", content=sequences)
+        return Piece(source=source, kind="sequence", content=sequences)
     if (x.dtype.kind in "OUT" and x.ndim == 2) or (x.dtype.names and x.ndim == 1):
         from qlego_core.data.tabular import grid, tables
 
-        return tables.table_part(grid.table_from_frame(x, source), wanted)
+        return tables.table_piece(grid.table_from_frame(x, source), wanted)
     _check_numeric(x, source)
     if x.ndim == 3 and wanted.kind != "image":
         for candidate in (x, x.swapaxes(1, 2)):
             if is_one_hot(candidate):
-                return Part(source=source, kind="sequence", content=from_one_hot(candidate))
+                return Piece(source=source, kind="sequence", content=from_one_hot(candidate))
     if x.ndim > 2:
         x = channels_first(x, source)
     # A model trained on a table with named columns has values for its blanks.
     check_finite(x, source, wanted, allow_nan=bool(wanted.features))
-    return Part(source=source, kind="table" if x.ndim == 2 else "image", content=Stack(x))
+    return Piece(source=source, kind="table" if x.ndim == 2 else "image", content=Stack(x))
 
 
 def _check_numeric(x: Array, source: str) -> None:

@@ -1,4 +1,4 @@
-"""From what a flag names, a built-in set or a path, to its parts."""
+"""From what a flag names, a built-in set or a path, to its pieces."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,7 +11,7 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.data import files, folders, stacks
 from qlego_core.data.dna.sequences import from_one_hot, read_fasta
 from qlego_core.data.labels import labels_from_array
-from qlego_core.data.part import Part, Wanted
+from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.words import SPLIT_NAMES
 from qlego_core.protocols.dataset import Dataset
 
@@ -30,8 +30,8 @@ def built_in_sets() -> dict[str, Callable[[int], Dataset]]:
     return {**GENERATORS, "digits": _digits}
 
 
-def load(name: str, seed: int, wanted: Wanted) -> list[Part]:
-    """The parts of a built-in set or a path, the training split first."""
+def load(name: str, seed: int, wanted: Wanted) -> list[Piece]:
+    """The pieces of a built-in set or a path, the training split first."""
     # Built-in names have no dot or slash, and a path needn't wait for the generators' imports.
     is_word = not set(name) & set("./\\~")
     if is_word and name in built_in_sets():
@@ -42,7 +42,7 @@ def load(name: str, seed: int, wanted: Wanted) -> list[Part]:
         error = unknown("data set", name, built_in_sets())
         raise QlegoError(f"{error} No file or folder has that name either.{_nearest(Path(name))}")
     order = [None, *SPLIT_NAMES.values()]
-    return sorted(read_path(existing(name), wanted), key=lambda part: order.index(part.split))
+    return sorted(read_path(existing(name), wanted), key=lambda piece: order.index(piece.split))
 
 
 def existing(name: str) -> Path:
@@ -61,10 +61,10 @@ def _nearest(path: Path) -> str:
     return f" Did you mean {str(path.parent / near[0])!r}?" if near else ""
 
 
-def _built_in(name: str, seed: int) -> Part:
+def _built_in(name: str, seed: int) -> Piece:
     data = built_in_sets()[name](seed)
     texts = [] if data.kind != "sequence" else [t for x in data.batches() for t in from_one_hot(x)]
-    return Part(
+    return Piece(
         source=name,
         kind=data.kind,
         content=texts or data.x,
@@ -74,30 +74,30 @@ def _built_in(name: str, seed: int) -> Part:
     )
 
 
-def read_path(path: Path, wanted: Wanted) -> list[Part]:
+def read_path(path: Path, wanted: Wanted) -> list[Piece]:
     if not path.is_dir():
         return _read_file(path, wanted)
     splits = folders.split_entries(path, wanted.progress)
-    parts = []
+    pieces = []
     for split, entry in splits.items():
         found = (
             [folders.read_folder(entry, wanted)] if entry.is_dir() else _read_file(entry, wanted)
         )
-        for part in found:
-            is_files = entry.is_dir() and part.kind == "image"
-            names = np.char.add(f"{entry.name}/", part.ids) if is_files else part.names
-            parts.append(replace(part, split=split, names=names))
-    return parts or [folders.read_folder(path, wanted)]
+        for piece in found:
+            is_files = entry.is_dir() and piece.kind == "image"
+            names = np.char.add(f"{entry.name}/", piece.ids) if is_files else piece.names
+            pieces.append(replace(piece, split=split, names=names))
+    return pieces or [folders.read_folder(path, wanted)]
 
 
-def _read_file(path: Path, wanted: Wanted) -> list[Part]:
+def _read_file(path: Path, wanted: Wanted) -> list[Piece]:
     match files.format_of(path):
         case None:
             raise files.unreadable(path)
         case "arrays":
             return stacks.read_stack(path, wanted)
         case "image":
-            return [folders.image_part(path.parent, [path], wanted)[0]]
+            return [folders.image_piece(path.parent, [path], wanted)[0]]
         case "fasta":
             return [read_fasta(path)]
         case "text":
@@ -107,23 +107,25 @@ def _read_file(path: Path, wanted: Wanted) -> list[Part]:
                 return [read_fasta(path)]
     from qlego_core.data.tabular import tables
 
-    return [tables.table_part(tables.open_table(path, wanted), wanted)]
+    return [tables.table_piece(tables.open_table(path, wanted), wanted)]
 
 
-def with_label_file(parts: list[Part], name: str, wanted: Wanted, *, in_order: bool) -> list[Part]:
+def with_label_file(
+    pieces: list[Piece], name: str, wanted: Wanted, *, in_order: bool
+) -> list[Piece]:
     """`in_order` is whether the file's rows may stand for the samples without naming them."""
     path = existing(name)
-    in_order = in_order and len(parts) == 1
+    in_order = in_order and len(pieces) == 1
     if path.suffix.lower() != ".npy":
         from qlego_core.data.tabular import labelfile
 
         table = labelfile.read_label_table(path, wanted)
-        return [labelfile.labelled_by(part, table, wanted, in_order=in_order) for part in parts]
-    if not in_order or Path(parts[0].source).is_dir():
+        return [labelfile.labelled_by(piece, table, wanted, in_order=in_order) for piece in pieces]
+    if not in_order or Path(pieces[0].source).is_dir():
         raise QlegoError(
-            f"{path} has labels without ids, so they can't be matched to {parts[0].source}. Give a "
-            "table with a column of ids and a column of labels."
+            f"{path} has labels without ids, so they can't be matched to {pieces[0].source}. Give "
+            "a table with a column of ids and a column of labels."
         )
     labels = labels_from_array(stacks.load_npy(path), str(path))
-    stacks.check_length(labels, parts[0], str(path))
-    return [replace(parts[0], labels=labels, label_field=None)]
+    stacks.check_length(labels, pieces[0], str(path))
+    return [replace(pieces[0], labels=labels, label_field=None)]

@@ -15,8 +15,8 @@ from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.labels import labels_from_array, plain
-from qlego_core.data.part import Part, Wanted
-from qlego_core.data.samples import array_part
+from qlego_core.data.piece import Piece, Wanted
+from qlego_core.data.samples import array_piece
 from qlego_core.data.words import SEQUENCE_NAMES, SPLIT_NAMES, Split, count, find_name, quoted
 
 _SAMPLE_NAMES = ("x", "images", "data", "features", *SEQUENCE_NAMES)
@@ -41,10 +41,10 @@ def _unpickled(path: Path, load: Callable[[], Any]) -> Array:
         ) from error
 
 
-def read_stack(path: Path, wanted: Wanted) -> list[Part]:
-    """One part, or one for each split where arrays have names such as x_train and test/y."""
+def read_stack(path: Path, wanted: Wanted) -> list[Piece]:
+    """One piece, or one for each split where arrays have names such as x_train and test/y."""
     if files.ending(path) == ".npy":
-        return [array_part(load_npy(path), str(path), wanted)]
+        return [array_piece(load_npy(path), str(path), wanted)]
     with files.opening(path), _named_arrays(path) as arrays:
         by_split: dict[Split | None, dict[str, str]] = {}
         for name in arrays:
@@ -53,10 +53,10 @@ def read_stack(path: Path, wanted: Wanted) -> list[Part]:
             short = "_".join(w for w in words if w.lower() not in SPLIT_NAMES)
             by_split.setdefault(split, {})[short if split else name] = name
         if "train" not in by_split or find_name(_SAMPLE_NAMES, by_split.get(None, ())):
-            return [_part(path, str(path), arrays, wanted)]
+            return [_piece(path, str(path), arrays, wanted)]
         return [
             replace(
-                _part(path, f"{path} ({split})", {k: arrays[v] for k, v in names.items()}, wanted),
+                _piece(path, f"{path} ({split})", {k: arrays[v] for k, v in names.items()}, wanted),
                 split=split,
             )
             for split, names in by_split.items()
@@ -90,7 +90,7 @@ def _named_arrays(path: Path) -> Iterator[Mapping[str, Any]]:
             yield {name: array for name, array in found.items() if not array.is_scale}
 
 
-def _part(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -> Part:
+def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -> Piece:
     def find(*names: str) -> str | None:
         leaves = {name.rpartition("/")[2]: name for name in arrays}
         return find_name(names, arrays) or leaves.get(find_name(names, leaves) or "")
@@ -111,17 +111,17 @@ def _part(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) ->
         # netCDF names its axes, and the one that the labels run along may come anywhere.
         x_dims = arrays[samples].dims
         x = np.moveaxis(x, x_dims.index(dims[0]), 0) if dims[0] in x_dims else x
-    part = array_part(x, source, wanted)
+    piece = array_piece(x, source, wanted)
     labels = labels_from_array(load(label), source) if label and wanted.labelled else None
     groups = None if group is None else load(group).ravel()
     for name, values in ((label, labels), (group, groups)):
         if values is not None:
-            check_length(values, part, f"{source}: {name!r}")
-    names = load(id_) if id_ is not None and arrays[id_].shape == (len(part),) else None
+            check_length(values, piece, f"{source}: {name!r}")
+    names = load(id_) if id_ is not None and arrays[id_].shape == (len(piece),) else None
     if unused := [name for name in arrays if name not in (samples, label, group, id_)]:
         wanted.progress.note(f"{source}: read the samples from {samples!r}, not {quoted(unused)}.")
     return replace(
-        part, labels=labels, groups=groups, names=names, fields=tuple(arrays), label_field=label
+        piece, labels=labels, groups=groups, names=names, fields=tuple(arrays), label_field=label
     )
 
 
@@ -143,9 +143,9 @@ def _samples_name(source: str, arrays: Mapping[str, Any], taken: tuple[str | Non
     )
 
 
-def check_length(values: Array, part: Part, what: str) -> None:
-    if len(values) != len(part):
+def check_length(values: Array, piece: Piece, what: str) -> None:
+    if len(values) != len(piece):
         raise QlegoError(
-            f"{what} has {count(len(values), 'value')}, but {part.source} has "
-            f"{count(len(part), 'sample')}. Give one for each, with samples along the first axis."
+            f"{what} has {count(len(values), 'value')}, but {piece.source} has "
+            f"{count(len(piece), 'sample')}. Give one for each, with samples along the first axis."
         )

@@ -8,6 +8,7 @@ from PIL import Image
 
 from qlego_core import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import naming_flags
 from qlego_core.data.reading import read, read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import split
@@ -42,7 +43,7 @@ def load_like(data, trained, said=None, labelled=False, **flags):
 
 
 def refusal(data, **flags):
-    with pytest.raises(QlegoError) as caught:
+    with pytest.raises(QlegoError) as caught, naming_flags():
         load(data, **flags)
     return str(caught.value)
 

@@ -10,8 +10,8 @@ from PIL import Image
 
 from qlego_core import QlegoError
 from qlego_core._util import limits
-from qlego_core.data import images
-from qlego_core.data.images import decode
+from qlego_core.data.images import pixels as images
+from qlego_core.data.images.pixels import decode
 from tests.data.support import (
     Said,
     assert_same,

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.part import Part
+from qlego_core._util.wording import setting
+from qlego_core.data.piece import Piece
 from qlego_core.data.words import quoted
 
 
@@ -42,32 +43,36 @@ def dinucleotide_shuffle(sequence: str, rng: random.Random) -> str:
     return "".join(path)
 
 
-def check_positives(parts: list[Part]) -> None:
-    source = parts[0].source
-    if any(part.kind != "sequence" for part in parts):
-        raise QlegoError(f"--negatives is for DNA, which {source} doesn't hold. Leave it out.")
-    found = {label for part in parts if part.labels is not None for label in part.labels.tolist()}
+def check_positives(pieces: list[Piece]) -> None:
+    source = pieces[0].source
+    if any(piece.kind != "sequence" for piece in pieces):
+        raise QlegoError(
+            f"{setting('negatives')} is for DNA, which {source} doesn't hold. Leave it out."
+        )
+    found = {
+        label for piece in pieces if piece.labels is not None for label in piece.labels.tolist()
+    }
     if len(found) > 1 or found & {0, -1}:
         raise QlegoError(
-            f"--negatives is for data of positives alone, but {source} has the labels "
+            f"{setting('negatives')} is for positives alone, but {source} has the labels "
             f"{quoted(sorted(found, key=str))}. Leave it out, or give only the positives."
         )
 
 
-def with_shuffles(parts: list[Part], seed: int) -> list[Part]:
-    """Each part and its shuffles. A shuffle shares its source's group, and so its split."""
+def with_shuffles(pieces: list[Piece], seed: int) -> list[Piece]:
+    """Each piece and its shuffles. A shuffle shares its source's group, and so its split."""
     rng = random.Random(seed)
     joined, start = [], 0
-    for part in parts:
-        assert isinstance(part.content, list)
-        groups = start + np.arange(len(part)) if part.groups is None else part.groups
-        start += len(part)
+    for piece in pieces:
+        assert isinstance(piece.content, list)
+        groups = start + np.arange(len(piece)) if piece.groups is None else piece.groups
+        start += len(piece)
         joined.append(
             replace(
-                part,
-                content=part.content + [dinucleotide_shuffle(text, rng) for text in part.content],
-                labels=np.repeat(np.array([1, 0], dtype=object), len(part)),
-                names=np.concatenate([part.ids, np.char.add(part.ids.astype(str), "_shuffled")]),
+                piece,
+                content=piece.content + [dinucleotide_shuffle(text, rng) for text in piece.content],
+                labels=np.repeat(np.array([1, 0], dtype=object), len(piece)),
+                names=np.concatenate([piece.ids, np.char.add(piece.ids.astype(str), "_shuffled")]),
                 groups=np.tile(groups, 2),
                 rows=None,
             )
@@ -75,16 +80,20 @@ def with_shuffles(parts: list[Part], seed: int) -> list[Part]:
     return joined
 
 
-def with_negatives(parts: list[Part], negatives: Part, seed: int) -> list[Part]:
-    """The parts, and the negatives shared among their splits in proportion."""
+def with_negatives(pieces: list[Piece], negatives: Piece, seed: int) -> list[Piece]:
+    """The pieces, and the negatives shared among their splits in proportion."""
     if not isinstance(negatives.content, list):
-        raise QlegoError(f"--negatives takes DNA or 'shuffle', and {negatives.source} isn't DNA.")
+        raise QlegoError(
+            f"{setting('negatives')} takes DNA or 'shuffle', and {negatives.source} isn't DNA."
+        )
     if negatives.labels is not None and len(set(negatives.labels.tolist())) > 1:
-        raise QlegoError(f"--negatives takes negatives alone, but {negatives.source} has classes.")
-    sizes = np.cumsum([len(part) for part in parts])
+        raise QlegoError(
+            f"{setting('negatives')} takes negatives alone, but {negatives.source} has classes."
+        )
+    sizes = np.cumsum([len(piece) for piece in pieces])
     order = np.random.default_rng(seed).permutation(len(negatives))
     shares = map(np.sort, np.split(order, sizes[:-1] * len(negatives) // sizes[-1]))
-    return [replace(part, labels=np.full(len(part), 1, dtype=object)) for part in parts] + [
+    return [replace(piece, labels=np.full(len(piece), 1, dtype=object)) for piece in pieces] + [
         replace(
             negatives,
             content=[negatives.content[row] for row in rows],
@@ -92,7 +101,7 @@ def with_negatives(parts: list[Part], negatives: Part, seed: int) -> list[Part]:
             names=None if negatives.names is None else negatives.names[rows],
             groups=None if negatives.groups is None else negatives.groups[rows],
             rows=None,
-            split=part.split,
+            split=piece.split,
         )
-        for part, rows in zip(parts, shares, strict=True)
+        for piece, rows in zip(pieces, shares, strict=True)
     ]

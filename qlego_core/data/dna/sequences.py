@@ -10,7 +10,7 @@ from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.dna.onehot import BASES
-from qlego_core.data.part import Part
+from qlego_core.data.piece import Piece
 
 MAX_BASES = 100_000  # of one sequence
 
@@ -40,7 +40,7 @@ def checked_sequences(texts: list[str], where: Callable[[int], str]) -> list[str
     return sequences
 
 
-def read_fasta(path: Path) -> Part:
+def read_fasta(path: Path) -> Piece:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
     with files.opening(path):
@@ -55,7 +55,7 @@ def read_fasta(path: Path) -> Part:
     sequences = checked_sequences(
         [text for _, text in records], lambda row: f"{path}, record {row + 1} ({names[row]!r})"
     )
-    return Part(source=str(path), kind="sequence", content=sequences, names=np.array(names))
+    return Piece(source=str(path), kind="sequence", content=sequences, names=np.array(names))
 
 
 def is_one_hot(x: Array) -> bool:

@@ -8,9 +8,10 @@ import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
 from qlego_core.data.dna.sequences import checked_sequences
 from qlego_core.data.labels import labels_from_text, meaning
-from qlego_core.data.part import Part, Wanted
+from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.tabular.grid import Table, read_table
 from qlego_core.data.words import (
     ID_NAMES,
@@ -36,7 +37,7 @@ def open_table(path: Path, wanted: Wanted) -> Table:
     return read_table(path, [name for name in names if not name.isdigit()], wanted.progress)
 
 
-def table_part(table: Table, wanted: Wanted) -> Part:
+def table_piece(table: Table, wanted: Wanted) -> Piece:
     """Rows without a label are left out."""
     features = {find_name([name], table.names) for name in set(wanted.features) - set(table.names)}
     features.update(wanted.features)
@@ -57,7 +58,7 @@ def table_part(table: Table, wanted: Wanted) -> Part:
     # Of several ids, such as DeepBind's FoldID and EventID, the one that tells most rows apart.
     ids.sort(key=lambda name: (name_key(name) != "id", name == table.names[0]))
     id_ = max(ids, key=lambda name: table.frame[name].nunique(), default=None)
-    part = Part(
+    piece = Piece(
         source=table.source,
         kind="table",
         content=replace(table, taken=tuple(n for n in (label, group, *ids) if n is not None)),
@@ -70,13 +71,13 @@ def table_part(table: Table, wanted: Wanted) -> Part:
     )
     if sequence is None:
         _note_ids(table, ids, wanted)
-        return part
+        return piece
     if unused := [name for name in rest if name not in (sequence, id_)]:
         wanted.progress.note(f"{table.source}: read DNA from {sequence!r}, not {quoted(unused)}.")
     sequences = checked_sequences(
         table.text(sequence).tolist(), lambda i: table.where(sequence, table.frame.index[i])
     )
-    return replace(part, kind="sequence", content=sequences)
+    return replace(piece, kind="sequence", content=sequences)
 
 
 def _labelled_rows(table: Table, label: str, wanted: Wanted) -> Table:
@@ -156,6 +157,6 @@ def _note_ids(table: Table, ids: list[str], wanted: Wanted) -> None:
         advice = (
             ""
             if table.frame[name].is_unique
-            else " It repeats: to keep each one's rows in one split, give it as --group-column."
+            else f" It repeats: {setting('group_column', name)} keeps each one's rows in one split."
         )
         wanted.progress.note(f"{table.source}: {name!r} is an id, so not a feature.{advice}")

@@ -41,7 +41,7 @@ class Wanted:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Part:
+class Piece:
     """The samples of one file or folder, before they are matched to any others.
 
     `content` is a table's cells, DNA as text, or numbers. `names` are the file's own ids, `rows`

@@ -1,0 +1,1 @@
+"""Images: reading their files, and bringing them to one shape."""
