@@ -36,7 +36,9 @@ if TYPE_CHECKING:
     from qlego_core.protocols.trained import QuantumHead as QuantumHead
     from qlego_core.registry.hookspecs import hookimpl as hookimpl
     from qlego_core.registry.records import BlockInfo as BlockInfo
+    from qlego_core.registry.records import DatasetInfo as DatasetInfo
     from qlego_core.registry.records import Option as Option
+    from qlego_core.registry.records import ReaderInfo as ReaderInfo
 
 _HOMES = {
     "Backend": "protocols.backend",
@@ -45,6 +47,7 @@ _HOMES = {
     "Circuit": "circuit",
     "ClassicalHead": "protocols.trained",
     "Dataset": "protocols.dataset",
+    "DatasetInfo": "registry.records",
     "Encoder": "protocols.trained",
     "FeatureBlock": "protocols.feature",
     "FitContext": "protocols.feature",
@@ -58,6 +61,7 @@ _HOMES = {
     "QlegoWarning": "_util.errors",
     "QuantumHead": "protocols.trained",
     "QuantumLayer": "api.layer",
+    "ReaderInfo": "registry.records",
     "Request": "protocols.backend",
     "Slot": "circuit",
     "entangling_layer": "circuit",

@@ -1,5 +1,6 @@
 """The built-in blocks, declared through the same hooks as any plugin's."""
 
+from qlego_core.data.records import qlego_data as qlego_data
 from qlego_core.registry.hookspecs import hookimpl
 from qlego_core.registry.records import BlockInfo, Option
 from qlego_core.simulator.record import SIM

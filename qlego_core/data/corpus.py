@@ -45,6 +45,7 @@ class Corpus:
     groups: Array | None
     fixed: Ints
     label_column: str | None
+    text_column: str | None
     origins: tuple[tuple[str, int, Ints | None], ...]  # each piece's source, size and row numbers
     _latest: dict[object, Dataset] = field(default_factory=dict, repr=False)
 
@@ -95,6 +96,7 @@ class Corpus:
             labels=self.labels,
             columns=fitted,
             label_column=self.label_column,
+            text_column=self.text_column,
             magnitude=kind_of(self.kind).magnitude(data.x, train),
         )
 
@@ -115,7 +117,10 @@ def build(
         frame = columns.choose_features(first.content, progress)  # type: ignore[arg-type]
     if read_test is not None:
         features = () if frame is None else tuple(frame.columns)
-        pieces = pieces + read_test(Wanted.like(first.kind, first.label_field, features, progress))
+        like = Wanted(progress=progress).like(
+            first.kind, first.label_field, first.text_field, features
+        )
+        pieces = pieces + read_test(like)
     if frame is None:
         shape = () if isinstance(first.content, list) else first.content.shape[1:]
         x = kind_of(first.kind).joined(pieces, shape, progress)
@@ -136,6 +141,7 @@ def build(
         groups=joined_groups(pieces),
         fixed=np.repeat(places, [len(piece) for piece in pieces]),
         label_column=first.label_field,
+        text_column=first.text_field,
         origins=tuple((piece.source, len(piece), piece.rows) for piece in pieces),
     )
 
@@ -148,7 +154,7 @@ def _training_classes(pieces: list[Piece], source: str) -> tuple[Label, ...]:
         advice = "."
         if first.kind == "sequence":
             advice = f", or if these are all positives, add {setting('negatives', 'shuffle')}."
-        elif first.kind == "image" and isinstance(labels[0], str) and first.names is not None:
+        elif first.of_files and isinstance(labels[0], str):
             advice = f": {setting('data')} is the folder that holds a folder for each class."
         raise QlegoError(
             f"{source} has only one class, {labels[0]!r}. Give samples of two or more{advice}"

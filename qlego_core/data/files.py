@@ -1,26 +1,14 @@
-"""Which format a file has, and opening it within the size limit."""
+"""Opening a file within the size limit."""
 
 import gzip
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, TextIO
+from typing import TextIO
 
 from qlego_core._util import limits
 from qlego_core._util.errors import QlegoError
-
-Format = Literal["text", "excel", "parquet", "fasta", "arrays", "image"]
-
-_ENDINGS: dict[Format, str] = {
-    "text": ".csv .tsv .tab .txt .seq",
-    "excel": ".xlsx .xlsm",
-    "parquet": ".parquet .pq",
-    "fasta": ".fa .fasta .fna .fas",
-    "arrays": ".npy .npz .h5 .hdf5 .nc .nc4",
-    "image": ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .pgm .ppm",
-}
-_FORMATS = {ending: name for name, endings in _ENDINGS.items() for ending in endings.split()}
 
 
 class DamagedFile(QlegoError):
@@ -41,19 +29,6 @@ def ending(path: Path) -> str:
 
 def stem(path: Path) -> str:
     return path.name if path.is_dir() else _inner(path).stem
-
-
-def format_of(path: Path) -> Format | None:
-    found = _FORMATS.get(ending(path))
-    return found if found in ("text", "fasta") or not _is_gzipped(path) else None
-
-
-def unreadable(path: Path) -> QlegoError:
-    """The error for a file whose format isn't one of ours."""
-    return QlegoError(
-        f"{path} is not a kind of file that qlego reads. Unpack it, or save it with one of these "
-        f"endings: {' '.join(_FORMATS)}. Text files may also end in .gz."
-    )
 
 
 def check_size(path: Path, size: int) -> None:
@@ -89,6 +64,8 @@ def opening(path: Path) -> Iterator[None]:
         raise QlegoError(
             f"{path} is not UTF-8 text (near {near!r}). Save it as UTF-8: in Excel, 'CSV UTF-8'."
         ) from error
+    except FileNotFoundError as error:
+        raise DamagedFile(f"There is no file {path}.") from error
     except PermissionError as error:
         raise DamagedFile(f"{path} can't be read: permission is denied.") from error
     except Exception as error:  # each format's library has its own family of errors
@@ -102,8 +79,3 @@ def open_text(path: Path) -> TextIO:
     if _is_gzipped(path):
         return gzip.open(path, "rt", encoding="utf-8-sig")
     return path.open(encoding="utf-8-sig")
-
-
-def starts_as_fasta(path: Path) -> bool:
-    with open_text(path) as file:
-        return next((line for line in file if line.strip()), "").startswith(">")

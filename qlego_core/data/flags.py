@@ -9,14 +9,13 @@ from qlego_core._util.wording import setting
 from qlego_core.data import sources
 from qlego_core.data.dna import negatives
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.samples import Stack
 from qlego_core.data.spec import DataSpec
-from qlego_core.data.words import find_name, quoted
+from qlego_core.data.words import find_name, listed_names, quoted
 
 
 def data_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
     """--data, with --labels, --label-column, --group-column and --negatives applied."""
-    wanted = replace(wanted, group_name=spec.group_column)
+    wanted = _with_columns(wanted, spec)
     if spec.label_column is not None:
         wanted = replace(wanted, label_names=(spec.label_column,))
     if spec.labels is None:
@@ -51,7 +50,7 @@ def test_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
         raise QlegoError(
             f"{setting('test_data')} is the same as {setting('data')}, {spec.data}. Leave it out."
         )
-    wanted = replace(wanted, group_name=spec.group_column)
+    wanted = _with_columns(wanted, spec)
     pieces = held_out(sources.load(spec.test_data, seed, wanted), wanted.progress)
     if spec.labels is not None and all(p.labels is None and p.names is not None for p in pieces):
         pieces = sources.with_label_file(pieces, spec.labels, wanted, in_order=False)
@@ -62,6 +61,17 @@ def test_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
         + (f" ({setting('negatives')} never applies to it)" if spec.negatives else ""),
     )
     return [replace(piece, split="test") for piece in pieces]
+
+
+def _with_columns(wanted: Wanted, spec: DataSpec) -> Wanted:
+    text = spec.text_column or wanted.text_column
+    return replace(
+        wanted,
+        group_name=spec.group_column,
+        text_column=text,
+        use=spec.use_columns,
+        drop=spec.drop_columns,
+    )
 
 
 def with_test_split(pieces: list[Piece], progress: Progress) -> list[Piece]:
@@ -83,19 +93,26 @@ def held_out(pieces: list[Piece], progress: Progress) -> list[Piece]:
 
 
 def _check_columns(spec: DataSpec, piece: Piece, wanted: Wanted) -> None:
+    for flag in ("use_columns", "drop_columns"):
+        if (given := getattr(spec, flag)) is not None:
+            for name, match in listed_names(given, piece.columns).items():
+                if match is None:
+                    raise _no_such_field(setting(flag), name, replace(piece, fields=piece.columns))
     # Where labels aren't needed, their column may be absent.
     lacks_label = piece.label_field is None and (wanted.labelled or not piece.fields)
     if spec.label_column is not None and lacks_label:
         raise _no_such_field(setting("label_column"), spec.label_column, piece)
     if spec.group_column is not None and (piece.groups is None or not piece.fields):
         raise _no_such_field(setting("group_column"), spec.group_column, piece)
+    if spec.text_column is not None and piece.text_field is None:
+        raise _no_such_field(setting("text_column"), spec.text_column, piece)
 
 
 def _no_such_field(flag: str, name: str, piece: Piece) -> QlegoError:
     if not piece.fields:
         return QlegoError(f"{flag} doesn't apply to {piece.source}, which has no named columns.")
     if find_name([name], piece.fields):
-        return QlegoError(f"{flag} can't be {name!r}, which is one of the model's features.")
+        return QlegoError(f"{flag} can't be {name!r}, which is in use as another column.")
     return QlegoError(f"{piece.source}: {unknown(flag, name, piece.fields[:200])}")
 
 
@@ -106,8 +123,8 @@ def _check_labelled(pieces: Sequence[Piece], advice: str | None = None) -> None:
         ways = [f"give them with {setting('labels', 'FILE')}"]
         if piece.fields:
             ways.insert(0, f"name one of {quoted(piece.fields, 12)} with {setting('label_column')}")
-        elif piece.kind == "image" and not isinstance(piece.content, Stack):
-            ways.insert(0, "put each class's images in a folder of its own")
+        elif piece.of_files:
+            ways.insert(0, "put each class's files in a folder of its own")
         if piece.kind == "sequence":
             either = " or ".join(setting("negatives", how) for how in ("shuffle", "FILE"))
             ways.append(f"if these are all positives, add {either}")

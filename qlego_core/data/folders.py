@@ -5,13 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
+from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.data import files
-from qlego_core.data.dna.sequences import read_fasta
+from qlego_core.data import files, readers
+from qlego_core.data.given import given_pieces
+from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_text
 from qlego_core.data.piece import Piece, Wanted
+from qlego_core.data.samplefiles import SampleFiles
 from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted
+from qlego_core.registry import DataEntry
 
 
 def _entries(folder: Path) -> list[Path]:
@@ -39,11 +43,11 @@ def split_entries(folder: Path, progress: Progress) -> dict[Split, Path]:
     """The folders or files called train, val and test, if the folder is laid out so."""
     entries = _entries(folder)
     subfolders = _subfolders(folder)
-    readable = [path for path in entries if files.format_of(path) and not _is_hidden(path)]
-    # Beside folders or images, a train.csv is a list of labels.
-    has_images = any(files.format_of(path) == "image" for path in readable)
+    readable = [path for path in entries if readers.by_ending(path) and not _is_hidden(path)]
+    # Beside folders or samples, a train.csv is a list of labels.
+    has_samples = any(all(r.info.one_sample for r in readers.by_ending(p)) for p in readable)
     found: dict[Split, Path] = {}
-    for entry in subfolders or ([] if has_images else readable):
+    for entry in subfolders or ([] if has_samples else readable):
         if (split := _split_of(entry)) and found.setdefault(split, entry) != entry:
             raise QlegoError(f"{found[split]} and {entry} are both the {split} split. Keep one.")
     # Beside car/ and truck/, a train/ that holds no class folders is a class.
@@ -72,31 +76,34 @@ def _walk(folder: Path, seen: set[Path], skipped: list[Path]) -> list[Path]:
 
 
 def read_folder(folder: Path, wanted: Wanted) -> Piece:
-    """Images in a folder a class, or FASTA in a file or a folder a class."""
+    """A folder for each class, or where a file holds many samples, as FASTA does, a file."""
     skipped: list[Path] = []
     found = _walk(folder, {folder.resolve()}, skipped)
-    images = [path for path in found if files.format_of(path) == "image"]
-    arrays = [path for path in found if path.suffix.lower() == ".npy"]
-    fasta = [path for path in found if files.format_of(path) == "fasta"]
-    chosen = max(fasta, images, arrays, key=len)
-    if not chosen:
-        readable = [path.name for path in found if files.format_of(path)]
+    reader, chosen = readers.sample_files(found, wanted.kind)
+    if reader is None:
+        readable = [path.name for path in found if readers.by_ending(path)]
         advice = f" To read one of {quoted(readable)}, give its own path." if readable else ""
-        raise QlegoError(f"The folder {folder} has no images and no FASTA files.{advice}")
+        raise QlegoError(
+            f"The folder {folder} has no images, no FASTA files and no other samples.{advice}"
+            f"{registry.missing_kinds()}{registry.broken_plugins()}"
+        )
     depth = len(folder.parts)
     nested = [path for path in chosen if len(path.parts) > depth + 1]
-    if chosen is not fasta and len({path.parts[depth] for path in nested}) > 1:
-        chosen = nested  # beside class folders, a loose image has no class
-    elif chosen is not fasta and len(nested) < len(chosen):
+    if reader.info.one_sample and len({path.parts[depth] for path in nested}) > 1:
+        chosen = nested  # beside class folders, a loose file has no class
+    elif len(nested) < len(chosen):
         nested = []
     kept = set(chosen)
     _note_skipped(folder, skipped + [path for path in found if path not in kept], wanted.progress)
 
-    if chosen is fasta:
-        piece, classes = _fasta_files(folder, fasta)
+    if reader.info.one_sample:
+        source = str(folder if len(chosen) > 1 else chosen[0])
+        piece, rows = gathered(reader, chosen, source, wanted)
+        names = [chosen[row].parts[depth:] for row in rows]
+        piece = replace(piece, names=np.array(["/".join(name) for name in names]))
+        classes = [name[0] for name in names] if nested else []
     else:
-        piece, paths = image_piece(folder, chosen, wanted)
-        classes = [path.parts[depth] for path in paths] if nested else []
+        piece, classes = _class_files(folder, reader, chosen, wanted)
     if not classes or not wanted.labelled:
         return piece
     if empty := sorted({path.name for path in _subfolders(folder)} - set(classes)):
@@ -104,27 +111,51 @@ def read_folder(folder: Path, wanted: Wanted) -> Piece:
     return replace(piece, labels=labels_from_text(classes, str(folder), wanted.progress))
 
 
-def image_piece(folder: Path, paths: list[Path], wanted: Wanted) -> tuple[Piece, list[Path]]:
-    """The piece, and the files that could be read."""
-    from qlego_core.data.images.pixels import read_images
-
-    source = str(folder if len(paths) > 1 else paths[0])
-    images = read_images(paths, source, wanted.progress)
-    depth = len(folder.parts)
-    names = np.array(["/".join(path.parts[depth:]) for path in images.paths])
-    return Piece(source=source, kind="image", content=images, names=names), list(images.paths)
+def gathered(
+    reader: DataEntry, paths: list[Path], source: str, wanted: Wanted
+) -> tuple[Piece, list[int]]:
+    """The samples of files that hold one each, and which of them could be read."""
+    kind = kind_of(reader.info.kind)
+    content, rows = kind.gathered(SampleFiles(reader, paths), source, wanted.progress)
+    return Piece(source=source, kind=kind.name, content=content, of_files=True), rows
 
 
-def _fasta_files(folder: Path, paths: list[Path]) -> tuple[Piece, list[str]]:
-    sequences: list[str] = []
-    names, classes = [], []
+def files_piece(
+    paths: list[Path], source: str, wanted: Wanted, *, every: bool
+) -> tuple[Piece, list[int]]:
+    """The same, of files that are listed. `every` is for a caller who can't have any left out."""
+    reader, chosen = readers.sample_files(paths, wanted.kind)
+    if reader is None or not reader.info.one_sample:
+        raise QlegoError(
+            f"{source}: {paths[0]} is not a file of one sample.{registry.missing_kinds()}"
+        )
+    taken = set(chosen)
+    places = [place for place, path in enumerate(paths) if path in taken]
+    if others := [str(path) for path in paths if path not in taken]:
+        wanted.progress.warn(f"{source}: skipped {quoted(others)}, unlike the other files.")
+    piece, rows = gathered(reader, chosen, source, wanted)
+    kept = [places[row] for row in rows]
+    if every and (lost := sorted(set(range(len(paths))) - set(kept))):
+        raise QlegoError(
+            f"{source}: {quoted(str(paths[place]) for place in lost)} can't be read. Mend those "
+            "files, or leave them out."
+        )
+    return piece, kept
+
+
+def _class_files(
+    folder: Path, reader: DataEntry, paths: list[Path], wanted: Wanted
+) -> tuple[Piece, list[str]]:
+    pieces, classes = [], []
     for path in paths:
-        piece = read_fasta(path)
-        assert isinstance(piece.content, list)
-        sequences += piece.content
-        names.append(piece.ids)
+        (piece,) = given_pieces(readers.call(reader, path, wanted), str(path), wanted)
+        pieces.append(piece)
         classes += [files.stem(folder / path.relative_to(folder).parts[0])] * len(piece)
-    piece = Piece(
-        source=str(folder), kind="sequence", content=sequences, names=np.concatenate(names)
+    kind, first = kind_of(pieces[0].kind), pieces[0].content
+    content = (
+        [text for piece in pieces for text in piece.content]  # type: ignore[union-attr]
+        if isinstance(first, list)
+        else kind.joined(pieces, first.shape[1:], wanted.progress)
     )
-    return piece, classes
+    names = np.concatenate([piece.ids for piece in pieces])
+    return Piece(source=str(folder), kind=kind.name, content=content, names=names), classes

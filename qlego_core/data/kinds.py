@@ -2,12 +2,17 @@
 
 from collections.abc import Sequence
 from pkgutil import resolve_name
+from typing import Any
 
+from qlego_core import registry
 from qlego_core._util.arrays import Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data.piece import Piece
+from qlego_core.data.samplefiles import SampleFiles, readable
+from qlego_core.data.samples import end_to_end
 from qlego_core.data.schema import Schema
+from qlego_core.data.words import count, shortened, tidy
 from qlego_core.protocols.dataset import Samples
 
 _BUILT_IN = {
@@ -18,20 +23,41 @@ _BUILT_IN = {
 
 
 class Kind:
-    noun: str
+    """As it stands, a kind that a plugin brings, whose samples are any objects."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
+    @property
+    def noun(self) -> str:
+        return f"{self.name} data"
+
+    def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
+        """The feature block of a run that names none, for samples of this shape."""
+        return registry.default_feature(self.name)
+
+    def shown(self, sample: Any, schema: Schema) -> dict[str, str] | bytes:
+        """A sample for a report: cells under their headings, or a PNG."""
+        return {self.name: shortened(tidy(sample), 300)} if isinstance(sample, str) else {}
+
+    def gathered(
+        self, found: SampleFiles, source: str, progress: Progress
+    ) -> tuple[Samples | list[str], list[int]]:
+        """The samples of the files that can be read, and which those are."""
+        kept = [row for row, _ in readable(found, found.read, f"{self.name} file", progress)]
+        return found.take(kept), kept
+
     def describe(self, shape: tuple[int, ...]) -> str:
         """Samples of this shape, in words."""
-        raise NotImplementedError
+        return count(shape[0], f"{self.name} sample")
 
     def joined(
         self, pieces: Sequence[Piece], shape: tuple[int, ...], progress: Progress
     ) -> Samples:
         """The pieces end to end, each sample of `shape`."""
-        raise NotImplementedError
+        for piece in pieces:
+            self.check(piece)
+        return end_to_end([piece.content for piece in pieces])  # type: ignore[misc]
 
     def like(self, pieces: Sequence[Piece], schema: Schema, progress: Progress) -> Samples:
         """The pieces as a trained run takes them."""
@@ -50,5 +76,7 @@ class Kind:
 
 
 def kind_of(name: str) -> Kind:
+    if name not in _BUILT_IN:
+        return Kind(name)
     kind: Kind = resolve_name(f"qlego_core.data.{_BUILT_IN[name]}")(name)
     return kind

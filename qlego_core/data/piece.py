@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -30,22 +31,26 @@ class Wanted:
     group_name: str | None = None
     features: tuple[str, ...] = ()
     kind: DataKind | None = None
+    text_column: str | None = None
+    use: str | None = None
+    drop: str | None = None
     progress: Progress = SILENT
 
-    @classmethod
     def like(
-        cls, kind: DataKind, label: str | None, features: tuple[str, ...], progress: Progress
+        self, kind: DataKind, label: str | None, text: str | None, features: tuple[str, ...]
     ) -> Wanted:
+        """For data that must match the training data, whose columns are given."""
         names = LABEL_NAMES if label is None else (label, *LABEL_NAMES)
-        return cls(label_names=names, features=features, kind=kind, progress=progress)
+        return replace(self, label_names=names, features=features, kind=kind, text_column=text)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Piece:
     """The samples of one file or folder, before they are matched to any others.
 
-    `content` is a table's cells, DNA as text, or numbers. `names` are the file's own ids, `rows`
+    `content` is a table's cells, DNA as text, or samples. `names` are the file's own ids, `rows`
     are a table's row numbers, and `fields` are the columns or arrays that a flag could name.
+    `columns` are the data's own, where a label file has brought other `fields`.
     """
 
     source: str
@@ -57,7 +62,10 @@ class Piece:
     rows: Ints | None = None
     split: Split | None = None
     fields: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
     label_field: str | None = None
+    text_field: str | None = None
+    of_files: bool = False  # whether each sample is a file, and `names` are their paths
 
     def __len__(self) -> int:
         return len(self.content) if isinstance(self.content, list) else self.content.shape[0]
@@ -65,3 +73,8 @@ class Piece:
     @property
     def ids(self) -> Array:
         return np.arange(len(self)) if self.names is None else self.names
+
+    def take(self, rows: Sequence[int]) -> Piece:
+        """With what is known of these samples only. `content` is the caller's to change."""
+        known = {name: getattr(self, name) for name in ("labels", "names", "groups", "rows")}
+        return replace(self, **{name: a if a is None else a[rows] for name, a in known.items()})

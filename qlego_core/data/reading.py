@@ -2,25 +2,27 @@
 
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from qlego_core._util.arrays import Array
+from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import setting
 from qlego_core.data import flags
 from qlego_core.data.corpus import Corpus as Corpus
 from qlego_core.data.corpus import build, joined_classes, joined_groups, joined_ids
+from qlego_core.data.given import as_array, python_piece
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.samples import array_piece
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.stacks import check_length
 from qlego_core.protocols.dataset import Dataset
+from qlego_core.registry.records import DATA_KINDS
 
 
 def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
@@ -38,16 +40,21 @@ def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
     return corpus
 
 
-def from_arrays(x: Any, y: Any, groups: Any = None) -> Corpus:
-    """Samples from Python: an array, a DataFrame, a stack of images or a list of DNA strings."""
-    piece = _python_piece(x, Wanted(label_names=()))
-    labels = labels_from_array(_array(y, "y"), "y", as_given=True)
+def from_arrays(
+    x: Any, y: Any, groups: Any = None, *, feature: object = None, progress: Progress = SILENT
+) -> Corpus:
+    """Samples from Python: an array, a DataFrame, DNA or other strings, or the paths of files.
+
+    Where `feature` names a block that takes one kind of data, and a plugin's, `x` is of that kind.
+    """
+    piece = python_piece(x, Wanted(label_names=(), kind=only_kind(feature), progress=progress))
+    labels = labels_from_array(as_array(y, "y"), "y", as_given=True)
     check_length(labels, piece, "y")
     if groups is not None:
-        groups = _array(groups, "groups").ravel()
+        groups = as_array(groups, "groups").ravel()
         check_length(groups, piece, "groups")
         groups = groups.astype(str) if groups.dtype == object else groups
-    return build([replace(piece, labels=labels, groups=groups)], "y", SILENT)
+    return build([replace(piece, labels=labels, groups=groups)], "y", progress)
 
 
 def read_like(
@@ -74,7 +81,7 @@ def read_like(
 def arrays_like(x: Any, schema: Schema) -> Dataset:
     """Unlabelled samples from Python, for a trained run."""
     wanted = replace(_like(schema, SILENT), labelled=False)
-    piece = _python_piece([x] if isinstance(x, str) else x, wanted)
+    piece = python_piece([x] if isinstance(x, str | Path) else x, wanted)
     return _dataset_like([piece], schema, SILENT)
 
 
@@ -85,26 +92,13 @@ def _dataset_like(pieces: list[Piece], schema: Schema, progress: Progress) -> Da
     return Dataset(kind=schema.kind, x=x, labels=schema.labels, ids=ids)
 
 
+def only_kind(feature: object) -> str | None:
+    inputs = registry.find("feature", feature).inputs if isinstance(feature, str) else ()
+    return inputs[0] if len(inputs) == 1 and inputs[0] not in DATA_KINDS else None
+
+
 def _like(schema: Schema, progress: Progress) -> Wanted:
     features = tuple(column.name for column in schema.columns)
-    return Wanted.like(schema.kind, schema.label_column, features, progress)
-
-
-def _array(given: Any, name: str) -> Array:
-    if hasattr(given, "toarray"):
-        raise QlegoError(f"{name} is sparse, which is not supported. Give {name}.toarray().")
-    try:
-        values = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
-    except ValueError as error:
-        raise QlegoError(f"The rows of {name} differ in shape. Give them all one shape.") from error
-    # numpy would turn the numbers and blanks in a list of text into text.
-    is_text = values.dtype.kind == "U" and isinstance(given, list | tuple)
-    return np.array(given, dtype=object) if is_text else values
-
-
-def _python_piece(x: Any, wanted: Wanted) -> Piece:
-    if not hasattr(x, "columns"):
-        return array_piece(_array(x, "x"), "x", wanted)
-    from qlego_core.data.tabular import grid, tables
-
-    return tables.table_piece(grid.table_from_frame(x, "x"), wanted)
+    return Wanted(progress=progress).like(
+        schema.kind, schema.label_column, schema.text_column, features
+    )

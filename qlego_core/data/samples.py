@@ -8,10 +8,15 @@ import numpy as np
 from qlego_core._util import limits
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.dna.sequences import checked_sequences, from_one_hot, is_one_hot
+from qlego_core.data.dna.sequences import (
+    checked_sequences,
+    from_one_hot,
+    is_one_hot,
+    seem_sequences,
+)
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.words import rows as row_numbers
-from qlego_core.protocols.dataset import Samples
+from qlego_core.protocols.dataset import Samples, as_objects
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
@@ -40,8 +45,8 @@ class _Joined:
     def shape(self) -> tuple[int, ...]:
         return (sum(piece.shape[0] for piece in self.pieces), *self.pieces[0].shape[1:])
 
-    def __getitem__(self, rows: Ints, /) -> Floats:
-        batch = np.empty((len(rows), *self.shape[1:]), dtype=np.float32)
+    def __getitem__(self, rows: Ints, /) -> Array:
+        batch = np.empty((len(rows), *self.shape[1:]), np.float32 if self.shape[1:] else object)
         start = 0
         for piece in self.pieces:
             inside = (rows >= start) & (rows < start + piece.shape[0])
@@ -65,6 +70,8 @@ def array_piece(x: Array, source: str, wanted: Wanted) -> Piece:
         x = x.astype(np.float64)
     if x.ndim == 1 and isinstance(x[0], str):
         cells = [cell if isinstance(cell, str) else "" for cell in x.tolist()]
+        if wanted.kind == "text" or (wanted.kind != "sequence" and not seem_sequences(cells)):
+            return Piece(source=source, kind="text", content=as_objects(cells))
         sequences = checked_sequences(cells, lambda row: f"{source}, row {row} (counting from 0)")
         return Piece(source=source, kind="sequence", content=sequences)
     if (x.dtype.kind in "OUT" and x.ndim == 2) or (x.dtype.names and x.ndim == 1):

@@ -5,6 +5,7 @@ Manifests store this for ever: a field may be added with a default, and none may
 
 from pydantic import BaseModel, ConfigDict
 
+from qlego_core.data.spec import Stored
 from qlego_core.registry.records import DataKind
 
 
@@ -18,13 +19,14 @@ class Column(BaseModel):
     categories: tuple[str, ...] | None = None
 
 
-class Schema(BaseModel):
+class Schema(Stored):
     """`shape` is that of one sample. `columns` is empty unless the data was a table with names.
 
     `magnitude` is the typical largest pixel of an image, to notice later ones in other units.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    _later = ("text_column",)
 
     kind: DataKind
     shape: tuple[int, ...]
@@ -32,3 +34,4 @@ class Schema(BaseModel):
     columns: tuple[Column, ...] = ()
     label_column: str | None = None
     magnitude: float | None = None
+    text_column: str | None = None

@@ -1,46 +1,33 @@
 """From what a flag names, a built-in set or a path, to its pieces."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
 
 import numpy as np
 
+from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
-from qlego_core.data import files, folders, stacks
-from qlego_core.data.dna.sequences import from_one_hot, read_fasta
+from qlego_core.data import folders, named, readers, stacks
+from qlego_core.data.given import dataset_piece, given_pieces
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.words import SPLIT_NAMES
-from qlego_core.protocols.dataset import Dataset
-
-
-def _digits(seed: int) -> Dataset:
-    from sklearn.datasets import load_digits
-
-    digits = load_digits()
-    x = digits.images[:, None].astype(np.float32)
-    return Dataset(kind="image", x=x, y=digits.target, labels=tuple(range(10)))
-
-
-def built_in_sets() -> dict[str, Callable[[int], Dataset]]:
-    from qlego_core.data.generated import GENERATORS
-
-    return {**GENERATORS, "digits": _digits}
 
 
 def load(name: str, seed: int, wanted: Wanted) -> list[Piece]:
     """The pieces of a built-in set or a path, the training split first."""
-    # Built-in names have no dot or slash, and a path needn't wait for the generators' imports.
     is_word = not set(name) & set("./\\~")
-    if is_word and name in built_in_sets():
+    if is_word and name in named.names():
         if Path(name).exists():
             wanted.progress.warn(f"Using the built-in {name!r}. For your own, give ./{name}.")
-        return [_built_in(name, seed)]
+        return [dataset_piece(named.make(name, seed), name, replace(wanted, labelled=True))]
     if is_word and not (name and Path(name).exists()):
-        error = unknown("data set", name, built_in_sets())
-        raise QlegoError(f"{error} No file or folder has that name either.{_nearest(Path(name))}")
+        error = unknown("data set", name, named.names())
+        raise QlegoError(
+            f"{error} No file or folder has that name "
+            f"either.{_nearest(Path(name))}{registry.broken_plugins()}"
+        )
     order = [None, *SPLIT_NAMES.values()]
     return sorted(read_path(existing(name), wanted), key=lambda piece: order.index(piece.split))
 
@@ -61,19 +48,6 @@ def _nearest(path: Path) -> str:
     return f" Did you mean {str(path.parent / near[0])!r}?" if near else ""
 
 
-def _built_in(name: str, seed: int) -> Piece:
-    data = built_in_sets()[name](seed)
-    texts = [] if data.kind != "sequence" else [t for x in data.batches() for t in from_one_hot(x)]
-    return Piece(
-        source=name,
-        kind=data.kind,
-        content=texts or data.x,
-        labels=np.array(data.labels, dtype=object)[data.y],
-        names=data.ids,
-        groups=data.groups,
-    )
-
-
 def read_path(path: Path, wanted: Wanted) -> list[Piece]:
     if not path.is_dir():
         return _read_file(path, wanted)
@@ -84,30 +58,17 @@ def read_path(path: Path, wanted: Wanted) -> list[Piece]:
             [folders.read_folder(entry, wanted)] if entry.is_dir() else _read_file(entry, wanted)
         )
         for piece in found:
-            is_files = entry.is_dir() and piece.kind == "image"
-            names = np.char.add(f"{entry.name}/", piece.ids) if is_files else piece.names
+            names = np.char.add(f"{entry.name}/", piece.ids) if piece.of_files else piece.names
             pieces.append(replace(piece, split=split, names=names))
     return pieces or [folders.read_folder(path, wanted)]
 
 
 def _read_file(path: Path, wanted: Wanted) -> list[Piece]:
-    match files.format_of(path):
-        case None:
-            raise files.unreadable(path)
-        case "arrays":
-            return stacks.read_stack(path, wanted)
-        case "image":
-            return [folders.image_piece(path.parent, [path], wanted)[0]]
-        case "fasta":
-            return [read_fasta(path)]
-        case "text":
-            with files.opening(path):
-                is_fasta = files.starts_as_fasta(path)
-            if is_fasta:
-                return [read_fasta(path)]
-    from qlego_core.data.tabular import tables
-
-    return [tables.table_piece(tables.open_table(path, wanted), wanted)]
+    reader = readers.for_file(path, wanted)
+    if not reader.info.one_sample:
+        return given_pieces(readers.call(reader, path, wanted), str(path), wanted)
+    piece, _ = folders.gathered(reader, [path], str(path), wanted)
+    return [replace(piece, names=np.array([path.name]))]
 
 
 def with_label_file(

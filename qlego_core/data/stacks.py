@@ -13,11 +13,20 @@ import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
 from qlego_core.data import files
 from qlego_core.data.labels import labels_from_array, plain
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.samples import array_piece
-from qlego_core.data.words import SEQUENCE_NAMES, SPLIT_NAMES, Split, count, find_name, quoted
+from qlego_core.data.words import (
+    SEQUENCE_NAMES,
+    SPLIT_NAMES,
+    Split,
+    count,
+    find_name,
+    listed_names,
+    quoted,
+)
 
 _SAMPLE_NAMES = ("x", "images", "data", "features", *SEQUENCE_NAMES)
 
@@ -105,13 +114,17 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
     label = find(*wanted.label_names)
     group = find(wanted.group_name) if wanted.group_name else find("group", "groups")
     id_ = find("id", "ids", "name", "names")
-    samples = _samples_name(source, arrays, (label, group, id_))
+    taken = (label, group, id_, *listed_names(wanted.drop or "", arrays).values())
+    chosen = (wanted.text_column or wanted.use) and find(wanted.text_column or wanted.use or "")
+    samples = chosen or _samples_name(source, arrays, taken)
     x = load(samples)
     if label is not None and (dims := getattr(arrays[label], "dims", None)):
         # netCDF names its axes, and the one that the labels run along may come anywhere.
         x_dims = arrays[samples].dims
         x = np.moveaxis(x, x_dims.index(dims[0]), 0) if dims[0] in x_dims else x
-    piece = array_piece(x, source, wanted)
+    is_text = bool(chosen and wanted.text_column)
+    piece = array_piece(x, source, replace(wanted, kind="text") if is_text else wanted)
+    piece = replace(piece, text_field=samples if piece.kind == "text" else None)
     labels = labels_from_array(load(label), source) if label and wanted.labelled else None
     groups = None if group is None else load(group).ravel()
     for name, values in ((label, labels), (group, groups)):
@@ -121,7 +134,13 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
     if unused := [name for name in arrays if name not in (samples, label, group, id_)]:
         wanted.progress.note(f"{source}: read the samples from {samples!r}, not {quoted(unused)}.")
     return replace(
-        piece, labels=labels, groups=groups, names=names, fields=tuple(arrays), label_field=label
+        piece,
+        labels=labels,
+        groups=groups,
+        names=names,
+        fields=tuple(arrays),
+        columns=tuple(arrays),
+        label_field=label,
     )
 
 
@@ -138,8 +157,8 @@ def _samples_name(source: str, arrays: Mapping[str, Any], taken: tuple[str | Non
         return numeric[0]
     found = ", ".join(f"{name!r} {array.shape}" for name, array in list(arrays.items())[:12])
     raise QlegoError(
-        f"{source} doesn't say which array holds the samples: it has {found or 'none'}. Call the "
-        "samples 'x', with a row for each, and the labels 'y'."
+        f"{source} doesn't say which array holds the samples: it has {found or 'none'}. Name it "
+        f"with {setting('use_columns')}, or call the samples 'x' and the labels 'y'."
     )
 
 

@@ -9,7 +9,7 @@ from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.progress import Progress
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count, quoted
-from qlego_core.protocols.dataset import Dataset
+from qlego_core.protocols.dataset import Dataset, fingerprint
 
 _PER_CLASS = 200  # rows of each class that are compared with the label
 _FEWEST = 10  # with fewer rows, a column often matches the label by chance
@@ -55,7 +55,7 @@ def check_leaks(
 ) -> None:
     """Warn of samples, or groups, that are in the training split and in another."""
     if data not in _fingerprints:
-        hashes = (hash(row.tobytes()) for batch in data.batches() for row in batch)
+        hashes = (hash(fingerprint(row)) for batch in data.batches() for row in batch)
         _fingerprints[data] = np.fromiter(hashes, np.int64, len(data))
     prints = _fingerprints[data]
     repeats = {name: rows[np.isin(prints[rows], prints[train])] for name, rows in others.items()}

@@ -52,6 +52,16 @@ def find_name(wanted: Iterable[str], names: Iterable[str]) -> str | None:
     return next((match for match in matches if match is not None), None)
 
 
+def listed_names(given: str, names: Iterable[str]) -> dict[str, str | None]:
+    """Each name in a list with commas, and the one of `names` that it matches."""
+    names = list(names)
+    listed = (
+        [given] if find_name([given], names) else filter(None, map(str.strip, given.split(",")))
+    )
+    exact = set(names)
+    return {name: name if name in exact else find_name([name], names) for name in listed}
+
+
 def some(items: Sequence[object], most: int = 5) -> str:
     """The first few of `items`, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""
@@ -69,3 +79,7 @@ def count(number: int, noun: str) -> str:
 
 def rows(numbers: Sequence[object]) -> str:
     return f"{'row' if len(numbers) == 1 else 'rows'} {some(numbers)}"
+
+
+def shortened(text: str, most: int) -> str:
+    return text[:most] + "…" * (len(text) > most)

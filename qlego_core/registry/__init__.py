@@ -1,27 +1,43 @@
 """Hooks, their records and options, and the way from a name to a block."""
 
 from qlego_core.registry.discovery import (
+    CORE,
+    DATA_HOOK,
     FIRST_PARTY_PLUGINS,
     HOOKS,
+    DataEntry,
     Entry,
+    broken_plugins,
+    data_entries,
+    default_feature,
     entries,
+    features_for,
     find,
     first_installed,
     is_first_party,
     load_class,
+    missing_kinds,
     named,
     provider_of,
 )
 
 __all__ = [
+    "CORE",
+    "DATA_HOOK",
     "FIRST_PARTY_PLUGINS",
     "HOOKS",
+    "DataEntry",
     "Entry",
+    "broken_plugins",
+    "data_entries",
+    "default_feature",
     "entries",
+    "features_for",
     "find",
     "first_installed",
     "is_first_party",
     "load_class",
+    "missing_kinds",
     "named",
     "provider_of",
 ]

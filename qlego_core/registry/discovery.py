@@ -12,8 +12,19 @@ from typing import Any
 import pluggy
 
 from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.wording import setting
 from qlego_core.registry import hookspecs
-from qlego_core.registry.records import API_VERSION, KINDS, BlockInfo, Kind
+from qlego_core.registry.records import (
+    API_VERSION,
+    KINDS,
+    BlockInfo,
+    DataKind,
+    DatasetInfo,
+    Kind,
+    ReaderInfo,
+)
+
+CORE = "qlego-learn"
 
 HOOKS: dict[Kind, str] = {
     "feature": "qlego_feature_blocks",
@@ -21,6 +32,7 @@ HOOKS: dict[Kind, str] = {
     "head": "qlego_heads",
     "backend": "qlego_backends",
 }
+DATA_HOOK = "qlego_data"
 
 # The folder under plugins/ of each first-party block that the core doesn't hold.
 FIRST_PARTY_PLUGINS: dict[tuple[Kind, str], str] = {
@@ -36,6 +48,8 @@ FIRST_PARTY_PLUGINS: dict[tuple[Kind, str], str] = {
     ("backend", "heron"): "heron",
     ("backend", "braket"): "braket",
 }
+# The default feature block of each kind of data that a first-party plugin brings.
+_FIRST_PARTY_KINDS: dict[DataKind, str] = {}
 
 
 @dataclass(frozen=True)
@@ -53,15 +67,84 @@ class Entry:
         return self.reason is None
 
 
+@dataclass(frozen=True)
+class DataEntry:
+    """A reader or a named data set. `reason` says why it can't be used."""
+
+    info: Any
+    provider: str
+    reason: str | None = None
+
+    def __str__(self) -> str:
+        return f"{self.info.name} (from {self.provider})"
+
+    def load(self, target: str | None = None) -> Any:
+        """Import its function."""
+        if self.reason:
+            raise QlegoError(f"{self} can't be used. {self.reason}")
+        return _imported(str(self), target or self.info.target)
+
+
+class _Entries(tuple[Entry, ...]):
+    data: list[DataEntry]
+
+
 @cache
-def entries() -> tuple[Entry, ...]:
+def entries() -> _Entries:
     """Every block of every plugin, by kind and name, and then the broken plugins."""
     # A plugin's banner would spoil the JSON on standard output.
     with redirect_stdout(sys.stderr):
-        found = [entry for point in metadata.entry_points(group="qlego") for entry in _load(point)]
+        loaded = [entry for point in metadata.entry_points(group="qlego") for entry in _load(point)]
+    found = [entry for entry in loaded if isinstance(entry, Entry)]
     order = [*KINDS, None]
     found.sort(key=lambda entry: (order.index(entry.kind), entry.name, entry.provider))
-    return tuple(_mark_conflict(entry, found) for entry in found)
+    blocks = _Entries(_mark_conflict(entry, found) for entry in found)
+    blocks.data = [entry for entry in loaded if isinstance(entry, DataEntry)]
+    blocks.data.sort(key=lambda entry: (entry.provider != CORE, entry.provider))
+    return blocks
+
+
+def data_entries(record: type[ReaderInfo | DatasetInfo]) -> list[DataEntry]:
+    """The readers or the named data sets: the core's first, and each plugin's in its own order."""
+    return [entry for entry in entries().data if isinstance(entry.info, record)]
+
+
+def broken_plugins() -> str:
+    """A sentence on each, to end a message on something that wasn't found."""
+    return "".join(
+        f" The plugin {entry.provider} is broken. {entry.reason}"
+        for entry in entries()
+        if entry.kind is None
+    )
+
+
+def missing_kinds() -> str:
+    """A sentence on the kinds of data that a first-party plugin would add, if any would."""
+    present = {entry.name for entry in entries() if entry.kind == "feature"}
+    missing = {kind: name for kind, name in _FIRST_PARTY_KINDS.items() if name not in present}
+    if not missing:
+        return ""
+    folders = sorted({FIRST_PARTY_PLUGINS["feature", name] for name in missing.values()})
+    return (
+        f" Reading {' or '.join(missing)} takes a plugin. {' '.join(map(_install_hint, folders))}"
+    )
+
+
+def features_for(kind: DataKind) -> list[str]:
+    """The feature blocks that list this kind of data."""
+    return [e.name for e in entries() if e.kind == "feature" and e.info and kind in e.info.inputs]
+
+
+def default_feature(kind: DataKind) -> str:
+    """For a kind that a plugin brings: the first-party default, or the only block that lists it."""
+    names = features_for(kind)
+    if (ours := _FIRST_PARTY_KINDS.get(kind)) and (ours in names or not names):
+        return find("feature", ours).name
+    if len(names) == 1:
+        return names[0]
+    advice = f"Choose one with {setting('feature')}." if names else "Install one that does."
+    takers = " and ".join(names) or "no feature block"
+    raise QlegoError(f"This is {kind} data, which {takers} can take. {advice}{broken_plugins()}")
 
 
 def find(kind: Kind, name: str) -> BlockInfo:
@@ -71,11 +154,7 @@ def find(kind: Kind, name: str) -> BlockInfo:
             if entry.reason:
                 raise QlegoError(f"The {kind} {name!r} can't be used. {entry.reason}")
             return entry.info
-    broken = "".join(
-        f" The plugin {entry.provider} is broken. {entry.reason}"
-        for entry in entries()
-        if entry.kind is None
-    )
+    broken = broken_plugins()
     if (kind, name) in FIRST_PARTY_PLUGINS:
         raise QlegoError(
             f"The {kind} {name!r} comes from a plugin that is missing. "
@@ -114,13 +193,16 @@ def first_installed(kind: Kind, names: Iterable[str]) -> str:
 
 def load_class(kind: Kind, name: str) -> Any:
     """Import the block's class."""
-    target = find(kind, name).target
+    return _imported(f"The {kind} {name!r}", find(kind, name).target)
+
+
+def _imported(what: str, target: str) -> Any:
     try:
         with redirect_stdout(sys.stderr):
             return resolve_name(target)
     except Exception as error:
         raise QlegoError(
-            f"The {kind} {name!r} failed to import from {target}: {type(error).__name__}: {error}"
+            f"{what} failed to import from {target}: {type(error).__name__}: {error}"
         ) from error
 
 
@@ -129,7 +211,7 @@ def provider_of(kind: Kind, name: str) -> str:
     return next(entry.provider for entry in entries() if (entry.kind, entry.name) == (kind, name))
 
 
-def _load(point: metadata.EntryPoint) -> list[Entry]:
+def _load(point: metadata.EntryPoint) -> list[Entry | DataEntry]:
     provider = point.dist.name if point.dist else point.module
     try:
         manager = pluggy.PluginManager("qlego")
@@ -137,16 +219,21 @@ def _load(point: metadata.EntryPoint) -> list[Entry]:
         plugin = point.load()
         manager.register(plugin, name=point.name)
         hooks = {hook.name for hook in manager.get_hookcallers(plugin) or ()}
-        for hook in sorted(hooks - set(HOOKS.values())):
-            raise unknown("hook", hook, HOOKS.values())
+        known = {*HOOKS.values(), DATA_HOOK}
+        for hook in sorted(hooks - known):
+            raise unknown("hook", hook, known)
         if not hooks:
             raise QlegoError(f"{point.value} has no function marked with @hookimpl.")
-        return [
-            _entry(kind, info, provider)
+        blocks = [
+            Entry(kind, info.name, provider, info, _lacks(info, kind))
             for kind, hook in HOOKS.items()
             for infos in getattr(manager.hook, hook)()
             for info in infos
         ]
+        data = [info for infos in manager.hook.qlego_data() for info in infos]
+        if not all(isinstance(info, ReaderInfo | DatasetInfo) for info in data):
+            raise QlegoError(f"Its {DATA_HOOK} must return ReaderInfo and DatasetInfo records.")
+        return [*blocks, *(DataEntry(info, provider, _lacks(info)) for info in data)]
     except QlegoError as error:
         reason = str(error)
     except (Exception, SystemExit) as error:
@@ -157,19 +244,20 @@ def _load(point: metadata.EntryPoint) -> list[Entry]:
     return [Entry(None, point.name, provider, reason=reason)]
 
 
-def _entry(kind: Kind, info: BlockInfo, provider: str) -> Entry:
+def _lacks(info: BlockInfo | ReaderInfo | DatasetInfo, kind: Kind | None = None) -> str | None:
+    """What must be installed before it can be used."""
     if info.api_version != API_VERSION:
         raise QlegoError(
-            f"Its block {info.name!r} was written for plugin API version {info.api_version}, "
-            f"and this qlego has version {API_VERSION}. Upgrade the older of the two."
+            f"Its {'block' if kind else 'record'} {info.name!r} was written for plugin API version "
+            f"{info.api_version}, and this qlego has version {API_VERSION}. Upgrade the older of "
+            "the two."
         )
     missing = [name for name in info.requires if not any(metadata.distributions(name=name))]
-    reason = None
-    if missing:
-        folder = FIRST_PARTY_PLUGINS.get((kind, info.name))
-        hint = _install_hint(folder) if folder else f"Run: pip install {' '.join(missing)}"
-        reason = f"It needs {', '.join(missing)}. {hint}"
-    return Entry(kind, info.name, provider, info, reason)
+    if not missing:
+        return None
+    folder = kind and FIRST_PARTY_PLUGINS.get((kind, info.name))
+    hint = _install_hint(folder) if folder else f"Run: pip install {' '.join(missing)}"
+    return f"It needs {', '.join(missing)}. {hint}"
 
 
 def _mark_conflict(entry: Entry, found: list[Entry]) -> Entry:
@@ -182,7 +270,7 @@ def _mark_conflict(entry: Entry, found: list[Entry]) -> Entry:
 
 def _first_party_provider(kind: Kind, name: str) -> str:
     folder = FIRST_PARTY_PLUGINS.get((kind, name))
-    return f"qlego-learn-{folder.partition('[')[0]}" if folder else "qlego-learn"
+    return f"qlego-learn-{folder.partition('[')[0]}" if folder else CORE
 
 
 def _install_hint(folder: str) -> str:

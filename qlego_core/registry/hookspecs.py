@@ -1,10 +1,10 @@
-"""The whole plugin contract: four hooks, found through the entry-point group `qlego`."""
+"""The whole plugin contract: five hooks, found through the entry-point group `qlego`."""
 
 from collections.abc import Iterable
 
 import pluggy
 
-from qlego_core.registry.records import BlockInfo
+from qlego_core.registry.records import BlockInfo, DatasetInfo, ReaderInfo
 
 hookspec = pluggy.HookspecMarker("qlego")
 hookimpl = pluggy.HookimplMarker("qlego")
@@ -28,3 +28,8 @@ def qlego_heads() -> Iterable[BlockInfo] | None:
 @hookspec
 def qlego_backends() -> Iterable[BlockInfo] | None:
     """Declare ways to run a circuit: subclasses of `Backend`."""
+
+
+@hookspec
+def qlego_data() -> Iterable[ReaderInfo | DatasetInfo] | None:
+    """Declare file formats and named data sets, of any kind that a feature block lists."""

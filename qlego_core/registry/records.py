@@ -9,6 +9,7 @@ Kind = Literal["feature", "encoder", "head", "backend"]
 KINDS: tuple[Kind, ...] = ("feature", "encoder", "head", "backend")
 
 DataKind = str
+# What a feature block takes unless it says otherwise. No kind is ever added here.
 DATA_KINDS: tuple[DataKind, ...] = ("table", "image", "sequence")
 
 OptionValue = bool | int | float | str | None
@@ -49,4 +50,86 @@ class BlockInfo:
     api_version: int
     options: tuple[Option, ...] = ()
     inputs: tuple[DataKind, ...] = DATA_KINDS
+    requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReaderInfo:
+    """A file format, as the hook `qlego_data` declares it.
+
+    Parameters
+    ----------
+    name : str
+        The reader's name in messages.
+    target : str
+        ``module:function``, imported on first use and called as ``function(path, context)``. It
+        returns a DataFrame or a `Dataset`, or with `one_sample`, the sample. `context.progress`
+        has `note` and `warn`.
+    api_version : int
+        The number that the plugin was written for, as a literal.
+    endings : tuple of str
+        The endings that it takes, in lower case, such as ``".wav"`` or ``".csv.gz"``.
+    kind : str or None
+        The kind of data that it gives: any name that a feature block lists among its `inputs`.
+        None if that depends on the file.
+    one_sample : bool, default False
+        Whether a file holds one sample. qlego then reads a folder for each class, or a table of
+        paths, and reads a file again whenever its sample is needed.
+    claims : str, optional
+        ``module:function``, called with a path, that says whether the file is in this format.
+        A reader that says so is preferred to one that goes by the ending alone.
+    requires : tuple of str, optional
+        The distributions that must be installed.
+
+    Examples
+    --------
+    >>> from qlego_core import ReaderInfo
+    >>> reader = ReaderInfo(
+    ...     name="xyz", target="molecules:read", api_version=1,
+    ...     endings=(".xyz",), kind="molecule", one_sample=True,
+    ... )
+    >>> reader.kind
+    'molecule'
+    """
+
+    name: str
+    target: str
+    api_version: int
+    endings: tuple[str, ...]
+    kind: DataKind | None
+    one_sample: bool = False
+    claims: str | None = None
+    requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetInfo:
+    """A data set that is asked for by name, as the hook `qlego_data` declares it.
+
+    Parameters
+    ----------
+    name : str
+        What users give as the data. It has no dot or slash.
+    target : str
+        ``module:function``, imported on first use. It takes the run's seed, and returns a labelled
+        `Dataset`.
+    api_version : int
+        The number that the plugin was written for, as a literal.
+    generated : bool, default False
+        Whether it is simulated, which reports then say. The function is then also called with
+        None, for data to pre-train on that no seed gives.
+    requires : tuple of str, optional
+        The distributions that must be installed.
+
+    Examples
+    --------
+    >>> from qlego_core import DatasetInfo
+    >>> DatasetInfo(name="rings", target="shapes:rings", api_version=1, generated=True).name
+    'rings'
+    """
+
+    name: str
+    target: str
+    api_version: int
+    generated: bool = False
     requires: tuple[str, ...] = ()

@@ -11,7 +11,8 @@ from PIL import Image
 from qlego_core import QlegoError
 from qlego_core._util import limits
 from qlego_core.data.images import pixels as images
-from qlego_core.data.images.pixels import decode
+from qlego_core.data.piece import Wanted
+from qlego_core.data.sources import read_path
 from tests.data.support import (
     Said,
     assert_same,
@@ -25,6 +26,10 @@ from tests.data.support import (
 )
 
 GREY = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
+
+
+def decode(path):
+    return read_path(path, Wanted())[0].content[np.array([0])][0]
 
 
 @given(

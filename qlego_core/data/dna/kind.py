@@ -4,16 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from qlego_core import registry
+from qlego_core._util.arrays import Floats
 from qlego_core._util.progress import Progress
-from qlego_core.data.dna.onehot import OneHotSequences
+from qlego_core.data.dna.onehot import BASES, OneHotSequences
+from qlego_core.data.dna.sequences import checked_sequences
 from qlego_core.data.kinds import Kind
 from qlego_core.data.piece import Piece
-from qlego_core.data.words import count
+from qlego_core.data.samplefiles import SampleFiles, readable
+from qlego_core.data.schema import Schema
+from qlego_core.data.words import count, shortened
 from qlego_core.protocols.dataset import Samples
 
 
 class Dna(Kind):
     noun = "DNA"
+
+    def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
+        return registry.first_installed("feature", ("ttn", "pca", "raw"))
+
+    def shown(self, sample: Floats, schema: Schema) -> dict[str, str]:
+        bases = "".join(BASES[p.argmax()] if p.max() == 1 else "N" for p in sample if p.any())
+        return {"sequence": shortened(bases, 120)}
+
+    def gathered(
+        self, found: SampleFiles, source: str, progress: Progress
+    ) -> tuple[list[str], list[int]]:
+        texts = dict(readable(found, found.read, "sequence", progress))
+        kept = list(texts)
+        return checked_sequences(list(texts.values()), lambda n: str(found.paths[kept[n]])), kept
 
     def describe(self, shape: tuple[int, ...]) -> str:
         return f"{count(shape[0], 'sequence')} of up to {count(shape[1], 'base')}"

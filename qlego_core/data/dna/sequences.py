@@ -10,12 +10,13 @@ from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.dna.onehot import BASES
-from qlego_core.data.piece import Piece
+from qlego_core.data.piece import Piece, Wanted
 
 MAX_BASES = 100_000  # of one sequence
 
 _AMBIGUOUS = "RYSWKMBDHV"
 _NOT_DNA = re.compile(f"[^{BASES}UN{_AMBIGUOUS}]")
+_SEQUENCE = re.compile(r"(?i)[ACGTUN\s]+|[A-Z*.-]{12,}|[ACGTUN]{4,}\S*")
 _CANONICAL = str.maketrans("U" + _AMBIGUOUS, "T" + "N" * len(_AMBIGUOUS))
 
 
@@ -40,11 +41,29 @@ def checked_sequences(texts: list[str], where: Callable[[int], str]) -> list[str
     return sequences
 
 
-def read_fasta(path: Path) -> Piece:
+def seem_sequences(texts: list[str]) -> bool:
+    """Whether these are DNA, or a protein or damaged DNA, to be refused as such, and not prose."""
+    top = texts[:200]
+    if not any(_NOT_DNA.search("".join(text.split()).upper()) for text in top):
+        return True
+    return 2 * sum(bool(_SEQUENCE.fullmatch(text.strip())) for text in top) >= len(top)
+
+
+def starts_as_fasta(path: Path) -> bool:
+    with files.open_text(path) as file:
+        lines = (line.strip() for line in file if line.strip())
+        first = next(lines, "")
+        # A message that opens with a quotation starts with '>' too.
+        return first.startswith(">") and seem_sequences([next(lines, "")])
+
+
+def read_fasta(path: Path, wanted: Wanted) -> Piece:
     from Bio.SeqIO.FastaIO import SimpleFastaParser
 
     with files.opening(path):
-        if not files.starts_as_fasta(path):
+        with files.open_text(path) as file:
+            first = next((line for line in file if line.strip()), "")
+        if not first.startswith(">"):
             raise QlegoError(
                 f"{path} is not FASTA: its first line doesn't start with '>'. Remove what is above "
                 "the first record, or for one sequence a line, end the file's name in .txt."

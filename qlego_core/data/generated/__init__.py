@@ -6,35 +6,35 @@ simulation needs a new name.
 
 import hashlib
 from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from qlego_core.data.generated.dots import stability_diagrams
 from qlego_core.data.generated.motifs import planted_motifs
+from qlego_core.data.named import source_data as source_data
 from qlego_core.protocols.dataset import Dataset
 
-_SIMULATIONS: dict[str, Callable[[np.random.RandomState], Dataset]] = {
-    "quantum-dots": partial(stability_diagrams, noisy=True),
-    "quantum-dots-clean": partial(stability_diagrams, noisy=False),
-    "dna-motifs": planted_motifs,
-}
+
+def quantum_dots(seed: int | None) -> Dataset:
+    return stability_diagrams(_stream(seed), noisy=True)
 
 
-def _stream(key: str) -> np.random.RandomState:
+def quantum_dots_clean(seed: int | None) -> Dataset:
+    return stability_diagrams(_stream(seed), noisy=False)
+
+
+def dna_motifs(seed: int | None) -> Dataset:
+    return planted_motifs(_stream(seed))
+
+
+def _stream(seed: int | None) -> np.random.RandomState:
+    key = "source" if seed is None else f"seed {seed:d}"
     # numpy promises that RandomState's streams stay as they are; Generator's may change.
     return np.random.RandomState(np.frombuffer(hashlib.sha256(key.encode()).digest(), "<u4"))
 
 
-def _generate(name: str, seed: int) -> Dataset:
-    return _SIMULATIONS[name](_stream(f"seed {seed:d}"))
-
-
 GENERATORS: dict[str, Callable[[int], Dataset]] = {
-    name: partial(_generate, name) for name in _SIMULATIONS
+    "quantum-dots": quantum_dots,
+    "quantum-dots-clean": quantum_dots_clean,
+    "dna-motifs": dna_motifs,
 }
-
-
-def source_data(name: str) -> Dataset:
-    """More data of the same kind, to pre-train on, from a stream that no seed gives."""
-    return _SIMULATIONS[name](_stream("source"))

@@ -8,20 +8,40 @@ from dataclasses import replace
 
 import numpy as np
 
-from qlego_core._util.arrays import Ints
+from qlego_core import registry
+from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.progress import Progress
 from qlego_core.data.kinds import Kind
 from qlego_core.data.piece import Piece
+from qlego_core.data.samplefiles import SampleFiles
 from qlego_core.data.samples import Stack, end_to_end
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count
 from qlego_core.protocols.dataset import Samples
 
+# A ResNet halves an image five times. On 8×8 digits it scores 7 points under `pca`.
+_SMALLEST_SIDE_FOR_A_BACKBONE = 16
 _OTHER_UNITS = 30  # times the training images' magnitude, or as many times less
 
 
 class Images(Kind):
     noun = "images"
+
+    def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
+        backbone = ["resnet18"] if max(shape[1:]) >= _SMALLEST_SIDE_FOR_A_BACKBONE else []
+        return registry.first_installed("feature", (*backbone, "pca", "raw"))
+
+    def shown(self, sample: Floats, schema: Schema) -> bytes:
+        from qlego_core.data.images.pixels import thumbnail
+
+        return thumbnail(sample)
+
+    def gathered(
+        self, found: SampleFiles, source: str, progress: Progress
+    ) -> tuple[Samples, list[int]]:
+        from qlego_core.data.images.pixels import read_images
+
+        return read_images(found, source, progress)
 
     def describe(self, shape: tuple[int, ...]) -> str:
         noun = "grey image" if shape[1] == 1 else "colour image"

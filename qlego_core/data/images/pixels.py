@@ -3,9 +3,11 @@
 Whole-number pixels of any depth land on 0 to 255, without rounding. Floats keep their own units.
 """
 
+import io
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import median_high
 from typing import BinaryIO
@@ -19,32 +21,35 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data import files
+from qlego_core.data.piece import Wanted
+from qlego_core.data.samplefiles import SampleFiles, readable
 from qlego_core.data.samples import FLOAT32_MAX, channels_first, check_pixels
 from qlego_core.data.stacks import load_npy
-from qlego_core.data.words import count, some
+from qlego_core.data.words import count
 from qlego_core.protocols.dataset import Samples
 
 MAX_SIDE = 512  # larger image files are scaled down as they are read
 HELD_BYTES = 256 * 2**20  # of one folder's pixels; the rest are read again when needed
 
+_THUMBNAIL = 160
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 _LUMA = np.array([0.299, 0.587, 0.114], dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class ImageFiles:
-    paths: Sequence[Path]
+    found: SampleFiles
     held: Sequence[Floats]  # the pixels of the first so many
     image_shape: tuple[int, ...]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (len(self.paths), *self.image_shape)
+        return (len(self.found.paths), *self.image_shape)
 
     def __getitem__(self, rows: Ints, /) -> Floats:
         batch = np.empty((len(rows), *self.image_shape), dtype=np.float32)
         for place, row in enumerate(rows.tolist()):
-            pixels = self.held[row] if row < len(self.held) else decode(self.paths[row])
+            pixels = self.held[row] if row < len(self.held) else _decoded(self.found, row)
             batch[place] = _reshaped(pixels, self.image_shape)
         return batch
 
@@ -78,54 +83,64 @@ def _reshaped(pixels: Floats, shape: tuple[int, ...]) -> Floats:
     return np.array([plane.resize(size, Image.Resampling.BILINEAR) for plane in planes])
 
 
-def read_images(paths: Sequence[Path], source: str, progress: Progress) -> ImageFiles:
-    """Decode each file once, so that a damaged one is found now, and left out."""
-    good, held, shapes, failures, size = [], [], [], [], 0
-    for path in progress.track(paths, "Reading images", len(paths)):
-        try:
-            pixels = decode(path)
-        except files.DamagedFile as error:
-            failures.append((path, str(error)))
-            continue
-        good.append(path)
+def read_images(
+    found: SampleFiles, source: str, progress: Progress
+) -> tuple[ImageFiles, list[int]]:
+    kept, held, shapes, size = [], [], [], 0
+    for row, pixels in readable(found, partial(_decoded, found), "image", progress):
+        kept.append(row)
         shapes.append(pixels.shape)
         size += pixels.nbytes
         if size <= HELD_BYTES:
             held.append(pixels)
-    if not good:
-        raise QlegoError(failures[0][1])
-    if failures:
-        others = f" The others: {some([path for path, _ in failures[1:]])}." if failures[1:] else ""
-        progress.warn(f"Skipped {count(len(failures), 'image')}. {failures[0][1]}{others}")
     channels, heights, widths = zip(*shapes, strict=True)
     shape = (max(channels), median_high(heights), median_high(widths))
     if MAX_SIDE in shape:
         progress.note(f"{source}: images are scaled down to at most {MAX_SIDE} pixels a side.")
     if resized := sum(found[1:] != shape[1:] for found in shapes):
         progress.note(f"{source}: resizing {count(resized, 'image')} to the usual size.")
-    return ImageFiles(good, held, shape)
+    return ImageFiles(found.take(kept), held, shape), kept
 
 
-def decode(path: Path) -> Floats:
-    """(1 or 3, height, width), upright. A colour file that holds only greys has one channel."""
-    scale = 1
-    if files.ending(path) == ".npy":
-        pixels = load_npy(path)
-        if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "biuf" or not pixels.size:
-            raise QlegoError(f"{path} holds {pixels.dtype} of shape {pixels.shape}, not one image.")
+def _decoded(found: SampleFiles, row: int, progress: Progress | None = None) -> Floats:
+    """(1 or 3, height, width). A colour file that holds only greys has one channel."""
+    path, pixels = found.paths[row], np.asarray(found.read(row, progress))
+    if pixels.ndim not in (2, 3) or pixels.dtype.kind not in "biuf" or not pixels.size:
+        raise QlegoError(f"{path} holds {pixels.dtype} of shape {pixels.shape}, not one image.")
+    # A picture's channels come first already, and it may be narrower than it has channels.
+    if found.reader.info.name != "picture":
         pixels = channels_first(pixels[None], str(path))[0]
-    else:
-        # Given a name, Pillow maps a raw TIFF into memory, and then scrambles one that is rotated.
-        with files.opening(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            pixels = np.moveaxis(np.atleast_3d(_open(file, path)), 2, 0)
-        scale = 257 if pixels.dtype.kind in "iu" and pixels.itemsize > 1 else 1
     if not max(-float(pixels.min()), float(pixels.max())) <= FLOAT32_MAX:
         raise QlegoError(f"{path} has NaN or infinite pixels. Fill them in, or remove the file.")
     if (pixels[0] == pixels[1:]).all():
         pixels = pixels[:1]
     shrink = min(1, MAX_SIDE / max(pixels.shape[1:]))
     shape = (len(pixels), *(max(1, round(side * shrink)) for side in pixels.shape[1:]))
-    return np.ascontiguousarray(_reshaped(pixels, shape), dtype=np.float32) / np.float32(scale)
+    return np.ascontiguousarray(_reshaped(pixels, shape), dtype=np.float32)
+
+
+def thumbnail(sample: Floats) -> bytes:
+    """A PNG, stretched from the sample's least value to its greatest."""
+    low, high = float(sample.min()), float(sample.max())
+    pixels = ((sample / 2 - low / 2) * (255 / (high / 2 - low / 2 or 1))).round().astype(np.uint8)
+    image = Image.fromarray(pixels[0] if len(pixels) == 1 else pixels.transpose(1, 2, 0))
+    image.thumbnail((_THUMBNAIL, _THUMBNAIL))
+    png = io.BytesIO()
+    image.save(png, format="png")
+    return png.getvalue()
+
+
+def read_npy(path: Path, wanted: Wanted) -> Array:
+    return load_npy(path)
+
+
+def read_picture(path: Path, wanted: Wanted) -> Array:
+    """(1 or 3, height, width), upright."""
+    # Given a name, Pillow maps a raw TIFF into memory, and then scrambles one that is rotated.
+    with files.opening(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        pixels = np.moveaxis(np.atleast_3d(_open(file, path)), 2, 0)
+    is_deep = pixels.dtype.kind in "iu" and pixels.itemsize > 1
+    return pixels.astype(np.float32) / np.float32(257) if is_deep else pixels
 
 
 def _open(file: BinaryIO, path: Path) -> Array:

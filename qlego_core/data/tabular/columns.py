@@ -14,10 +14,12 @@ import pandas as pd
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import setting
 from qlego_core.data.labels import meaning, respell
 from qlego_core.data.samples import FLOAT32_MAX, too_fine
 from qlego_core.data.schema import Column
 from qlego_core.data.tabular import numbers
+from qlego_core.data.tabular.contents import is_prose
 from qlego_core.data.tabular.grid import TEXT, Table
 from qlego_core.data.words import count, find_name, quoted, rows, some
 
@@ -125,6 +127,11 @@ def _feature(table: Table, name: str, progress: Progress) -> Array | None:
         progress.warn(
             f"{table.source}: skipped the column {name!r}, since its values, such as "
             f"{cells.iloc[0][:40]!r}, are not plain numbers and seldom repeat."
+            + (
+                f" To learn from it, give {setting('text_column', name)}."
+                if is_prose(table, name)
+                else ""
+            )
         )
         return None
     if len(known) >= words.sum():

@@ -1,16 +1,12 @@
-"""Finding the table in a CSV, Excel or Parquet file: its separator, its header and its rows."""
+"""Finding the table among a file's cells: its header and its rows."""
 
 from __future__ import annotations
 
-import csv
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -18,14 +14,12 @@ import pandas as pd
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.data import files
 from qlego_core.data.labels import meaning
 from qlego_core.data.tabular import numbers
 from qlego_core.data.words import BLANKS, count, name_key, quoted, rows, tidy
 
 TEXT = "string[pyarrow]"  # a few bytes a cell, where Python's strings take fifty
-_TOP = 60  # rows searched for the separator and the header
-_CHUNK_CELLS = 1_000_000
+TOP = 60  # rows searched for the separator and the header
 _DNA = re.compile(r"[ACGTUN]{12,}", re.IGNORECASE)
 
 
@@ -69,19 +63,6 @@ class Table:
         return replace(self, frame=self.frame[mask])
 
 
-def read_table(path: Path, expected: Iterable[str], progress: Progress) -> Table:
-    """`expected` are names that mark a row as the header."""
-    keys = {name_key(name) for name in expected}
-    with files.opening(path):
-        if files.format_of(path) == "parquet":
-            return table_from_frame(_read_parquet(path), str(path), in_file=True)
-        if files.format_of(path) == "excel":
-            cells, widths = _read_excel(path, keys, progress), None
-        else:
-            cells, widths = _read_text(path)
-    return _find_table(str(path), cells, widths, keys, progress)
-
-
 def table_from_frame(given: object, source: str, *, in_file: bool = False) -> Table:
     """The table of a DataFrame, or of an array of mixed cells."""
     frame = pd.DataFrame(given).infer_objects()
@@ -89,7 +70,7 @@ def table_from_frame(given: object, source: str, *, in_file: bool = False) -> Ta
     names = [tidy(str(name)) for name in frame.columns] if has_header else _numbered(frame)
     _check_names(names, source)
     columns = [
-        cells if pd.api.types.is_any_real_numeric_dtype(cells) else _stripped(cells)
+        cells if pd.api.types.is_any_real_numeric_dtype(cells) else stripped(cells)
         for _, cells in frame.reset_index(drop=True).items()
     ]
     frame = pd.DataFrame(dict(zip(names, columns, strict=True)))
@@ -101,83 +82,11 @@ def _numbered(frame: pd.DataFrame) -> list[str]:
     return [str(number + 1) for number in range(frame.shape[1])]
 
 
-def _stripped(cells: pd.Series) -> pd.Series:
+def stripped(cells: pd.Series) -> pd.Series:
     return cells.astype(TEXT).fillna("").str.strip()
 
 
-def _read_parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import parquet
-
-    meta = parquet.read_metadata(path)
-    stored = sum(meta.row_group(i).total_byte_size for i in range(meta.num_row_groups))
-    files.check_size(path, max(stored, 8 * meta.num_rows * meta.num_columns))
-    frame = pd.read_parquet(path)
-    return frame if frame.index.name is None else frame.reset_index()
-
-
-def _read_excel(path: Path, keys: set[str], progress: Progress) -> pd.DataFrame:
-    files.check_archive(path)
-    # openpyxl warns of styles and extensions that it drops, none of which bear on the values.
-    with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
-        for sheet in book.book.worksheets:
-            files.check_size(path, 8 * (sheet.max_row or 0) * (sheet.max_column or 0))
-        sheets = book.parse(None, header=None, dtype=object, na_filter=False)
-    sheets = {name: sheet.apply(_stripped) for name, sheet in sheets.items() if sheet.size}
-    if not sheets:
-        raise QlegoError(f"{path} has no cells with values.")
-
-    def promise(name: str) -> tuple[bool, int]:
-        return _has_name(sheets[name].head(_TOP).to_numpy().ravel(), keys), sheets[name].size
-
-    best = max(sheets, key=promise)
-    if others := [name for name in sheets if name != best]:
-        tell = progress.warn if any(promise(name)[0] for name in others) else progress.note
-        tell(f"{path}: read the sheet {best!r} and skipped {quoted(others)}.")
-    return sheets[best]
-
-
-def _read_text(path: Path) -> tuple[pd.DataFrame, Ints]:
-    """Every cell, and each row's number of fields, which pandas doesn't tell."""
-    with files.open_text(path) as file:
-        separator = _separator(list(islice(filter(str.strip, file), _TOP)))
-        file.seek(0)
-        widths: list[int] = []
-        try:
-            widths.extend(map(len, csv.reader(file, delimiter=separator, skipinitialspace=True)))
-            file.seek(0)
-            width = max([1, *widths])
-            files.check_size(path, 4 * width * len(widths))
-            chunks = pd.read_csv(
-                file,
-                sep=separator,
-                names=range(width),
-                dtype=TEXT,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                low_memory=False,
-                chunksize=max(1000, _CHUNK_CELLS // width),
-            )
-            cells = pd.concat(chunks)
-        except (csv.Error, pd.errors.ParserError) as error:
-            raise QlegoError(
-                f"{path}, near row {max(1, len(widths))}: a quotation mark is never closed, or a "
-                f"cell is far too long ({str(error).strip()})."
-            ) from error
-    return cells.apply(_stripped), np.array(widths)
-
-
-def _separator(lines: list[str]) -> str:
-    def regular_lines(separator: str) -> int:
-        widths = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in lines)
-        regular = max((times for marks, times in widths.items() if marks), default=0)
-        return regular if regular >= widths[0] / 4 else 0
-
-    # A tie goes against the comma, which may be the decimal mark.
-    return max("\t;|,", key=regular_lines)
-
-
-def _find_table(
+def find_table(
     source: str, cells: pd.DataFrame, widths: Ints | None, keys: set[str], progress: Progress
 ) -> Table:
     cells.index = pd.RangeIndex(1, len(cells) + 1)
@@ -185,7 +94,7 @@ def _find_table(
     if not filled.any():
         raise QlegoError(f"{source} has no cells with values.")
     cells = cells[filled.any(axis=1)]
-    start = _first_row(cells.head(_TOP).to_numpy(), keys)
+    start = _first_row(cells.head(TOP).to_numpy(), keys)
     if start:
         progress.note(f"{source}: skipped {rows(cells.index[:start].tolist())}, above the table.")
     cells = cells.iloc[start:]
@@ -208,7 +117,7 @@ def _find_table(
     return _not_empty(Table(source, frame.loc[:, [bool(name) for name in names]]))
 
 
-def _has_name(cells: Iterable[str], keys: set[str]) -> bool:
+def has_name(cells: Iterable[str], keys: set[str]) -> bool:
     return any(name_key(cell) in keys for cell in cells)
 
 
@@ -223,7 +132,7 @@ def _first_row(top: Array, keys: set[str]) -> int:
     # A name is one that stands once in its column: "Y" can be a header, or the answer yes.
     for row in sorted(full, key=lambda row: -counts[row] - (not filled[row, used.argmax()])):
         once = (top == top[row]).sum(axis=0) == 1
-        if _has_name(top[row, once], keys) and once[filled[row]].mean() > 0.5:
+        if has_name(top[row, once], keys) and once[filled[row]].mean() > 0.5:
             return int(row)
     return int(full[0])
 

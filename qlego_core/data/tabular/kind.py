@@ -7,21 +7,55 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from qlego_core import registry
+from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core.data.kinds import Kind
-from qlego_core.data.piece import Piece
-from qlego_core.data.samples import Stack, end_to_end
-from qlego_core.data.schema import Schema
+from qlego_core.data.piece import Piece, Wanted
+from qlego_core.data.samplefiles import SampleFiles, readable
+from qlego_core.data.samples import Stack, check_finite, end_to_end
+from qlego_core.data.schema import Column, Schema
 from qlego_core.data.words import count
 from qlego_core.protocols.dataset import Samples
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_COLUMNS_SHOWN = 5
+
 
 class Tables(Kind):
     noun = "a table"
+
+    def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
+        # Columns that already fit have nothing to gain from being mixed.
+        return registry.first_installed(
+            "feature", ["raw"] if shape[0] <= qubits else ["pca", "raw"]
+        )
+
+    def shown(self, sample: Floats, schema: Schema) -> dict[str, str]:
+        """The first columns, as the model got them."""
+        unnamed = (Column(name=f"x{n}", fill=0) for n in range(min(len(sample), _COLUMNS_SHOWN)))
+        cells, start = {}, 0
+        for column in schema.columns[:_COLUMNS_SHOWN] or unnamed:
+            values = sample[start : start + len(column.categories or [None])]
+            start += len(values)
+            if column.categories is None:
+                cells[column.name] = f"{values[0]:.6g}"
+            else:
+                cells[column.name] = column.categories[values.argmax()] if values.any() else ""
+        return cells
+
+    def gathered(
+        self, found: SampleFiles, source: str, progress: Progress
+    ) -> tuple[Samples, list[int]]:
+        rows = dict(readable(found, found.read, "row", progress))
+        if len({np.size(row) for row in rows.values()}) > 1:
+            raise QlegoError(f"The files of {source} differ in their number of values.")
+        x = np.array([np.ravel(row) for row in rows.values()], dtype=np.float64)
+        check_finite(x, source, Wanted(progress=progress))
+        return Stack(x), list(rows)
 
     def describe(self, shape: tuple[int, ...]) -> str:
         return f"{count(shape[0], 'row')} of {count(shape[1], 'feature')}"

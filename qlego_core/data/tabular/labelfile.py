@@ -9,20 +9,21 @@ import pandas as pd
 from qlego_core._util.arrays import Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
-from qlego_core.data import files
+from qlego_core.data import readers
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.tabular.grid import TEXT, Table
-from qlego_core.data.tabular.tables import groups_of, id_columns, open_table
+from qlego_core.data.tabular import formats
+from qlego_core.data.tabular.grid import TEXT, Table, table_from_frame
+from qlego_core.data.tabular.tables import groups_of, id_columns
 from qlego_core.data.words import count, find_name, quoted, tidy
 
 
 def read_label_table(path: Path, wanted: Wanted) -> Table:
-    if files.format_of(path) not in ("text", "excel", "parquet"):
-        raise QlegoError(
-            f"{setting('labels')} takes a .npy, .csv, .tsv, .txt or .xlsx file, not {path}."
-        )
-    return open_table(path, wanted)
+    reader = readers.choose(path, lambda info: info.kind == "table" and not info.one_sample)
+    if reader is None and readers.by_ending(path):
+        raise QlegoError(f"{setting('labels')} takes a .npy file or a table, not {path}.")
+    table = readers.call(reader, path, wanted) if reader else formats.read_text(path, wanted)
+    return table if isinstance(table, Table) else table_from_frame(table, str(path), in_file=True)
 
 
 def labelled_by(piece: Piece, table: Table, wanted: Wanted, *, in_order: bool) -> Piece:
@@ -79,7 +80,7 @@ def _split_at_spaces(table: Table, piece: Piece) -> Table:
 def _spellings(name: str) -> tuple[object, ...]:
     """Ways to refer to a sample, the most exact first."""
     path = PurePosixPath(tidy(name).replace("\\", "/").removeprefix(">"))
-    stem = path.stem if files.format_of(Path(path.name)) else path.name
+    stem = path.stem if readers.by_ending(Path(path.name)) else path.name
     return name, str(path), path.name, meaning(stem), meaning(path.name.partition(" ")[0])
 
 

@@ -1,23 +1,22 @@
-"""What each column of a table is for: the label, the id, the group or a DNA sequence."""
+"""What each column of a table is for: the label, the id, the group or the samples."""
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
-from qlego_core.data.dna.sequences import checked_sequences
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.tabular.grid import Table, read_table
+from qlego_core.data.tabular import contents
+from qlego_core.data.tabular.grid import Table
 from qlego_core.data.words import (
     ID_NAMES,
-    SEQUENCE_NAMES,
     count,
     find_name,
+    listed_names,
     name_key,
     quoted,
     rows,
@@ -28,13 +27,6 @@ _ID_NAME = re.compile(
     r"|.*[a-z]I[dD]"
 )
 _COUNTER_ROWS = 20  # with fewer rows, 1, 2, 3 and so on could be measurements
-
-
-def open_table(path: Path, wanted: Wanted) -> Table:
-    group = [wanted.group_name] if wanted.group_name else []
-    names = [*wanted.label_names, *wanted.features, *group, *SEQUENCE_NAMES, *ID_NAMES]
-    # A column's number, as a flag gives it for a table without a header, marks no row as one.
-    return read_table(path, [name for name in names if not name.isdigit()], wanted.progress)
 
 
 def table_piece(table: Table, wanted: Wanted) -> Piece:
@@ -53,31 +45,37 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
     if group is not None and group == label:
         raise QlegoError(f"The column {label!r} can't be both the label and the group.")
     rest = [name for name in free if name not in (label, group)]
-    sequence = None if wanted.kind == "table" else _sequence_column(table, rest)
-    ids = id_columns(table, [name for name in rest if name != sequence])
+    used = None if wanted.use is None else set(listed_names(wanted.use, table.names).values())
+    dropped = set(listed_names(wanted.drop or "", rest).values())
+    chosen = [name for name in rest if name not in dropped and (used is None or name in used)]
+    kind, column = contents.sample_column(table, chosen, wanted)
+    ids = id_columns(table, [name for name in rest if name != column and name not in (used or ())])
+    unchosen = set(rest).difference(chosen)
     # Of several ids, such as DeepBind's FoldID and EventID, the one that tells most rows apart.
     ids.sort(key=lambda name: (name_key(name) != "id", name == table.names[0]))
     id_ = max(ids, key=lambda name: table.frame[name].nunique(), default=None)
     piece = Piece(
         source=table.source,
         kind="table",
-        content=replace(table, taken=tuple(n for n in (label, group, *ids) if n is not None)),
+        content=replace(
+            table, taken=tuple(n for n in (label, group, *ids, *unchosen) if n is not None)
+        ),
         labels=labels,
         names=None if id_ is None else table.frame[id_].to_numpy(dtype=str),
         groups=None if group is None else groups_of(table, group),
         rows=table.frame.index.to_numpy() if table.in_file else None,
         fields=table.names,
+        columns=table.names,
         label_field=label,
     )
-    if sequence is None:
-        _note_ids(table, ids, wanted)
+    if column is None:
+        _note_ids(table, [name for name in ids if name not in unchosen], wanted)
         return piece
-    if unused := [name for name in rest if name not in (sequence, id_)]:
-        wanted.progress.note(f"{table.source}: read DNA from {sequence!r}, not {quoted(unused)}.")
-    sequences = checked_sequences(
-        table.text(sequence).tolist(), lambda i: table.where(sequence, table.frame.index[i])
-    )
-    return replace(piece, kind="sequence", content=sequences)
+    if unused := [name for name in chosen if name not in (column, id_)]:
+        wanted.progress.note(
+            f"{table.source}: read the samples from {column!r}, not {quoted(unused)}."
+        )
+    return contents.with_samples(piece, table, kind, column, wanted)
 
 
 def _labelled_rows(table: Table, label: str, wanted: Wanted) -> Table:
@@ -99,27 +97,6 @@ def groups_of(table: Table, name: str) -> Array:
         raise QlegoError(f"{table.where(name, blank[0])}: the group is blank. Give each row one.")
     groups = {cell: str(meaning(cell)) for cell in cells.unique()}
     return np.array([groups[cell] for cell in cells.tolist()])
-
-
-def _sequence_column(table: Table, names: list[str]) -> str | None:
-    top = table.frame[names].head(200).select_dtypes(exclude="number")
-    if (named := find_name(SEQUENCE_NAMES, top.columns)) is not None:
-        # Letters of any kind, so that a protein is refused rather than taken for a category.
-        pattern = r"(?i)(?:[ACGTUN]+|[A-Z*.\s-]{12,})"
-        if top[named].str.fullmatch(pattern).mean() >= 0.5:
-            return named
-    cells = top.to_numpy()
-    is_dna = re.compile(r"[ACGTUN\s]{8,}", re.IGNORECASE).fullmatch
-    found = [
-        name
-        for name, column in zip(top.columns, cells.T, strict=True)
-        if 2 * sum(map(bool, map(is_dna, column))) > len(column)
-    ]
-    if len(found) > 1:
-        raise QlegoError(
-            f"{table.source} has DNA in the columns {quoted(found)}. Call one 'sequence'."
-        )
-    return found[0] if found else None
 
 
 def id_columns(table: Table, names: list[str]) -> list[str]:

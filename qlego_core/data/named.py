@@ -1,0 +1,40 @@
+"""The data sets that are asked for by name."""
+
+import numpy as np
+
+from qlego_core import registry
+from qlego_core._util.errors import QlegoError
+from qlego_core.protocols.dataset import Dataset
+from qlego_core.registry.records import DatasetInfo
+
+
+def names() -> set[str]:
+    return {entry.info.name for entry in registry.data_entries(DatasetInfo)}
+
+
+def is_generated(name: str | None) -> bool:
+    return any(e.info.name == name and e.info.generated for e in registry.data_entries(DatasetInfo))
+
+
+def make(name: str, seed: int | None) -> Dataset:
+    found = [entry for entry in registry.data_entries(DatasetInfo) if entry.info.name == name]
+    if len(found) > 1:
+        providers = " and ".join(entry.provider for entry in found)
+        raise QlegoError(f"The data set {name!r} is provided by both {providers}. Uninstall one.")
+    data = found[0].load()(seed)
+    if not isinstance(data, Dataset) or data.y is None:
+        raise QlegoError(f"The data set {found[0]} must give a Dataset with labels.")
+    return data
+
+
+def source_data(name: str) -> Dataset:
+    """More of a generated set, to pre-train on, from a stream that no seed gives."""
+    return make(name, None)
+
+
+def digits(seed: int) -> Dataset:
+    from sklearn.datasets import load_digits
+
+    found = load_digits()
+    x = found.images[:, None].astype(np.float32)
+    return Dataset(kind="image", x=x, y=found.target, labels=tuple(range(10)))

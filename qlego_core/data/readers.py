@@ -1,0 +1,95 @@
+"""Which reader takes a file, and calling it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from qlego_core import registry
+from qlego_core._util.errors import QlegoError
+from qlego_core.data import files
+from qlego_core.data.piece import Wanted
+from qlego_core.registry import DataEntry
+from qlego_core.registry.records import ReaderInfo
+
+
+def installed() -> list[DataEntry]:
+    return registry.data_entries(ReaderInfo)
+
+
+def by_ending(path: Path) -> list[DataEntry]:
+    name = path.name.lower()
+    return [reader for reader in installed() if name.endswith(tuple(reader.info.endings))]
+
+
+def choose(path: Path, suits: Callable[[ReaderInfo], bool]) -> DataEntry | None:
+    """The reader that knows the file by its contents, or else the one that takes its ending."""
+    suited = [reader for reader in by_ending(path) if suits(reader.info)]
+    found = [reader for reader in suited if reader.info.claims and _claims(reader, path)]
+    found = found or [reader for reader in suited if not reader.info.claims]
+    if len(found) > 1:
+        raise QlegoError(
+            f"The readers {' and '.join(map(str, found))} both claim {path}. Uninstall one of "
+            "them, or save the file with another ending."
+        )
+    return found[0] if found else None
+
+
+def _claims(reader: DataEntry, path: Path) -> bool:
+    if reader.reason:
+        return False
+    claims = reader.load(reader.info.claims)
+    try:
+        return bool(claims(path))
+    except Exception:  # a file that it can't even look into is not in its format
+        return False
+
+
+def for_file(path: Path, wanted: Wanted) -> DataEntry:
+    """The reader of a file that is given alone."""
+    whole = choose(path, lambda info: not info.one_sample)
+    # A .txt or a .csv is one sample only for a model that was trained on such files.
+    if wanted.kind and not (wanted.labelled or wanted.text_column):
+        one = choose(path, lambda info: info.one_sample and info.kind == wanted.kind)
+        if one and (one.info.claims or not whole or whole.info.kind == "table"):
+            return one
+    if found := whole or choose(path, lambda info: info.one_sample):
+        return found
+    endings = [e for reader in installed() for e in reader.info.endings if not e.endswith(".gz")]
+    raise QlegoError(
+        f"{path} is not a kind of file that qlego reads. Unpack it, or save it with one of these "
+        f"endings: {' '.join(dict.fromkeys(endings))}. Tables and FASTA may also end in .gz."
+        f"{registry.missing_kinds()}{registry.broken_plugins()}"
+    )
+
+
+def call(reader: DataEntry, path: Path, wanted: Wanted) -> Any:
+    read = reader.load()
+    if reader.provider == registry.CORE:
+        return read(path, wanted)
+    try:
+        with files.opening(path):
+            return read(path, wanted)
+    except QlegoError as error:
+        # So that in a folder, whatever a plugin can't read is skipped by name.
+        named = str(error) if path.name in str(error) else f"{path}: {error}"
+        raise files.DamagedFile(named) from error
+
+
+def sample_files(paths: list[Path], kind: str | None) -> tuple[DataEntry | None, list[Path]]:
+    """The reader of most of these files, and the files that it takes.
+
+    Where two have about as many, the earlier wins, so that images beat their captions.
+    """
+    claimed: dict[int, list[Path]] = {}
+    for path in paths:
+        if reader := choose(path, _holds_samples):
+            claimed.setdefault(id(reader), []).append(path)
+    found = [(reader, claimed[id(reader)]) for reader in installed() if id(reader) in claimed]
+    found = [(reader, taken) for reader, taken in found if reader.info.kind == kind] or found
+    most = max((len(taken) for _, taken in found), default=0)
+    return next((pair for pair in found if 2 * len(pair[1]) > most), (None, []))
+
+
+def _holds_samples(info: ReaderInfo) -> bool:
+    """In a folder, a table or a stack of arrays is something else, such as the labels."""
+    return info.one_sample or info.kind not in ("table", None)
