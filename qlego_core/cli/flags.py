@@ -53,12 +53,15 @@ set_flag = click.option(
 source_flag = click.option(
     "--data",
     type=click.Path(),
-    help="A file, a folder, or quantum-dots, quantum-dots-clean, dna-motifs or digits.",
+    help="A file, a folder, or a name such as quantum-dots, dna-motifs or digits.",
 )
 reading_flags = group(
     click.option("--labels", type=click.Path(), help="The labels of an array or a FASTA file."),
     click.option("--label-column", metavar="NAME", help="The column that holds the labels."),
     click.option("--group-column", metavar="NAME", help="Rows of one group share a split."),
+    click.option("--text-column", metavar="NAME", help="The column whose texts are the samples."),
+    click.option("--use-columns", metavar="A,B", help="Only these columns are features."),
+    click.option("--drop-columns", metavar="A,B", help="These columns are not features."),
     click.option(
         "--negatives",
         type=click.Path(),

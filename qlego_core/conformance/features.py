@@ -10,7 +10,9 @@ import numpy as np
 
 from qlego_core import registry
 from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import read_state, state_digest, write_state
+from qlego_core._util.wording import setting
 from qlego_core.conformance.options import option_rules
 from qlego_core.conformance.subject import (
     Rule,
@@ -21,9 +23,9 @@ from qlego_core.conformance.subject import (
     rounding_of,
 )
 from qlego_core.features.weights import fit_feature, make_feature
-from qlego_core.protocols.dataset import Dataset
+from qlego_core.protocols.dataset import Dataset, as_objects, fingerprint
 from qlego_core.protocols.feature import BlockState, FeatureBlock, FitContext
-from qlego_core.registry.records import DataKind
+from qlego_core.registry.records import DATA_KINDS, DataKind
 
 _CONTEXT = FitContext(width=4, seed=1)
 _SAMPLES, _TRIED = 48, 6
@@ -92,7 +94,9 @@ class FeatureSubject(Subject):
             return [self.data.take(np.random.RandomState(0).permutation(len(self.data))[:_SAMPLES])]
         packaged = isinstance(self.block, str)
         kinds = registry.find("feature", self.name).inputs if packaged else ("table",)
-        return [_generated(kind) for kind in kinds]
+        if not (known := [kind for kind in kinds if kind in (*DATA_KINDS, *_MADE_UP)]):
+            raise QlegoError(f"{self.name} takes {kinds[0]} data: give some as {setting('data')}.")
+        return [_generated(kind) for kind in known]
 
 
 def gives_a_row_of_finite_features_for_each_sample(subject: FeatureSubject) -> None:
@@ -120,7 +124,7 @@ def gives_the_same_features_alone_or_in_a_batch(subject: FeatureSubject) -> None
 def stays_frozen(subject: FeatureSubject) -> None:
     for trial in subject.trials():
         first = trial.features()
-        trial.block.transform(trial.x[::-1] * 0.5)
+        trial.block.transform(trial.x[::-1] if trial.x.ndim == 1 else trial.x[::-1] * 0.5)
         require(
             state_digest(trial.block.state()) == trial.digest,
             "`transform` changed its state. Fit only in `fit`, and put torch modules in eval mode.",
@@ -131,8 +135,9 @@ def stays_frozen(subject: FeatureSubject) -> None:
 def leaves_its_input_unchanged(subject: FeatureSubject) -> None:
     for trial in subject.trials():
         x = trial.x
+        before = fingerprint(x)
         trial.block.transform(x)
-        require(np.array_equal(x, trial.x), "`transform` wrote into its argument. Work on a copy.")
+        require(fingerprint(x) == before, "`transform` wrote into its argument. Work on a copy.")
 
 
 def gives_one_result_for_one_seed(subject: FeatureSubject) -> None:
@@ -178,10 +183,26 @@ def fits_the_encoder_without_a_projection(subject: FeatureSubject) -> None:
         )
 
 
+def _text(random: np.random.RandomState, label: int) -> str:
+    words = ("the card was late again", "my train is on time")[label].split()
+    return " ".join(random.choice(words, random.randint(2, 30)))
+
+
+def _clip(random: np.random.RandomState, label: int) -> tuple[Floats, int]:
+    phase = np.arange(random.randint(2000, 8000)) * random.uniform(0.1, 0.2) * (1 + label)
+    return np.sin(phase, dtype=np.float32) / 2, 8000
+
+
+_MADE_UP = {"text": _text, "audio": _clip}
+
+
 def _generated(kind: DataKind) -> Dataset:
     """Two classes that differ a little, in columns or pixels of unlike sizes."""
     random = np.random.RandomState(0)
     y = np.arange(_SAMPLES) % 2
+    if kind in _MADE_UP:
+        samples = as_objects([_MADE_UP[kind](random, label) for label in y])
+        return Dataset(kind=kind, x=samples, y=y, labels=(0, 1))
     if kind == "sequence":
         bases = random.randint(4, size=(_SAMPLES, 40))
         bases[y == 1, 10:16] = [0, 2, 2, 3, 1, 0]

@@ -104,6 +104,7 @@ def extract(
     block: Block[FeatureBlock], data: Dataset, progress: Progress = SILENT, *, cache: bool = True
 ) -> Floats:
     """The fitted block's unprojected features, from the cache if they are there."""
+    block.instance.review(data, progress)
     if not (cache and block.packaged and block.instance.cached):
         return _transform(block, data, progress)
 

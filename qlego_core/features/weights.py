@@ -12,7 +12,7 @@ from torch import nn
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.generated import GENERATORS, source_data
+from qlego_core.data.named import is_generated, source_data
 from qlego_core.features.caching import cached
 from qlego_core.features.module import TorchModule
 from qlego_core.features.pretrained import Pretrained, own_options
@@ -36,14 +36,9 @@ def make_feature(feature: object, given: Mapping[str, Any], kind: DataKind) -> B
     if isinstance(feature, str) and kind not in (
         inputs := registry.find("feature", feature).inputs
     ):
-        suited = (
-            entry.name
-            for entry in registry.entries()
-            if entry.kind == "feature" and entry.info and kind in entry.info.inputs
-        )
         raise QlegoError(
             f"The feature block {feature} takes {' or '.join(inputs)} data, and this is {kind} "
-            f"data. Use one of: {', '.join(suited)}."
+            f"data. Use one of: {', '.join(registry.features_for(kind))}."
         )
     block = adopt_feature(feature, given)
     if (path := _weights_file(block)) is None:
@@ -76,7 +71,7 @@ def fit_feature(
             f"pre-trained on {origin.samples:,} labelled samples of {origin.source}, loaded from "
             f"{path.name}; unlike an ImageNet backbone, it may have seen labels of the same task"
         )
-    if instance.pretrainable and data_name in GENERATORS:
+    if instance.pretrainable and data_name and is_generated(data_name):
         # The source data and its seed are fixed, so one pre-training serves every run.
         _fit_once(block, source_data(data_name), replace(context, seed=0))
         return f"pre-trained on separately generated {data_name}; {_SAW_LABELS}"

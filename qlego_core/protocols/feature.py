@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from qlego_core._util.arrays import Floats
+from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import BlockState as BlockState
 from qlego_core.protocols.dataset import Dataset
@@ -39,8 +39,11 @@ class FeatureBlock(ABC):
         """Fit on `data` (never validation or test samples), or load pre-trained weights."""
 
     @abstractmethod
-    def transform(self, x: Floats) -> Floats:
+    def transform(self, x: Array) -> Floats:
         """Features (batch, width) of a batch laid out as `Dataset` describes, row by row."""
+
+    def review(self, data: Dataset, progress: Progress) -> None:  # noqa: B027
+        """Say what `transform` will cut from these samples. Called even if they are cached."""
 
     def state(self) -> BlockState:
         """The live state. Its hash keys the feature cache, so it covers all that shapes the output.

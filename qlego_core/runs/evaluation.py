@@ -17,7 +17,7 @@ from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core._util.wording import setting
-from qlego_core.data.generated import GENERATORS
+from qlego_core.data.named import is_generated
 from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.features.extraction import Extractor, Part, sample_ids
@@ -173,7 +173,7 @@ def _read_samples(
     trained_on = manifest.config.data
     seed = manifest.config.seed if evaluation.seed is None else evaluation.seed
     data = read_like(evaluation.data, manifest.data_schema, seed, progress, labelled=labelled)
-    fresh = trained_on.data in GENERATORS and seed != manifest.config.seed
+    fresh = is_generated(trained_on.data) and seed != manifest.config.seed
     same_source = evaluation.data.data == trained_on.data and not fresh
     if labelled and (same_source or data.digest == manifest.data_sha256):
         progress.warn(

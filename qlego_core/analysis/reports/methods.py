@@ -2,7 +2,7 @@
 
 from pathlib import PurePath
 
-from qlego_core.data.generated import GENERATORS
+from qlego_core.data.named import is_generated
 from qlego_core.features.projection import Projection
 from qlego_core.runs.manifest import Manifest
 
@@ -24,7 +24,7 @@ _GRADIENTS = {
 def data_name(manifest: Manifest) -> str:
     """The data's name, without the folders of the machine that it was read on."""
     source = manifest.config.data.data
-    return f"{source} (generated)" if source in GENERATORS else PurePath(source).name
+    return f"{source} (generated)" if is_generated(source) else PurePath(source).name
 
 
 def methods_paragraph(manifest: Manifest, projection: Projection, *, loss: str) -> str:

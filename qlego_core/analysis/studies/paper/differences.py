@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from qlego_core.analysis.studies.cells import Cell, Source
 from qlego_core.analysis.studies.results import Findings
-from qlego_core.data.generated import GENERATORS
+from qlego_core.data.named import is_generated
 
 QUICK = "This is the short version, with fewer layers, epochs, seeds and test samples."
 
 
 def data_difference(source: Source) -> str:
-    if source.spec.data not in GENERATORS:
+    if not is_generated(source.spec.data):
         return f"Data: {source.name}, as given. It is the paper's only if it is the authors' file."
     theirs = (
         "measured JunD binding" if source.corpus.kind == "sequence" else "the authors' diagrams"
