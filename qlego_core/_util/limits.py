@@ -5,7 +5,7 @@ from qlego_core._util.errors import QlegoError
 MAX_QUBITS = 256
 MAX_LAYERS = 64
 MAX_SHOTS = 1_000_000
-MAX_CLASSES = 100
+MAX_CLASSES = 1000
 MAX_EPOCHS = 100_000
 MAX_PIXELS = 50_000_000  # of one image
 MAX_DECOMPRESSED_BYTES = 4 * 2**30  # of one file

@@ -201,7 +201,7 @@ def _generated(kind: DataKind) -> Dataset:
     random = np.random.RandomState(0)
     y = np.arange(_SAMPLES) % 2
     if kind in _MADE_UP:
-        samples = as_objects([_MADE_UP[kind](random, label) for label in y])
+        samples = as_objects([_MADE_UP[kind](random, label) for label in y.tolist()])
         return Dataset(kind=kind, x=samples, y=y, labels=(0, 1))
     if kind == "sequence":
         bases = random.randint(4, size=(_SAMPLES, 40))

@@ -14,12 +14,13 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.data.kinds import kind_of
-from qlego_core.data.labels import class_numbers, classes_of
+from qlego_core.data.labels import class_numbers, classes_of, targets_from_array
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.samples import Stack
 from qlego_core.data.schema import Column, Schema
+from qlego_core.data.spec import Task
 from qlego_core.data.tabular.kind import matched_columns
-from qlego_core.data.words import count, some
+from qlego_core.data.words import count, quoted, some
 from qlego_core.protocols.dataset import Dataset, Label, Samples
 from qlego_core.registry.records import DataKind
 
@@ -33,13 +34,16 @@ TRAIN, VALIDATION, TEST, FREE = range(4)
 class Corpus:
     """`x` is the samples, or is None for a table of named columns, which is kept as `frame` until
     a training split says how to fill its blanks. `fixed` has each sample's split, or FREE.
+
+    `y` is places in `labels`, or for regression, (samples, targets), which `labels` then names.
     """
 
     source: str
     kind: DataKind
     x: Samples | None
     frame: pd.DataFrame | None
-    y: Ints
+    task: Task
+    y: Array
     labels: tuple[Label, ...]
     ids: Array
     groups: Array | None
@@ -66,11 +70,15 @@ class Corpus:
 
     def summary(self) -> str:
         shape = (self.frame if self.x is None else self.x).shape  # type: ignore[union-attr]
-        sizes = np.bincount(self.y, minlength=len(self.labels))
-        classes = [f"{label!r} ({n:,})" for label, n in zip(self.labels, sizes, strict=True)]
         where = "" if self.label_column is None else f" in {self.label_column!r}"
         groups = "" if self.groups is None else f" in {count(len(np.unique(self.groups)), 'group')}"
         samples = kind_of(self.kind).describe(shape)
+        if self.task == "regression":
+            ranges = zip(self.labels, self.y.T, strict=True)
+            targets = [f"{name!r} from {y.min():.4g} to {y.max():.4g}" for name, y in ranges]
+            return f"{samples}{groups}, with {count(len(targets), 'target')}: {some(targets, 10)}"
+        sizes = np.bincount(self.y, minlength=len(self.labels))
+        classes = [f"{label!r} ({n:,})" for label, n in zip(self.labels, sizes, strict=True)]
         return f"{samples}{groups}, with labels{where}: {some(classes, 10)}"
 
     def prepared(self, train: Ints, progress: Progress) -> tuple[Dataset, Schema]:
@@ -92,6 +100,7 @@ class Corpus:
         data = self._latest[key]
         return data, Schema(
             kind=self.kind,
+            task=self.task,
             shape=data.x.shape[1:],
             labels=self.labels,
             columns=fitted,
@@ -104,12 +113,13 @@ class Corpus:
 def build(
     pieces: list[Piece],
     source: str,
+    task: Task,
     progress: Progress,
     read_test: Callable[[Wanted], list[Piece]] | None = None,
 ) -> Corpus:
     """The first piece sets the columns or the image size, and test data is read to match it."""
     first = pieces[0]
-    labels = _training_classes(pieces, source)
+    labels = _target_names(first) if task == "regression" else _training_classes(pieces, source)
     frame = x = None
     if first.kind == "table" and not isinstance(first.content, Stack):
         from qlego_core.data.tabular import columns
@@ -117,7 +127,7 @@ def build(
         frame = columns.choose_features(first.content, progress)  # type: ignore[arg-type]
     if read_test is not None:
         features = () if frame is None else tuple(frame.columns)
-        like = Wanted(progress=progress).like(
+        like = Wanted(task=task, progress=progress).like(
             first.kind, first.label_field, first.text_field, features
         )
         pieces = pieces + read_test(like)
@@ -135,7 +145,8 @@ def build(
         kind=first.kind,
         x=x,
         frame=frame,
-        y=joined_classes(pieces, labels),
+        task=task,
+        y=joined_labels(pieces, labels, task),
         labels=labels,
         ids=joined_ids(pieces),
         groups=joined_groups(pieces),
@@ -144,6 +155,12 @@ def build(
         text_column=first.text_field,
         origins=tuple((piece.source, len(piece), piece.rows) for piece in pieces),
     )
+
+
+def _target_names(piece: Piece) -> tuple[Label, ...]:
+    assert piece.labels is not None
+    width, names = piece.labels.reshape(len(piece), -1).shape[1], piece.label_fields or ("y",)
+    return names if len(names) == width else tuple(f"{names[0]}{n}" for n in range(width))
 
 
 def _training_classes(pieces: list[Piece], source: str) -> tuple[Label, ...]:
@@ -191,7 +208,15 @@ def joined_groups(pieces: Sequence[Piece]) -> Array | None:
     )
 
 
-def joined_classes(pieces: Sequence[Piece], labels: tuple[Label, ...]) -> Ints:
-    return np.concatenate(
-        [class_numbers(p.labels, labels, p.source) for p in pieces if p.labels is not None]
-    )
+def joined_labels(pieces: Sequence[Piece], labels: tuple[Label, ...], task: Task) -> Array:
+    given = [(piece.labels, piece.source) for piece in pieces if piece.labels is not None]
+    if task == "classification":
+        return np.concatenate([class_numbers(y, labels, source) for y, source in given])
+    targets = [targets_from_array(y, source) for y, source in given]
+    for y, (_, source) in zip(targets, given, strict=True):
+        if y.shape[1] != len(labels):
+            raise QlegoError(
+                f"{source} has {count(y.shape[1], 'target')}, but the training data has "
+                f"{quoted(labels)}. Name the same with {setting('label_column')}."
+            )
+    return np.concatenate(targets)

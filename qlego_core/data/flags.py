@@ -35,6 +35,8 @@ def data_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
         pieces = sources.with_label_file(pieces, spec.labels, wanted, in_order=True)
     for piece in pieces:
         _check_columns(spec, piece, wanted)
+    if spec.negatives is not None and wanted.task == "regression":
+        raise QlegoError(f"{setting('negatives')} makes two classes, so is not for regression.")
     if spec.negatives is not None:
         return _with_negatives(pieces, spec.negatives, seed, wanted)
     if wanted.labelled:
@@ -101,7 +103,9 @@ def _check_columns(spec: DataSpec, piece: Piece, wanted: Wanted) -> None:
     # Where labels aren't needed, their column may be absent.
     lacks_label = piece.label_field is None and (wanted.labelled or not piece.fields)
     if spec.label_column is not None and lacks_label:
-        raise _no_such_field(setting("label_column"), spec.label_column, piece)
+        listed = listed_names(spec.label_column, piece.fields)
+        name = next((name for name, match in listed.items() if not match), spec.label_column)
+        raise _no_such_field(setting("label_column"), name, piece)
     if spec.group_column is not None and (piece.groups is None or not piece.fields):
         raise _no_such_field(setting("group_column"), spec.group_column, piece)
     if spec.text_column is not None and piece.text_field is None:

@@ -49,12 +49,19 @@ def dataset_piece(data: Dataset, source: str, wanted: Wanted) -> Piece:
     if data.y is not None and wanted.labelled:
         y = np.asarray(data.y)
         is_places = data.labels and y.dtype.kind in "iu"
-        labels = labels_from_array(np.array(data.labels, object)[y] if is_places else y, source)
+        labels = labels_from_array(
+            np.array(data.labels, object)[y] if is_places else y, source, wanted.task
+        )
     ids, groups = (None if a is None else np.asarray(a) for a in (data.ids, data.groups))
     for name, values in (("y", labels), ("ids", ids), ("groups", groups)):
         if values is not None:
             check_length(values, piece, f"{source}: {name}")
-    return replace(piece, labels=labels, names=ids, groups=groups)
+    targets = (
+        tuple(map(str, data.labels))
+        if wanted.task == "regression" and np.asarray(data.y).ndim == 2
+        else ()
+    )
+    return replace(piece, labels=labels, names=ids, groups=groups, label_fields=targets)
 
 
 def python_piece(x: Any, wanted: Wanted) -> Piece:

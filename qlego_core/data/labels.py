@@ -8,12 +8,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from qlego_core._util import limits
-from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import setting
+from qlego_core.data.spec import Task
 from qlego_core.data.words import count, fold, quoted, rows, tidy
 from qlego_core.protocols.dataset import Label
 
+_FEW_NUMBERS = 10
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
 # --negatives calls its classes 0 and 1, and a test folder of FASTA files calls them by words.
 _SIGNS = dict.fromkeys(("neg", "negative", "negatives"), 0) | dict.fromkeys(
@@ -57,8 +60,10 @@ def respell(cells: Iterable[str], what: str, progress: Progress) -> dict[str, st
     return spelling
 
 
-def labels_from_array(y: Array, source: str, *, as_given: bool = False) -> Array:
+def labels_from_array(y: Array, source: str, task: Task, *, as_given: bool = False) -> Array:
     """One label a sample, from a vector, a column or one-hot rows. Whole floats become ints."""
+    if task == "regression":
+        return targets_from_array(y, source)
     if y.ndim == 2 and 1 in y.shape:
         y = y.ravel()
     elif y.ndim == 2 and y.dtype.kind in "biuf":
@@ -66,7 +71,8 @@ def labels_from_array(y: Array, source: str, *, as_given: bool = False) -> Array
             raise QlegoError(
                 f"{source}: the labels have {y.shape[1]} columns but are not one-hot in "
                 f"{rows(bad.tolist())} (counting from 0). Multi-label data is not supported: "
-                "give each sample one class."
+                "give each sample one class, or for several targets, "
+                f"{setting('task', 'regression')}."
             )
         y = y.argmax(axis=1)
     if y.ndim != 1 or y.dtype.kind not in "biufUSOT":
@@ -85,6 +91,28 @@ def labels_from_array(y: Array, source: str, *, as_given: bool = False) -> Array
     return np.array(labels if as_given else list(map(_whole, labels)), dtype=object)
 
 
+def targets_from_array(y: Array, source: str) -> Floats:
+    """(samples, targets), finite."""
+    if y.ndim not in (1, 2) or y.dtype.kind not in "biufUSOT" or not y.size:
+        raise QlegoError(
+            f"{source}: the targets are {y.dtype} of shape {y.shape}. Give a number, or a row of "
+            "numbers, for each sample."
+        )
+    try:
+        values = y.astype(np.float64).reshape(len(y), -1)
+    except (TypeError, ValueError) as error:
+        raise QlegoError(
+            f"{source}: regression needs numbers as targets ({error}). For classes, leave out "
+            f"{setting('task', 'regression')}."
+        ) from None
+    if len(bad := np.flatnonzero(~(np.abs(values) < 1e38).all(axis=1))):
+        raise QlegoError(
+            f"{source}: the target is blank, NaN or infinite in {rows(bad.tolist())} (counting "
+            "from 0). Give those samples a value, or remove them."
+        )
+    return values
+
+
 def plain(value: object) -> Label:
     """A numpy scalar or bytes as the Python value that it holds."""
     value = value.item() if isinstance(value, np.generic) else value
@@ -97,13 +125,30 @@ def _is_label(value: object) -> bool:
 
 def classes_of(labels: Array, source: str) -> tuple[Label, ...]:
     classes = tuple(sorted(set(labels.tolist())))
+    # Up to 100 numbers may be classes, however few samples each has.
+    if len(classes) > 100 and seem_measured(classes, len(labels)):
+        raise QlegoError(
+            f"{source} has {len(classes):,} different numbers as labels ({quoted(classes, 3)}), "
+            f"too many for classes. {regression_advice()}"
+        )
     if len(classes) > limits.MAX_CLASSES:
         raise QlegoError(
             f"{source} has {count(len(classes), 'class')} ({quoted(classes, 3)}), and the limit is "
-            f"{limits.MAX_CLASSES}. qlego classifies: if these are ids or continuous values, "
-            "choose other labels or bin them."
+            f"{limits.MAX_CLASSES:,}. If these are ids, choose other labels."
+            + ("" if isinstance(classes[0], str) else f" {regression_advice()}")
         )
     return classes
+
+
+def seem_measured(classes: tuple[Label, ...], samples: int) -> bool:
+    """Whether these are values of a quantity: many numbers, with fractions or seldom repeated."""
+    if len(classes) <= _FEW_NUMBERS or isinstance(classes[0], str):
+        return False
+    return samples < 3 * len(classes) or any(isinstance(_whole(c), float) for c in classes)
+
+
+def regression_advice() -> str:
+    return f"To predict a quantity, give {setting('task', 'regression')}."
 
 
 def class_numbers(labels: Array, classes: tuple[Label, ...], source: str) -> Ints:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.progress import SILENT, Progress
-from qlego_core.data.words import LABEL_NAMES, Split
+from qlego_core.data.spec import Task
+from qlego_core.data.words import LABEL_NAMES, Split, listed_names
 from qlego_core.protocols.dataset import Samples
 from qlego_core.registry.records import DataKind
 
@@ -28,6 +29,7 @@ class Wanted:
 
     label_names: tuple[str, ...] = LABEL_NAMES
     labelled: bool = True
+    task: Task = "classification"
     group_name: str | None = None
     features: tuple[str, ...] = ()
     kind: DataKind | None = None
@@ -35,6 +37,15 @@ class Wanted:
     use: str | None = None
     drop: str | None = None
     progress: Progress = SILENT
+
+    def label_columns(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Those of `names` that hold the labels. Several are targets, or one-hot classes."""
+        names = list(names)
+        for given in self.label_names:
+            found = listed_names(given, names).values()
+            if found and None not in found:
+                return tuple(dict.fromkeys(filter(None, found)))
+        return ()
 
     def like(
         self, kind: DataKind, label: str | None, text: str | None, features: tuple[str, ...]
@@ -63,12 +74,16 @@ class Piece:
     split: Split | None = None
     fields: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
-    label_field: str | None = None
+    label_fields: tuple[str, ...] = ()
     text_field: str | None = None
     of_files: bool = False  # whether each sample is a file, and `names` are their paths
 
     def __len__(self) -> int:
         return len(self.content) if isinstance(self.content, list) else self.content.shape[0]
+
+    @property
+    def label_field(self) -> str | None:
+        return ",".join(self.label_fields) or None
 
     @property
     def ids(self) -> Array:
@@ -77,4 +92,5 @@ class Piece:
     def take(self, rows: Sequence[int]) -> Piece:
         """With what is known of these samples only. `content` is the caller's to change."""
         known = {name: getattr(self, name) for name in ("labels", "names", "groups", "rows")}
-        return replace(self, **{name: a if a is None else a[rows] for name, a in known.items()})
+        taken: dict[str, Any] = {name: a if a is None else a[rows] for name, a in known.items()}
+        return replace(self, **taken)

@@ -13,13 +13,13 @@ from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import setting
 from qlego_core.data import flags
 from qlego_core.data.corpus import Corpus as Corpus
-from qlego_core.data.corpus import build, joined_classes, joined_groups, joined_ids
+from qlego_core.data.corpus import build, joined_groups, joined_ids, joined_labels
 from qlego_core.data.given import as_array, python_piece
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.schema import Schema
-from qlego_core.data.spec import DataSpec
+from qlego_core.data.spec import DataSpec, Task
 from qlego_core.data.stacks import check_length
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.registry.records import DATA_KINDS
@@ -27,34 +27,43 @@ from qlego_core.registry.records import DATA_KINDS
 
 def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
     """Everything labelled that the flags name. `seed` seeds built-in sets and shuffles."""
-    pieces = flags.data_pieces(spec, seed, Wanted(progress=progress))
+    pieces = flags.data_pieces(spec, seed, Wanted(task=spec.task, progress=progress))
     if pieces[0].split not in (None, "train"):
         raise QlegoError(f"{spec.data} has splits, but none called train. Add or rename one.")
     if spec.test_data is None:
         pieces = flags.with_test_split(pieces, progress)
     elif any(piece.split == "test" for piece in pieces):
         raise QlegoError(f"{spec.data} has its own test split. Leave out {setting('test_data')}.")
-    corpus = build(pieces, spec.data, progress, partial(flags.test_pieces, spec, seed))
+    corpus = build(pieces, spec.data, spec.task, progress, partial(flags.test_pieces, spec, seed))
     source = spec.data if spec.test_data is None else f"{spec.data} and {spec.test_data}"
     progress.note(f"Read {source}: {corpus.summary()}.")
     return corpus
 
 
 def from_arrays(
-    x: Any, y: Any, groups: Any = None, *, feature: object = None, progress: Progress = SILENT
+    x: Any,
+    y: Any,
+    groups: Any = None,
+    *,
+    task: Task = "classification",
+    feature: object = None,
+    progress: Progress = SILENT,
 ) -> Corpus:
     """Samples from Python: an array, a DataFrame, DNA or other strings, or the paths of files.
 
     Where `feature` names a block that takes one kind of data, and a plugin's, `x` is of that kind.
     """
     piece = python_piece(x, Wanted(label_names=(), kind=only_kind(feature), progress=progress))
-    labels = labels_from_array(as_array(y, "y"), "y", as_given=True)
+    labels = labels_from_array(as_array(y, "y"), "y", task, as_given=True)
     check_length(labels, piece, "y")
     if groups is not None:
         groups = as_array(groups, "groups").ravel()
         check_length(groups, piece, "groups")
         groups = groups.astype(str) if groups.dtype == object else groups
-    return build([replace(piece, labels=labels, groups=groups)], "y", progress)
+    names = getattr(y, "columns", [getattr(y, "name", None)]) if task == "regression" else ()
+    fields = tuple(name for name in names if isinstance(name, str))
+    piece = replace(piece, labels=labels, groups=groups, label_fields=fields)
+    return build([piece], "y", task, progress)
 
 
 def read_like(
@@ -74,7 +83,7 @@ def read_like(
     progress.note(f"Read {spec.data}: {kind_of(data.kind).describe(shape)}.")
     if not labelled:
         return data
-    y = joined_classes(pieces, schema.labels)
+    y = joined_labels(pieces, schema.labels, schema.task)
     return replace(data, y=y, groups=joined_groups(pieces))
 
 
@@ -99,6 +108,6 @@ def only_kind(feature: object) -> str | None:
 
 def _like(schema: Schema, progress: Progress) -> Wanted:
     features = tuple(column.name for column in schema.columns)
-    return Wanted(progress=progress).like(
+    return Wanted(task=schema.task, progress=progress).like(
         schema.kind, schema.label_column, schema.text_column, features
     )

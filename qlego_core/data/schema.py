@@ -5,7 +5,7 @@ Manifests store this for ever: a field may be added with a default, and none may
 
 from pydantic import BaseModel, ConfigDict
 
-from qlego_core.data.spec import Stored
+from qlego_core.data.spec import Stored, Task
 from qlego_core.registry.records import DataKind
 
 
@@ -23,10 +23,11 @@ class Schema(Stored):
     """`shape` is that of one sample. `columns` is empty unless the data was a table with names.
 
     `magnitude` is the typical largest pixel of an image, to notice later ones in other units.
+    For regression, `labels` are the names of the targets.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    _later = ("text_column",)
+    _later = ("task", "text_column")
 
     kind: DataKind
     shape: tuple[int, ...]
@@ -34,4 +35,5 @@ class Schema(Stored):
     columns: tuple[Column, ...] = ()
     label_column: str | None = None
     magnitude: float | None = None
+    task: Task = "classification"
     text_column: str | None = None

@@ -87,6 +87,6 @@ def with_label_file(
             f"{path} has labels without ids, so they can't be matched to {pieces[0].source}. Give "
             "a table with a column of ids and a column of labels."
         )
-    labels = labels_from_array(stacks.load_npy(path), str(path))
+    labels = labels_from_array(stacks.load_npy(path), str(path), wanted.task)
     stacks.check_length(labels, pieces[0], str(path))
-    return [replace(pieces[0], labels=labels, label_field=None)]
+    return [replace(pieces[0], labels=labels, label_fields=())]

@@ -1,8 +1,10 @@
 """The data flags, as one value."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_serializer
+
+Task = Literal["classification", "regression"]
 
 
 class Stored(BaseModel):
@@ -35,7 +37,7 @@ class DataSpec(Stored):
     """Where the samples are and how to read them. Each field is the flag of the same name."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-    _later = ("text_column", "use_columns", "drop_columns")
+    _later = ("task", "text_column", "use_columns", "drop_columns")
 
     data: str = "quantum-dots"
     labels: str | None = None
@@ -43,6 +45,7 @@ class DataSpec(Stored):
     group_column: str | None = None
     negatives: str | None = None
     test_data: str | None = None
+    task: Task = "classification"
     text_column: str | None = None
     use_columns: Names = None
     drop_columns: Names = None

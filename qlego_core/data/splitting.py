@@ -14,6 +14,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core.data import traps
 from qlego_core.data.corpus import FREE, TEST, TRAIN, VALIDATION, Corpus
+from qlego_core.data.labels import regression_advice, seem_measured
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count, quoted, some
 from qlego_core.protocols.dataset import Dataset
@@ -22,6 +23,7 @@ _SHARES = {2: np.array([0.8, 0.2]), 3: np.array([0.64, 0.16, 0.2])}
 _NAMES = ("training", "validation", "test")
 _TO_SPARE = 5  # samples that a class needs before one is spared for an optional validation split
 _ATTEMPTS = 100
+_STRATUM = 25  # samples of neighbouring targets: 16, 4 and 5 for the three splits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,7 +56,8 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     train, validation, held_out = (np.flatnonzero(place == s) for s in (TRAIN, VALIDATION, TEST))
     if not test:
         held_out = held_out[:0]
-    _check_classes(corpus, (train, validation, held_out) if test else (train,), progress)
+    if corpus.task == "classification":
+        _check_classes(corpus, (train, validation, held_out) if test else (train,), progress)
     data, schema = corpus.prepared(train, progress)
     traps.check_label_copies(data, schema, train, progress)
     if test:
@@ -72,9 +75,25 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     )
 
 
+def strata(y: Array) -> Ints:
+    """Classes as they are, and targets by quantile: of several, along their principal axis."""
+    if y.ndim == 1:
+        return y
+    centred = y - y.mean(axis=0)
+    scaled = centred / np.where(centred.any(axis=0), centred.std(axis=0), 1)
+    axis = np.linalg.eigh(scaled.T @ scaled)[1][:, -1]
+    # Signed and rounded, so that the split is the same with any machine's linear algebra.
+    values = scaled @ (axis * np.sign(axis[np.abs(axis).round(6).argmax()])).round(6)
+    ranks: Ints = np.argsort(np.argsort(values, kind="stable"))
+    return ranks * int(np.clip(len(y) // _STRATUM, 1, 100)) // len(y)
+
+
 def _check_enough(corpus: Corpus, rows: Ints, ways: int) -> None:
-    sizes = np.bincount(corpus.y[rows], minlength=len(corpus.labels))
-    if sizes.min() < ways:
+    if corpus.task == "regression":
+        if len(rows) < 2 * ways:
+            raise QlegoError(f"{corpus.source} has {count(len(rows), 'sample')}, too few to split.")
+    elif (sizes := np.bincount(corpus.y[rows], minlength=len(corpus.labels))).min() < ways:
+        are_numbers = seem_measured(corpus.labels, 0)
         label = corpus.labels[sizes.argmin()]
         found = [corpus.where(row) for row in rows[corpus.y[rows] == sizes.argmin()]]
         others = [str(other) for other in corpus.labels if other != label]
@@ -83,6 +102,7 @@ def _check_enough(corpus: Corpus, rows: Ints, ways: int) -> None:
             f"{corpus.source}: the class {label!r} has only {count(len(found), 'sample')} "
             f"({some(found)}), too few to split: each class needs {ways}. Add samples, or remove "
             f"or merge the class.{f' Is it {near[0]!r}, mistyped?' if near else ''}"
+            + (f" {regression_advice()}" if are_numbers else "")
         )
     if corpus.groups is not None and (groups := len(np.unique(corpus.groups[rows]))) < ways:
         raise QlegoError(
@@ -93,38 +113,40 @@ def _check_enough(corpus: Corpus, rows: Ints, ways: int) -> None:
 
 def _assign_sparingly(corpus: Corpus, rows: Ints, rng: np.random.Generator) -> Ints:
     place = np.full(len(rows), TRAIN)
-    y = corpus.y[rows]
+    y = strata(corpus.y[rows])
     spare = np.bincount(y)[y] >= _TO_SPARE
     if corpus.groups is not None:
         spare = ~np.isin(corpus.groups[rows], corpus.groups[rows[~spare]])
-    if len(np.unique(y[spare])) > 1:
+    if len(np.unique(y[spare])) > (corpus.task == "classification"):
         place[spare] = _assign(corpus, rows[spare], 2, rng)
-    if len(np.unique(y[place == TRAIN])) < len(np.unique(y)):
+    if corpus.task == "classification" and len(np.unique(y[place == TRAIN])) < len(np.unique(y)):
         place[:] = TRAIN
     return place
 
 
 def _assign(corpus: Corpus, rows: Ints, ways: int, rng: np.random.Generator) -> Ints:
     """A split for each of `rows`."""
-    y, classes = corpus.y[rows], len(corpus.labels)
+    y = strata(corpus.y[rows])
+    classes = len(corpus.labels) if corpus.task == "classification" else int(y.max()) + 1
     if corpus.groups is None:
         return _deal(y, np.ones(len(rows), dtype=np.int64), _SHARES[ways], rng)
     group = np.unique(corpus.groups[rows], return_inverse=True)[1]
     sizes = np.bincount(group)
     # A group is stratified by the rarest class in it, which is the one a split could miss.
     rarity = np.argsort(np.argsort(np.bincount(y, minlength=classes), kind="stable"))
-    strata = np.full(len(sizes), classes)
-    np.minimum.at(strata, group, rarity[y])
+    rarest = np.full(len(sizes), classes)
+    np.minimum.at(rarest, group, rarity[y])
 
     def faults(place: Ints) -> tuple[int, ...]:
         table = np.bincount(place * classes + y, minlength=ways * classes).reshape(ways, classes)
         missing, totals = (table == 0).sum(axis=1), table.sum(axis=1)
+        missing *= corpus.task == "classification"  # a split may do without a quantile
         return missing[TRAIN], (totals == 0).sum(), *missing[:TRAIN:-1], totals.argmax() != TRAIN
 
     best = None
     for attempt in range(_ATTEMPTS):
         # With few groups, strata can be too small to fill every split: every other try has none.
-        place = _deal(strata * (1 - attempt % 2), sizes, _SHARES[ways], rng)[group]
+        place = _deal(rarest * (1 - attempt % 2), sizes, _SHARES[ways], rng)[group]
         best = place if best is None else min(best, place, key=faults)
         if not any(faults(best)):
             break
@@ -153,6 +175,11 @@ def _deal(strata: Ints, sizes: Ints, shares: Floats, rng: np.random.Generator) -
 
 
 def _check_classes(corpus: Corpus, splits: tuple[Array, ...], progress: Progress) -> None:
+    if seem_measured(corpus.labels, len(corpus)):
+        progress.warn(
+            f"{corpus.source}: each of its {len(corpus.labels)} different numbers is taken as a "
+            f"class. {regression_advice()}"
+        )
     for name, rows in zip(_NAMES, splits, strict=False):
         sizes = np.bincount(corpus.y[rows], minlength=len(corpus.labels))
         if not (absent := [label for label, n in zip(corpus.labels, sizes, strict=True) if not n]):

@@ -111,10 +111,11 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
             return np.array([plain(value) for value in values.flat]).reshape(values.shape)
         return values
 
-    label = find(*wanted.label_names)
+    fields = wanted.label_columns(arrays) or tuple(filter(None, [find(*wanted.label_names)]))
+    label = next(iter(fields), None)
     group = find(wanted.group_name) if wanted.group_name else find("group", "groups")
     id_ = find("id", "ids", "name", "names")
-    taken = (label, group, id_, *listed_names(wanted.drop or "", arrays).values())
+    taken = (*fields, group, id_, *listed_names(wanted.drop or "", arrays).values())
     chosen = (wanted.text_column or wanted.use) and find(wanted.text_column or wanted.use or "")
     samples = chosen or _samples_name(source, arrays, taken)
     x = load(samples)
@@ -125,13 +126,16 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
     is_text = bool(chosen and wanted.text_column)
     piece = array_piece(x, source, replace(wanted, kind="text") if is_text else wanted)
     piece = replace(piece, text_field=samples if piece.kind == "text" else None)
-    labels = labels_from_array(load(label), source) if label and wanted.labelled else None
+    labels = None
+    if label and wanted.labelled:
+        y = np.column_stack(list(map(load, fields))) if len(fields) > 1 else load(label)
+        labels = labels_from_array(y, source, wanted.task)
     groups = None if group is None else load(group).ravel()
     for name, values in ((label, labels), (group, groups)):
         if values is not None:
             check_length(values, piece, f"{source}: {name!r}")
     names = load(id_) if id_ is not None and arrays[id_].shape == (len(piece),) else None
-    if unused := [name for name in arrays if name not in (samples, label, group, id_)]:
+    if unused := [name for name in arrays if name not in (samples, *taken)]:
         wanted.progress.note(f"{source}: read the samples from {samples!r}, not {quoted(unused)}.")
     return replace(
         piece,
@@ -140,7 +144,7 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
         names=names,
         fields=tuple(arrays),
         columns=tuple(arrays),
-        label_field=label,
+        label_fields=fields,
     )
 
 

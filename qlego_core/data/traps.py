@@ -23,17 +23,27 @@ def check_label_copies(data: Dataset, schema: Schema, train: Ints, progress: Pro
     if data.kind != "table" or data.y is None or len(train) < _FEWEST:
         return
     classes = len(data.labels)
-    rows = np.concatenate([train[data.y[train] == c][:_PER_CLASS] for c in range(classes)])
+    if schema.task == "regression":
+        rows = train[:: 1 + len(train) // 1000]
+    else:
+        rows = np.concatenate([train[data.y[train] == c][:_PER_CLASS] for c in range(classes)])
     x, y = data.x[rows], data.y[rows]
     names = [repr(column.name) for column in schema.columns]
     widths = [len(column.categories or "1") for column in schema.columns] or [1] * x.shape[1]
     for place, cells in enumerate(np.split(x, np.cumsum(widths)[:-1], axis=1)):
-        if _copies(cells[:, 0] if cells.shape[1] == 1 else cells.argmax(axis=1), y, classes):
+        values = cells[:, 0] if cells.shape[1] == 1 else cells.argmax(axis=1)
+        if _rescales(values, y) if schema.task == "regression" else _copies(values, y, classes):
             progress.warn(
                 f"The column {names[place] if names else f'{place} (counting from 0)'} copies the "
                 "label, so the scores will be too good. Remove it, unless it will be known for "
                 "new samples too."
             )
+
+
+def _rescales(values: Array, y: Array) -> bool:
+    """Whether the column is one of the targets, in any unit."""
+    values, y = values - values.mean(dtype=np.float64), y - y.mean(axis=0)
+    return bool(((values @ y) ** 2 > (1 - 1e-8) * (values @ values) * (y * y).sum(axis=0)).any())
 
 
 def _copies(values: Array, y: Ints, classes: int) -> bool:

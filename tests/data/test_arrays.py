@@ -102,7 +102,7 @@ def with_value(x, place, value):
         ({"y": np.ones((12, 2))}, "Multi-label data is not supported"),
         ({"y": Y[:-1]}, "has 11 values, but"),
         ({"y": 0 * Y}, "only one class"),
-        ({"x": np.zeros((200, 2)), "y": np.linspace(0, 1, 200)}, "200 classes"),
+        ({"x": np.zeros((200, 2)), "y": np.linspace(0, 1, 200)}, "200 different numbers"),
         ({"x": X * 1j}, "Complex data not supported"),
         ({"x": X[:0], "y": Y[:0]}, "no samples"),
         ({"x": np.stack([X, X], axis=1)}, "2 channels"),

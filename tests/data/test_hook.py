@@ -5,12 +5,15 @@ import csv
 import numpy as np
 import pytest
 
+import qlego_core
 from qlego_core import QlegoError, registry
 from qlego_core.data import named
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.reading import arrays_like, from_arrays
 from qlego_core.data.splitting import split
 from tests.data.support import Said, image_folder, labels, load, load_like, refusal, values, write
+from tests.support import QUICK, qlego, qlego_json
+from tests.support import refusal as refused
 
 HEADER = """
 import numpy as np
@@ -124,7 +127,9 @@ def test_a_block_that_lists_no_inputs_is_not_offered_a_new_kind(clouds):
 
 def test_a_new_format_of_table_gets_all_that_tables_do(install_plugin, tmp_path):
     install_plugin("ledger", LEDGER.replace("ENDINGS", "('.ledger',)"))
-    text = "id~mass~town~class\n" + "".join(f"{n}~{n / 4}~{'ab'[n % 2]}~{n % 3}\n" for n in range(30))
+    text = "id~mass~town~class\n" + "".join(
+        f"{n}~{n / 4}~{'ab'[n % 2]}~{n % 3}\n" for n in range(30)
+    )
     said = Said()
     found = load(write(tmp_path / "t.ledger", text), said)
     clean = load(write(tmp_path / "t.csv", text.replace("~", ",")))
@@ -182,3 +187,16 @@ def test_text_is_a_tables_only_column_or_the_one_named(tmp_path):
     assert load_like(path, alone).digest == alone.data.digest
     assert "Did you mean 'body'?" in refusal(path, text_column="bod")
     assert split(from_arrays(TEXTS, y), 0).data.digest == alone.data.digest
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_new_kind_goes_through_assemble_predict_and_load(clouds, tmp_path):
+    run, out = tmp_path / "run", tmp_path / "out.csv"
+    summary = qlego_json("assemble", "--data", clouds, "--out", run, *QUICK[2:], "--lr", 0.1)
+    assert (summary["blocks"]["feature"], summary["test"]["accuracy"]) == ("spread", 1)
+    qlego("predict", run, "--data", clouds / "round", "--out", out)
+    assert {row["prediction"] for row in csv.DictReader(out.read_text().splitlines())} == {"round"}
+    fresh = named.source_data("clouds")
+    assert qlego_core.load(run).predict(fresh.x[:4]).tolist() == ["flat", "round"] * 2
+    assert "takes table or image or sequence" in refused("assemble", "--data", clouds, *QUICK)
+    assert qlego("check-block", "spread", "--data", clouds)

@@ -16,11 +16,10 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.data.labels import meaning, respell
-from qlego_core.data.samples import FLOAT32_MAX, too_fine
+from qlego_core.data.samples import too_fine
 from qlego_core.data.schema import Column
-from qlego_core.data.tabular import numbers
 from qlego_core.data.tabular.contents import is_prose
-from qlego_core.data.tabular.grid import TEXT, Table
+from qlego_core.data.tabular.grid import Table
 from qlego_core.data.words import count, find_name, quoted, rows, some
 
 MAX_CATEGORIES = 100
@@ -68,7 +67,7 @@ def match_features(table: Table, is_text: Mapping[str, bool], progress: Progress
             + (f" If {near[0]!r} is {missing[0]!r}, rename it." if near else "")
         )
     features = {
-        name: _categories(table, match) if is_text[name] else _numbers(table, match)
+        name: _categories(table, match) if is_text[name] else table.numbers(match)
         for name, match in found.items()
         if match is not None
     }
@@ -99,7 +98,7 @@ def blanks(frame: pd.DataFrame) -> Array:
 
 def _feature(table: Table, name: str, progress: Progress) -> Array | None:
     """A column as numbers or as categories, or None if it is neither."""
-    parsed = values, words, _ = _parse(table, name)
+    parsed = values, words, _ = table.parsed(name)
     known = values[~np.isnan(values)]
     if not len(known) and not words.any():
         progress.note(f"{table.source}: skipped the column {name!r}, which has no values.")
@@ -113,7 +112,7 @@ def _feature(table: Table, name: str, progress: Progress) -> Array | None:
                 f"{table.source}: the column {name!r} varies too finely for 32-bit numbers. "
                 "Subtract its offset, or change its unit."
             )
-        return _checked(table, name, *parsed)
+        return table.numbers(name, parsed)
     cells = table.text(name)
     cells = cells[cells != ""]
     distinct = cells.nunique()
@@ -149,31 +148,6 @@ def _are_codes(values: Floats) -> bool:
     return len(distinct) <= min(_FEW, len(values) / 4) and bool(
         (distinct.round() == distinct).all()
     )
-
-
-def _parse(table: Table, name: str) -> tuple[Floats, Array, Array]:
-    cells = table.frame[name]
-    if cells.dtype == TEXT:
-        return numbers.parse(cells, table.decimal_marks)
-    nothing = np.zeros(len(cells), dtype=bool)
-    return cells.to_numpy(dtype=np.float64, na_value=np.nan), nothing, nothing
-
-
-def _numbers(table: Table, name: str) -> Floats:
-    return _checked(table, name, *_parse(table, name))
-
-
-def _checked(table: Table, name: str, values: Floats, words: Array, ambiguous: Array) -> Floats:
-    for bad, cause in (
-        (words, "is not a number. Type a plain number or leave it blank; remove a row of units"),
-        (ambiguous, "could have a decimal mark or a thousands mark. Save without thousands marks"),
-        (np.abs(values) > FLOAT32_MAX, "is infinite or too large. Correct it or leave it blank"),
-    ):
-        if len(found := table.frame.index[bad].tolist()):
-            also = f" The same goes for {rows(found[1:])}." if len(found) > 1 else ""
-            cell = str(table.frame.at[found[0], name])[:40]
-            raise QlegoError(f"{table.where(name, found[0])}: {cell!r} {cause}.{also}")
-    return values
 
 
 def _categories(table: Table, name: str) -> Array:

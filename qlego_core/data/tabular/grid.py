@@ -11,12 +11,15 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data.labels import meaning
+from qlego_core.data.samples import FLOAT32_MAX
 from qlego_core.data.tabular import numbers
 from qlego_core.data.words import BLANKS, count, name_key, quoted, rows, tidy
+
+Parsed = tuple[Floats, Array, Array]
 
 TEXT = "string[pyarrow]"  # a few bytes a cell, where Python's strings take fifty
 TOP = 60  # rows searched for the separator and the header
@@ -55,6 +58,28 @@ class Table:
         """A column as text, with '' for a blank."""
         cells = self.frame[name].astype(TEXT).fillna("")
         return cells.mask(cells.isin(BLANKS), "")
+
+    def parsed(self, name: str) -> Parsed:
+        """A column's numbers, NaN where there is none; which are words; and which are ambiguous."""
+        cells = self.frame[name]
+        if cells.dtype == TEXT:
+            return numbers.parse(cells, self.decimal_marks)
+        nothing = np.zeros(len(cells), dtype=bool)
+        return cells.to_numpy(dtype=np.float64, na_value=np.nan), nothing, nothing
+
+    def numbers(self, name: str, parsed: Parsed | None = None) -> Floats:
+        """A column that must hold numbers or blanks."""
+        values, words, ambiguous = parsed or self.parsed(name)
+        for bad, cause in (
+            (words, "is not a number. Correct it or leave it blank; remove a row of units"),
+            (ambiguous, "could have a decimal mark or a thousands mark. Save without the latter"),
+            (np.abs(values) > FLOAT32_MAX, "is infinite or too large. Correct or clear it"),
+        ):
+            if len(found := self.frame.index[bad].tolist()):
+                also = f" The same goes for {rows(found[1:])}." if len(found) > 1 else ""
+                cell = str(self.frame.at[found[0], name])[:40]
+                raise QlegoError(f"{self.where(name, found[0])}: {cell!r} {cause}.{also}")
+        return values
 
     def where(self, name: str, row: int) -> str:
         return f"{self.source}, row {row}, column {name!r}"

@@ -10,11 +10,17 @@ from qlego_core._util.arrays import Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data import readers
-from qlego_core.data.labels import labels_from_text, meaning
+from qlego_core.data.labels import meaning
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.tabular import formats
 from qlego_core.data.tabular.grid import TEXT, Table, table_from_frame
-from qlego_core.data.tabular.tables import groups_of, id_columns
+from qlego_core.data.tabular.tables import (
+    groups_of,
+    id_columns,
+    labels_of,
+    unlabelled,
+    zeros_and_ones,
+)
 from qlego_core.data.words import count, find_name, quoted, tidy
 
 
@@ -30,38 +36,52 @@ def labelled_by(piece: Piece, table: Table, wanted: Wanted, *, in_order: bool) -
     """`in_order` allows the file's rows to be taken as the samples', where no ids are shared."""
     table = _split_at_spaces(table, piece)
     group = find_name([wanted.group_name], table.names) if wanted.group_name else None
-    label = named = find_name(wanted.label_names, table.names)
-    others = [name for name in table.names if name not in (label, group)]
+    fields = named = wanted.label_columns(table.names)
+    others = [name for name in table.names if name not in (*fields, group)]
     id_, places = _match_ids(piece, table, others)
-    if label is None:
+    if not fields:
         ids = id_columns(table, others) if id_ is None else [id_]
-        rest = [name for name in others if name not in ids]
-        if len(rest) == 2 and id_ is None and table.frame[rest[0]].is_unique:
-            rest = rest[1:]
-        if len(rest) != 1:
-            raise QlegoError(
-                f"{table.source} has the columns {quoted(table.names, 12)}. Name the one that "
-                f"holds the labels with {setting('label_column')}."
-            )
-        label = rest[0]
+        fields = _unnamed_labels(table, [name for name in others if name not in ids], id_, wanted)
     if places is None:
-        _check_order(piece, table, [name for name in others if name != label], wanted, in_order)
+        _check_order(
+            piece, table, [name for name in others if name not in fields], wanted, in_order
+        )
         places = np.arange(len(piece))
     elif (spare := table.shape[0] - len(set(places.tolist()))) and in_order:
         wanted.progress.note(
             f"{table.source}: {count(spare, 'row')} name no sample of {piece.source}."
         )
     table = replace(table, frame=table.frame.iloc[places])
-    cells = table.text(label)
-    if len(blank := cells.index[cells == ""]):
-        raise QlegoError(f"{table.where(label, blank[0])}: the label is blank. Fill it in.")
+    if len(blank := table.frame.index[unlabelled(table, fields, wanted)]):
+        raise QlegoError(
+            f"{table.where(','.join(fields), blank[0])}: the label is blank. Fill it in."
+        )
     return replace(
         piece,
-        labels=labels_from_text(cells.tolist(), table.source, wanted.progress),
+        labels=labels_of(table, fields, wanted),
         groups=piece.groups if group is None else groups_of(table, group),
         fields=table.names,
-        label_field=named,
+        label_fields=named,
     )
+
+
+def _unnamed_labels(
+    table: Table, rest: list[str], id_: str | None, wanted: Wanted
+) -> tuple[str, ...]:
+    """The one column that is left, or several that are one-hot, or are targets without names."""
+    is_regression = wanted.task == "regression"
+    if len(rest) > 1 and (
+        not table.has_header if is_regression else zeros_and_ones(table, rest) is not None
+    ):
+        return tuple(rest)
+    if len(rest) == 2 and id_ is None and table.frame[rest[0]].is_unique and not is_regression:
+        rest = rest[1:]
+    if len(rest) != 1:
+        raise QlegoError(
+            f"{table.source} has the columns {quoted(table.names, 12)}. Name the one that "
+            f"holds the labels with {setting('label_column')}."
+        )
+    return tuple(rest)
 
 
 def _split_at_spaces(table: Table, piece: Piece) -> Table:

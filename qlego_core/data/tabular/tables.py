@@ -1,6 +1,7 @@
 """What each column of a table is for: the label, the id, the group or the samples."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -36,15 +37,15 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
     free = [name for name in table.names if name not in features]
     if not table.has_header and table.shape[1] == len(wanted.features):
         free = []
-    label = find_name(wanted.label_names, free)
+    fields = wanted.label_columns(free)
     labels = None
-    if label is not None and wanted.labelled:
-        table = _labelled_rows(table, label, wanted)
-        labels = labels_from_text(table.text(label).tolist(), table.source, wanted.progress)
+    if fields and wanted.labelled:
+        table = _labelled_rows(table, fields, wanted)
+        labels = labels_of(table, fields, wanted)
     group = find_name([wanted.group_name], table.names) if wanted.group_name else None
-    if group is not None and group == label:
-        raise QlegoError(f"The column {label!r} can't be both the label and the group.")
-    rest = [name for name in free if name not in (label, group)]
+    if group in fields:
+        raise QlegoError(f"The column {group!r} can't be both the label and the group.")
+    rest = [name for name in free if name not in (*fields, group)]
     used = None if wanted.use is None else set(listed_names(wanted.use, table.names).values())
     dropped = set(listed_names(wanted.drop or "", rest).values())
     chosen = [name for name in rest if name not in dropped and (used is None or name in used)]
@@ -58,7 +59,7 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
         source=table.source,
         kind="table",
         content=replace(
-            table, taken=tuple(n for n in (label, group, *ids, *unchosen) if n is not None)
+            table, taken=tuple(n for n in (*fields, group, *ids, *unchosen) if n is not None)
         ),
         labels=labels,
         names=None if id_ is None else table.frame[id_].to_numpy(dtype=str),
@@ -66,7 +67,7 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
         rows=table.frame.index.to_numpy() if table.in_file else None,
         fields=table.names,
         columns=table.names,
-        label_field=label,
+        label_fields=fields,
     )
     if column is None:
         _note_ids(table, [name for name in ids if name not in unchosen], wanted)
@@ -78,8 +79,8 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
     return contents.with_samples(piece, table, kind, column, wanted)
 
 
-def _labelled_rows(table: Table, label: str, wanted: Wanted) -> Table:
-    blank = (table.text(label) == "").to_numpy(dtype=bool)
+def _labelled_rows(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Table:
+    blank, label = unlabelled(table, fields, wanted), ",".join(fields)
     if blank.all():
         raise QlegoError(f"{table.source}: the label column {label!r} is blank in every row.")
     if not blank.any():
@@ -89,6 +90,49 @@ def _labelled_rows(table: Table, label: str, wanted: Wanted) -> Table:
         f"({rows(table.frame.index[blank].tolist())})."
     )
     return table.keep(~blank)
+
+
+def unlabelled(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
+    """Which rows lack a label."""
+    if wanted.task == "regression":
+        blanks = [np.isnan(values) & ~words for values, words, _ in map(table.parsed, fields)]
+    else:
+        blanks = [(table.text(name) == "").to_numpy(dtype=bool) for name in fields]
+    found: Array = np.any(blanks, axis=0)
+    return found
+
+
+def labels_of(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
+    """Targets, the classes in one column, or the class whose column holds each row's 1."""
+    if wanted.task == "regression":
+        for name in fields:
+            if (words := table.parsed(name)[1]).mean() > 0.5:
+                raise QlegoError(
+                    f"{table.source}: regression needs numbers, and {name!r} holds text such as "
+                    f"{table.text(name)[words].iloc[0][:40]!r}. For classes, leave out "
+                    f"{setting('task', 'regression')}."
+                )
+        return np.column_stack([table.numbers(name) for name in fields])
+    if len(fields) == 1:
+        return labels_from_text(table.text(fields[0]).tolist(), table.source, wanted.progress)
+    flags = zeros_and_ones(table, fields)
+    odd = table.frame.index if flags is None else table.frame.index[flags.sum(axis=1) != 1]
+    if flags is None or len(odd):
+        raise QlegoError(
+            f"{table.source}: the columns {quoted(fields)} are not one-hot in "
+            f"{rows(odd.tolist())}. Give each sample one class, or for several targets, "
+            f"{setting('task', 'regression')}."
+        )
+    names = fields if table.has_header else tuple(map(str, range(len(fields))))
+    return labels_from_text([names[n] for n in flags.argmax(axis=1)], table.source, wanted.progress)
+
+
+def zeros_and_ones(table: Table, names: Sequence[str]) -> Array | None:
+    """The columns' values, if each is 0 or 1."""
+    cells = np.column_stack([table.text(name).tolist() for name in names])
+    distinct, places = np.unique(cells, return_inverse=True)
+    values = [meaning(cell) for cell in distinct.tolist()]
+    return np.array(values, int)[places].reshape(cells.shape) if set(values) <= {0, 1} else None
 
 
 def groups_of(table: Table, name: str) -> Array:
