@@ -194,7 +194,7 @@ def test_a_new_kind_goes_through_assemble_predict_and_load(clouds, tmp_path):
     run, out = tmp_path / "run", tmp_path / "out.csv"
     summary = qlego_json("assemble", "--data", clouds, "--out", run, *QUICK[2:], "--lr", 0.1)
     assert (summary["blocks"]["feature"], summary["test"]["accuracy"]) == ("spread", 1)
-    qlego("predict", run, "--data", clouds / "round", "--out", out)
+    qlego("predict", run, clouds / "round", "--out", out)
     assert {row["prediction"] for row in csv.DictReader(out.read_text().splitlines())} == {"round"}
     fresh = named.source_data("clouds")
     assert qlego_core.load(run).predict(fresh.x[:4]).tolist() == ["flat", "round"] * 2

@@ -10,7 +10,7 @@ from typing import Literal
 from qlego_core.analysis.studies.identity import Recipe, digest_of, weights_digest
 from qlego_core.analysis.studies.legacy import released_digest
 from qlego_core.data.corpus import Corpus
-from qlego_core.data.generated import GENERATORS
+from qlego_core.data.named import is_generated
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
@@ -37,14 +37,14 @@ class Source:
 
     @property
     def described(self) -> str:
-        return f"{self.name} (generated)" if self.spec.data in GENERATORS else self.name
+        return f"{self.name} (generated)" if is_generated(self.spec.data) else self.name
 
     @cached_property
     def digest(self) -> str:
         corpus = self.corpus
         groups = None if corpus.groups is None else corpus.groups.tolist()
         # A pretrainable block is fitted on other data for a generated set than for a copy of it.
-        generated = self.spec.data in GENERATORS
+        generated = is_generated(self.spec.data)
         parts = [self.first.data.digest, corpus.y.tolist(), corpus.fixed.tolist(), groups]
         return digest_of([*parts, generated])
 
