@@ -13,6 +13,8 @@ from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.simulator.execution import Compiled
 from qlego_core.simulator.methods.base import Method
+from qlego_core.simulator.methods.contraction import Contraction
+from qlego_core.simulator.methods.contraction_plan import best_order
 from qlego_core.simulator.methods.statevector import StateVector
 from qlego_core.simulator.methods.trajectories import Trajectories
 from qlego_core.simulator.methods.window import Window
@@ -21,6 +23,7 @@ from qlego_core.simulator.record import DEFAULT_TRAJECTORIES, METHODS
 
 CACHED_CIRCUITS = 16
 _GB = 10**9
+_WORTH_OF_EXACTNESS = 10  # times the cost of sampling
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ class Settings:
     def __post_init__(self) -> None:
         if self.method not in METHODS:
             raise unknown("value of backend.method:", self.method, METHODS)
-        if self.trajectories is not None and self.method in ("window", "statevector"):
+        if self.trajectories is not None and self.method not in ("auto", "trajectories"):
             raise QlegoError(
                 f"backend.method={self.method} is exact, so it can't use backend.trajectories. "
                 "Drop one of them, or set backend.method=trajectories."
@@ -74,16 +77,34 @@ def _candidates(program: Program, settings: Settings) -> Iterator[Method]:
     if method == "statevector" and mixed:
         raise QlegoError(
             "backend.method=statevector can't apply noise to gates, only to the readout. "
-            "Drop backend.method, or set it to window or trajectories."
+            "Drop backend.method, or set it to window, contraction or trajectories."
         )
     exact: list[Method] = []
     if method in ("auto", "window"):
         exact.append(Window(program))
-    if method != "window" and not mixed:  # without noise, every trajectory is the state vector
+    if method in ("auto", "contraction") and (order := best_order(program)):
+        exact.append(Contraction(program, order))
+    elif method == "contraction":
+        raise QlegoError(
+            "backend.method=contraction needs few gates across each cut between the qubits, as in "
+            "a ring of up to 7 layers. Use fewer layers, or drop backend.method."
+        )
+    others = method not in ("window", "contraction")
+    if others and not mixed:  # without noise, every trajectory is the state vector
         exact.append(StateVector(program))
-    yield from sorted(exact, key=lambda candidate: candidate.cost // candidate.tile)
-    if method != "window" and mixed:
-        yield Trajectories(program, settings.trajectories or DEFAULT_TRAJECTORIES)
+    exact.sort(key=_cost_of_a_sample)
+    if others and mixed:
+        sampled = Trajectories(program, settings.trajectories or DEFAULT_TRAJECTORIES)
+        # A narrow, deep ring always fits as a contraction, which can take a hundred times as long.
+        dearest = _WORTH_OF_EXACTNESS * _cost_of_a_sample(sampled)
+        late = [m for m in exact if isinstance(m, Contraction) and _cost_of_a_sample(m) > dearest]
+        yield from (*(m for m in exact if m not in late), sampled, *late)
+    else:
+        yield from exact
+
+
+def _cost_of_a_sample(method: Method) -> int:
+    return method.cost // method.tile
 
 
 def _refusal(circuit: Circuit, smallest: Compiled, settings: Settings) -> QlegoError:
@@ -97,5 +118,5 @@ def _refusal(circuit: Circuit, smallest: Compiled, settings: Settings) -> QlegoE
         f"Simulating these {circuit.qubits} qubits ({smallest.method.description}) needs "
         f"{needed:.3g} GB, and backend.memory_gb is {settings.memory_gb:g}. You can "
         f"{', or '.join(ways)}. A chain (head.entangler=chain) of up to 9 layers fits in 2 GB at "
-        "any width, with or without noise."
+        "any width, with or without noise, and so does a ring of up to 7."
     )

@@ -2,14 +2,14 @@
 
 from qlego_core.registry.records import BlockInfo, Option
 
-METHODS = ("auto", "window", "statevector", "trajectories")
+METHODS = ("auto", "window", "contraction", "statevector", "trajectories")
 DEFAULT_MEMORY_GB = 2.0
 DEFAULT_TRAJECTORIES = 256
 MAX_TRAJECTORIES = 1_000_000
 
 SIM = BlockInfo(
     name="sim",
-    summary="qlego's own simulator: exact noisy chains at any width, and a fast state vector",
+    summary="qlego's own simulator: exact noisy chains and rings at any width, and a state vector",
     target="qlego_core.simulator.backend:Simulator",
     api_version=1,
     options=(

@@ -34,7 +34,7 @@ def test_every_built_in_block_conforms(check):
     check()
 
 
-@pytest.mark.parametrize("method", ["window", "statevector", "trajectories"])
+@pytest.mark.parametrize("method", ["window", "contraction", "statevector", "trajectories"])
 def test_sim_conforms_by_each_method(method):
     check_block("sim", options={"backend.method": method})
 

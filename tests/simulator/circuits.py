@@ -1,5 +1,8 @@
 """Circuits and requests for the simulator's tests."""
 
+import itertools
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -22,6 +25,30 @@ def layered(qubits, layers, entangler="chain", *, reupload=False):
                 gates.append(Gate(name, (u,), Slot((layer * qubits + u) * 3 + k, shared=True)))
         gates += entangling_layer(qubits, entangler)
     return Circuit(qubits, gates)
+
+
+def brick_wall(qubits, layers, link="CNOT"):
+    """Per-sample rotations, then links on the even pairs and on the odd ones. With `link="ZZ"`
+    each is an IQP circuit's CNOT, RZ, CNOT."""
+    gates, slots = [], itertools.count()
+    for _ in range(layers):
+        gates += [Gate(name, (u,), Slot(next(slots))) for u in range(qubits) for name in ROTATIONS]
+        for u in (*range(0, qubits - 1, 2), *range(1, qubits - 1, 2)):
+            gate = Gate(link.replace("ZZ", "CNOT"), (u, u + 1))
+            gates += (
+                [gate, Gate("RZ", (u + 1,), Slot(next(slots))), gate] if link == "ZZ" else [gate]
+            )
+    return Circuit(qubits, gates)
+
+
+def renumbered(circuit):
+    """The same circuit and observables, on shuffled qubits."""
+    label = np.random.default_rng(0).permutation(circuit.qubits)
+    gates, strings = (
+        [replace(part, qubits=label[list(part.qubits)]) for part in parts]
+        for parts in (circuit.gates, circuit.observables)
+    )
+    return Circuit(circuit.qubits, gates, strings)
 
 
 def request_for(circuit, batch=3, *, dtype=np.float32, spread=np.pi, **settings):

@@ -21,7 +21,11 @@ from tests.simulator.circuits import EVERY_CHANNEL, layered, outcome, request_fo
         (layered(20, 6, "ring"), Noise(readout=0.1), "exact, state vector"),
         (layered(10, 12), Noise(), "exact, state vector"),
         (layered(10, 6, "ring"), EVERY_CHANNEL, "exact, full density matrix"),
-        (layered(20, 6, "ring"), EVERY_CHANNEL, "256 noise trajectories a sample, standard error"),
+        (layered(20, 4, "ring"), Noise(), "exact, contraction"),
+        (layered(20, 6, "ring"), EVERY_CHANNEL, "exact, contraction"),
+        (layered(256, 7, "ring"), EVERY_CHANNEL, "exact, contraction"),
+        (layered(13, 7, "ring"), EVERY_CHANNEL, "256 noise trajectories a sample"),
+        (layered(20, 8, "ring"), EVERY_CHANNEL, "256 noise trajectories a sample, standard error"),
     ],
 )
 def test_the_plan_names_the_cheapest_method_and_fits_the_budget(circuit, noise, words):
@@ -44,11 +48,11 @@ def test_gates_that_no_observable_sees_cost_nothing():
 @pytest.mark.parametrize("noise", [Noise(), EVERY_CHANNEL])
 def test_what_cannot_fit_is_refused_with_a_forecast_and_a_way_out(qubits, noise):
     with pytest.raises(QlegoError, match=rf"{qubits} qubits.* needs \S+ GB.*entangler=chain"):
-        Simulator().run(request_for(layered(qubits, 6, "ring"), noise=noise))
+        Simulator().run(request_for(layered(qubits, 8, "ring"), noise=noise))
 
 
 def test_the_budget_that_a_refusal_suggests_is_enough():
-    request = request_for(layered(27, 6, "ring"))
+    request = request_for(layered(27, 8, "ring"))
     with pytest.raises(QlegoError) as refusal:
         Simulator().plan(request)
     suggested = float(str(refusal.value).split("backend.memory_gb=")[1].split(". ")[0])
@@ -64,7 +68,8 @@ def test_a_chain_of_nine_layers_fits_at_the_widest_as_refusals_promise():
     ("circuit", "noise", "options"),
     [
         (layered(30, 6), EVERY_CHANNEL, {}),
-        (layered(15, 3, "ring"), Noise(), {}),
+        (layered(15, 3, "ring"), Noise(), {"method": "statevector"}),
+        (layered(30, 4, "ring"), EVERY_CHANNEL, {}),
         (layered(12, 3, "ring"), EVERY_CHANNEL, {"method": "trajectories", "trajectories": 8}),
     ],
 )

@@ -15,6 +15,7 @@ from tests.simulator.circuits import (
     circuits,
     layered,
     outcome,
+    renumbered,
     request_for,
 )
 
@@ -51,10 +52,8 @@ def test_a_string_across_a_wide_chain_keeps_the_window_narrow():
 
 
 def test_the_window_stays_narrow_however_the_qubits_are_numbered():
-    chain, label = layered(40, 3), np.random.default_rng(0).permutation(40)
-    gates = [replace(gate, qubits=label[list(gate.qubits)]) for gate in chain.gates]
-    relabelled = Circuit(40, gates, [Pauli("Z", (qubit,)) for qubit in label])
-    requests = [request_for(circuit, noise=EVERY_CHANNEL) for circuit in (chain, relabelled)]
+    chain = layered(40, 3)
+    requests = [request_for(circuit, noise=EVERY_CHANNEL) for circuit in (chain, renumbered(chain))]
     assert all("window of 3 qubits" in Simulator().plan(each).executed_on for each in requests)
     assert_same(*(outcome(Simulator(), each) for each in requests), 1e-6)
 

@@ -1,0 +1,69 @@
+"""Contraction across the qubits: exact with any noise, at a cost set by the gates across a cut."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels import contraction as kernels
+from qlego_core.simulator.kernels.simd import LANES
+from qlego_core.simulator.kernels.window import TRAIL, TRAIL_STEP
+from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
+from qlego_core.simulator.methods.contraction_passes import Places, Tables, tables
+from qlego_core.simulator.methods.contraction_plan import Order, Sweeps
+from qlego_core.simulator.methods.window import _channels
+from qlego_core.simulator.program import Program
+
+_PASSES = 5  # over each branch: for the values, then again, onto the tape, for its sums, and back
+_CYCLES_PER_ROTATION = 400
+_CYCLES_PER_CALL = 100 * CHUNK_CYCLES  # so that Ctrl-C never waits long
+
+
+class Contraction(Method):
+    saved = 0
+
+    def __init__(self, program: Program, order: Order) -> None:
+        self._program, self._order = program, order
+        self._sweeps = Sweeps(program, order)
+        self._places = places = Places(order, self._sweeps)
+        longest_run = max(node.run.stop - node.run.start for node in order.nodes)
+        self.scratch = LANES * max(places.end, 2 * places.mirror + TRAIL + TRAIL_STEP * longest_run)
+        self.cost = int(_PASSES * self._sweeps.cycles)
+        self.cost += _CYCLES_PER_ROTATION * len(program.rotations)
+        self.description = f"exact, contraction across the qubits, {order.widest:,} numbers wide"
+
+    @cached_property
+    def _tables(self) -> tuple[Tables, Array, Array]:
+        runs = [(node.run.start, node.run.stop, node.enters) for node in self._order.nodes]
+        passes = tables(self._order, self._sweeps, self._places)
+        return passes, np.array(runs, kernels.RUN), _channels(self._program)
+
+    def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
+        values = np.zeros((len(self._program.terms), angles.shape[1]), angles.dtype)
+        part = np.zeros_like(values)
+        for _ in self._contract(self._tables[0].forward, angles, space, part, part[:0]):
+            values += part
+        return values
+
+    def backward(
+        self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
+    ) -> Floats:
+        result, part = np.zeros_like(angles), np.empty_like(angles)
+        if len(angles):
+            for _ in self._contract(self._tables[0].backward, angles, space, cotangents, part):
+                result += part
+        return result
+
+    def _contract(
+        self, passes: Array, angles: Floats, space: Workspace, terms: Floats, d_angles: Floats
+    ) -> Iterator[None]:
+        """Run the slices a group at a time, and stop after each."""
+        (*_, slices, blocks, offsets), runs, channels = self._tables
+        fixed = blocks, offsets, runs, channels, self._places.mirror, np.cos(angles), np.sin(angles)
+        group = max(1, len(slices) * _CYCLES_PER_CALL // self.cost)
+        for start in range(0, len(slices), group):
+            kernels.contract(
+                passes, slices[start : start + group], *fixed, space.scratch, terms, d_angles
+            )
+            yield
