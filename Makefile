@@ -3,7 +3,7 @@ BIN := .venv/bin
 PLUGINS := $(wildcard plugins/*)
 INSTALLED := .venv/installed
 
-.PHONY: install demo test lint bench dist
+.PHONY: install demo test lint docs bench dist
 
 install: $(INSTALLED)
 
@@ -26,6 +26,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(INSTALLED)
+	$(BIN)/mkdocs build
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/simulator/run.py

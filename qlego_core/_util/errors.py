@@ -8,11 +8,35 @@ class QlegoError(ValueError):
     """A problem that the user can mend: says what was given, why it is wrong, what to do instead.
 
     The command line prints it without a traceback.
+
+    Examples
+    --------
+    >>> from qlego_core import Noise, QlegoError
+    >>> try:
+    ...     Noise.parse("depolarising=0.01")
+    ... except QlegoError as error:
+    ...     print(error)
+    Unknown noise channel 'depolarising'. Did you mean 'depolarizing'? ...
     """
 
 
 class QlegoWarning(UserWarning):
-    """The work goes on, but its result may mislead."""
+    """The work goes on, but its result may mislead.
+
+    Examples
+    --------
+    To stop at the first one:
+
+    >>> import warnings
+    >>> from qlego_core import LegoClassifier, QlegoWarning
+    >>> x, y = [[n, n % 2] for n in range(40)], [0, 1] * 20
+    >>> with warnings.catch_warnings(action="error", category=QlegoWarning):
+    ...     try:
+    ...         LegoClassifier().fit(x, y)
+    ...     except QlegoWarning as warning:
+    ...         print(warning)
+    The column 1 ... copies the label...
+    """
 
 
 def unknown(what: str, given: str, choices: Iterable[str]) -> QlegoError:

@@ -18,7 +18,23 @@ from qlego_core._util.storage import write_atomic
 
 @dataclass(frozen=True, eq=False)
 class BlockState:
-    """All that a fitted block needs to come back: named arrays, and `meta` that JSON can hold."""
+    """All that a fitted block needs to come back. It is saved without pickling.
+
+    Parameters
+    ----------
+    arrays : mapping of str to array, optional
+        Its weights, by name.
+    meta : mapping, optional
+        Anything else that shapes its output, as values that JSON can hold.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qlego_core import BlockState
+    >>> state = BlockState({"mean": np.zeros(3)}, {"window": 5})
+    >>> state.arrays["mean"].shape, state.meta["window"]
+    ((3,), 5)
+    """
 
     arrays: Mapping[str, Array] = field(default_factory=dict)
     meta: Mapping[str, Any] = field(default_factory=dict)

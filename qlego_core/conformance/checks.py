@@ -70,8 +70,29 @@ def checks_for(
 ) -> list[Check]:
     """The checks for a registry name or a block object, for `pytest.mark.parametrize`.
 
-    A name that several kinds share is checked as each, unless `kind` picks one. `options` has the
-    keys of `--set`. `data` replaces the generated samples that a feature block is tried on.
+    Parameters
+    ----------
+    block : str or object
+        An installed block's name, or an instance of a block.
+    kind : {"feature", "encoder", "head", "backend"}, optional
+        Which to check, of a name that several kinds share. By default, each of them.
+    options : mapping, optional
+        The block's options, as in ``{"head.entangler": "ring"}``.
+    data : Dataset, optional
+        Samples to try a feature block on, in place of generated ones.
+
+    Returns
+    -------
+    list of callable
+        Each raises if the block breaks one rule, which its text names.
+
+    Examples
+    --------
+    >>> from qlego_core.conformance import checks_for
+    >>> check = checks_for("linear")[0]
+    >>> print(check)
+    head linear takes_the_options_that_it_declares
+    >>> check()
     """
     kinds = [kind] if kind else _kinds_of(block)
     given = by_kind(options or {})
@@ -91,7 +112,25 @@ def check_block(
     options: Mapping[str, Any] | None = None,
     data: Dataset | None = None,
 ) -> None:
-    """Run all of `checks_for`, and raise one AssertionError that names every broken rule."""
+    """Run all of `checks_for`, and raise one AssertionError that names every broken rule.
+
+    Parameters
+    ----------
+    block, kind, options, data
+        As for `checks_for`.
+
+    Examples
+    --------
+    >>> from qlego_core import FeatureBlock
+    >>> from qlego_core.conformance import check_block
+    >>> check_block("mlp", options={"head.hidden": 4})
+    >>> class Centred(FeatureBlock):
+    ...     def transform(self, x):
+    ...         return (x - x.mean(axis=0)).reshape(len(x), -1)
+    >>> check_block(Centred())
+    Traceback (most recent call last):
+    AssertionError: feature Centred ...batch...
+    """
     checks = checks_for(block, kind=kind, options=options, data=data)
     if failures := [f"{check}: {failure}" for check in checks if (failure := check.failure())]:
         raise AssertionError("\n".join(failures))

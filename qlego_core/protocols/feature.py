@@ -11,7 +11,25 @@ from qlego_core.protocols.dataset import Dataset
 
 @dataclass(frozen=True, kw_only=True)
 class FitContext:
-    """`width` is how many features the encoder takes; `seed` is the block's only randomness."""
+    """What a feature block is told when it is fitted.
+
+    Parameters
+    ----------
+    width : int
+        How many features the encoder takes.
+    seed : int
+        The block's only source of randomness.
+    progress : object, optional
+        ``track(items, description)`` shows a loop's progress, ``note(text)`` says what was done,
+        and ``warn(text)`` that the result may mislead. By default only warnings are shown.
+
+    Examples
+    --------
+    >>> from qlego_core import FitContext
+    >>> context = FitContext(width=8, seed=0)
+    >>> list(context.progress.track(range(3), "Fitting"))
+    [0, 1, 2]
+    """
 
     width: int
     seed: int
@@ -23,6 +41,26 @@ class FeatureBlock(ABC):
 
     The constructor takes the declared options as keywords, and reads no file. The core then calls
     either `fit` or `restore`, once.
+
+    Examples
+    --------
+    A block that learns something also writes `state` and `restore`:
+
+    >>> import numpy as np
+    >>> from qlego_core import BlockState, Dataset, FeatureBlock, FitContext
+    >>> class Peaks(FeatureBlock):
+    ...     def fit(self, data, context):
+    ...         self.peak = np.max([batch.max(axis=0) for batch in data.batches()], axis=0)
+    ...     def transform(self, x):
+    ...         return x / self.peak
+    ...     def state(self):
+    ...         return BlockState({"peak": self.peak})
+    ...     def restore(self, state):
+    ...         self.peak = state.arrays["peak"]
+    >>> block, x = Peaks(), np.array([[1.0, 8.0], [2.0, 2.0]])
+    >>> block.fit(Dataset(kind="table", x=x), FitContext(width=2, seed=0))
+    >>> block.transform(x).tolist()
+    [[0.5, 1.0], [1.0, 0.25]]
     """
 
     projection: str = "pca"

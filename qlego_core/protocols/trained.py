@@ -12,10 +12,25 @@ from qlego_core.circuit import Circuit
 
 
 class Encoder(nn.Module, ABC):
-    """Turns standardised features into the angles of a state-preparation circuit."""
+    """Turns standardised features into the angles of a state-preparation circuit.
+
+    A subclass writes `build` and `forward`. Its constructor takes its declared options.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from qlego_core import Circuit, Encoder, Gate, Slot
+    >>> class Arctan(Encoder):
+    ...     def build(self, qubits):
+    ...         return Circuit(qubits, [Gate("RX", (q,), Slot(q)) for q in range(qubits)])
+    ...     def forward(self, features):
+    ...         return torch.atan(features)
+    >>> Arctan().build(3).sample_slots
+    3
+    """
 
     def width(self, qubits: int) -> int:
-        """How many features it takes."""
+        """How many features it takes for a circuit of `qubits`."""
         return qubits
 
     @abstractmethod
@@ -28,7 +43,26 @@ class Encoder(nn.Module, ABC):
 
 
 class QuantumHead(nn.Module, ABC):
-    """The trained circuit. The core's readout turns its expectations into logits."""
+    """The trained circuit. The core's readout turns its expectations into logits.
+
+    A subclass writes `build` and `forward`. Its constructor takes its declared options, and its
+    parameters are made in `build`, during which torch's generator is seeded.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from qlego_core import Circuit, Gate, QuantumHead, QuantumLayer, Slot
+    >>> class Turns(QuantumHead):
+    ...     def build(self, encoding, layers):
+    ...         qubits = [*range(encoding.qubits)] * layers
+    ...         self.weights = torch.nn.Parameter(torch.zeros(len(qubits)))
+    ...         turns = [Gate("RY", (q,), Slot(n, shared=True)) for n, q in enumerate(qubits)]
+    ...         return Circuit(encoding.qubits, [*encoding.gates, *turns])
+    ...     def forward(self, features, angles):
+    ...         return angles, self.weights
+    >>> QuantumLayer(2, 1, head=Turns())(torch.tensor([0, torch.pi])).round().tolist()
+    [1.0, -1.0]
+    """
 
     default_layers: int = 4
     """The `layers` that `build` gets when the user names none."""
@@ -50,7 +84,25 @@ class QuantumHead(nn.Module, ABC):
 
 
 class ClassicalHead(nn.Module, ABC):
-    """A control: gets the same projected features as a quantum head, and runs no circuit."""
+    """A control: gets the same projected features as a quantum head, and runs no circuit.
+
+    A subclass writes `build` and `forward`. Its constructor takes its declared options, and its
+    parameters are made in `build`, during which torch's generator is seeded.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from qlego_core import ClassicalHead
+    >>> class Prototypes(ClassicalHead):
+    ...     def build(self, width, classes, budget):
+    ...         self.centres = torch.nn.Parameter(torch.randn(classes, width))
+    ...     def forward(self, features):
+    ...         return -(features[:, None] - self.centres).square().sum(dim=2)
+    >>> head = Prototypes()
+    >>> head.build(width=4, classes=3, budget=48)
+    >>> head(torch.zeros(5, 4)).shape
+    torch.Size([5, 3])
+    """
 
     @abstractmethod
     def build(self, width: int, classes: int, budget: int) -> None:

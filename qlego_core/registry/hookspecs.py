@@ -8,6 +8,19 @@ from qlego_core.registry.records import BlockInfo, DatasetInfo, ReaderInfo
 
 hookspec = pluggy.HookspecMarker("qlego")
 hookimpl = pluggy.HookimplMarker("qlego")
+"""Marks a function as a hook, in the module that a plugin names in the entry-point group `qlego`.
+
+The function's name says which hook it is, and it returns that hook's records.
+
+Examples
+--------
+>>> from qlego_core import BlockInfo, hookimpl
+>>> @hookimpl
+... def qlego_heads():
+...     return [BlockInfo(name="star", summary="A star", target="star:Star", api_version=1)]
+>>> qlego_heads()[0].name
+'star'
+"""
 
 
 @hookspec

@@ -19,9 +19,29 @@ OptionValue = bool | int | float | str | None
 class Option:
     """One `--set KIND.NAME=VALUE`, passed to the block's constructor as a keyword.
 
-    A default of None leaves the choice to the block. A `local` option describes this machine
-    (a GPU, say) and not the model: it is no part of a cache key, and `load` leaves it at its
-    default.
+    Parameters
+    ----------
+    name : str
+        The keyword.
+    type : type
+        `bool`, `int`, `float` or `str`. A value that is typed as text is converted to it.
+    default : bool, int, float, str or None
+        None leaves the choice to the block.
+    help : str
+        One line, for ``qlego describe``.
+    choices : tuple of str, optional
+        The only values that it takes.
+    minimum, maximum : float, optional
+        The range of a number, with both ends included.
+    local : bool, default False
+        Whether it describes this machine (a GPU, say) and not the model. It is then no part of a
+        cache key, and `load` leaves it at its default.
+
+    Examples
+    --------
+    >>> from qlego_core import Option
+    >>> Option("window", int, 5, "Samples that are averaged", minimum=1).default
+    5
     """
 
     name: str
@@ -39,9 +59,32 @@ class Option:
 class BlockInfo:
     """What listing needs to know of a block.
 
-    `target` is `module:Class`, imported only when the block is used. `api_version` is the number
-    that the plugin was written for, given as a literal. `inputs` are the kinds of data that a
-    feature block takes. `requires` names the distributions that must be installed.
+    Parameters
+    ----------
+    name : str
+        What users type to choose it.
+    summary : str
+        One line, for ``qlego list-blocks``.
+    target : str
+        ``module:Class``, imported only when the block is used.
+    api_version : int
+        The number that the plugin was written for, as a literal.
+    options : tuple of Option, optional
+        The keywords of its constructor.
+    inputs : tuple of str, optional
+        The kinds of data that a feature block takes: by default tables, images and sequences.
+    requires : tuple of str, optional
+        The distributions that must be installed.
+
+    Examples
+    --------
+    >>> from qlego_core import BlockInfo, Option
+    >>> info = BlockInfo(
+    ...     name="smooth", summary="A moving average", target="smoothing.block:Smooth",
+    ...     api_version=1, options=(Option("window", int, 5, "Samples that are averaged"),),
+    ... )
+    >>> info.inputs
+    ('table', 'image', 'sequence')
     """
 
     name: str
