@@ -13,7 +13,6 @@ import torch
 from torch import Tensor
 
 from qlego_core._util.arrays import Floats
-from qlego_core._util.cache import cache_folder
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
@@ -23,7 +22,9 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.execution.shifts import parameter_shift, shifted_angles, spsa
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
 from qlego_core.registry.making import Block, make_block
-from qlego_core.remote import Budget, Estimate, RemoteBackend
+from qlego_core.remote import Estimate, RemoteBackend
+from qlego_core.remote.caps import authorise
+from qlego_core.remote.identity import model_journal
 
 
 class Executor:
@@ -117,13 +118,8 @@ class Executor:
         """Check the work against the cap and open the journal, if the backend is remote."""
         if not self.remote:
             return
-        options: Any = self.backend.options
-        budget = Budget(options["max_usd"], options["max_qpu_seconds"])
-        if journal is None:
-            # With no run folder, the same model finds the same journal after a restart.
-            name = derive_seed(self.seed, self.circuit.digest, self.backend.stored_options)
-            journal = cache_folder() / "journals" / f"{self.backend.name}-{name}"
-        self.remote.authorise(budget, self.estimate(batches), journal, progress)
+        journal = journal or model_journal(self.backend, self.circuit, self.circuit, self.seed)
+        authorise(self.backend, lambda: self.estimate(batches), journal, progress)
         self._authorised = self.remote
         # Logging in brings today's calibration.
         self.__dict__.pop("twin", None)

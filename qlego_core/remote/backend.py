@@ -1,23 +1,25 @@
 """The backend for a device behind a service, or for a free rehearsal of one."""
 
 from abc import abstractmethod
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
+from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Backend, Plan, Request
 from qlego_core.registry.records import Option
-from qlego_core.remote.cost import Budget, Cost, Estimate, Rates, broken_cap, price
-from qlego_core.remote.dispatch import Dispatcher
-from qlego_core.remote.journal import Journal
+from qlego_core.remote.cost import Budget, Estimate
+from qlego_core.remote.dispatch import Dispatcher, Piece
+from qlego_core.remote.identity import released_twin_name, twin_name
+from qlego_core.remote.journal import Journal, has_jobs
+from qlego_core.remote.ledger import Ledger
 from qlego_core.remote.observables import (
     Readout,
     check_mitigable,
@@ -26,6 +28,7 @@ from qlego_core.remote.observables import (
     readout_of,
     with_factors,
 )
+from qlego_core.remote.pricing import MARGIN, check_cap, estimate_for, rows_per_job
 from qlego_core.remote.service import Device, Job, Service
 
 
@@ -87,21 +90,14 @@ class RemoteBackend(Backend):
         if self._dispatcher is None:
             return self.calibration(sent, noise)
         device, journal = self.device(circuit), self._dispatcher.journal
-        name = f"{device.name} {device.settings} {sent.digest} {noise if noise else None}"
+        names = [name(device, sent, noise) for name in (twin_name, released_twin_name)]
         with journal.locked():
-            return journal.twin(name, lambda: self.calibration(sent, noise))
+            return journal.twin(names, lambda: self.calibration(sent, noise))
 
     def estimate(self, circuit: Circuit, shots: int, batches: Sequence[int]) -> Estimate:
         """What one `run` for each number of rows in `batches` would send and cost."""
         device = self._checked_device(circuit, shots)
-        settings, size = len(circuit.bases()), _rows_per_job(device, shots)
-        jobs = settings * sum(-(-int(rows) // size) * n for rows, n in Counter(batches).items())
-        circuits = settings * int(sum(batches))
-        cost, words = price(device.rates, jobs, circuits * shots), str(device.rates)
-        if device.runs != "service":
-            real = f" On the device it would cost {cost}, at {words}." if any(cost) else ""
-            cost, words = Cost(), f"A local simulation is free.{real}"
-        return Estimate(circuits, circuits * shots, jobs, *cost, words)
+        return estimate_for(device, shots, batches, len(circuit.bases()))
 
     def authorise(
         self, budget: Budget, estimate: Estimate, journal: Path, progress: Progress = SILENT
@@ -115,14 +111,23 @@ class RemoteBackend(Backend):
         device = self.device()
         if device.runs != "service":
             return
-        _check_budget(device, budget, Cost(estimate.qpu_seconds, estimate.usd))
+        begun = has_jobs(journal)
+        check_cap(device, budget, estimate, begun=begun)
         service = self.connect()
-        self._dispatcher = Dispatcher(service, Journal(journal), budget, progress, self._timeout)
+        if not begun:
+            service.check_open()
+        opened = Journal(journal)
+        # The margin of each job is a quarter of it or a second, rounded up.
+        planned = MARGIN * estimate.qpu_seconds + 2 * estimate.jobs
+        ledger = Ledger(service, opened, budget, progress, self._timeout, planned)
+        self._dispatcher = Dispatcher(service, opened, ledger, progress, self._timeout)
 
     def plan(self, request: Request) -> Plan:
         device = self._checked_device(request.circuit, request.shots)
         if request.noise and not self.applies_noise:
-            raise QlegoError(f"{device.name} has its own noise and can't add any. Drop --noise.")
+            raise QlegoError(
+                f"{device.name} has its own noise and can't add any. Drop {setting('noise')}."
+            )
         if self._mitigation:
             with_factors(request.circuit.observables)
         return Plan(executed_on=device.executed_on)
@@ -135,19 +140,21 @@ class RemoteBackend(Backend):
         """The expectations, as (batch, observables), before and after mitigation."""
         self.plan(request)
         if not np.isfinite(request.angles()).all():
-            raise QlegoError("An angle is NaN or infinite, so nothing was sent. Try a lower --lr.")
+            raise QlegoError(
+                f"An angle is NaN or infinite, so nothing was sent. Try a lower {setting('lr')}."
+            )
         circuit, device = request.circuit, self.device(request.circuit)
         shape = (len(request.per_sample), len(circuit.observables))
         raw, mitigated = np.empty((2, *shape), dtype=request.per_sample.dtype)
         pieces = self._from_twin(request) if device.runs == "twin" else self._from_jobs(request)
         for rows, columns, values, readout in pieces:
-            raw[rows, columns] = values[:, : len(columns)]
+            raw[np.ix_(rows, columns)] = values[:, : len(columns)]
             if self._mitigation:
                 observables = [circuit.observables[column] for column in columns]
-                mitigated[rows, columns] = mitigate(values, observables, readout)
+                mitigated[np.ix_(rows, columns)] = mitigate(values, observables, readout)
         return Measured(raw, mitigated if self._mitigation else None)
 
-    def _from_twin(self, request: Request) -> Iterator[tuple[slice, list[int], Floats, Readout]]:
+    def _from_twin(self, request: Request) -> Iterator[tuple[Ints, list[int], Floats, Readout]]:
         # Imported here because it loads numba, which a billed device never needs.
         from qlego_core.simulator.backend import Simulator
 
@@ -156,31 +163,32 @@ class RemoteBackend(Backend):
         read = replace(circuit, observables=self._to_read(circuit.observables))
         values = Simulator().run(replace(request, circuit=read, noise=noise))
         columns = list(range(len(circuit.observables)))
-        yield slice(None), columns, values, readout_of(noise, circuit.qubits)
+        yield np.arange(len(values)), columns, values, readout_of(noise, circuit.qubits)
 
-    def _from_jobs(self, request: Request) -> Iterator[tuple[slice, list[int], Floats, Readout]]:
+    def _from_jobs(self, request: Request) -> Iterator[tuple[Ints, list[int], Floats, Readout]]:
         circuit, device = request.circuit, self.device(request.circuit)
         columns = circuit.bases()
         split = _split(request, device)
         results = self._execute(device, [job for _, job in split]) if split else ()
-        for (rows, job), (bits, readout) in zip(split, results, strict=True):
+        for (rows, job), pieces in zip(split, results, strict=True):
             read = self._to_read([circuit.observables[column] for column in columns[job.basis]])
-            yield rows, columns[job.basis], expectations(bits, read), readout
+            for within, bits, readout in pieces:
+                yield rows.start + within, columns[job.basis], expectations(bits, read), readout
 
-    def _execute(
-        self, device: Device, jobs: list[Job]
-    ) -> Iterator[tuple[Sequence[Array], Readout]]:
+    def _execute(self, device: Device, jobs: list[Job]) -> Iterator[list[Piece]]:
         if device.runs == "service" and self._dispatcher is None:
             raise QlegoError(
                 f"{device.name} is billed, and no cap was given, so nothing was sent. Give "
-                "--max-usd or --max-qpu-seconds (backend.max_usd, backend.max_qpu_seconds)."
+                f"{setting('max_usd')} or {setting('max_qpu_seconds')}."
             )
         circuit = jobs[0].circuit
         readout = readout_of(self.calibration(circuit, jobs[0].noise), circuit.qubits)
         if self._mitigation:
             check_mitigable(readout)
         if self._dispatcher is None:
-            return ((self.simulate(job), readout) for job in jobs)
+            return (
+                [Piece(np.arange(len(job.angles)), self.simulate(job), readout)] for job in jobs
+            )
         return iter(self._dispatcher.run(device, jobs, readout))
 
     def _to_read(self, observables: Sequence[Pauli]) -> tuple[Pauli, ...]:
@@ -191,13 +199,14 @@ class RemoteBackend(Backend):
         if circuit.qubits > device.qubits:
             raise QlegoError(
                 f"The circuit has {circuit.qubits} qubits, and {device.name} takes at most "
-                f"{device.qubits}. Lower --qubits, or choose another backend.device."
+                f"{device.qubits}. Lower {setting('qubits')}, or choose another backend.device."
             )
         most = min(device.max_shots, device.shots_per_job)
         if shots is None or not device.min_shots <= shots <= most:
             given = "exact values" if shots is None else f"{shots:,}"
             raise QlegoError(
-                f"{device.name} takes --shots from {device.min_shots:,} to {most:,}, not {given}."
+                f"{device.name} takes {setting('shots')} from {device.min_shots:,} to {most:,}, "
+                f"not {given}."
             )
         return device
 
@@ -207,15 +216,11 @@ def _as_sent(circuit: Circuit) -> Circuit:
     return Circuit(circuit.qubits, circuit.unshared.gates)
 
 
-def _rows_per_job(device: Device, shots: int) -> int:
-    return max(1, min(device.circuits_per_job, device.shots_per_job // shots))
-
-
 def _split(request: Request, device: Device) -> list[tuple[slice, Job]]:
     """The request as jobs within the device's limits, each with the rows that it covers."""
     assert request.shots is not None
     circuit, angles = _as_sent(request.circuit), request.angles()
-    size = _rows_per_job(device, request.shots)
+    size = rows_per_job(device, request.shots)
     pieces = [
         (basis, slice(start, start + size))
         for basis in request.circuit.bases()
@@ -230,26 +235,3 @@ def _split(request: Request, device: Device) -> list[tuple[slice, Job]]:
         (rows, replace(whole, basis=basis, angles=angles[rows], seed=int(seed)))
         for (basis, rows), seed in zip(pieces, seeds, strict=True)
     ]
-
-
-def _check_budget(device: Device, budget: Budget, cost: Cost) -> None:
-    if budget == Budget():
-        flags = "--max-usd or --max-qpu-seconds" if _by_time(device.rates) else "--max-usd"
-        raise QlegoError(
-            f"{device.name} is billed, and this would cost about {cost}. Nothing was sent. "
-            f"To allow it, give a cap with {flags}; --dry-run shows the estimate."
-        )
-    if budget.max_qpu_seconds is not None and not _by_time(device.rates):
-        raise QlegoError(
-            f"{device.name} is billed by the job and the shot, so --max-qpu-seconds would cap "
-            f"nothing. Give --max-usd instead: this would cost about {cost}."
-        )
-    if cap := broken_cap(budget, cost):
-        raise QlegoError(
-            f"This would cost about {cost} on {device.name}, which is over {cap}. Nothing was "
-            "sent. Raise the cap, or spend less with --gradient offline, --limit or --shots."
-        )
-
-
-def _by_time(rates: Rates) -> bool:
-    return bool(rates.seconds_per_job or rates.seconds_per_shot)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
 
 # Sums of prices carry rounding error, which must not break a cap that equals the estimate.
 _SLACK = 1 + 1e-9
@@ -67,7 +68,10 @@ def price(rates: Rates, jobs: int, shots: int, seconds: float | None = None) -> 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What some work will send and cost. `shots` is the total, and `rates` is in words."""
+    """What some work will send and cost. `shots` is the total, and `rates` is in words.
+
+    Where a service stops a job at the cap, the cap must be above the price by the margin.
+    """
 
     circuits: int
     shots: int
@@ -75,6 +79,8 @@ class Estimate:
     qpu_seconds: float
     usd: float
     rates: str
+    margin_seconds: float = 0.0
+    margin_usd: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -85,18 +91,22 @@ class Budget:
     max_qpu_seconds: float | None = None
 
     def __post_init__(self) -> None:
-        for flag, cap in (("--max-usd", self.max_usd), ("--max-qpu-seconds", self.max_qpu_seconds)):
+        for name, cap in (("max_usd", self.max_usd), ("max_qpu_seconds", self.max_qpu_seconds)):
             if cap is not None and not 0 <= cap < math.inf:
-                raise QlegoError(f"{flag} must be a finite number, 0 or more, not {cap}.")
+                raise QlegoError(f"{setting(name)} must be a finite number, 0 or more, not {cap}.")
 
 
 def broken_cap(budget: Budget, cost: Cost) -> str | None:
     """The cap that `cost` is over, as it is typed."""
     if budget.max_usd is not None and cost.usd > budget.max_usd * _SLACK:
-        return f"--max-usd {budget.max_usd:g}"
+        return _as_typed("max_usd", budget.max_usd)
     if budget.max_qpu_seconds is not None and cost.qpu_seconds > budget.max_qpu_seconds * _SLACK:
-        return f"--max-qpu-seconds {budget.max_qpu_seconds:g}"
+        return _as_typed("max_qpu_seconds", budget.max_qpu_seconds)
     return None
+
+
+def _as_typed(name: str, cap: float) -> str:
+    return setting(name, int(cap) if cap == int(cap) else cap)
 
 
 def headroom(budget: Budget, spent: Cost, forecast: Cost) -> float:

@@ -1,19 +1,25 @@
 """Getting jobs through a billed service exactly once, within the cap."""
 
-import hashlib
 import math
 import time
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, repeat
+from typing import NamedTuple
 
-from qlego_core._util.arrays import Array
+import numpy as np
+
+from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.remote.cost import Budget, Cost, broken_cap, headroom, price, total
+from qlego_core._util.wording import setting
+from qlego_core.remote.cost import Cost
+from qlego_core.remote.identity import job_key, released_job_key
 from qlego_core.remote.journal import Entry, Journal
+from qlego_core.remote.ledger import CARRY_ON, Ledger
 from qlego_core.remote.observables import Readout
+from qlego_core.remote.pricing import job_cost
 from qlego_core.remote.service import Device, Job, NoReply, Outcome, RateLimited, Service
 
 # Seconds between tries. IBM takes about five jobs a minute, so backing off must outlast a minute.
@@ -22,73 +28,108 @@ SEARCH_PAUSES = (0, 1, 2, 4, 8, 15)
 POLL_PAUSES = (0.2, 0.5, 1, 1, 2, 2, 5, 5, 10)
 MAX_SILENT_POLLS = 60
 
-_CARRY_ON = (
-    "To carry on, use `qlego resume` with the cap, or repeat an `evaluate` or `predict`: "
-    "no job is sent twice."
-)
+
+class Piece(NamedTuple):
+    """The bits of some rows of a job, and the readout calibration when they were sent."""
+
+    rows: Ints
+    bits: Sequence[Array]
+    readout: Readout
+
+
+@dataclass(eq=False)
+class _Attempt:
+    """`job` has those `rows` of the job asked for that no earlier attempt has measured."""
+
+    job: Job
+    rows: Ints
+    entry: Entry
+
+
+class _Failed(QlegoError):
+    pass
 
 
 @dataclass(frozen=True)
 class Dispatcher:
     service: Service
     journal: Journal
-    budget: Budget
+    ledger: Ledger
     progress: Progress
     timeout: float | None
 
-    def run(
-        self, device: Device, jobs: Sequence[Job], readout: Readout
-    ) -> list[tuple[list[Array], Readout]]:
-        """Each job's bits, and the readout calibration when it was sent.
-
-        All are sent before any is awaited, so that they queue together.
-        """
+    def run(self, device: Device, jobs: Sequence[Job], readout: Readout) -> list[list[Piece]]:
+        """The pieces of each job. All are sent before any is awaited, to queue together."""
         with self.journal.locked():
-            attempts = [(job, self._attempt(device, job, readout)) for job in jobs]
-            # The lock is held until the last is sent, so this check holds before each of them.
-            new = total(_cost(device, job) for job, entry in attempts if entry.state == "sending")
-            allowance = self._allowance(new)
-            sent = [
-                (job, self._send(job, entry, allowance) if entry.state == "sending" else entry)
-                for job, entry in attempts
-            ]
-        return [(self._bits(device, job, entry), entry.readout) for job, entry in sent]
+            each = [self._attempts(device, job, readout) for job in jobs]
+            attempts = [attempt for some in each for attempt in some]
+            self.ledger.reached([attempt.entry for attempt in attempts])
+            if new := [attempt for attempt in attempts if attempt.entry.state == "sending"]:
+                self.service.check_open()
+                self._resolve_orphans(device)
+                # The lock is held until the last is sent, so the shares hold for each of them.
+                shares = self.ledger.admit(device, [attempt.entry for attempt in new])
+                for attempt, (entry, seconds) in zip(new, shares, strict=True):
+                    attempt.entry = self._send(attempt.job, entry, seconds)
+        pieces, failures = [], []
+        for some in each:
+            try:
+                pieces.append([self._piece(device, attempt) for attempt in some])
+            except _Failed as failure:
+                # The others are collected first, so that one resume mends every failure.
+                failures.append(failure)
+        if failures:
+            more = f" Failed jobs besides: {len(failures) - 1}." if len(failures) > 1 else ""
+            raise QlegoError(f"{failures[0]}{more}")
+        return pieces
+
+    def _attempts(self, device: Device, job: Job, readout: Readout) -> list[_Attempt]:
+        found, rows = [], np.arange(len(job.angles))
+        while True:
+            entry = self._attempt(device, job, readout)
+            found.append(_Attempt(job, rows, entry))
+            if entry.state != "partial":
+                return found
+            missing = np.equal(entry.returned, 0)
+            job, rows = replace(job, angles=job.angles[missing]), rows[missing]
 
     def _attempt(self, device: Device, job: Job, readout: Readout) -> Entry:
-        """The attempt that the service has and that hasn't failed, or else one to be sent."""
+        """The attempt that the service has and that gives bits, or else one to be sent."""
         fresh = _new_entry(device, job, readout)
-        last = self.journal.latest(fresh.key, job.angles)
+        last = self.journal.latest((fresh.key, released_job_key(device, job)), job.angles)
+        if last and last.state == "failed" and last.retryable is None:
+            # Version 1 gave up a whole job for one circuit, and may have overpriced it.
+            last = self._conclude(device, job, last, self._wait(job, last))
+        if last and last.retryable is False:
+            raise QlegoError(
+                f"{last.device} says that job {last.id} would fail again, so nothing was sent. "
+                f"Change the circuit or the device. Another {setting('seed')} buys all its "
+                "circuits anew."
+            )
         if last is None or last.state == "failed":
             return fresh
-        if last.state in ("sent", "done"):
+        if last.id:
             return last
         # A job that was given up as lost may have surfaced since.
         if found := self._search(last, SEARCH_PAUSES if last.state == "sending" else (0,)):
             return found
         self.journal.record(last, state="unsent")
         # With the same tag, a service that takes it as an idempotency token drops a double.
-        return fresh.model_copy(update={"tag": last.tag, "time": last.time})
+        return fresh.model_copy(update={"key": last.key, "tag": last.tag, "time": last.time})
 
-    def _allowance(self, forecast: Cost) -> float:
-        """How many times their forecast the new jobs may take. Refuses them if they don't fit."""
-        spent = self.journal.spent()
-        if any(forecast) and (cap := broken_cap(self.budget, total([spent, forecast]))):
-            raise QlegoError(
-                f"The next jobs would cost {forecast}, on top of the {spent} in "
-                f"{self.journal.path}. That is over {cap}, so they were not sent. "
-                f"Give a higher cap. {_CARRY_ON}"
-            )
-        return headroom(self.budget, spent, forecast)
+    def _resolve_orphans(self, device: Device) -> None:
+        """Find out about other jobs whose sender died, since each holds its share of the cap."""
+        for entry in self.journal.entries():
+            lost = entry.state == "sending" and entry.limit and entry.device == device.name
+            if lost and not self._search(entry, SEARCH_PAUSES):
+                self.journal.record(entry, state="unsent")
 
-    def _send(self, job: Job, entry: Entry, allowance: float) -> Entry:
-        share = entry.qpu_seconds * allowance
+    def _send(self, job: Job, entry: Entry, max_seconds: float | None) -> Entry:
         self.journal.save_angles(entry, job.angles)
         for pause in BACKOFF_PAUSES:
             self.journal.record(entry)
             try:
-                job_id = self.service.submit(
-                    job, entry.tag, share if 0 < share < math.inf else None
-                )
+                job_id = self.service.submit(job, entry.tag, max_seconds)
             except RateLimited:
                 self.journal.record(entry, state="unsent")
                 self.progress.note(
@@ -100,14 +141,14 @@ class Dispatcher:
                     return found
                 raise QlegoError(
                     f"{entry.device} didn't answer when a job was sent ({error}), and doesn't "
-                    f"list it. It may yet appear, so it was not sent again. {_CARRY_ON}"
+                    f"list it. It may yet appear, so it was not sent again. {CARRY_ON}"
                 ) from None
             except QlegoError:
                 self.journal.record(entry, state="unsent")
                 raise
             else:
                 return self.journal.record(entry, state="sent", id=job_id)
-        raise QlegoError(f"{entry.device} keeps turning jobs away as too many. {_CARRY_ON}")
+        raise QlegoError(f"{entry.device} keeps turning jobs away as too many. {CARRY_ON}")
 
     def _search(self, entry: Entry, pauses: Sequence[float]) -> Entry | None:
         """Look for a job whose reply was lost, several times, since listings lag."""
@@ -124,33 +165,49 @@ class Dispatcher:
         if trouble:
             raise QlegoError(
                 f"{entry.device} can't say if it has the job tagged {entry.tag} ({trouble}), "
-                f"so it was not sent again. {_CARRY_ON}"
+                f"so it was not sent again. {CARRY_ON}"
             )
         return None
 
-    def _bits(self, device: Device, job: Job, entry: Entry) -> list[Array]:
-        if (stored := self.journal.load_bits(entry, job.circuit.qubits)) is not None:
-            return stored
+    def _piece(self, device: Device, attempt: _Attempt) -> Piece:
+        job, entry = attempt.job, attempt.entry
+        bits = self.journal.load_bits(entry, job.circuit.qubits) or self._collect(
+            device, job, entry
+        )
+        measured = [row for row, shots in enumerate(bits) if len(shots)]
+        return Piece(attempt.rows[measured], [bits[row] for row in measured], entry.readout)
+
+    def _collect(self, device: Device, job: Job, entry: Entry) -> Sequence[Array]:
         outcome = self._wait(job, entry)
-        failure = outcome.failure or _misfit(job, outcome.bits)
-        billed = price(device.rates, 1, entry.circuits * entry.shots, outcome.seconds)
-        if not failure:
-            self.journal.save_bits(entry, outcome.bits)
         with self.journal.locked():
-            state, returned = "failed" if failure else "done", [len(row) for row in outcome.bits]
-            self.journal.record(entry, state=state, returned=returned, **billed._asdict())
-        if failure:
-            raise QlegoError(
-                f"Job {entry.id} on {entry.device} failed: {failure.rstrip('.')}. It counts as "
-                f"{billed} against the cap. `qlego resume` with the cap, or repeating an "
-                "`evaluate` or `predict`, sends it again and keeps the other jobs."
-            )
-        if min(returned) < job.shots:
+            ended = self._conclude(device, job, entry, outcome)
+        # A partial job is collected again only if its bits were lost, and its rest is on its way.
+        known = entry.state == ended.state == "partial" and entry.returned == ended.returned
+        if ended.state != "done" and not known:
+            raise _Failed(_failure_words(ended, outcome.failure or _misfit(job, outcome.bits)))
+        if (fewest := min(filter(None, ended.returned))) < job.shots:
             self.progress.warn(
-                f"Job {entry.id} returned as few as {min(returned):,} of a circuit's "
+                f"Job {entry.id} returned as few as {fewest:,} of a circuit's "
                 f"{job.shots:,} shots. Its values are means over those that came back."
             )
-        return list(outcome.bits)
+        return outcome.bits
+
+    def _conclude(self, device: Device, job: Job, entry: Entry, outcome: Outcome) -> Entry:
+        """Record how a job ended, with its bits and its price."""
+        returned = [len(row) for row in outcome.bits]
+        fits = len(returned) == len(job.angles) and all(
+            row.shape[1:] == (job.circuit.qubits,) for row in outcome.bits if len(row)
+        )
+        state = "failed"
+        if fits and any(returned) and not (all(returned) and outcome.failure):
+            state = "done" if all(returned) else "partial"
+            self.journal.save_bits(entry, outcome.bits)
+        changes = {"state": state, "returned": returned, "retryable": outcome.retryable}
+        if outcome.seconds is None and device.stops_jobs:
+            return self.journal.record(entry, **changes)
+        circuits = entry.circuits if outcome.circuits_billed is None else outcome.circuits_billed
+        cost = job_cost(device, circuits, entry.shots, outcome.seconds) if circuits else Cost()
+        return self.journal.record(entry, **changes, **cost._asdict(), billed=True, limit=None)
 
     def _wait(self, job: Job, entry: Entry) -> Outcome:
         assert entry.id is not None
@@ -164,7 +221,7 @@ class Dispatcher:
                 if silent == MAX_SILENT_POLLS:
                     raise QlegoError(
                         f"{entry.device} has stopped answering about job {entry.id} ({error}). "
-                        f"{_CARRY_ON}"
+                        f"{CARRY_ON}"
                     ) from None
             if outcome:
                 return outcome
@@ -176,26 +233,14 @@ class Dispatcher:
                 )
             time.sleep(pause)
         raise QlegoError(
-            f"Job {entry.id} on {entry.device} hasn't finished within backend.timeout="
-            f"{self.timeout:g} seconds. It keeps its place in the queue. {_CARRY_ON}"
+            f"Job {entry.id} on {entry.device} hasn't finished within {setting('backend.timeout')}="
+            f"{self.timeout:g} seconds. It keeps its place in the queue. {CARRY_ON}"
         )
-
-
-def _key(device: Device, job: Job) -> str:
-    # Journals hold these hashes for ever: a change here would make old jobs be paid for again.
-    noise = job.noise if job.noise else None
-    content = (device.name, device.settings, job.circuit.digest, job.basis, noise, job.shots)
-    words = " ".join(map(str, (*content, job.seed, len(job.angles))))
-    return hashlib.sha256(words.encode()).hexdigest()
-
-
-def _cost(device: Device, job: Job) -> Cost:
-    return price(device.rates, 1, len(job.angles) * job.shots)
 
 
 def _new_entry(device: Device, job: Job, readout: Readout) -> Entry:
     return Entry(
-        key=_key(device, job),
+        key=job_key(device, job),
         tag=f"qlego-{uuid.uuid4().hex}",
         state="sending",
         device=device.name,
@@ -203,12 +248,23 @@ def _new_entry(device: Device, job: Job, readout: Readout) -> Entry:
         circuits=len(job.angles),
         shots=job.shots,
         readout=list(readout),
-        **_cost(device, job)._asdict(),
+        **job_cost(device, len(job.angles), job.shots)._asdict(),
     )
 
 
-def _misfit(job: Job, bits: Sequence[Array]) -> str | None:
+def _misfit(job: Job, bits: Sequence[Array]) -> str:
     whole = sum(len(row) > 0 and row.shape[1:] == (job.circuit.qubits,) for row in bits)
-    if whole == len(bits) == len(job.angles):
-        return None
     return f"it returned measurements of {whole} circuits, for the {len(job.angles)} sent"
+
+
+def _failure_words(entry: Entry, reason: str) -> str:
+    counts = f"It counts as {entry.cost} against the cap"
+    again = "it again and keeps the other jobs"
+    if entry.state == "partial":
+        again = f"only the {entry.returned.count(0)} that failed, and keeps the other circuits"
+    advice = f"`qlego resume` with the cap, or repeating an `evaluate` or `predict`, sends {again}."
+    return (
+        f"Job {entry.id} on {entry.device} failed: {reason.rstrip('.')}. "
+        f"{counts}{'' if entry.billed else ', until its bill is known'}. "
+        + (advice if entry.retryable else "The service says that it would fail again.")
+    )

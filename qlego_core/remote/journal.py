@@ -25,7 +25,7 @@ from qlego_core._util.storage import write_atomic
 from qlego_core.circuit.noise import Noise
 from qlego_core.remote.cost import Cost, total
 
-VERSION = 1
+VERSION = 2
 
 # A run resumed with other threads, or on another machine, repeats its angles only to rounding.
 ANGLE_TOLERANCE = 1e-5
@@ -37,13 +37,15 @@ class Entry(BaseModel, frozen=True):
     """One attempt at a job. `key` hashes all of the job but its angles; `tag` marks the attempt.
 
     "sending" may or may not have reached the service; "unsent" was refused, or sought in
-    vain. The cost is the forecast until the service reports its own. `readout` is the calibration
-    at the time, and `returned` the number of shots that came back for each circuit.
+    vain; "partial" failed for the circuits that have no shots. The cost is the forecast until it is
+    `billed`, and `limit` is the most that it can come to till then. `readout` is the calibration at
+    the time, and `returned` the number of shots that came back for each circuit. Version 1 had no
+    `limit`, `billed` or `retryable`.
     """
 
     key: str
     tag: Annotated[str, Field(pattern=r"^[\w-]+$")]
-    state: Literal["sending", "unsent", "sent", "done", "failed"]
+    state: Literal["sending", "unsent", "sent", "done", "partial", "failed"]
     device: str
     time: float
     circuits: int
@@ -53,10 +55,16 @@ class Entry(BaseModel, frozen=True):
     readout: list[tuple[float, float]]
     id: str | None = None
     returned: list[int] = []
+    limit: tuple[Amount, Amount] | None = None
+    billed: bool = False
+    retryable: bool | None = None
 
     @property
     def cost(self) -> Cost:
-        return Cost() if self.state == "unsent" else Cost(self.qpu_seconds, self.usd)
+        """What it counts against the cap."""
+        if self.state == "unsent":
+            return Cost()
+        return Cost(*self.limit or (self.qpu_seconds, self.usd))
 
 
 class _Twin(BaseModel, frozen=True):
@@ -71,6 +79,13 @@ class _Header(BaseModel):
 _LINE: TypeAdapter[Entry | _Twin | _Header] = TypeAdapter(Entry | _Twin | _Header)
 
 
+def has_jobs(folder: Path) -> bool:
+    """Whether any job may have reached the service. Makes no journal where there is none."""
+    if not (folder / "journal.jsonl").exists():
+        return False
+    return any(entry.state != "unsent" for entry in Journal(folder).entries())
+
+
 class Journal:
     """Several processes may share one folder. Read and write only inside `locked()`."""
 
@@ -78,7 +93,7 @@ class Journal:
         folder.mkdir(parents=True, exist_ok=True)
         self.path = folder / "journal.jsonl"
         self._lock = FileLock(folder / "journal.lock")
-        self._read = 0
+        self._read = self._version = 0
         self._attempts: dict[str, Entry] = {}
         self._tags: dict[str, list[str]] = {}
         self._twins: dict[str, Noise] = {}
@@ -95,15 +110,18 @@ class Journal:
             self._catch_up()
             yield
 
-    def latest(self, key: str, angles: Floats) -> Entry | None:
-        """The last attempt at this job."""
-        for tag in reversed(self._tags.get(key, [])):
+    def latest(self, keys: Sequence[str], angles: Floats) -> Entry | None:
+        """The last attempt at this job, under any of its keys, the newest of which comes first."""
+        for tag in (tag for key in keys for tag in reversed(self._tags.get(key, []))):
             sent = self._load(tag, "angles")
             if sent is None or sent.shape != angles.shape:
                 raise self._damaged(f"{tag}.angles.npy can't be read")
             if np.allclose(sent, angles, rtol=0, atol=ANGLE_TOLERANCE):
                 return self._attempts[tag]
         return None
+
+    def entries(self) -> list[Entry]:
+        return list(self._attempts.values())
 
     def spent(self) -> Cost:
         """The cost of every job that the service has, or may have."""
@@ -114,8 +132,9 @@ class Journal:
         self._append(changed)
         return changed
 
-    def twin(self, name: str, calibrate: Callable[[], Noise]) -> Noise:
-        """The noise first recorded under `name`, so that a resumed run trains on the same twin."""
+    def twin(self, names: Sequence[str], calibrate: Callable[[], Noise]) -> Noise:
+        """The noise first recorded by any name, so that a resumed run trains on the same twin."""
+        name = next((name for name in names if name in self._twins), names[0])
         if name not in self._twins:
             self._append(_Twin(twin=name, noise=calibrate()))
         return self._twins[name]
@@ -124,11 +143,12 @@ class Journal:
         self._save(entry.tag, "angles", angles)
 
     def save_bits(self, entry: Entry, bits: Sequence[Array]) -> None:
-        self._save(entry.tag, "bits", np.packbits(np.concatenate(bits).astype(bool), axis=1))
+        shots = np.concatenate([row for row in bits if len(row)]).astype(bool)
+        self._save(entry.tag, "bits", np.packbits(shots, axis=1))
 
     def load_bits(self, entry: Entry, qubits: int) -> list[Array] | None:
         """What the job measured, or None if that must be fetched from the service."""
-        packed = self._load(entry.tag, "bits") if entry.state == "done" else None
+        packed = self._load(entry.tag, "bits") if entry.state in ("done", "partial") else None
         if packed is None:
             return None
         bits = np.unpackbits(packed, axis=1, count=qubits)
@@ -152,6 +172,9 @@ class Journal:
         )
 
     def _append(self, line: BaseModel) -> None:
+        if self._version < VERSION and not isinstance(line, _Header):
+            # An older qlego would misread what follows, and now says to upgrade.
+            self._append(_Header(journal_version=VERSION))
         with self.path.open("r+b") as file:
             # Anything past the last whole line was cut short by a kill, and never acted on.
             file.seek(self._read)
@@ -185,3 +208,5 @@ class Journal:
                 f"The journal {self.path} has version {record.journal_version}, and this qlego "
                 f"reads up to {VERSION}. Upgrade qlego."
             )
+        else:
+            self._version = record.journal_version

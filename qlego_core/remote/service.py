@@ -1,7 +1,7 @@
 """What a remote backend tells the core about its device, and how the core talks to its service."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -12,6 +12,10 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.remote.cost import Rates
 
 
+def _once(shots: int) -> tuple[int, int]:
+    return 1, shots
+
+
 @dataclass(frozen=True, kw_only=True)
 class Device:
     """Where a circuit would run, within what limits, and at what price.
@@ -20,6 +24,10 @@ class Device:
     for qlego's simulator with the backend's `calibration`. The last two are free; their `rates`,
     if any, are those of the device that they imitate. `executed_on` is printed with results.
     `settings` names whatever else changes a job's result, so that the journal tells jobs apart.
+
+    `repeats` gives, for a circuit's shots, the variants of it that the service runs and the shots
+    of each, as under twirling. `rates.seconds_per_job` is billed again for each `circuits_per_load`
+    variants. `stops_jobs` says that the service stops a job at its `max_seconds` and bills it.
     """
 
     name: str
@@ -32,6 +40,9 @@ class Device:
     max_shots: int = MAX_SHOTS
     circuits_per_job: int = 10_000
     shots_per_job: int = 10_000_000
+    repeats: Callable[[int], tuple[int, int]] = _once
+    circuits_per_load: int | None = None
+    stops_jobs: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -54,12 +65,18 @@ class Outcome:
     """How a job ended: with `bits`, or with the reason for its `failure`.
 
     `bits` has one (shots, qubits) array of 0 and 1 for each row, with qubit 0 first. `seconds` is
-    the time billed, if the service says.
+    the time billed, if the service says, and `circuits_billed` is given if not all were. With none,
+    the job is free.
+
+    A failure may come with `bits` in which only the failed rows are empty. The others are then
+    kept. It is not `retryable` if the service says that it would fail again.
     """
 
     bits: Sequence[Array] = ()
     failure: str | None = None
     seconds: float | None = None
+    circuits_billed: int | None = None
+    retryable: bool = True
 
 
 class RateLimited(Exception):
@@ -91,3 +108,10 @@ class Service(ABC):
     @abstractmethod
     def collect(self, job: Job, job_id: str) -> Outcome | None:
         """The outcome, or None while the job is queued or running. Doesn't wait."""
+
+    def billed_seconds(self, job_id: str) -> float | None:
+        """The job's final bill, or None until there is one. For a device that `stops_jobs`."""
+        return None
+
+    def check_open(self) -> None:  # noqa: B027
+        """Raise a `QlegoError` if the device takes no new jobs. Those it has can be collected."""

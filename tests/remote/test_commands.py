@@ -143,6 +143,6 @@ def test_the_python_api_is_capped_and_journalled_too(cloud):
     model.set_params(options={"backend.max_usd": 40})
     for _ in range(2):
         model.fit(x, y).predict(x)
-    with pytest.raises(QlegoError, match="over --max-usd 40"):
+    with pytest.raises(QlegoError, match=r"over .*max_usd.: 40}"):
         model.predict(x + 1)
     assert len(cloud.jobs) == 1

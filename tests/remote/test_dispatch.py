@@ -130,7 +130,7 @@ def test_only_the_failed_job_is_sent_again_and_both_count(outcome, tmp_path):
     cloud.collects = [outcome]
     with pytest.raises(QlegoError, match="Job 0 on qpu failed"):
         bits(cloud, tmp_path)
-    with pytest.raises(QlegoError, match="over --max-usd 5"):
+    with pytest.raises(QlegoError, match=r"over .*max_usd.: 5}"):
         bits(cloud, tmp_path, budget=Budget(5))
     assert bits(cloud, tmp_path, budget=Budget(7)) == PATTERN
     assert [len(job.angles) for job in cloud.jobs] == [3, 2, 3]
@@ -149,7 +149,7 @@ def test_the_cap_survives_a_restart_and_counts_the_time_really_billed(tmp_path):
     cloud.seconds = 4
     for seed in (1, 2):
         measure(cloud, tmp_path, flips([1], seed), budget)
-    with pytest.raises(QlegoError, match=r"8\.0 QPU seconds.*over --max-qpu-seconds 10"):
+    with pytest.raises(QlegoError, match=r"8\.0 QPU seconds.*over .*max_qpu_seconds.: 10}"):
         measure(cloud, tmp_path, flips([1], 3), budget)
     assert cloud.allowances == pytest.approx([10, 6])
     assert measure(cloud, tmp_path, flips([1], 2), budget).raw.tolist() == [[-1]]
@@ -173,11 +173,11 @@ def test_workers_that_share_a_journal_share_its_jobs_and_its_cap(tmp_path):
 @pytest.mark.parametrize(
     ("limits", "budget", "words"),
     [
-        ({}, Budget(), "give a cap with --max-usd or --max-qpu-seconds"),
-        ({}, Budget(2.49), "over --max-usd 2.49"),
-        ({}, Budget(100, 0), "over --max-qpu-seconds 0"),
+        ({}, Budget(), "give a cap with backend.max_usd or backend.max_qpu_seconds"),
+        ({}, Budget(2.49), "over .*max_usd.: 2.49}"),
+        ({}, Budget(100, 0), "over .*max_qpu_seconds.: 0}"),
         ({"rates": Rates(usd_per_job=0.3)}, Budget(None, 60), "would cap nothing"),
-        ({"min_shots": 500}, Budget(100), "--shots from 500"),
+        ({"min_shots": 500}, Budget(100), "shots= from 500"),
         ({"shots_per_job": 99}, Budget(100), "to 99, not 100"),
     ],
 )
@@ -190,7 +190,7 @@ def test_what_is_not_allowed_sends_nothing(limits, budget, words, tmp_path):
 
 @pytest.mark.parametrize("cap", [-1, float("nan"), float("inf")])
 def test_a_cap_is_a_finite_amount(cap):
-    with pytest.raises(QlegoError, match="--max-usd must be"):
+    with pytest.raises(QlegoError, match="max_usd must be"):
         Budget(cap)
 
 
@@ -233,7 +233,7 @@ def test_a_line_cut_short_or_lost_bits_cost_nothing(tmp_path):
         ("journal.jsonl", b"nonsense\n", "damaged"),
         ("journal.jsonl", b"", "damaged"),
         ("*.angles.npy", b"", "damaged"),
-        ("journal.jsonl", b'{"journal_version": 2}\n', "Upgrade qlego"),
+        ("journal.jsonl", b'{"journal_version": 3}\n', "Upgrade qlego"),
     ],
 )
 def test_an_unreadable_journal_stops_all_spending(pattern, content, words, tmp_path):

@@ -55,6 +55,9 @@ class Aws:
 
     `before` and `after` hold, for each operation, the refusals to answer its next calls with,
     before or after it takes effect. `status` is what every task reports.
+
+    Each new task takes the next of `fates`: its own status, and what befalls some of its circuits,
+    by their number. That is "retryable", "final" or "cancelled".
     """
 
     def __init__(self):
@@ -62,7 +65,7 @@ class Aws:
         self.before, self.after = defaultdict(list), defaultdict(list)
         self.tasks, self.files, self.calls = [], {}, []
         self.status, self.unlisted = "COMPLETED", False
-        self.milliseconds = 2
+        self.milliseconds, self.fates = 2, []
         self.on_create = lambda: None
         self.lock = threading.Lock()
 
@@ -118,6 +121,7 @@ class Aws:
         }
         self.tasks.append(task)
         self._store(task, action, sent["shots"] // circuits)
+        self._spoil(task, *(self.fates.pop(0) if self.fates else ()))
         self.on_create()
         return {"quantumTaskArn": task["quantumTaskArn"]}
 
@@ -163,6 +167,24 @@ class Aws:
         weights = state.probabilities / state.probabilities.sum()
         outcomes = random.choice(len(weights), shots, p=weights)
         return np.array(np.unravel_index(outcomes, [2] * len(touched))).T
+
+    def _spoil(self, task, status=None, circuits=None):
+        task |= {"status": status} if status else {}
+        task["ran"] = list(range(task["circuits"]))
+        folder = f"/{task['outputS3Bucket']}/{task['outputS3Directory']}/"
+        if status in ("FAILED", "CANCELLED") and not circuits:
+            self.files = {k: file for k, file in self.files.items() if not k.startswith(folder)}
+            task["ran"] = []
+        for row, fate in (circuits or {}).items():
+            if self.files.pop(name := f"{folder}programs/0/executables/{row}.json", None):
+                task["ran"].remove(row)
+                why = {"failureReason": "Device error", "category": "DEVICE"}
+                failure = document(
+                    "task_result.program_set_executable_failure",
+                    inputsIndex=row,
+                    failureMetadata=why | {"retryable": fate == "retryable"},
+                )
+                self.files |= {} if fate == "cancelled" else {name: failure}
 
     def _validate(self, sent, action, circuits, region):
         arn = sent["deviceArn"]

@@ -71,7 +71,7 @@ def test_a_simulator_counts_its_real_time_against_the_cap(aws, authorised):
     aws.milliseconds = 60_000
     backend = authorised(rows(1), "sv1", cap=0.076)
     backend.run(rows(1))
-    with pytest.raises(QlegoError, match=r"60.0 QPU seconds.*over --max-usd 0.076"):
+    with pytest.raises(QlegoError, match=r"60.0 QPU seconds.*over .*max_usd.: 0.076}"):
         backend.run(rows(1, shots=101))
     assert len(aws.tasks) == 1
 
@@ -110,7 +110,7 @@ def test_a_higher_listed_price_cannot_break_the_cap(aws, authorised):
     aws.capabilities = {"service": {"shotsRange": [1, 20_000], "deviceCost": cost}}
     with pytest.warns(QlegoWarning, match="usd_per_shot=0.5"):
         backend = authorised(rows(1), cap=1.0)
-    with pytest.raises(QlegoError, match=r"\$50.30.*over --max-usd 1"):
+    with pytest.raises(QlegoError, match=r"\$50.30.*over .*max_usd.: 1}"):
         backend.run(rows(1))
     assert aws.tasks == []
 

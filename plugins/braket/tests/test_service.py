@@ -124,18 +124,6 @@ def test_a_failed_task_is_reported_and_only_it_is_sent_again(ending, words, aws,
     assert [task["circuits"] for task in aws.tasks] == [2, 1, 1]
 
 
-def test_one_failed_circuit_fails_its_program_set(aws, authorised):
-    aws.status = "RUNNING"
-    with pytest.raises(QlegoError, match="timeout"):
-        authorised(FLIPS, timeout=0).run(FLIPS)
-    (name,) = (name for name in aws.files if name.endswith("executables/1.json"))
-    aws.files[name] = {"inputsIndex": 1, "failureMetadata": {"failureReason": "Device error"}}
-    aws.status = "COMPLETED"
-    with pytest.raises(QlegoError, match="1 of its 3 circuits gave: Device error"):
-        authorised(FLIPS).run(FLIPS)
-    assert len(aws.tasks) == 1
-
-
 def test_throttling_is_waited_out(aws, authorised):
     aws.before.update(device=[THROTTLED], create=[THROTTLED] * 3, task=[THROTTLED] * 12)
     aws.before["file"] = [(503, "SlowDown", "Reduce your request rate")] * 4

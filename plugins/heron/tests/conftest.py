@@ -70,3 +70,11 @@ def trained(qlego, assemble, tmp_path_factory):
 @pytest.fixture
 def run(trained, tmp_path):
     return shutil.copytree(trained["run"], tmp_path / "run")
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    """The pauses that were asked for, none of which is waited."""
+    asked = []
+    monkeypatch.setattr("time.sleep", asked.append)
+    return asked

@@ -20,6 +20,7 @@ from unittest import mock
 from urllib.parse import parse_qs, urlsplit
 
 import jwt
+import pytest
 import qiskit_ibm_runtime as runtime
 from qiskit_aer import AerSimulator
 from qiskit_aer.primitives import SamplerV2
@@ -30,6 +31,9 @@ INSTANCE = "crn:v1:bluemix:public:quantum-computing:us-east:a/account:secret-ins
 QUBITS = 8
 # No qubit of the stored snapshot has this error, so it shows where today's calibration is used.
 READOUT_ERROR = 0.04
+
+OLD_RUNTIME = tuple(map(int, runtime.__version__.split(".")[:2])) < (0, 48)
+needs_a_current_runtime = pytest.mark.skipif(OLD_RUNTIME, reason="it refuses real devices")
 
 
 def qlego_command():
@@ -78,6 +82,8 @@ class Received:
     shots: int
     result: str
     status: str
+    seconds: float = 2
+    pending: float = 0
 
 
 class Ibm(ThreadingHTTPServer):
@@ -85,12 +91,19 @@ class Ibm(ThreadingHTTPServer):
 
     An entry is the job's status, or 429 (turned away), 504 (accepted, with an error for a reply),
     "hang up" (accepted, with no reply) or "hold" (accepted, and no reply until `released`).
+
+    A job takes `seconds_billed`, or the next of `bills`, and is stopped at its time limit. Its
+    usage is pending for the first `pending` reads, and is then given in the `fields` named.
+    `troubles` maps a path to its next replies: an HTTP status, or "stall".
     """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.script, self.jobs, self.posts = [], [], []
-        self.seconds_billed, self.out_of_time = 2, False
+        self.seconds_billed, self.bills, self.out_of_time = 2, [], False
+        self.pending, self.fields, self.troubles = 0, ("seconds", "units"), {}
+        self.configuration, self.instances, self.billed_to = {}, [INSTANCE], []
+        self.on_accept = lambda: None
         self.holding, self.released = threading.Event(), threading.Event()
 
     def totals(self):
@@ -109,11 +122,21 @@ class Ibm(ThreadingHTTPServer):
             now = int(time.time())
             return 200, {"access_token": jwt.encode({"iat": now, "exp": now + 3600}, 32 * "s")}
         if path.endswith("/resources/search"):
-            item = {"crn": INSTANCE, "name": "open", "tags": [], "service_plan_unique_id": "plan"}
-            return 200, {"items": [item | {"doc": {"extensions": {"backends": ["ibm_fez"]}}}]}
+            item = {"tags": [], "service_plan_unique_id": "plan"}
+            item["doc"] = {"extensions": {"backends": ["ibm_fez"]}}
+            named = ({"crn": crn, "name": crn.split(":")[-3]} for crn in self.instances)
+            return 200, {"items": [item | names for names in named]}
         return self._submit(body) if path == "/jobs" else (404, {})
 
+    @property
+    def billed(self):
+        return sum(job.seconds for job in self.jobs)
+
     def get(self, path, query):
+        if trouble := (self.troubles.get(path) or [None]).pop(0):
+            if trouble == "stall":
+                self.released.wait()
+            return None if trouble == "stall" else (trouble, {})
         if match := re.fullmatch(r"/jobs/job(\d+)(/\w+)?", path):
             return self._about(int(match[1]), match[2])
         if path == "/jobs":
@@ -122,7 +145,7 @@ class Ibm(ThreadingHTTPServer):
         pages = {
             "/plan": {"metadata": {"pricing": {"type": "free"}}},
             "/backends": {"devices": [{"name": "ibm_fez"}]},
-            "/backends/ibm_fez/configuration": _small_fez()[0],
+            "/backends/ibm_fez/configuration": _small_fez()[0] | self.configuration,
             "/backends/ibm_fez/properties": _small_fez()[1],
             "/backends/ibm_fez/status": {"state": True, "status": "active"},
             "/instances/usage": {"usage_limit_reached": self.out_of_time},
@@ -136,7 +159,11 @@ class Ibm(ThreadingHTTPServer):
         body = json.loads(text)
         run = _run_executor if body["program_id"] == "executor" else _run_sampler
         status = fate if fate in ("Queued", "Failed", "Cancelled") else "Completed"
-        self.jobs.append(Received(body, *run(text), status))
+        seconds = self.bills.pop(0) if self.bills else self.seconds_billed
+        if seconds > body.get("cost", seconds):
+            seconds, status = body["cost"], "Cancelled - Ran too long"
+        self.jobs.append(Received(body, *run(text), status, seconds, self.pending))
+        self.on_accept()
         if fate == "hold":
             self.holding.set()
             self.released.wait()
@@ -152,15 +179,23 @@ class Ibm(ThreadingHTTPServer):
         if part == "/results":
             return 200, job.result if job.status == "Completed" else ""
         if part == "/metrics":
-            old = job.body["program_id"] == "sampler"
-            field = "quantum_seconds" if old else "qpu_charge_time_seconds"
-            return 200, {"usage": {field: self.seconds_billed}}
+            job.pending -= 1
+            seconds, status = (0, "pending") if job.pending >= 0 else (job.seconds, "complete")
+            usage = {"status": status}
+            if "seconds" in self.fields:
+                usage["qpu_charge_time_seconds"] = seconds
+            if "units" in self.fields:
+                usage |= {"value": seconds * 0.016667, "unit": "resource_units"}
+            return 200, {"usage": usage}
         reason = f"The fridge warmed up under {KEY}" if job.status == "Failed" else None
+        state = {"status": job.status, "reason": reason}
+        if job.status == "Cancelled - Ran too long":
+            state = {"status": "Cancelled", "reason": "RAN TOO LONG", "reason_code": 1305}
         return 200, {
             "id": f"job{number}",
             "backend": job.body["backend"],
             "program": {"id": job.body["program_id"]},
-            "state": {"status": job.status, "reason": reason},
+            "state": state,
         }
 
 
@@ -171,6 +206,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"])).decode()
+        if self.path.endswith("/jobs"):
+            self.server.billed_to.append(self.headers["Service-CRN"])
         self._reply(self.server.post(urlsplit(self.path).path.removeprefix("/api/v1"), body))
 
     def _reply(self, reply):

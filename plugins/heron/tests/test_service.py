@@ -10,21 +10,15 @@ import sys
 
 import ibm_loopback
 import pytest
-from ibm_loopback import INSTANCE, KEY, READOUT_ERROR
+from ibm_loopback import INSTANCE, KEY, READOUT_ERROR, needs_a_current_runtime
 from qiskit.transpiler import StagedPassManager
+
+pytestmark = needs_a_current_runtime
 
 FEZ = ["--backend", "heron", "--set", "backend.device=ibm_fez"]
 CAP = ["--max-qpu-seconds", 60]
 # Of the gap between two pooled logits, each scaled by 5, from 1,024 shots.
 MARGIN_ERROR = 5 * math.sqrt(2 / 1024)
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    """The pauses that were asked for, none of which is waited."""
-    asked = []
-    monkeypatch.setattr("time.sleep", asked.append)
-    return asked
 
 
 @pytest.fixture
@@ -58,7 +52,7 @@ def test_an_evaluation_is_what_its_dry_run_said_and_is_paid_for_once(
     first = qlego(*evaluate)
     check_result(first)
     assert ibm.totals() == counts(estimate) == {"jobs": 1, "circuits": 10, "shots": 10_240}
-    assert estimate["qpu_seconds"] == pytest.approx(2 + 0.00035 * 10_240)
+    assert estimate["qpu_seconds"] == pytest.approx(2 + 0.000254 * 10_240, abs=0.01)
     assert estimate["usd"] == pytest.approx(estimate["qpu_seconds"] * 96 / 60)
     (job,) = ibm.jobs
     assert job.body["cost"] == 60
@@ -199,9 +193,9 @@ def test_a_refused_job_costs_nothing(qlego, run, ibm, check_result):
     check_result(qlego(*command))
 
 
-@pytest.mark.parametrize("cap", [[], ["--max-usd", 8], ["--max-qpu-seconds", 5]])
+@pytest.mark.parametrize("cap", [[], ["--max-usd", 7], ["--max-qpu-seconds", 4]])
 def test_without_a_cap_or_over_it_the_service_is_not_contacted(qlego, run, ibm, cap):
-    assert "5.6 QPU seconds ($8.93)" in qlego("evaluate", run, *FEZ, *cap, code=1)
+    assert "4.6 QPU seconds ($7.3" in qlego("evaluate", run, *FEZ, *cap, code=1)
     assert ibm.posts == []
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import replace
 from itertools import pairwise
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from ibm_loopback import OLD_RUNTIME
 from qiskit import QuantumCircuit
 from qiskit.quantum_info import SparsePauliOp, Statevector
 
@@ -173,12 +175,22 @@ def test_what_cannot_be_honoured_is_refused(options, words):
 
 
 def test_too_many_qubits_and_added_noise_are_refused():
-    with pytest.raises(QlegoError, match="Lower --qubits"):
+    with pytest.raises(QlegoError, match="Lower qubits="):
         Heron().plan(request_for(layered(157, 1)))
-    with pytest.raises(QlegoError, match="Drop --noise"):
+    with pytest.raises(QlegoError, match="Drop noise="):
         Heron().plan(replace(request_for(layered(2, 1)), noise=Noise(readout=0.1)))
 
 
 def test_a_large_batch_is_split_at_ten_million_shots():
     estimate = Heron(device="ibm_fez").estimate(layered(2, 1), 1024, [9765, 9766])
     assert estimate.jobs == 3
+
+
+def test_beside_an_old_runtime_a_real_device_says_what_to_upgrade(qlego, run, ibm, monkeypatch):
+    if not OLD_RUNTIME:
+        monkeypatch.setattr("qlego_heron.client.metadata", Mock(version=lambda _: "0.47.1"))
+    words = ["evaluate", run, "--backend", "heron"]
+    assert qlego(*words)["test"]["accuracy"] == 1
+    message = qlego(*words, "--set", "backend.device=ibm_fez", "--max-usd", 50, code=1)
+    assert "needs qiskit-ibm-runtime 0.48 or later" in message
+    assert ibm.posts == []

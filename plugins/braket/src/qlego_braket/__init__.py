@@ -12,7 +12,9 @@ OPTIONS = (
         "A local simulator (local, braket_sv, braket_dm), or a billed device: sv1, dm1, cepheus, "
         "emerald, forte, forte-enterprise, garnet, ibex or an ARN",
     ),
-    Option("mitigation", bool, False, "Undo readout error, by --noise or the QPU's calibration"),
+    Option(
+        "mitigation", bool, False, "Undo readout error, by the noise given or the QPU's calibration"
+    ),
     Option(
         "timeout",
         float,

@@ -11,7 +11,7 @@ from qlego_braket.devices import LOCAL, PRICES, Profile, profile_of
 from qlego_braket.noise import median_noise
 from qlego_braket.program import check_limits, rows_that_fit
 from qlego_braket.results import LEAST_BILLED_SECONDS
-from qlego_core import Circuit, Noise, Plan, QlegoError, QlegoWarning, Request
+from qlego_core import Circuit, Noise, Plan, QlegoError, QlegoWarning, Request, setting
 from qlego_core.remote import Device, Job, Rates, RemoteBackend, Service
 
 _LOCAL_QUBITS = {"braket_sv": 26, "braket_dm": 13}
@@ -92,8 +92,8 @@ class Braket(RemoteBackend):
         circuit, noise = request.circuit, request.noise
         if noise.on_gates and self._name in ("braket_sv", "sv1"):
             raise QlegoError(
-                f"{self._name} is a state vector, so of --noise it can apply only readout. Use "
-                f"backend.device={'dm1' if self._known else 'local'}."
+                f"{self._name} is a state vector, so of {setting('noise')} it can apply only "
+                f"readout. Use backend.device={'dm1' if self._known else 'local'}."
             )
         if self._known:
             check_limits(circuit, noise, self._profile())
@@ -102,7 +102,8 @@ class Braket(RemoteBackend):
         if circuit.qubits > _LOCAL_QUBITS[engine]:
             raise QlegoError(
                 f"Noise on gates needs {engine}, which takes at most {_LOCAL_QUBITS[engine]} "
-                f"qubits, not {circuit.qubits}. Lower --qubits, or use --backend sim."
+                f"qubits, not {circuit.qubits}. Lower {setting('qubits')}, or use "
+                f"{setting('backend', 'sim')}."
             )
         # Each engine holds about four arrays of complex128 at once.
         entries = (4 if engine == "braket_dm" else 2) ** circuit.qubits
@@ -122,6 +123,8 @@ class Braket(RemoteBackend):
 
         assert self._known is not None
         service = BraketService(self._profile)
+        if service.status == "RETIRED" and not service.capabilities.get("action"):
+            return service
         before, self._known = self._known, self._known.tightened(service.capabilities)
         changes = [
             f"{name}={value:g}"
@@ -134,7 +137,7 @@ class Braket(RemoteBackend):
                 f"{self._name} now reports {', '.join(changes)}, which qlego will keep to. The "
                 "cost may be over the estimate, but not over the cap."
             )
-        if service.status != "ONLINE":
+        if service.status not in ("ONLINE", "RETIRED"):
             _warn(f"{self._name} is {service.status.lower()}, and may refuse new tasks.")
         if not self.applies_noise:
             self._calibrated = median_noise(service.capabilities.get("standardized") or {})

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from qlego_core import QlegoError
+from qlego_core import QlegoError, setting
 
 PRICES = "Amazon Braket's prices as of October 2026"
 LOCAL = ("local", "braket_sv", "braket_dm")
@@ -119,7 +119,7 @@ def profile_of(device: str, *, priced: bool) -> Profile:
     if not priced:
         raise QlegoError(
             f"qlego has no price for {device}, so it can't cap it. Look the price up on Amazon "
-            "Braket's pricing page, and add --set backend.usd_per_shot=PRICE."
+            f"Braket's pricing page, and give it as {setting('backend.usd_per_shot')}."
         )
     # No limit on the width is known until the device is asked.
     return Profile(arn=device, qubits=10_000)

@@ -3,9 +3,7 @@
 Their own shots can't be seeded, so they give exact probabilities, and the shots are drawn here.
 """
 
-import math
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,15 +12,12 @@ from numpy.typing import NDArray
 
 from qlego_braket.noise import misread
 from qlego_braket.program import Step, steps
-from qlego_core import Slot
+from qlego_core import Noise, Slot
 from qlego_core.remote import Job
 
 
 def _two_qubit_depolarizing(probability: float, wires: Sequence[int]) -> Any:
-    paulis = [np.eye(2), *(letter.compute_matrix() for letter in (qml.X, qml.Y, qml.Z))]
-    chances = [1 - probability, *[probability / 15] * 15]
-    strings = zip(chances, product(paulis, repeat=2), strict=True)
-    return qml.QubitChannel([math.sqrt(p) * np.kron(*pair) for p, pair in strings], wires)
+    return qml.QubitChannel(Noise.kraus("two_qubit", probability), wires)
 
 
 _OPERATIONS = {

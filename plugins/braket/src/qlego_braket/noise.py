@@ -55,4 +55,6 @@ def median_noise(standardized: dict[str, Any]) -> Noise:
         for channel, values in fidelities.items()
         if values
     }
-    return Noise(**errors, readout_bias=median(biases or [0.0]))
+    # The two medians may be those of different qubits.
+    most = min(errors.get("readout", 0.0), 1 - errors.get("readout", 0.0))
+    return Noise(**errors, readout_bias=float(np.clip(median(biases or [0.0]), -most, most)))

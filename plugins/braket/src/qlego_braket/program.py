@@ -8,8 +8,8 @@ from itertools import count
 from typing import Any, NamedTuple
 
 from qlego_braket.devices import PROGRAM, PROGRAM_SET, Profile
-from qlego_core import Circuit, Noise, QlegoError, Slot
-from qlego_core.remote import Job
+from qlego_core import Circuit, Noise, QlegoError, Slot, setting
+from qlego_core.remote import Job, qasm_program
 
 MAX_ACTION_BYTES = 5_000_000
 MAX_IONQ_GATES = 2_000
@@ -50,7 +50,7 @@ def steps(circuit: Circuit, basis: str, noise: Noise, *, has_cz: bool = True) ->
         else:
             angle = Slot(next(columns)) if isinstance(gate.angle, Slot) else gate.angle
             yield Step(gate.name.lower(), gate.qubits, angle)
-        for channel, probability in _errors(noise, gate.qubits).items():
+        for channel, probability in noise.channels(gate.qubits).items():
             yield Step(_CHANNELS[channel][0], gate.qubits, probability)
     for qubit, letter in enumerate(basis):
         if letter != "Z":
@@ -82,11 +82,12 @@ def rows_that_fit(circuit: Circuit, noise: Noise, maker: str) -> int:
 
 def check_limits(circuit: Circuit, noise: Noise, profile: Profile) -> None:
     """Refuse here what the service would, before a model is trained for it."""
+    smaller = f"Lower {setting('layers')} or {setting('qubits')}."
     for qubits in {gate.qubits for gate in circuit.gates}:
-        for channel, probability in _errors(noise, qubits).items():
+        for channel, probability in noise.channels(qubits).items():
             if probability > (most := _CHANNELS[channel][1]):
                 raise QlegoError(
-                    f"{profile.name} takes --noise {channel} up to {most:g}, not {probability:g}. "
+                    f"{profile.name} takes {channel} noise up to {most:g}, not {probability:g}. "
                     "Lower it, or use backend.device=local."
                 )
     if profile.maker == "ionq":
@@ -94,36 +95,27 @@ def check_limits(circuit: Circuit, noise: Noise, profile: Profile) -> None:
         if gates > MAX_IONQ_GATES:
             raise QlegoError(
                 f"The circuit has {gates:,} gates, and {profile.name} takes at most "
-                f"{MAX_IONQ_GATES:,}. Lower --layers or --qubits."
+                f"{MAX_IONQ_GATES:,}. {smaller}"
             )
     if rows_that_fit(circuit, noise, profile.maker) < 1:
         raise QlegoError(
             f"The circuit's {len(circuit.gates):,} gates don't fit in the "
-            f"{MAX_ACTION_BYTES // 10**6} MB of a Braket task. Lower --layers or --qubits."
+            f"{MAX_ACTION_BYTES // 10**6} MB of a Braket task. {smaller}"
         )
-
-
-def _errors(noise: Noise, qubits: tuple[int, ...]) -> dict[str, float]:
-    """The channels that follow a gate on these qubits, in order."""
-    if len(qubits) == 2:
-        errors = {"two_qubit": noise.on_pair(*qubits)}
-    else:
-        errors = noise.on_qubit(*qubits)._asdict()
-    return {channel: float(errors[channel]) for channel in _CHANNELS if errors.get(channel)}
 
 
 @lru_cache(maxsize=16)
 def _source(circuit: Circuit, basis: str, noise: Noise, maker: str) -> str:
     pragmas = {name for name, _ in _CHANNELS.values()}
-    lines = ["OPENQASM 3.0;", *(f"input float a{index};" for index in range(len(circuit.slots)))]
-    lines += [f"bit[{circuit.qubits}] b;", f"qubit[{circuit.qubits}] q;"]
+    statements = []
     for name, qubits, argument in steps(circuit, basis, noise, has_cz=maker != "ionq"):
         value = f"a{argument.index}" if isinstance(argument, Slot) else argument
-        call = name if value is None else f"{name}({value})"
-        line = f"{call} {', '.join(f'q[{qubit}]' for qubit in qubits)}"
-        lines.append(f"#pragma braket noise {line}" if name in pragmas else f"{line};")
-    lines += [f"b[{qubit}] = measure q[{qubit}];" for qubit in range(circuit.qubits)]
-    return "\n".join(lines)
+        called = f"#pragma braket noise {name}" if name in pragmas else name
+        statements.append((called, qubits, value))
+    inputs = [f"input float a{index};" for index in range(len(circuit.slots))]
+    text = qasm_program(circuit.qubits, statements, [*inputs, f"bit[{circuit.qubits}] b;"], None)
+    # Qubit by qubit, as the SDK writes it for every device.
+    return text + "\n".join(f"b[{qubit}] = measure q[{qubit}];" for qubit in range(circuit.qubits))
 
 
 def _document(schema: str, **fields: Any) -> dict[str, Any]:

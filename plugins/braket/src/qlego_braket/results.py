@@ -6,6 +6,7 @@ retries than the session's, and validates every bit as an object.
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import PurePosixPath
 from typing import Any
@@ -21,27 +22,44 @@ LEAST_BILLED_SECONDS = 3.0
 # A program set has a file for each circuit. boto3 keeps ten connections open.
 _DOWNLOADS = 8
 
+_NO_RESULT = {"failureMetadata": {"failureReason": "no result"}}
+
 
 def read_outcome(s3: Any, bucket: str, directory: str, job: Job) -> Outcome:
-    def load(folder: PurePosixPath, name: object) -> Any:
-        return json.load(s3.get_object(Bucket=bucket, Key=f"{folder}/{name}")["Body"])
+    """A program set's circuits fail one by one, and those that were cancelled have no file."""
+
+    def load(folder: PurePosixPath, part: Any) -> Any:
+        if isinstance(part, dict):
+            return part
+        return json.load(s3.get_object(Bucket=bucket, Key=f"{folder}/{part}")["Body"])
+
+    def load_if_there(folder: PurePosixPath, part: Any) -> Any:
+        with suppress(s3.exceptions.NoSuchKey):
+            return load(folder, part)
 
     top = PurePosixPath(directory)
     whole = load(top, "results.json")
-    circuits = [] if "programResults" in whole else [whole]
-    for name in map(PurePosixPath, whole.get("programResults", ())):
-        files = load(top, name)["executableResults"]
+    by_row = {} if "programResults" in whole else {0: whole}
+    for number, program in enumerate(whole.get("programResults", ())):
+        folder = (top / program).parent if isinstance(program, str) else top
+        parts = (load_if_there(top, program) or {}).get("executableResults", ())
         with ThreadPoolExecutor(_DOWNLOADS) as pool:
-            results = pool.map(partial(load, top / name.parent), files)
-            circuits += sorted(results, key=lambda result: result["inputsIndex"])
-    if failed := [result["failureMetadata"] for result in circuits if "failureMetadata" in result]:
-        reason = failed[0]["failureReason"]
-        return Outcome(failure=f"{len(failed)} of its {len(circuits)} circuits gave: {reason}")
+            # A set is one program with many inputs, or many programs with none.
+            results = filter(None, pool.map(partial(load_if_there, folder), parts))
+            by_row |= {number + result["inputsIndex"]: result for result in results}
+    circuits = [by_row.get(row, _NO_RESULT) for row in range(len(job.angles))]
     random = np.random.default_rng(job.seed)
-    bits = [misread(_bits(result, job.shots), job.noise, random) for result in circuits]
+    bits = [_bits(result, job.shots) for result in circuits]
+    bits = [misread(shots, job.noise, random) if len(shots) else shots for shots in bits]
     timed = (whole.get("additionalMetadata") or {}).get("simulatorMetadata")
     seconds = max(LEAST_BILLED_SECONDS, timed["executionDuration"] / 1000) if timed else None
-    return Outcome(bits=bits, seconds=seconds)
+    failed = [result["failureMetadata"] for result in circuits if result.get("failureMetadata")]
+    if not failed:
+        return Outcome(bits=bits, seconds=seconds)
+    final = [failure for failure in failed if failure.get("retryable") is False]
+    reason = (final or failed)[0]["failureReason"]
+    words = f"{len(failed)} of its {len(circuits)} circuits gave: {reason}"
+    return Outcome(bits=bits, failure=words, seconds=seconds, retryable=not final)
 
 
 def _bits(result: dict[str, Any], shots: int) -> NDArray[Any]:

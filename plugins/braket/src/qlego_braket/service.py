@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,10 +17,10 @@ from botocore import exceptions as errors
 from botocore.config import Config
 from braket.aws import AwsSession
 
-from qlego_braket.devices import PROGRAM, Profile
+from qlego_braket.devices import PROGRAM, PROGRAM_SET, Profile
 from qlego_braket.program import action
 from qlego_braket.results import read_outcome
-from qlego_core import QlegoError
+from qlego_core import QlegoError, setting
 from qlego_core.remote import Job, NoReply, Outcome, RateLimited, Service
 
 TAG_KEY = "qlego"
@@ -34,7 +35,7 @@ _SENDING = Config(retries={"total_max_attempts": 1})
 
 _LOG_IN = (
     "Run `aws configure` or `aws sso login`, or set AWS_PROFILE, or AWS_ACCESS_KEY_ID and "
-    "AWS_SECRET_ACCESS_KEY. --dry-run and backend.device=local need no account."
+    "AWS_SECRET_ACCESS_KEY. A dry run and backend.device=local need no account."
 )
 
 
@@ -52,8 +53,10 @@ class BraketService(Service):
                 self._sender = AwsSession(session.boto_session, config=_SENDING)
                 described = session.get_device(self._arn)
                 self.status: str = described["deviceStatus"]
-                self.capabilities: dict[str, Any] = json.loads(described["deviceCapabilities"])
-                if PROGRAM not in self.capabilities["action"]:
+                self.capabilities: dict[str, Any] = json.loads(
+                    described.get("deviceCapabilities") or "{}"
+                )
+                if self.status != "RETIRED" and PROGRAM not in self.capabilities["action"]:
                     raise QlegoError(f"{self._name} runs no gate circuits. Choose another device.")
                 self._bucket = self._default_bucket(session)
         except (NoReply, RateLimited) as error:
@@ -94,17 +97,17 @@ class BraketService(Service):
             # A simulator's task stays in the region that it was sent from.
             session = self._session(job_id.split(":")[3])
             task = session.get_quantum_task(job_id)
-            if task["status"] in ("FAILED", "CANCELLED"):
-                reason = task.get("failureReason") or f"its status is {task['status']}"
-                return Outcome(failure=self._without_secrets(reason))
-            if task["status"] != "COMPLETED":
+            if task["status"] not in ("COMPLETED", "FAILED", "CANCELLED"):
                 return None
-            bucket, directory = task["outputS3Bucket"], task["outputS3Directory"]
-            s3 = session.s3_client
-            try:
-                return read_outcome(s3, bucket, directory, job)
-            except (s3.exceptions.NoSuchKey, s3.exceptions.NoSuchBucket):
-                return Outcome(failure=f"its results are gone from s3://{bucket}/{directory}")
+            outcome = _ended(task, session.s3_client, job)
+        return replace(outcome, failure=outcome.failure and self._without_secrets(outcome.failure))
+
+    def check_open(self) -> None:
+        if self.status == "RETIRED":
+            raise QlegoError(
+                f"{self._name} is retired and takes no new tasks, so nothing was sent. "
+                f"Choose another {setting('backend.device')}."
+            )
 
     def _home_region(self) -> str:
         region: str | None = os.environ.get("AWS_REGION") or boto3.Session().region_name
@@ -182,3 +185,28 @@ class BraketService(Service):
         for secret in sorted(self._secrets, key=len, reverse=True):
             text = text.replace(secret, "[credential]")
         return text
+
+
+def _ended(task: dict[str, Any], s3: Any, job: Job) -> Outcome:
+    """As in the SDK's cost tracker, a completed task is billed in full and any other is free.
+
+    But circuits that did run in a failed or cancelled program set are kept, and so are counted.
+    """
+    completed = task["status"] == "COMPLETED"
+    in_parts = task.get("actionMetadata", {}).get("actionType") == PROGRAM_SET
+    reason = task.get("failureReason") or f"its status is {task['status']}"
+    free = Outcome(failure=reason, circuits_billed=0)
+    if not (completed or in_parts):
+        return free
+    bucket, directory = task["outputS3Bucket"], task["outputS3Directory"]
+    try:
+        outcome = read_outcome(s3, bucket, directory, job)
+    except (s3.exceptions.NoSuchKey, s3.exceptions.NoSuchBucket):
+        gone = Outcome(failure=f"its results are gone from s3://{bucket}/{directory}")
+        return gone if completed else free
+    if completed:
+        return outcome
+    if not outcome.failure:
+        return free
+    ran = sum(len(shots) > 0 for shots in outcome.bits)
+    return replace(outcome, failure=f"{reason.rstrip('.')}; {outcome.failure}", circuits_billed=ran)

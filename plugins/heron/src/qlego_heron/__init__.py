@@ -31,8 +31,14 @@ OPTIONS = (
         local=True,
     ),
     Option("usd_per_minute", float, None, "The price of QPU time (default: 96)", minimum=0),
-    Option("seconds_per_job", float, None, "QPU time for each job (default: 2)", minimum=0),
-    Option("seconds_per_shot", float, None, "QPU time for each shot (default: 0.00035)", minimum=0),
+    Option("seconds_per_job", float, None, "QPU time for each sub-job (default: 2)", minimum=0),
+    Option(
+        "seconds_per_shot",
+        float,
+        None,
+        "QPU time for each shot (default: the device's delay and the circuit's duration)",
+        minimum=0,
+    ),
 )
 
 

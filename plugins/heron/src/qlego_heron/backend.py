@@ -7,19 +7,14 @@ from typing import Any, Literal
 
 from numpy.typing import NDArray
 
-from qlego_core import Circuit, Noise, QlegoError
-from qlego_core.remote import Device, Job, Rates, RemoteBackend, Service
+from qlego_core import Circuit, Noise, QlegoError, setting
+from qlego_core.remote import Device, Job, RemoteBackend, Service
 from qlego_heron.chip import Chip, snapshot, snapshot_names
 from qlego_heron.compiling import Compiled, compile_for, twin_of
+from qlego_heron.pricing import rates_for, twirled
 from qlego_heron.sampling import Rehearsal
 from qlego_heron.service import IbmService
 
-RATES = Rates(
-    source="IBM's usage formula and pay-as-you-go price as of December 2026",
-    seconds_per_job=2.0,
-    seconds_per_shot=0.00035,
-    usd_per_minute=96.0,
-)
 SHOTS_PER_JOB = 10_000_000
 
 # Half of the 64 MB that a request may have, at the 11 bytes that an angle takes in it.
@@ -60,12 +55,13 @@ class Heron(RemoteBackend):
         if not self._real and (twirling or decoupling != "none"):
             raise QlegoError(
                 f"backend.decoupling and backend.twirling need a real device, and {self._name} is "
-                "a local simulation. Leave them out, or add --set backend.device=ibm_fez."
+                "a local simulation. Leave them out, "
+                f"or add {setting('backend.device', 'ibm_fez')}."
             )
         self._simulation, self._optimization = simulation, optimization
         self._decoupling, self._twirling = decoupling, twirling
         self._layout = None if layout is None else _parse_layout(layout)
-        self._rates = RATES.overridden(**rates)
+        self._rates = rates
         self._live: Chip | None = None
         self._compiled: dict[Circuit, Compiled] = {}
         self._measured: dict[tuple[Circuit, str], Compiled] = {}
@@ -83,16 +79,19 @@ class Heron(RemoteBackend):
             runs = "twin" if circuit and self._samples_twin(circuit) else "local"
             words = self._simulation_words(twin=runs == "twin")
         slots = len(circuit.slots) if circuit else 0
-        return Device(
+        device = Device(
             name=self._name,
             executed_on=words,
             runs=runs,
             qubits=len(self._chip.working),
-            rates=self._rates,
+            rates=rates_for(self._chip, self._seconds(circuit)).overridden(**self._rates),
             settings=f"{self._layout} {self._optimization} {self._decoupling} {self._twirling}",
             circuits_per_job=ANGLES_PER_JOB // max(1, slots),
             shots_per_job=SHOTS_PER_JOB,
+            circuits_per_load=self._chip.circuits_per_load,
+            stops_jobs=True,
         )
+        return replace(device, repeats=twirled) if self._twirling else device
 
     def calibration(self, circuit: Circuit, noise: Noise) -> Noise:
         if self._simulation == "noiseless":
@@ -133,6 +132,11 @@ class Heron(RemoteBackend):
             )
         return self._compiled[circuit]
 
+    def _seconds(self, circuit: Circuit | None) -> float:
+        if circuit is None or circuit.qubits > len(self._chip.working):
+            return 0.0
+        return self._compile(Circuit(circuit.qubits, circuit.unshared.gates)).seconds
+
     def _for_job(self, job: Job) -> Compiled:
         if (job.circuit, job.basis) not in self._measured:
             self._measured[job.circuit, job.basis] = self._compile(job.circuit).in_basis(job.basis)
@@ -153,7 +157,7 @@ class Heron(RemoteBackend):
         return False
 
     def _simulation_words(self, *, twin: bool) -> str:
-        source = f"the IBM Heron snapshot {self._name} ({self._chip.calibrated})"
+        source = f"the IBM {self._chip.family} snapshot {self._name} ({self._chip.calibrated})"
         if twin:
             return f"local simulation: qlego's twin of {source}"
         noise = "no noise, on the layout" if self._simulation == "noiseless" else "the noise"

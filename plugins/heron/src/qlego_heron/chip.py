@@ -23,10 +23,19 @@ class Chip:
 
     def __init__(self, backend: Any) -> None:
         if "cz" not in backend.target:
-            raise QlegoError(f"{backend.name} has no CZ gate, so it is no Heron. Try ibm_fez.")
+            raise QlegoError(
+                f"{backend.name} has no CZ gate, which qlego compiles to. Try ibm_fez."
+            )
         self._full, self._properties = backend.target, backend.properties()
         self.calibrated = f"{self._properties.last_update_date:%B %Y}"
         self.qubits: int = backend.num_qubits
+        configuration = backend.configuration()
+        self.name: str = backend.name
+        self.family: str = (configuration.processor_type or {}).get("family", "Heron")
+        self.circuits_per_load: int | None = getattr(configuration, "max_experiments", None)
+        resets = self._full.get("reset", {})
+        longest_reset = max((self.seconds("reset", *qubit) for qubit in resets), default=0.0)
+        self.seconds_between_shots: float = configuration.default_rep_delay + longest_reset
         self.working = [
             qubit
             for qubit in range(self.qubits)
@@ -38,6 +47,10 @@ class Chip:
         """The gate's average infidelity: 1 where it is missing."""
         properties = self._full[gate].get(qubits)
         return 1.0 if properties is None or properties.error is None else float(properties.error)
+
+    def seconds(self, gate: str, *qubits: int) -> float:
+        properties = self._full[gate].get(qubits) if gate in self._full else None
+        return float(properties.duration or 0.0) if properties else 0.0
 
     def misread(self, qubit: int) -> tuple[float, float]:
         """The probabilities of reading 0 as 1, and 1 as 0."""
@@ -88,8 +101,9 @@ class Chip:
 
 
 def snapshot_names() -> list[str]:
-    """The Heron snapshots that the installed runtime ships."""
-    known = ("fez", "marrakesh", "kingston", "torino", "aachen", "pittsburgh", "boston")
+    """The Heron and Nighthawk snapshots that the installed runtime ships."""
+    heron = ("fez", "marrakesh", "kingston", "torino", "aachen", "pittsburgh", "boston")
+    known = (*heron, "miami", "berlin")
     return [f"fake_{name}" for name in known if hasattr(fake_provider, f"Fake{name.title()}")]
 
 

@@ -10,7 +10,7 @@ from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
 from qiskit.transpiler import TranspilerError, generate_preset_pass_manager
 
-from qlego_core import Circuit, Noise, QlegoError, Slot
+from qlego_core import Circuit, Noise, QlegoError, Slot, setting
 from qlego_heron.chip import Chip
 
 REGISTER = "bits"
@@ -26,6 +26,7 @@ class Compiled:
     """`native` measures qubit q into bit q, wherever the layout and the SWAPs have put it."""
 
     native: Any
+    chip: Chip
 
     @property
     def columns(self) -> list[int]:
@@ -42,6 +43,15 @@ class Compiled:
     def used(self) -> list[int]:
         return sorted({qubit for _, qubits in self.instructions for qubit in qubits})
 
+    @cached_property
+    def seconds(self) -> float:
+        """From the first gate to the end of the measurements."""
+        free = dict.fromkeys(self.used, 0.0)
+        for name, qubits in self.instructions:
+            end = max(free[qubit] for qubit in qubits) + self.chip.seconds(name, *qubits)
+            free |= dict.fromkeys(qubits, end)
+        return max(free.values())
+
     def in_basis(self, basis: str) -> "Compiled":
         """With qubit q measured in `basis[q]`. Transpiling again could move the qubits."""
         turned = self.native.copy_empty_like()
@@ -52,7 +62,7 @@ class Compiled:
             if letter != "Z":
                 turned.sx(*step.qubits)
             turned.append(step)
-        return Compiled(turned)
+        return Compiled(turned, self.chip)
 
 
 def compile_for(
@@ -78,11 +88,11 @@ def compile_for(
         seed_transpiler=1,
     )
     try:
-        return Compiled(passes.run(_logical(circuit)))
+        return Compiled(passes.run(_logical(circuit)), chip)
     except TranspilerError as error:
         raise QlegoError(
             f"The circuit doesn't fit the device's working qubits and couplers: {error.message} "
-            f"{'Choose another backend.layout' if layout else 'Lower --qubits'}."
+            f"{'Choose another backend.layout' if layout else 'Lower ' + setting('qubits')}."
         ) from None
 
 

@@ -37,7 +37,7 @@ class Rehearsal:
         cut.add_register(*compiled.native.cregs)
         for step, (_, qubits) in zip(compiled.native.data, compiled.instructions, strict=True):
             cut.append(step.operation, [used.index(qubit) for qubit in qubits], step.clbits)
-        self._compiled = Compiled(cut)
+        self._compiled = Compiled(cut, chip)
         self._simulator = AerSimulator(noise_model=noise_model(chip, used) if noisy else None)
 
     def run(self, job: Job) -> list[NDArray[np.bool_]]:

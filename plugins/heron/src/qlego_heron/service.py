@@ -1,13 +1,11 @@
 """IBM Quantum's service, through qiskit-ibm-runtime."""
 
-import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import requests
 from qiskit.providers.exceptions import QiskitBackendNotFoundError
-from qiskit_ibm_runtime import QiskitRuntimeService
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
 from qiskit_ibm_runtime.exceptions import IBMError, RuntimeJobNotFound
 
@@ -15,13 +13,15 @@ from qlego_core import QlegoError
 from qlego_core.remote import Job, NoReply, Outcome, RateLimited, Service
 from qlego_heron import sampling
 from qlego_heron.chip import Chip
+from qlego_heron.client import log_in
 from qlego_heron.compiling import Compiled
 
 LONGEST_JOB_SECONDS = 3 * 3600
+_UNITS = "resource_units"
 
 _LOG_IN = (
     "Save an account with QiskitRuntimeService.save_account(token=API_KEY, instance=CRN), or set "
-    "QISKIT_IBM_TOKEN and QISKIT_IBM_INSTANCE. --dry-run and backend.device=fake_fez need none."
+    "QISKIT_IBM_TOKEN and QISKIT_IBM_INSTANCE. A dry run and backend.device=fake_fez need none."
 )
 
 
@@ -34,7 +34,9 @@ class IbmService(Service):
         self._options, self._compiled = options, compiled
         self._jobs: dict[str, Any] = {}
         try:
-            self._runtime = QiskitRuntimeService()
+            self._runtime = log_in(device)
+        except QlegoError:
+            raise
         except AccountNotFoundError:
             raise QlegoError(f"{device} needs an IBM Quantum account. {_LOG_IN}") from None
         except (IBMError, ValueError) as error:
@@ -45,28 +47,25 @@ class IbmService(Service):
             ) from None
         try:
             with self._explained():
-                self._backend = self._runtime.backend(device)
+                self._backend = self._described(device)
                 self.chip = Chip(self._backend)
-        except QiskitBackendNotFoundError:
-            offered = ", ".join(backend.name for backend in self._runtime.backends()) or "none"
-            raise QlegoError(
-                f"Your IBM Quantum instance offers no device {device!r}. It offers: {offered}."
-            ) from None
         except (NoReply, RateLimited) as error:
             raise QlegoError(f"IBM Quantum isn't answering ({error}). Try again later.") from None
+
+    def check_open(self) -> None:
+        # The runtime only warns of this, and leaves a job queued until there is time again.
+        with suppress(NoReply, RateLimited), self._explained():
+            if self._runtime.usage().get("usage_limit_reached"):
+                raise QlegoError(
+                    "Your IBM Quantum instance has used up its QPU time, so nothing was sent. "
+                    "Try again when it has more, or use another instance."
+                )
 
     def submit(self, job: Job, tag: str, max_seconds: float | None) -> str:
         options = self._options | {"environment": {"job_tags": [tag]}}
         if max_seconds is not None:
-            options["max_execution_time"] = min(math.ceil(max_seconds), LONGEST_JOB_SECONDS)
-        self._never_repost()
+            options["max_execution_time"] = min(int(max_seconds), LONGEST_JOB_SECONDS)
         with self._explained():
-            # The runtime only warns of this, and leaves the job queued until there is time again.
-            if self._runtime.usage().get("usage_limit_reached"):
-                raise QlegoError(
-                    "Your IBM Quantum instance has used up its QPU time, so the job was not sent. "
-                    "Try again when it has more, or use another instance."
-                )
             started = sampling.start(self._backend, self._compiled(job), job, options)
         return str(started.job_id())
 
@@ -83,28 +82,36 @@ class IbmService(Service):
             status = started.status()
             if status not in started.JOB_FINAL_STATES:
                 return None
-            seconds = _seconds_billed(started.metrics().get("usage") or {})
+            seconds = _seconds_billed(started)
             if status == "DONE":
                 if (result := started.result()) is None:
                     raise NoReply("its result is empty")
-                outcome = Outcome(bits=sampling.read_bits(result), seconds=seconds or None)
+                outcome = Outcome(bits=sampling.read_bits(result), seconds=seconds)
             else:
                 reason = self._without_key(started.error_message() or "it was cancelled")
+                reason = reason.rstrip(": \n")
                 outcome = Outcome(failure=reason, seconds=seconds)
         del self._jobs[job_id]
         return outcome
 
-    def _never_repost(self) -> None:
-        """The runtime repeats a POST after a 5xx, which doubles a job that was accepted.
+    def billed_seconds(self, job_id: str) -> float | None:
+        with self._explained():
+            started = self._runtime.job(job_id)
+            return _seconds_billed(started) if started.in_final_state() else None
 
-        It has no setting for that. urllib3's own policy repeats only what is safe to repeat.
-        """
-        retry = requests.adapters.Retry(
-            3, other=0, backoff_factor=0.5, status_forcelist=(500, 502, 503, 504)
+    def _described(self, device: str) -> Any:
+        """The runtime takes any failure to list or describe a device for its absence."""
+        try:
+            return self._runtime.backend(device)
+        except QiskitBackendNotFoundError:
+            clients = self._runtime._api_clients.values()
+            offered = sorted({one["name"] for client in clients for one in client.list_backends()})
+        if device in offered:
+            raise NoReply(f"it lists {device}, but gave no description of it")
+        raise QlegoError(
+            f"Your IBM Quantum instance offers no device {device!r}. "
+            f"It offers: {', '.join(offered) or 'none'}."
         )
-        for client in (self._runtime._active_api_client, *self._runtime._api_clients.values()):
-            for scheme in ("http://", "https://"):
-                client._session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -133,9 +140,13 @@ class IbmService(Service):
         return str(text).replace(self._runtime.active_account()["token"], "[API key]")
 
 
-def _seconds_billed(usage: dict[str, Any]) -> float | None:
+def _seconds_billed(job: Any) -> float | None:
+    """The bill of a job that has ended, or None while IBM is working it out."""
+    usage = job.metrics().get("usage") or {}
     if usage.get("status") == "pending":
         return None
-    # The field was renamed between the REST versions that runtimes 0.45 and 0.52 ask for.
     seconds: float | None = usage.get("qpu_charge_time_seconds", usage.get("quantum_seconds"))
-    return seconds
+    # Resource units are replacing the seconds. One is a minute.
+    if not seconds and usage.get("unit", _UNITS) == _UNITS and usage.get("value") is not None:
+        seconds = round(60 * usage["value"], 2)
+    return None if job.status() == "DONE" and not seconds else seconds

@@ -1,0 +1,24 @@
+"""What IBM bills for a compiled circuit."""
+
+from qlego_core.remote import Rates
+from qlego_heron.chip import Chip
+
+
+def rates_for(chip: Chip, seconds: float) -> Rates:
+    """For a circuit that lasts so many `seconds`, by IBM's formula for a workload's usage."""
+    loads = f" of {chip.circuits_per_load} circuits" if chip.circuits_per_load else ""
+    return Rates(
+        source=(
+            f"IBM's usage formula and pay-as-you-go price as of December 2026, with the delay and "
+            f"gate times of {chip.name}, and a job's overhead for each sub-job{loads}"
+        ),
+        seconds_per_job=2.0,
+        seconds_per_shot=round(chip.seconds_between_shots + seconds, 7),
+        usd_per_minute=96.0,
+    )
+
+
+def twirled(shots: int) -> tuple[int, int]:
+    """The randomisations of a circuit and the shots of each, as the Sampler rounds them up."""
+    each = max(64, -(-shots // 32))
+    return -(-shots // each), each

@@ -1,0 +1,126 @@
+"""What work on a device is forecast to cost, and whether a cap allows it."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
+from qlego_core.remote.cost import Budget, Cost, Estimate, broken_cap, price, total
+from qlego_core.remote.service import Device
+
+MARGIN = 1.25
+
+
+def shots_run(device: Device, shots: int) -> int:
+    """The shots that the service runs, and bills, for a circuit that asks for `shots`."""
+    return math.prod(device.repeats(shots))
+
+
+def rows_per_job(device: Device, shots: int) -> int:
+    return max(1, min(device.circuits_per_job, device.shots_per_job // shots_run(device, shots)))
+
+
+def job_cost(device: Device, circuits: int, shots: int, seconds: float | None = None) -> Cost:
+    """The forecast for one job, or its price for the `seconds` given."""
+    rates, executions = device.rates, circuits * shots_run(device, shots)
+    if seconds is None:
+        variants = circuits * device.repeats(shots)[0]
+        loads = -(-variants // (device.circuits_per_load or variants))
+        seconds = loads * rates.seconds_per_job + executions * rates.seconds_per_shot
+    return price(rates, 1, executions, seconds)
+
+
+def least_limit(seconds: float) -> int:
+    """The shortest time limit for a job with this forecast.
+
+    A job that is stopped at its limit is billed and gives nothing, so a tight one is no saving.
+    """
+    return math.ceil(max(MARGIN * seconds, seconds + 1) - 1e-9)
+
+
+def estimate_for(device: Device, shots: int, batches: Sequence[int], bases: int) -> Estimate:
+    """For requests with these numbers of circuits, each of them run in so many bases."""
+    size, costs, jobs, slack = rows_per_job(device, shots), [], 0, 0.0
+    for rows, requests in Counter(map(int, batches)).items():
+        full, rest = divmod(rows, size)
+        parts = [(job_cost(device, n, shots), bases * k) for n, k in ((size, full), (rest, 1)) if n]
+        costs += [Cost(*(amount * k * requests for amount in cost)) for cost, k in parts]
+        jobs += requests * sum(k for _, k in parts)
+        # One request's jobs queue together, and give back what they didn't use before the next.
+        spare = sum(k * (least_limit(cost.qpu_seconds) - cost.qpu_seconds) for cost, k in parts)
+        slack = max(slack, spare)
+    cost, circuits = total(costs), bases * int(sum(batches))
+    work = (circuits, circuits * shots_run(device, shots), jobs)
+    if device.runs != "service":
+        real = f" On the device it would cost {cost}, at {device.rates}." if any(cost) else ""
+        return Estimate(*work, 0.0, 0.0, f"A local simulation is free.{real}")
+    margin = max(slack, (MARGIN - 1) * cost.qpu_seconds) if device.stops_jobs else 0.0
+    return Estimate(*work, *cost, str(device.rates), *price(device.rates, 0, 0, margin))
+
+
+def combined(estimates: Sequence[Estimate], rates: str | None = None) -> Estimate:
+    """Work that is done one part after another, under one cap."""
+    cost = total(Cost(part.qpu_seconds, part.usd) for part in estimates)
+    margins = [Cost(part.margin_seconds, part.margin_usd) for part in estimates]
+    stoppable = total(Cost(part.qpu_seconds, part.usd) for part in estimates if part.margin_seconds)
+    margin = max([*margins, Cost(*((MARGIN - 1) * amount for amount in stoppable))])
+    return Estimate(
+        sum(part.circuits for part in estimates),
+        sum(part.shots for part in estimates),
+        sum(part.jobs for part in estimates),
+        *cost,
+        rates or estimates[0].rates,
+        *margin,
+    )
+
+
+def least_cap(estimate: Estimate) -> Cost:
+    """Rounded up, so that it can be typed as it is printed."""
+    seconds, usd = (
+        estimate.qpu_seconds + estimate.margin_seconds,
+        estimate.usd + estimate.margin_usd,
+    )
+    return Cost(math.ceil(10 * seconds - 1e-6) / 10, math.ceil(100 * usd - 1e-6) / 100)
+
+
+def check_cap(device: Device, budget: Budget, estimate: Estimate, *, begun: bool) -> None:
+    if reason := refusal(device, budget, estimate, begun=begun):
+        raise QlegoError(f"{reason} Nothing was sent.")
+
+
+def refusal(device: Device, budget: Budget, estimate: Estimate, *, begun: bool) -> str | None:
+    """Why `budget` doesn't allow the work, if it doesn't.
+
+    Work that has `begun` may need no further job, so its margin is asked for when one is sent.
+    """
+    if device.runs != "service":
+        return None
+    cost, rates = Cost(estimate.qpu_seconds, estimate.usd), device.rates
+    by_time = bool(rates.seconds_per_job or rates.seconds_per_shot)
+    usd, seconds = setting("max_usd"), setting("max_qpu_seconds")
+    margin = Cost(estimate.margin_seconds, estimate.margin_usd)
+    needed = f" of at least {least_cap(estimate)}" if any(margin) else ""
+    if budget == Budget():
+        return (
+            f"{device.name} is billed, and this would cost about {cost}. To allow it, give a cap "
+            f"with {f'{usd} or {seconds}' if by_time else usd}{needed}."
+        )
+    if budget.max_qpu_seconds is not None and not by_time:
+        return (
+            f"{device.name} is billed by the job and the shot, so {seconds} would cap nothing. "
+            f"Give {usd} instead: this would cost about {cost}."
+        )
+    less = f"spend less with {setting('gradient', 'offline')}, fewer samples or {setting('shots')}"
+    if cap := broken_cap(budget, cost):
+        return (
+            f"This would cost about {cost} on {device.name}, which is over {cap}. "
+            f"Give a higher cap{needed and ','}{needed}, or {less}."
+        )
+    if not begun and (cap := broken_cap(budget, total([cost, margin]))):
+        return (
+            f"This would cost about {cost} on {device.name}, which leaves too little margin under "
+            f"{cap}: a job that overruns is stopped at the cap, and billed for no result. "
+            f"Give a cap{needed}, or {less}."
+        )
+    return None
