@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from qlego_core._util.errors import QlegoWarning as QlegoWarning
     from qlego_core._util.wording import setting as setting
     from qlego_core.api.estimator import LegoClassifier as LegoClassifier
+    from qlego_core.api.layer import CircuitLayer as CircuitLayer
     from qlego_core.api.layer import QuantumLayer as QuantumLayer
     from qlego_core.api.loading import load as load
     from qlego_core.circuit import Circuit as Circuit
@@ -24,6 +25,13 @@ if TYPE_CHECKING:
     from qlego_core.circuit import Slot as Slot
     from qlego_core.circuit import entangling_layer as entangling_layer
     from qlego_core.circuit.noise import Noise as Noise
+    from qlego_core.circuit.outputs import Counts as Counts
+    from qlego_core.circuit.outputs import Hermitian as Hermitian
+    from qlego_core.circuit.outputs import PauliSum as PauliSum
+    from qlego_core.circuit.outputs import Probabilities as Probabilities
+    from qlego_core.circuit.outputs import Projector as Projector
+    from qlego_core.circuit.outputs import Samples as Samples
+    from qlego_core.circuit.outputs import Variance as Variance
     from qlego_core.protocols.backend import Backend as Backend
     from qlego_core.protocols.backend import Plan as Plan
     from qlego_core.protocols.backend import Request as Request
@@ -45,25 +53,33 @@ _HOMES = {
     "BlockInfo": "registry.records",
     "BlockState": "protocols.feature",
     "Circuit": "circuit",
+    "CircuitLayer": "api.layer",
     "ClassicalHead": "protocols.trained",
+    "Counts": "circuit.outputs",
     "Dataset": "protocols.dataset",
     "DatasetInfo": "registry.records",
     "Encoder": "protocols.trained",
     "FeatureBlock": "protocols.feature",
     "FitContext": "protocols.feature",
     "Gate": "circuit",
+    "Hermitian": "circuit.outputs",
     "LegoClassifier": "api.estimator",
     "Noise": "circuit.noise",
     "Option": "registry.records",
     "Pauli": "circuit",
+    "PauliSum": "circuit.outputs",
     "Plan": "protocols.backend",
+    "Probabilities": "circuit.outputs",
+    "Projector": "circuit.outputs",
     "QlegoError": "_util.errors",
     "QlegoWarning": "_util.errors",
     "QuantumHead": "protocols.trained",
     "QuantumLayer": "api.layer",
     "ReaderInfo": "registry.records",
     "Request": "protocols.backend",
+    "Samples": "circuit.outputs",
     "Slot": "circuit",
+    "Variance": "circuit.outputs",
     "entangling_layer": "circuit",
     "hookimpl": "registry.hookspecs",
     "load": "api.loading",

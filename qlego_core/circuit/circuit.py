@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,20 +14,39 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS, check_range
 from qlego_core.circuit.checks import natural, settle, several
 from qlego_core.circuit.gates import Gate, Slot
-from qlego_core.circuit.outputs import Pauli
+from qlego_core.circuit.outputs import Counts, Output, Pauli, Samples, columns_of
+from qlego_core.circuit.storing import from_json, to_json
+from qlego_core.circuit.table import PREPARATIONS
 
 
 @dataclass(frozen=True)
 class Circuit:
-    """Gates applied in order to |0…0⟩, then the expectation of each observable.
+    """Gates applied in order to |0…0⟩, and then measured.
 
-    The observables default to Z on every qubit. Each slot count defaults to one past the highest
-    index that a gate reads.
+    Parameters
+    ----------
+    qubits : int
+        The width.
+    gates : sequence of Gate
+        In the order that they act.
+    observables : sequence, optional
+        Any of Pauli, PauliSum, Hermitian, Projector, Variance and Probabilities, whose columns
+        stand side by side in the result; or one Counts or Samples. Z on every qubit by default.
+    sample_slots, shared_slots : int, optional
+        How many values of each kind it takes. At least one past the highest that a gate reads.
+
+    Examples
+    --------
+    >>> from qlego_core import Circuit, Gate, Pauli, Probabilities, Slot
+    >>> gates = [Gate("RY", (0,), Slot(0)), Gate("CRX", (0, 1), Slot(0, shared=True))]
+    >>> circuit = Circuit(2, gates, [Pauli("Z", (1,)), Probabilities((0, 1))])
+    >>> circuit.sample_slots, circuit.shared_slots, circuit.columns
+    (1, 1, 5)
     """
 
     qubits: int
     gates: tuple[Gate, ...]
-    observables: tuple[Pauli, ...] = ()
+    observables: tuple[Output, ...] = ()
     _: KW_ONLY
     sample_slots: int = 0
     shared_slots: int = 0
@@ -36,14 +56,30 @@ class Circuit:
         check_range("The number of qubits", self.qubits, MAX_QUBITS)
         every_z = (Pauli("Z", (qubit,)) for qubit in range(self.qubits))
         settle(self, gates=several("The gates", self.gates, Gate))
-        settle(self, observables=several("The observables", self.observables or every_z, Pauli))
-        parts: tuple[Gate | Pauli, ...] = (*self.gates, *self.observables)
+        settle(self, observables=several("The observables", self.observables or every_z, Output))
+        if len(self.observables) > 1 and self.counts_shots:
+            raise QlegoError("Counts or Samples must be a circuit's only output.")
+        parts: tuple[Gate | Output, ...] = (*self.gates, *self.observables)
         for part in parts:
-            if max(part.qubits) >= self.qubits:
-                raise QlegoError(f"{part} lies outside the circuit's {self.qubits} qubits.")
+            if max(part.qubits, default=0) >= self.qubits:
+                name = getattr(part, "name", type(part).__name__)
+                raise QlegoError(
+                    f"{name} on {part.qubits} lies outside the circuit's {self.qubits} qubits."
+                )
+        _check_order(self.gates)
+        ends = [(g.angle, g.reads) for g in self.gates if isinstance(g.angle, Slot)]
         for count, shared in (("sample_slots", False), ("shared_slots", True)):
-            read = max((slot.index + 1 for slot in self.slots if slot.shared == shared), default=0)
+            read = max((slot.index + n for slot, n in ends if slot.shared == shared), default=0)
             settle(self, **{count: max(read, natural(count, getattr(self, count)))})
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        from pydantic_core import core_schema
+
+        return core_schema.no_info_plain_validator_function(
+            lambda given: given if isinstance(given, cls) else cls(**from_json(given)),
+            serialization=core_schema.plain_serializer_function_ser_schema(to_json),
+        )
 
     def __hash__(self) -> int:
         # Backends look compiled circuits up on every batch, so the gates are hashed only once.
@@ -53,6 +89,16 @@ class Circuit:
     def digest(self) -> str:
         """A hash of the content, the same in every process."""
         return hashlib.sha256(repr(self).encode()).hexdigest()
+
+    @cached_property
+    def columns(self) -> int:
+        """How many values a sample gives, or with Samples how many bits a shot does."""
+        return sum(map(columns_of, self.observables))
+
+    @cached_property
+    def counts_shots(self) -> bool:
+        """Whether it measures Counts or Samples, which need shots and have no gradient."""
+        return any(isinstance(output, Counts | Samples) for output in self.observables)
 
     @cached_property
     def slots(self) -> tuple[Slot, ...]:
@@ -78,6 +124,8 @@ class Circuit:
         """Bases (a letter a qubit) that cover the Pauli strings, and the columns of each."""
         groups: list[tuple[dict[int, str], list[int]]] = []
         for index, pauli in enumerate(self.observables):
+            if not isinstance(pauli, Pauli):
+                raise QlegoError(f"Only Pauli strings have bases, and {pauli} isn't one.")
             wanted = dict(zip(pauli.qubits, pauli.letters, strict=True))
             for letters, members in groups:
                 if all(letters.get(qubit, letter) == letter for qubit, letter in wanted.items()):
@@ -103,3 +151,20 @@ class Circuit:
             for gate in self.gates
         )
         return Circuit(self.qubits, gates, self.observables)
+
+
+def _check_order(gates: tuple[Gate, ...]) -> None:
+    touched, measured = set[int](), set[int]()
+    for gate in gates:
+        if gate.name in PREPARATIONS and not touched.isdisjoint(gate.qubits):
+            raise QlegoError(
+                f"{gate.name} prepares qubits that no gate has touched, and {gate.qubits} have "
+                "been. Amplitudes can be encoded only once, at the start."
+            )
+        if gate.cond and (unread := dict(gate.cond).keys() - measured):
+            raise QlegoError(
+                f"The cond of {gate.name} names qubit {min(unread)}, before any MEASURE of it."
+            )
+        touched.update(gate.qubits)
+        if gate.name == "MEASURE":
+            measured.update(gate.qubits)

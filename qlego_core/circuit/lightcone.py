@@ -2,7 +2,9 @@
 
 from functools import lru_cache
 
-from qlego_core.circuit import Circuit, Slot
+from qlego_core.circuit import Circuit, Pauli, Slot
+from qlego_core.circuit.outputs import Joint
+from qlego_core.circuit.table import BASIC
 
 # A Pauli letter is its (x, z) bits.
 _Letter = tuple[int, int]
@@ -17,15 +19,24 @@ def live_angles(circuit: Circuit) -> tuple[bool, ...]:
     The observables are carried backwards through the gates as, for each qubit, the letters that
     they may have there. A rotation that commutes with all of them does nothing. Noise adds no
     letter but I, which every qubit is taken to have, so the answer holds under noise too.
+    Any but a basic gate is taken to give its qubits every letter, unless they have only I.
     """
     letters: list[set[_Letter]] = [{_I} for _ in range(circuit.qubits)]
     for observable in circuit.observables:
-        for letter, qubit in zip(observable.letters, observable.qubits, strict=True):
-            letters[qubit].add(_LETTERS[letter])
+        for place, qubit in enumerate(observable.qubits):
+            if isinstance(observable, Pauli):
+                letters[qubit].add(_LETTERS[observable.letters[place]])
+            else:
+                letters[qubit] |= {_Z} if isinstance(observable, Joint) else {_X, _Y, _Z}
     live = []
     for gate in reversed(circuit.gates):
         here = letters[gate.qubits[0]]
-        if gate.angle is not None:
+        if gate.name not in BASIC or gate.cond:
+            matters = any(len(letters[qubit]) > 1 for qubit in gate.qubits)
+            for qubit in (*gate.qubits, *dict(gate.cond or ())) if matters else ():
+                letters[qubit] |= {_X, _Y, _Z}
+            live += [matters] * isinstance(gate.angle, Slot)
+        elif gate.angle is not None:
             turned = {_X, _Y, _Z} - {_LETTERS[gate.name[1]]}
             matters = bool(here & turned)
             if matters:

@@ -38,7 +38,21 @@ class Noise:
 
     A measured 1 reads as 0 with probability `readout + readout_bias`, and a 0 as 1 with
     `readout - readout_bias`. So each measured letter P becomes (1 - 2 readout) P + 2 readout_bias.
-    The change of basis that measures X or Y is free of noise.
+    The change of basis that measures X or Y is free of noise. Any gate but RX, RY, RZ, H, S, X,
+    CNOT and CZ is first rewritten as those, and the channels follow each of them.
+
+    Parameters
+    ----------
+    depolarizing, dephasing, damping, readout, readout_bias : float or sequence of float
+        One for all qubits, or one for each.
+    two_qubit : float or sequence of (int, int, float)
+        One for all pairs, or one for each pair listed.
+
+    Examples
+    --------
+    >>> from qlego_core import Noise
+    >>> Noise(depolarizing=0.01, damping=(0, 0.2)).channels((1,))
+    {'depolarizing': 0.01, 'damping': 0.2}
     """
 
     depolarizing: PerQubit = 0.0

@@ -19,16 +19,24 @@ from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.outputs import Samples
+from qlego_core.execution.autograd import Angled, FirstOrder, any_order, as_array, like, transformed
+from qlego_core.execution.lowered import Lowered, runner_for
+from qlego_core.execution.outcomes import Outcomes
 from qlego_core.execution.shifts import parameter_shift, shifted_angles, spsa
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
 from qlego_core.registry.making import Block, make_block
-from qlego_core.remote import Estimate, RemoteBackend
+from qlego_core.remote import Estimate, Measured, RemoteBackend
 from qlego_core.remote.caps import authorise
 from qlego_core.remote.identity import model_journal
+
+_SHIFTS = ("parameter-shift", "spsa")
 
 
 class Executor:
     """A circuit with its backend, noise, shots and gradient method, checked against each other."""
+
+    _first: Executor | None = None
 
     def __init__(
         self,
@@ -56,6 +64,8 @@ class Executor:
             raise QlegoError(
                 f"The backend {backend.name} can't sample {setting('shots')}. {instead}"
             )
+        if circuit.counts_shots and not self.shots:
+            raise QlegoError(f"Counts and Samples need shots, such as {setting('shots', 1024)}.")
         if self.gradient == "exact" and not instance.differentiates:
             raise QlegoError(
                 f"The backend {backend.name} has no exact gradient. "
@@ -63,9 +73,38 @@ class Executor:
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_authorised": None}
+        derived = ("lowered", "angled", "remote")
+        return {k: v for k, v in self.__dict__.items() if k not in derived} | {"_authorised": None}
+
+    def with_circuit(self, circuit: Circuit) -> Executor:
+        """Another circuit, under this one's cap and in its journal and its stream of seeds."""
+        other = Executor(
+            circuit,
+            self.backend,
+            noise=self.noise,
+            shots=self.shots,
+            gradient=self.gradient,
+            seed=self.seed,
+        )
+        other._first = self._first or self
+        return other
+
+    @cached_property
+    def lowered(self) -> Lowered:
+        basic = self.gradient != "exact"
+        return Lowered(self.circuit, self.backend.instance, self.noise, basic=basic)
+
+    @cached_property
+    def angled(self) -> Angled:
+        basic = Lowered(self.lowered.circuit, self.backend.instance, self.noise, basic=True)
+        return Angled(self, basic)
 
     @property
+    def sent(self) -> Circuit:
+        """The circuit as the backend gets it."""
+        return self.lowered.sent
+
+    @cached_property
     def remote(self) -> RemoteBackend | None:
         instance = self.backend.instance
         return instance if isinstance(instance, RemoteBackend) else None
@@ -73,7 +112,7 @@ class Executor:
     @cached_property
     def twin(self) -> Executor:
         """`sim` with the device's calibrated noise, and exact values."""
-        noise = self.remote.twin_noise(self.circuit, self.noise) if self.remote else self.noise
+        noise = self.remote.twin_noise(self.sent, self.noise) if self.remote else self.noise
         return Executor(self.circuit, make_block("backend", "sim", {}), noise=noise, seed=self.seed)
 
     @property
@@ -87,21 +126,23 @@ class Executor:
             self.twin.restart(*purpose)
 
     def plan(self, batch: int) -> Plan:
-        per_sample = np.zeros((batch, self.circuit.sample_slots), np.float32)
-        shared = np.zeros(self.circuit.shared_slots, np.float32)
-        request = Request(self.circuit, per_sample, shared, noise=self.noise, shots=self.shots)
-        return self.backend.instance.plan(request)
+        circuit = self.lowered.circuit
+        per_sample = np.zeros((batch, circuit.sample_slots), np.float32)
+        shared = np.zeros(circuit.shared_slots, np.float32)
+        request = Request(circuit, per_sample, shared, noise=self.noise, shots=self.shots)
+        return self.lowered.runner.plan(request)
 
     def rows_per_sample(self, *, per_sample: bool, shared: bool) -> int:
         """The circuits that the backend runs for one sample's gradient in those slots."""
         if self.gradient == "parameter-shift":
-            return 1 + 2 * len(shifted_angles(self.circuit, per_sample=per_sample, shared=shared))
+            circuit = self.lowered.circuit
+            return 1 + 2 * len(shifted_angles(circuit, per_sample=per_sample, shared=shared))
         return {"spsa": 3, "offline": 0}.get(self.gradient, 1)
 
     def estimate(self, batches: Sequence[int]) -> Estimate:
         """What requests with these numbers of rows will take."""
         if self.remote and self.shots:
-            return self.remote.estimate(self.circuit, self.shots, batches)
+            return self.remote.estimate(self.sent, self.shots, batches)
         circuits = sum(batches)
         return Estimate(
             circuits=circuits,
@@ -124,59 +165,83 @@ class Executor:
         # Logging in brings today's calibration.
         self.__dict__.pop("twin", None)
 
-    def request(self, per_sample: Tensor, shared: Tensor) -> Request:
-        """The next request of the stream, with these slots."""
-        dtype = torch.float64 if per_sample.dtype == torch.float64 else torch.float32
-        rows, vector = (t.detach().to("cpu", dtype).contiguous() for t in (per_sample, shared))
-        if self.remote and self._authorised is not self.remote:
-            self.authorise([len(rows)])
-        self._requests += 1
-        seed = derive_seed(self._stream, self._requests)
-        return Request(
-            self.circuit,
-            rows.numpy(),
-            vector.numpy(),
-            noise=self.noise,
-            shots=self.shots,
-            seed=seed,
-        )
+    def next_request(self, circuit: Circuit, per_sample: Floats, shared: Floats) -> Request:
+        """The next request of the stream."""
+        first = self._first or self
+        if (remote := first.remote) and first._authorised is not remote:
+            first.authorise([len(per_sample)])
+        first._requests += 1
+        seed = derive_seed(first._stream, first._requests)
+        return Request(circuit, per_sample, shared, noise=self.noise, shots=self.shots, seed=seed)
+
+    def measure(self, per_sample: Tensor, shared: Tensor) -> Measured:
+        """A remote backend's outputs, before and after mitigation."""
+        assert self.remote is not None
+        lowered, request = self.lowered, self._request(*self.lowered.fill(per_sample, shared))
+        joint = lowered.runner if isinstance(lowered.runner, Outcomes) else None
+        measured = self.remote.measure(joint.request(request) if joint else request)
+
+        def read(values: Floats) -> Floats:
+            values = joint.read(request, values) if joint else values
+            return lowered.read(torch.from_numpy(values)).numpy()
+
+        mitigated = None if measured.mitigated is None else read(measured.mitigated)
+        return Measured(read(measured.raw), mitigated)
 
     def __call__(self, per_sample: Tensor, shared: Tensor) -> Tensor:
-        """The expectations, (batch, observables), on the device of `per_sample`."""
-        if not (torch.is_grad_enabled() and (per_sample.requires_grad or shared.requires_grad)):
-            values = self.backend.instance.run(self.request(per_sample, shared))
-            return _like(values, per_sample)
-        expectations: Tensor = _Expectations.apply(self.for_training, per_sample, shared)
-        return expectations
+        """The outputs, (batch, columns), in the dtype and on the device of `per_sample`."""
+        if self.circuit.counts_shots:
+            per_sample, shared = per_sample.detach(), shared.detach()
+        special = transformed(per_sample, shared)
+        tracked = torch.is_grad_enabled() and (per_sample.requires_grad or shared.requires_grad)
+        trains = tracked or (special and torch.is_grad_enabled() and not self.circuit.counts_shots)
+        executor = self.for_training if trains else self
+        if not per_sample.shape[0]:
+            return executor._nothing(per_sample, shared)
+        lowered = executor.lowered
+        per_sample, shared = lowered.fill(per_sample, shared)
+        if special:
+            values = any_order(executor, per_sample, shared)
+        elif tracked:
+            values = FirstOrder.apply(executor, per_sample, shared)
+        else:
+            values = like(lowered.runner.run(self._request(per_sample, shared)), per_sample)
+        return lowered.read(values)
 
     def differentiate(self, per_sample: Tensor, shared: Tensor) -> tuple[Floats, Pullback]:
-        request, backend = self.request(per_sample, shared), self.backend.instance
-        if self.gradient == "exact":
-            return backend.run_with_vjp(request)
+        """The values of the lowered circuit, given its slots, and their pullback."""
+        runner, request = self.lowered.runner, self._request(per_sample, shared)
         if self.gradient == "twin":
-            on_twin = replace(request, noise=self.twin.noise, shots=None)
-            return backend.run(request), self.twin.backend.instance.run_with_vjp(on_twin)[1]
-        columns = shifted_angles(
-            self.circuit, per_sample=per_sample.requires_grad, shared=shared.requires_grad
-        )
-        return (spsa if self.gradient == "spsa" else parameter_shift)(backend, request, columns)
+            twin, on_twin = self.derived_from(runner, request)
+            return runner.run(request), twin.run_with_vjp(on_twin)[1]
+        wanted = per_sample.requires_grad, shared.requires_grad
+        return self.with_pullback(runner, request, request.circuit, wanted)
 
+    def derived_from(self, runner: Backend, request: Request) -> tuple[Backend, Request]:
+        """Where this request's derivatives come from. Only shifted circuits have shots."""
+        if self.gradient == "twin":
+            noise = self.twin.noise
+            runner = runner_for(self.twin.backend.instance, request.circuit, noise)
+            request = replace(request, noise=noise)
+        return runner, request if self.gradient in _SHIFTS else replace(request, shots=None)
 
-class _Expectations(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, executor: Executor, per_sample: Tensor, shared: Tensor) -> Tensor:
-        values, ctx.pullback = executor.differentiate(per_sample, shared)
-        ctx.save_for_backward(per_sample, shared)
-        return _like(values, per_sample)
+    def with_pullback(
+        self, runner: Backend, request: Request, slots_of: Circuit, wanted: Sequence[bool]
+    ) -> tuple[Floats, Pullback]:
+        """`wanted` says whether the per-sample and the shared slots of `slots_of` need one."""
+        if self.gradient not in _SHIFTS:
+            return runner.run_with_vjp(request)
+        columns = shifted_angles(slots_of, per_sample=wanted[0], shared=wanted[1])
+        return (spsa if self.gradient == "spsa" else parameter_shift)(runner, request, columns)
 
-    @staticmethod
-    @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, cotangent: Tensor) -> tuple[None, Tensor, Tensor]:
-        per_sample, shared = ctx.saved_tensors
-        dtype = torch.float64 if per_sample.dtype == torch.float64 else torch.float32
-        by_sample, by_shared = ctx.pullback(cotangent.to("cpu", dtype).contiguous().numpy())
-        return None, _like(by_sample, per_sample), _like(by_shared, shared)
+    def _request(self, per_sample: Tensor, shared: Tensor) -> Request:
+        dtype = per_sample.dtype
+        rows, vector = as_array(per_sample, dtype), as_array(shared, dtype)
+        return self.next_request(self.lowered.circuit, rows, vector)
 
-
-def _like(array: Floats, tensor: Tensor) -> Tensor:
-    return torch.tensor(np.ascontiguousarray(array), dtype=tensor.dtype, device=tensor.device)
+    def _nothing(self, per_sample: Tensor, shared: Tensor) -> Tensor:
+        """No samples: no rows, and gradients of zero. It takes a seed as any request does."""
+        (self._first or self)._requests += 1
+        each = self.shots if isinstance(self.circuit.observables[0], Samples) else None
+        nothing = per_sample.sum(dim=1, keepdim=True) + shared.sum().to(per_sample)
+        return nothing.expand(0, self.circuit.columns * (each or 1))

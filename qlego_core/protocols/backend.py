@@ -1,7 +1,7 @@
 """The backend: runs a circuit, knowing nothing of the blocks that described it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass, field
 
 import numpy as np
@@ -19,9 +19,27 @@ Pullback = Callable[[Floats], tuple[Floats, Floats]]
 class Request:
     """One circuit for a batch of samples.
 
-    `per_sample` is (batch, circuit.sample_slots) and `shared` is (circuit.shared_slots,), both
-    float32 or both float64. `shots=None` asks for exact values. `seed` is the only randomness: it
-    lies in [1, 2³¹), differs from one request to the next, and is the same when a run is repeated.
+    Parameters
+    ----------
+    circuit : Circuit
+        What to run.
+    per_sample, shared : numpy.ndarray
+        (batch, circuit.sample_slots) and (circuit.shared_slots,), both float32 or both float64.
+    noise : Noise
+        The channels to apply.
+    shots : int, optional
+        None asks for exact values.
+    seed : int
+        The only randomness. It lies in [1, 2³¹), differs from one request to the next, and is the
+        same when a run is repeated.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qlego_core import Circuit, Gate, Request, Slot
+    >>> circuit = Circuit(1, [Gate("RY", (0,), Slot(0, scale=2))])
+    >>> Request(circuit, np.array([[0.1], [0.2]]), np.zeros(0)).angles().tolist()
+    [[0.2], [0.4]]
     """
 
     circuit: Circuit
@@ -63,18 +81,44 @@ class Request:
 class Plan:
     """How a backend would run a request.
 
-    `executed_on` is printed with every result, in words that tell simulation from hardware.
-    `memory_bytes` forecasts the peak, for values and gradients.
+    Parameters
+    ----------
+    executed_on : str
+        Printed with every result, in words that tell simulation from hardware.
+    memory_bytes : int, optional
+        A forecast of the peak, for values and gradients.
+    seconds : float, optional
+        A forecast of one core's time, for values and gradients.
+
+    Examples
+    --------
+    >>> from qlego_core import Plan
+    >>> Plan(executed_on="simulation on my_backend", memory_bytes=2**20).memory_bytes
+    1048576
     """
 
     executed_on: str
     memory_bytes: int | None = None
+    seconds: float | None = None
 
 
 class Backend(ABC):
     """Only `run` is required: the core supplies parameter-shift and SPSA.
 
-    The constructor takes the declared options as keywords, and contacts no service.
+    The constructor takes the declared options as keywords, and contacts no service. The core
+    rewrites each circuit as RX, RY, RZ, H, S, X, CNOT and CZ, measured in Pauli strings, except
+    for what `runs_natively` names.
+
+    Examples
+    --------
+    >>> import numpy as np, torch
+    >>> from qlego_core import Backend, Circuit, CircuitLayer, Gate, Slot
+    >>> class OneTurn(Backend):  # knows only ⟨Z⟩ after one RY
+    ...     def run(self, request):
+    ...         return np.cos(request.angles())
+    >>> layer = CircuitLayer(Circuit(1, [Gate("RY", (0,), Slot(0))]), backend=OneTurn())
+    >>> torch.func.grad(lambda angle: layer(angle).sum())(torch.tensor([np.pi / 2]))
+    tensor([-1.])
     """
 
     applies_noise: bool = False
@@ -91,7 +135,7 @@ class Backend(ABC):
 
     @abstractmethod
     def run(self, request: Request) -> Floats:
-        """The expectations, as (batch, observables)."""
+        """The expectations, as (batch, circuit.columns)."""
 
     def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
         """The expectations, and a function from their cotangents to those of the slots.
@@ -100,6 +144,14 @@ class Backend(ABC):
         once, and after other requests have run.
         """
         raise NotImplementedError
+
+    def runs_natively(self, circuit: Circuit, noise: Noise) -> Collection[str]:
+        """The further gates that it takes in this circuit, by name, and "Probabilities" if those.
+
+        AMPLITUDES and STATE come with vectors of length 1. Under noise on gates, and wherever
+        angles are shifted, the core lowers every gate but KRAUS whatever this says.
+        """
+        return ()
 
     def plan(self, request: Request) -> Plan:
         """Say how requests like this one would run, or raise `QlegoError`. Runs nothing."""

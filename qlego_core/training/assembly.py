@@ -108,7 +108,7 @@ def _build_quantum(
             f"The encoder {encoder.name} and the head {head.name} now build another circuit than "
             "the one that the run was trained with. Use the versions named in its manifest.json."
         )
-    logits = make_readout(readout, len(circuit.observables), outputs)
+    logits = make_readout(readout, circuit.columns, outputs)
     return QuantumModel(encoder.instance, head.instance, logits, circuit)
 
 

@@ -58,7 +58,7 @@ class Surface:
         from qlego_core.simulator.planner import Settings, compile_circuit
 
         options: Any = self._simulator.backend.options
-        circuit, dtype = self._simulator.circuit, np.dtype(np.float32)
+        circuit, dtype = self._simulator.sent, np.dtype(np.float32)
         method = compile_circuit(circuit, self.noise, dtype, Settings(**options)).method
         return _TORCH_SECONDS + method.cost / method.tile / _CYCLES_A_SECOND
 

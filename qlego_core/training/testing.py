@@ -40,7 +40,7 @@ def run_circuit(assembly: Assembly, x: Floats) -> Outputs:
     slots = map(model.slots, torch.split(torch.tensor(x), ROWS_A_REQUEST))
     if not executor.remote:
         return Outputs(torch.cat([executor(*filled) for filled in slots]).numpy())
-    measured = [executor.remote.measure(executor.request(*filled)) for filled in slots]
+    measured = [executor.measure(*filled) for filled in slots]
     raw = np.concatenate([piece.raw for piece in measured])
     mitigated = [piece.mitigated for piece in measured if piece.mitigated is not None]
     return Outputs(np.concatenate(mitigated), raw) if mitigated else Outputs(raw)

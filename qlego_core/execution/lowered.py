@@ -1,0 +1,42 @@
+"""A circuit as one backend can run it, and the way from its slots and back to its outputs."""
+
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
+from qlego_core.circuit import Circuit
+from qlego_core.circuit.lowering import lower_gates
+from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.outputs import Joint
+from qlego_core.execution.observables import Observables
+from qlego_core.execution.outcomes import Outcomes
+from qlego_core.execution.preparation import Preparations
+from qlego_core.protocols.backend import Backend
+
+
+class Lowered:
+    """`read(runner.run(a request for circuit, with the slots from fill))` gives the outputs.
+
+    With `basic`, every angle belongs to RX, RY or RZ, and so can be shifted. `sent` is the circuit
+    that reaches the backend behind `runner`.
+    """
+
+    def __init__(self, circuit: Circuit, backend: Backend, noise: Noise, *, basic: bool) -> None:
+        native = set(backend.runs_natively(circuit, noise))
+        # Noise follows the basic gates, whichever backend applies it.
+        gates = native & {"KRAUS"} if basic or noise.on_gates else native
+        if noise.on_gates and "KRAUS" in {gate.name for gate in circuit.gates} - gates:
+            raise QlegoError(
+                f"This backend would run the circuit's KRAUS channels as gates, which "
+                f"{setting('noise')} would disturb. Write all the noise as channels, or none."
+            )
+        preparations = Preparations(lower_gates(circuit, gates), gates)
+        observables = Observables(preparations.circuit)
+        self.circuit = observables.circuit
+        self.fill, self.read = preparations.fill, observables.read
+        self.runner = runner = runner_for(backend, self.circuit, noise)
+        self.sent = runner.sent(self.circuit) if isinstance(runner, Outcomes) else self.circuit
+
+
+def runner_for(backend: Backend, circuit: Circuit, noise: Noise) -> Backend:
+    if not any(isinstance(output, Joint) for output in circuit.observables):
+        return backend
+    return Outcomes(backend, native="Probabilities" in backend.runs_natively(circuit, noise))

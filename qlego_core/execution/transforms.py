@@ -1,0 +1,31 @@
+"""One 2×2 matrix applied to every bit of an index, as two small matrix products."""
+
+from functools import lru_cache, reduce
+from typing import TypeVar
+
+import numpy as np
+from torch import Tensor
+
+from qlego_core._util.arrays import Floats
+
+Values = TypeVar("Values", Tensor, Floats)
+Square = tuple[tuple[float, float], tuple[float, float]]
+
+HALF_WALSH: Square = ((0.5, 0.5), (0.5, -0.5))
+"""From the means of Z strings to probabilities, and from angles by outcome to angles by word."""
+
+
+def on_every_bit(matrix: Square, values: Values) -> Values:
+    """The Kronecker power of `matrix` times the last axis of `values`."""
+    bits = values.shape[-1].bit_length() - 1
+    convert = values.new_tensor if isinstance(values, Tensor) else np.asarray
+    high, low = (convert(_power(matrix, count)) for count in (bits // 2, bits - bits // 2))
+    grid = values.reshape(*values.shape[:-1], len(high), len(low))
+    transformed: Values = (high @ grid @ low.T).reshape(values.shape)
+    return transformed
+
+
+@lru_cache(maxsize=32)
+def _power(matrix: Square, bits: int) -> Floats:
+    power: Floats = reduce(np.kron, [np.array(matrix)] * bits, np.ones((1, 1)))
+    return power
