@@ -193,3 +193,21 @@ def test_parameters_that_do_not_move_are_reported_in_the_first_epoch():
 def test_a_nan_stops_training():
     with pytest.raises(QlegoError, match="NaN or infinite in epoch 1"):
         small(head=Exploding()).fit(*blobs())
+
+
+def test_a_class_too_small_to_learn_is_named_and_spoils_nothing():
+    random = np.random.RandomState(0)
+    y = np.repeat([0, 1, 2], [149, 148, 3])
+    x = random.standard_normal((300, 3)) + 3 * (y == 1)[:, None]
+    with pytest.warns(QlegoWarning, match="the class 2 is too small to learn or to score"):
+        model = small().fit(x, y)
+    assert model.score(x, y) > 0.95
+
+
+def test_a_backbone_that_returns_a_list_is_refused():
+    class Stages(torch.nn.Module):
+        def forward(self, x):
+            return [x, x]
+
+    with pytest.raises(QlegoError, match="must return one tensor, not a list"):
+        small(feature=Stages()).fit(*blobs())

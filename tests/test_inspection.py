@@ -73,7 +73,7 @@ def test_a_loaded_model_shows_the_same(table, saved):
     assert repr(loaded.draw()) == model.draw()
     assert len(loaded.draw().splitlines()) == 3
     assert repr(loaded) == (
-        "TrainedModel(feature='raw', head='reupload', qubits=3, layers=2, backend='sim', classes=3)"
+        "TrainedModel(feature='raw', head='reupload', qubits=3, layers=2, backend='sim')"
     )
     curve = loaded.plot_history().axes[0].lines[0].get_ydata()
     assert list(curve) == [epoch["train_loss"] for epoch in model.history_]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
@@ -25,9 +26,10 @@ from qlego_core.api.loading import TrainedModel, is_path
 from qlego_core.api.members import ClassMembers, Members
 from qlego_core.api.pickles import fill_new_fields
 from qlego_core.circuit.noise import Noise
-from qlego_core.data.reading import from_arrays
+from qlego_core.data.reading import from_arrays, only_kind
+from qlego_core.data.spec import Task
 from qlego_core.data.splitting import split
-from qlego_core.registry.records import KINDS
+from qlego_core.registry.records import DATA_KINDS, KINDS
 from qlego_core.runs.config import IN_PYTHON, RunConfig
 from qlego_core.runs.folder import RunFolder, check_destination, locked
 from qlego_core.runs.preparation import prepare
@@ -51,6 +53,8 @@ class _Printing(Progress):
 
 
 class _Lego(Members, BaseEstimator):  # type: ignore[misc]
+    _task: Task = "classification"
+
     def __init__(
         self,
         *,
@@ -154,11 +158,14 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
             try_run_report(folder, SILENT)
 
     @plain_torch()
-    def _fit(self, X: Any, y: Array, groups: Any, weights: Floats | None = None) -> None:
+    def _fit(self, X: Any, y: Any, groups: Any, weights: Floats | None = None) -> None:
         config, objects = self._config()
         printing = _Printing() if self.verbose else None
         progress = Recorder(printing or SILENT)
-        splits = split(from_arrays(X, y, groups), config.seed, progress, test=False)
+        corpus = from_arrays(
+            X, y, groups, task=self._task, feature=config.feature, progress=progress
+        )
+        splits = split(corpus, config.seed, progress, test=False)
         if weights is not None:
             train, validation = (r[weights[r] > 0] for r in (splits.train, splits.validation))
             if not len(train):
@@ -181,7 +188,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
 
     def _config(self) -> tuple[RunConfig, dict[str, object]]:
         """The arguments as a run stores them, and apart from that the Python objects among them."""
-        flags = self.get_params(deep=False) | {"data": IN_PYTHON}
+        flags = self.get_params(deep=False) | {"data": IN_PYTHON, "task": self._task}
         given = (kind for kind in KINDS if not isinstance(flags[kind], str | None))
         objects: dict[str, object] = {kind: flags.pop(kind) for kind in given}
         if isinstance(self.options, Mapping):
@@ -197,7 +204,10 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
         """Numeric input is checked as scikit-learn does. Text is left to qlego's own readers."""
-        if not reset and (is_path(X) or isinstance(X, str)):
+        plugins_own = (
+            only_kind(self.feature) if reset else self._model._schema.kind not in DATA_KINDS
+        )
+        if plugins_own or (not reset and (is_path(X) or isinstance(X, str))):
             return X
         if hasattr(X, "columns") or _is_text(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
@@ -305,6 +315,105 @@ class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc
         return labels
 
 
+class LegoRegressor(RegressorMixin, _Lego):  # type: ignore[misc]
+    """Feature block, encoder, head and backend as one scikit-learn regressor.
+
+    It predicts one target or several, and is `LegoClassifier` in all else.
+
+    Parameters
+    ----------
+    feature : str, FeatureBlock or torch.nn.Module, optional
+        The frozen block. By default it follows the kind of data.
+    encoder : str or Encoder, optional
+        From features to a quantum state.
+    head : str, QuantumHead or ClassicalHead, optional
+        The trained block.
+    backend : str or Backend, optional
+        Where circuits run.
+    qubits, layers : int, optional
+        The circuit's width and depth.
+    epochs : int, optional
+        The most epochs.
+    patience : int, optional
+        Stop after this many epochs with no gain on the validation split.
+    batch_size : int, optional
+        Samples a step.
+    lr : float or "theorem3", optional
+        Adam's learning rate.
+    shots : int, optional
+        Shots a circuit. By default values are exact.
+    noise : str or Noise, optional
+        Such as ``"depolarizing=0.01,readout=0.02"``.
+    gradient : str, optional
+        ``exact``, ``parameter-shift``, ``spsa``, ``twin`` or ``offline``.
+    options : mapping, optional
+        The blocks' options, such as ``{"head.entangler": "ring"}``. A search may name one as
+        ``head__entangler``.
+    random_state : int, RandomState or None
+        Fixes the validation split, the weights and the shots.
+    verbose : bool
+        Whether to print what was read and chosen, and a line for each epoch.
+
+    Attributes
+    ----------
+    history_ : list of dict
+        One for each epoch, as in a run's ``history.csv``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qlego_core import LegoRegressor
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> y = 100 + 10 * np.sin(X[:, 0]) + 5 * X[:, 1]
+    >>> LegoRegressor(head="reupload", qubits=4).fit(X, y).score(X, y) > 0.9
+    True
+    """
+
+    _task = "regression"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> LegoRegressor:
+        """Fit the frozen half and train the head. A fifth is held out to choose the best epoch.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame or list of str
+            A table, a stack of images, DNA strings, or what a plugin's kind of data takes.
+        y : array-like of shape (samples,) or (samples, targets)
+            The numbers to predict, in any units.
+        groups : array-like, optional
+            Samples of one group stay on one side of the validation split.
+
+        Returns
+        -------
+        self
+        """
+        X = self._checked(X, reset=True)
+        values = validate_data(LegoRegressor(), y=y, multi_output=True, y_numeric=True)
+        self._fit(X, y if hasattr(y, "iloc") else values, groups)
+        self._target_shape = values.shape[1:]
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The values of the targets, in their own units.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, list of str or path
+            Samples like those of training.
+
+        Returns
+        -------
+        ndarray
+            Shaped as `fit`'s ``y`` was.
+        """
+        return super().predict(X).reshape(-1, *self._target_shape)
+
+
 def _weights(given: Any, y: Array) -> Floats | None:
     """With mean one over those that count, so that their scale doesn't change the steps."""
     if given is None:
@@ -317,7 +426,7 @@ def _weights(given: Any, y: Array) -> Floats | None:
 
 def _is_text(X: Any) -> bool:
     values = np.asarray(X, dtype=object if isinstance(X, list) else None)
-    return values.ndim == 1 and len(values) > 0 and isinstance(values[0], str)
+    return values.ndim == 1 and len(values) > 0 and isinstance(values[0], str | os.PathLike)
 
 
 def _seed(random_state: Any) -> int:

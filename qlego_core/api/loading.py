@@ -48,7 +48,6 @@ class TrainedModel(ClassMembers):
         if assembly.executor:
             facts |= {"qubits": blueprint.qubits, "layers": blueprint.layers}
             facts["backend"] = assembly.backend.name
-        facts[assembly.objective.noun] = assembly.objective.width
         return f"TrainedModel({', '.join(f'{name}={value!r}' for name, value in facts.items())})"
 
     @property
@@ -158,7 +157,7 @@ def load(
     ...     LegoClassifier(head="reupload", qubits=4).fit(X, y).save(run)
     ...     model = load(run, shots=1000)
     >>> model
-    TrainedModel(feature='raw', head='reupload', qubits=4, layers=4, backend='sim', classes=3)
+    TrainedModel(feature='raw', head='reupload', qubits=4, layers=4, backend='sim')
     >>> model.score(X, y) > 0.9
     True
     """

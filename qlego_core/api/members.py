@@ -115,7 +115,7 @@ class Members:
         matplotlib.figure.Figure
             A notebook shows it, and its ``savefig`` writes it.
         """
-        from qlego_core.analysis.reports.plots import curves_figure
+        from qlego_core.analysis.reports.curves import curves_figure
 
         tracked = self._trained()._assembly.objective.tracked
         history = [Epoch.model_validate(epoch) for epoch in self.history_]

@@ -127,7 +127,7 @@ def _show_shots(terminal: Terminal, shots: Shots) -> None:
     terminal.table(
         ["shots M", "1/√M", "RMS error of an expectation", "predictions changed"],
         (
-            [f"{e.shots:,}", _figure(e.one_over_sqrt_m), _figure(e.measured), f"{e.changed:.1%}"]
+            [f"{e.shots:,}", _figure(e.one_over_sqrt_m), _figure(e.measured), _share(e.changed)]
             for e in shots.errors
         ),
         f"Shot error (Theorem 1's second term, on {shots.samples:,} samples)",
@@ -150,6 +150,10 @@ def _show_figures(
 def _show_list(terminal: Terminal, title: str, items: Sequence[str]) -> None:
     if items:
         terminal.facts((("-", item) for item in items), title)
+
+
+def _share(value: float | None) -> str:
+    return "" if value is None else f"{value:.1%}"
 
 
 def _figure(value: float | None) -> str:

@@ -57,7 +57,11 @@ source_flag = click.option(
 )
 reading_flags = group(
     click.option("--labels", type=click.Path(), help="The labels of an array or a FASTA file."),
-    click.option("--label-column", metavar="NAME", help="The column that holds the labels."),
+    click.option(
+        "--label-column",
+        metavar="NAME",
+        help="The column of the labels, or for regression several, as A,B.",
+    ),
     click.option("--group-column", metavar="NAME", help="Rows of one group share a split."),
     click.option("--text-column", metavar="NAME", help="The column whose texts are the samples."),
     click.option("--use-columns", metavar="A,B", help="Only these columns are features."),
@@ -95,7 +99,13 @@ circuit_flags = group(
     dry_run_flag,
     cap_flags,
 )
+task_flag = click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Whether the labels are classes, or numbers to predict. [classification]",
+)
 training_flags = group(
+    task_flag,
     click.option("--epochs", type=int, help="The most epochs. [30]"),
     click.option("--patience", type=int, help="Stop after this many epochs with no gain. [6]"),
     click.option("--batch-size", type=int, help="Samples a step. [32, or more for a rare class]"),

@@ -17,7 +17,7 @@ from qlego_core.cli import flags
 @click.option("--out", type=flags.PATH, help="The CSV file to write. [standard output]")
 @flags.json_flag
 def command(run: Path, *, out: Path | None, dry_run: bool, as_json: bool, **given: Any) -> None:
-    """Write each sample's id, predicted label and class probabilities as CSV."""
+    """Write each sample's id and its predicted label and probabilities or its value, as CSV."""
     from qlego_core.cli.summary import show_dry_run
     from qlego_core.cli.terminal import Terminal, print_json
 

@@ -14,6 +14,7 @@ from qlego_core.cli import flags
 @click.argument("feature", shell_complete=flags.block_names("feature"))
 @flags.source_flag
 @flags.reading_flags
+@flags.task_flag
 @flags.set_flag
 @click.option("--out", type=flags.PATH, required=True, help="The block file to write.")
 @click.option("--overwrite", is_flag=True, help="Replace the file in --out.")

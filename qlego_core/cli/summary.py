@@ -19,7 +19,9 @@ _LABELS_SHOWN = 12
 
 
 def show_assembly(terminal: Terminal, summary: Summary) -> None:
-    data, counts = summary.data, summary.parameters
+    from qlego_core.training.objectives import OBJECTIVES
+
+    data, counts, noun = summary.data, summary.parameters, OBJECTIVES[summary.task].noun
     labels = [*map(str, data.labels[:_LABELS_SHOWN]), *["…"][: data.classes > _LABELS_SHOWN]]
     quantum = counts.quantum > 0
     shots = f"{summary.shots:,} shots" if summary.shots else "no shot noise"
@@ -30,7 +32,7 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
             ("Blocks", " → ".join(list(summary.blocks.values())[: 4 if quantum else 3])),
             ("Circuit", f"{size}, {shots}" if quantum else None),
             ("Noise", summary.noise),
-            ("Data", f"{splits}; {data.classes} classes: {', '.join(labels)}"),
+            ("Data", f"{splits}; {count(data.classes, noun)}: {', '.join(labels)}"),
             (
                 "Trained",
                 f"{counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters",
@@ -50,7 +52,7 @@ def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: boo
         elsewhere = training.executed_on != summary.executed_on
         facts += [("Training", epochs), ("Trained on", training.executed_on if elsewhere else None)]
     terminal.facts([*facts, ("Executed on", summary.executed_on)], title="Result")
-    if summary.test.majority_rate is not None:
+    if summary.test.loss is not None:
         _show_scores(terminal, summary)
     if as_json:
         print_json(summary.model_dump(mode="json") | {"run": str(run)})
@@ -98,10 +100,11 @@ def estimate_facts(estimate: Estimate) -> list[tuple[str, object]]:
 
 def _show_scores(terminal: Terminal, summary: Summary) -> None:
     from qlego_core.analysis.reports.scores import score_table
+    from qlego_core.training.objectives import OBJECTIVES
 
     table = score_table(summary)
-    title = f"Test: {summary.data.test:,} samples, majority rate {summary.test.majority_rate:.3f}"
-    terminal.table(table.header, table.cells(), title)
-    terminal.say(
-        "Logistic regression gets the same features. `qlego compare` tests the gap.", "dim"
-    )
+    majority = summary.test.majority_rate
+    rate = "" if majority is None else f", majority rate {majority:.3f}"
+    terminal.table(table.header, table.cells(), f"Test: {count(summary.data.test, 'sample')}{rate}")
+    probe = OBJECTIVES[summary.task].probe_name.capitalize()
+    terminal.say(f"{probe} gets the same features. `qlego compare` tests the gap.", "dim")

@@ -20,6 +20,12 @@ class TorchModule(FeatureBlock):
         like = next(self.module.parameters(), torch.empty(0))
         with torch.no_grad():
             output = self.module.eval()(torch.tensor(x).to(like))
+        if not isinstance(output, torch.Tensor):
+            raise QlegoError(
+                f"The feature block {type(self.module).__name__} must return one tensor, not a "
+                f"{type(output).__name__}. Wrap it in a module that picks or pools one. For a timm "
+                "backbone, use num_classes=0 in place of features_only=True."
+            )
         features: Floats = output.reshape(len(x), -1).float().cpu().numpy()
         return features
 

@@ -13,6 +13,7 @@ from torch import nn
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core.data.named import is_generated, source_data
+from qlego_core.data.splitting import strata
 from qlego_core.features.caching import cached
 from qlego_core.features.module import TorchModule
 from qlego_core.features.pretrained import Pretrained, own_options
@@ -21,6 +22,7 @@ from qlego_core.protocols.feature import BlockState, FeatureBlock, FitContext
 from qlego_core.registry.making import Block, make_block
 from qlego_core.registry.records import DataKind
 
+_QUANTILES = 5
 _SAW_LABELS = "unlike an ImageNet backbone, it saw labels of the same task"
 
 
@@ -62,7 +64,7 @@ def fit_feature(
     block: Block[FeatureBlock], train: Dataset, context: FitContext, data_name: str | None
 ) -> str:
     """Give the block its weights, and say in words where they came from."""
-    instance = block.instance
+    instance, train = block.instance, with_classes(train)
     if (path := _weights_file(block)) is not None:
         pretrained = Pretrained.read(path)
         instance.restore(pretrained.state)
@@ -81,6 +83,15 @@ def fit_feature(
     instance.fit(train, context)
     fitted = "fitted on the training split" if instance.parameter_count() else "no weights"
     return instance.provenance() or fitted
+
+
+def with_classes(data: Dataset) -> Dataset:
+    """A feature block always gets classes. A regression's targets are cut at their quantiles."""
+    if data.y is None or data.y.ndim == 1:
+        return data
+    bins = strata(data.y)
+    classes = min(_QUANTILES, int(bins.max()) + 1)
+    return replace(data, y=bins * classes // (bins.max() + 1), labels=tuple(range(classes)))
 
 
 def cache_identity(block: Block[FeatureBlock]) -> list[object]:

@@ -18,7 +18,9 @@ def with_defaults(config: RunConfig, splits: Splits) -> RunConfig:
     qubits = config.qubits or min(20, max(8, 2 * len(schema.labels)))
     feature = config.feature or kind_of(schema.kind).default_feature(schema.shape, qubits)
     head = config.head or registry.first_installed("head", _HEADS)
-    batch_size = config.batch_size or objective_of(splits).batch_size
+    objective = objective_of(splits)
+    # A batch larger than the data is the whole of it, and must not be planned for.
+    batch_size = min(config.batch_size or objective.batch_size, max(len(splits.train), 1024))
     chosen = {"feature": feature, "head": head, "qubits": qubits, "batch_size": batch_size}
     return config.model_copy(update=chosen)
 

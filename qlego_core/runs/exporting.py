@@ -17,9 +17,9 @@ from qlego_core.training.model import QuantumModel
 
 
 def run_qasm(run: RunFolder, assembly: Assembly) -> str:
-    """The trained circuit, headed by comments that take its expectations to the logits."""
+    """The trained circuit, headed by comments that take its expectations to the answer."""
     model = _quantum(assembly)
-    circuit = model.circuit
+    circuit, objective = model.circuit, assembly.objective
     with torch.no_grad():
         shared = model.slots(torch.zeros(1, assembly.width))[1].double().numpy()
         bias = model.readout(torch.zeros(len(circuit.observables)))
@@ -29,12 +29,14 @@ def run_qasm(run: RunFolder, assembly: Assembly) -> str:
         "blocks": [run.manifest.summary.blocks[kind] for kind in ("feature", "encoder", "head")],
         "labels": list(run.manifest.data_schema.labels),
         "observables": [_pauli_name(pauli) for pauli in circuit.observables],
-        "weights": weights.tolist(),
-        "bias": bias.tolist(),
+        "weights": (
+            objective.values(weights.numpy()) - objective.values(0 * bias.numpy())
+        ).tolist(),
+        "bias": objective.values(bias.numpy()).tolist(),
     }
     comments = [
         "A circuit trained by qlego. The inputs are one sample's angles, and",
-        "probabilities = softmax(expectations of the observables @ weights + bias).",
+        objective.formula.format("expectations of the observables @ weights + bias") + ".",
         *(f"{name} = {json.dumps(value)}" for name, value in facts.items()),
     ]
     return circuit_qasm(circuit, shared, comments)

@@ -14,6 +14,7 @@ from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core.circuit import Circuit
 from qlego_core.data.schema import Schema
+from qlego_core.data.spec import Task
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
 from qlego_core.runs.config import RunConfig
@@ -22,7 +23,8 @@ from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import Tested
 
-RUN_FORMAT = 1
+RUN_FORMAT = 2
+"""Format 2 only adds fields, whose defaults are what format 1 meant."""
 
 
 class DataCounts(BaseModel):
@@ -54,11 +56,13 @@ class Training(BaseModel):
 class Summary(BaseModel):
     """What `assemble`, `evaluate` and `resume` report, and print with --json.
 
-    `linear_probe` scores logistic regression on the same projected features and test samples.
+    `linear_probe` scores logistic or ridge regression on the same projected features and test
+    samples. For regression, `data.labels` names the targets and `data.classes` counts them.
     """
 
     schema_version: int = 1
     run: str | None = None
+    task: Task = "classification"
     blocks: dict[Kind, str]
     qubits: int
     layers: int
@@ -116,7 +120,7 @@ class Manifest(BaseModel):
         return self
 
     def write(self, path: Path) -> None:
-        document = self.model_dump(mode="json")
+        document = self.model_dump(mode="json") | {"format": RUN_FORMAT}
         # Nothing else could tell that a label or a column had changed.
         write_json(path, document | {"schema_sha256": _digest(document["data_schema"])})
 

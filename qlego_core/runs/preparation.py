@@ -57,6 +57,7 @@ def prepare(
     assert config.qubits is not None
     quantum, classical = model.parameter_counts()
     summary = Summary(
+        task=schema.task,
         blocks={block.kind: block.name for block in blocks},
         qubits=config.qubits,
         layers=config.layers,

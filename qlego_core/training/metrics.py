@@ -15,7 +15,10 @@ METRICS = {
 
 
 class Scores(BaseModel):
-    """None where undefined. The positive class is the last; more classes are macro one-vs-rest."""
+    """None where undefined. The positive class is the last; more classes are macro one-vs-rest.
+
+    `rmse` and `mae` are in the target's units. With several targets, they and `r2` are means.
+    """
 
     accuracy: float | None = None
     balanced_accuracy: float | None = None
@@ -23,3 +26,6 @@ class Scores(BaseModel):
     average_precision: float | None = None
     loss: float | None = None
     majority_rate: float | None = None
+    rmse: float | None = None
+    mae: float | None = None
+    r2: float | None = None

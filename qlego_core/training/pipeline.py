@@ -82,11 +82,12 @@ def score_head(
 ) -> Tested:
     """Run `tested` on the backend. A failure that `trained` has shown isn't told of again."""
     objective, (outputs, raw) = assembly.objective, run_model(assembly, tested.x)
-    told = trained and _training_warning(assembly, parts, trained)
-    if not told and (warning := failure_warning(objective, outputs, tested, parts.train, "test")):
+    scores = objective.score(outputs, tested.y)
+    failure = failure_warning(objective, outputs, tested, parts.train, "test")
+    told = failure and trained and _training_warning(assembly, parts, trained)
+    if not told and (warning := failure or objective.caveat(scores)):
         progress.warn(warning)
-    unmitigated = None if raw is None else objective.score(raw, tested.y)
-    return Tested(outputs, objective.score(outputs, tested.y), unmitigated)
+    return Tested(outputs, scores, None if raw is None else objective.score(raw, tested.y))
 
 
 def _training_warning(assembly: Assembly, parts: Parts, trained: Checkpoint) -> str | None:

@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
 
-from qlego_core.analysis.reports.run import wilson_interval
 from qlego_core.analysis.reports.tables import Table, latex_text
 from tests.support import QUICK, qlego, qlego_json
 
@@ -81,10 +79,3 @@ def test_numbers_stay_numbers_and_are_saved_in_full():
     table = Table("t", "", ["class", "score"], [["-1", -1 / 3], ["-x", None]])
     assert table.csv().splitlines()[1:] == [f"-1,{-1 / 3!r}", "'-x,"]
     assert "$-$1 & $-$0.333" in table.latex()
-
-
-@given(st.integers(0, 50), st.integers(1, 50))
-def test_the_wilson_interval_is_scipys(right, wrong):
-    expected = binomtest(right, right + wrong).proportion_ci(method="wilson")
-    found = wilson_interval(right / (right + wrong), right + wrong)
-    assert found == pytest.approx(tuple(expected), abs=1e-6)

@@ -36,3 +36,13 @@ def test_only_imbalanced_classes_are_weighted():
 def test_a_limit_keeps_the_proportions_and_the_rare_class():
     y = np.repeat([0, 1, 2], [600, 398, 2])
     assert np.bincount(y[Classification("abc", y).limited_rows(y, 21)]).tolist() == [12, 8, 1]
+
+
+def test_a_score_under_the_majority_class_is_told_whatever_its_cause():
+    y = np.repeat([0, 1], [90, 10])
+    finds_the_rare = np.eye(2)[np.r_[np.zeros(70, int), np.ones(30, int)]]
+    weighted, even = Classification("ab", y), Classification("ab", np.arange(2))
+    assert weighted.failing(finds_the_rare, y, "test") is None
+    assert "80.0%, is under the 90.0%" in weighted.caveat(score(finds_the_rare, y))
+    assert "80.0%, is under the 90.0%" in even.failing(finds_the_rare, y, "test")
+    assert weighted.caveat(score(np.eye(2)[y], y)) is None

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -96,8 +95,10 @@ class Examination:
         offered |= {
             Step("L and β", *constants, min(theory.MOST_SAMPLES, train)): self._measure_theory,
             Step("Optimisation error", descent, 64, min(4096, train)): self._measure_error,
-            Step("Rademacher complexity", noise_fit, 64, min(2048, train)): self._measure_fit,
         }
+        if not self._assembly.objective.decides:
+            return offered
+        offered[Step("Rademacher complexity", noise_fit, 64, min(2048, train))] = self._measure_fit
         if test:
             most = min(4096, max(train, test))
             offered[Step("Train-test gap", 2 * values, 32, most)] = self._measure_gap
@@ -105,7 +106,9 @@ class Examination:
 
     def _measure_shots(self, samples: int) -> None:
         x, _ = self._draw(self._held_out, samples)
-        self.diagnosis.shots = measure_shots(self._surface, x, self._shots)
+        self.diagnosis.shots = measure_shots(
+            self._surface, x, self._shots, decides=self._assembly.objective.decides
+        )
 
     def _measure_variance(self, draws: int) -> None:
         x, _ = self._draw(self._parts.train, draws)
@@ -160,10 +163,9 @@ class Examination:
         found.append(findings.outliers_finding(self._parts.train.x))
         tested, logits = self._folder.tested()
         if len(tested):
-            rarest = int(np.unique(tested.y, return_counts=True)[1].min())
             found.append(findings.collapse_finding(objective, logits, tested.y))
-            found += findings.probe_findings(objective, manifest.summary, rarest)
-        return found + ([findings.shots_finding(shots)] if shots else [])
+            found += findings.probe_findings(objective, manifest.summary, tested.y)
+        return found + ([findings.shots_finding(shots)] if shots and objective.decides else [])
 
     def _executed_on(self) -> str:
         if self._assembly.executor is None:

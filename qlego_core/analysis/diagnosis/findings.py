@@ -1,11 +1,10 @@
 """Why a run may be stuck, and what to try, in words."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.wording import setting
 from qlego_core.analysis.diagnosis.results import Finding, GradientVariance, Shots
 from qlego_core.analysis.diagnosis.shots import MOST
@@ -13,6 +12,7 @@ from qlego_core.features.extraction import Parts
 from qlego_core.runs.manifest import Summary
 from qlego_core.training import symptoms
 from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.training.metrics import METRICS
 from qlego_core.training.objectives import Objective
 
 _MANY_SATURATED = 0.05
@@ -76,39 +76,39 @@ def outliers_finding(x: Floats) -> Finding:
     return Finding(check="outliers", problem=squeezed > 0, value=squeezed, text=text)
 
 
-def collapse_finding(objective: Objective, logits: Floats, y: Ints) -> Finding:
-    """From the logits that the run's own test gave."""
-    shares, majority = np.bincount(logits.argmax(axis=1)) / len(y), np.bincount(y).max() / len(y)
-    problem = objective.failing(logits, y, "test") is not None
-    text = (
-        f"{shares.max():.1%} of the test predictions name the class "
-        f"{objective.labels[shares.argmax()]!r}, and the majority rate is {majority:.1%}"
-    )
-    text += ": the model has collapsed to one class." if problem else "."
-    return Finding(check="collapse", problem=problem, value=shares.max(), text=text)
+def collapse_finding(objective: Objective, outputs: Floats, y: Array) -> Finding:
+    """From the outputs that the run's own test gave."""
+    failure, share = objective.failing(outputs, y, "test"), None
+    text = "The test predictions do better than a constant would."
+    if objective.decides:
+        shares = np.bincount(outputs.argmax(axis=1)) / len(y)
+        share, label = shares.max(), objective.labels[shares.argmax()]
+        text = (
+            f"{share:.1%} of the test predictions name the class {label!r}, and the majority rate "
+            f"is {np.bincount(y).max() / len(y):.1%}."
+        )
+    return Finding(check="collapse", problem=bool(failure), value=share, text=failure or text)
 
 
-def probe_findings(objective: Objective, summary: Summary, rarest: int) -> list[Finding]:
-    """Blame the features or the head. `rarest` is the test samples of the smallest class."""
+def probe_findings(objective: Objective, summary: Summary, y: Array) -> list[Finding]:
+    """Blame the features or the head. `y` are the test samples' targets."""
     assert summary.linear_probe is not None
-    probe, head = summary.linear_probe.balanced_accuracy, summary.test.balanced_accuracy
-    assert probe is not None and head is not None
-    classes = summary.data.classes
-    chance = 1 / classes
-    # Two standard errors of a balanced accuracy near the probe's.
-    lead = max(_LEAST_LEAD, 2 * math.sqrt(probe * (1 - probe) / (classes * rarest)))
+    probe, head = (getattr(s, objective.skill) for s in (summary.linear_probe, summary.test))
+    if probe is None:
+        return []
+    skill, lead = METRICS[objective.skill], max(_LEAST_LEAD, 2 * objective.skill_error(probe, y))
     empty = objective.is_blind(summary.linear_probe) and objective.is_blind(summary.test)
     behind = probe - head > lead and not empty
     features = (
-        f"A linear probe on the head's features has balanced accuracy {probe:.1%}, where chance is "
-        f"{chance:.1%}."
+        f"A linear probe on the head's features has {skill} {probe:z.1%}, where chance is "
+        f"{objective.chance:.1%}."
     )
     if empty:
         features += (
-            " Neither it nor the head finds the classes in them, so look at the feature block: try "
+            " Neither it nor the head finds the labels in them, so look at the feature block: try "
             "another feature block, or more qubits to keep more of it."
         )
-    verdict = f"The head has balanced accuracy {head:.1%}"
+    verdict = f"The head has {skill} {head:z.1%}"
     if behind:
         verdict += (
             f", {100 * (probe - head):.1f} points behind the probe. The features hold more than "
@@ -138,7 +138,7 @@ def shots_finding(shots: Shots) -> Finding:
             f"To keep a prediction 95 times in 100 takes {shots.needed_for_half:,} shots for half "
             f"of the samples, and {needed:,} for {MOST:.0%} of them."
         )
-    changed = next((error.changed for error in shots.errors if error.shots == shots.used), 0.0)
+    changed = next((e.changed or 0.0 for e in shots.errors if e.shots == shots.used), 0.0)
     if shots.used:
         text += f" With {shots.used:,} shots, {changed:.1%} of the predictions changed."
     problem = needed is None or changed > _MANY_CHANGED

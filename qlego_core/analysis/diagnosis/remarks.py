@@ -22,6 +22,10 @@ def omissions(assembly: Assembly, parts: Parts, skipped: Sequence[str], enough: 
             f"{'; '.join(skipped)}: too slow here. {setting('seconds', math.ceil(enough))} allows "
             "it all."
         )
+    if not assembly.objective.decides:
+        omitted.append(
+            "Theorem 2's complexity and gap, and the shots that margins need: they need classes."
+        )
     if not len(parts.test):
         omitted.append("The train-test gap, collapse and the probe: there is no test split.")
     if assembly.executor is None:

@@ -61,13 +61,13 @@ class ShotError(BaseModel):
     shots: int
     one_over_sqrt_m: float
     measured: float
-    changed: float
+    changed: float | None
 
 
 class Shots(BaseModel):
     """`bias` is the part of `tau` that comes from noise channels, and so has no zero mean.
 
-    The shots needed are None where no number of them would do.
+    The shots needed are None where no number of them would do. A regression has no margins.
     """
 
     samples: int
@@ -75,9 +75,9 @@ class Shots(BaseModel):
     tau: float
     bias: float
     errors: list[ShotError]
-    median_margin: float
-    needed_for_half: int | None
-    needed_for_most: int | None
+    median_margin: float | None = None
+    needed_for_half: int | None = None
+    needed_for_most: int | None = None
 
 
 class WidthVariance(BaseModel):

@@ -19,7 +19,7 @@ _DEVIATIONS = 1.644854  # a margin of this many keeps its sign in 95% of measure
 
 
 @torch.no_grad()
-def measure_shots(surface: Surface, x: Tensor, used: int | None) -> Shots:
+def measure_shots(surface: Surface, x: Tensor, used: int | None, *, decides: bool = True) -> Shots:
     """At the model's own weights. τ is Eq. 11's, for the `used` shots and the surface's noise."""
     model = surface.model
     assert isinstance(model, QuantumModel)
@@ -34,24 +34,29 @@ def measure_shots(surface: Surface, x: Tensor, used: int | None) -> Shots:
             shots=count,
             one_over_sqrt_m=count**-0.5,
             measured=rms(values - exact),
-            changed=(model.readout(values).argmax(1) != logits.argmax(1)).double().mean().item(),
+            changed=_changed(model.readout(values), logits) if decides else None,
         )
         for count, values in sampled.items()
     ]
-    # Every readout is affine, so this is its matrix.
-    identity = torch.eye(exact.shape[1])
-    matrix = model.readout(identity) - model.readout(0 * identity)
-    margins, needed = shots_needed(exact, logits, matrix)
-    return Shots(
+    found = Shots(
         samples=len(x),
         used=used,
         tau=rms(((sampled[used] if used else exact) - clean).norm(dim=1)),
         bias=rms((exact - clean).norm(dim=1)),
         errors=errors,
-        median_margin=margins.median().item(),
-        needed_for_half=_enough_for(needed, 0.5),
-        needed_for_most=_enough_for(needed, MOST),
     )
+    if decides:
+        # Every readout is affine, so this is its matrix.
+        identity = torch.eye(exact.shape[1])
+        matrix = model.readout(identity) - model.readout(0 * identity)
+        margins, needed = shots_needed(exact, logits, matrix)
+        found.median_margin = margins.median().item()
+        found.needed_for_half, found.needed_for_most = (_enough_for(needed, s) for s in (0.5, MOST))
+    return found
+
+
+def _changed(sampled: Tensor, exact: Tensor) -> float:
+    return (sampled.argmax(1) != exact.argmax(1)).double().mean().item()
 
 
 def shots_needed(expectations: Tensor, logits: Tensor, matrix: Tensor) -> tuple[Tensor, Tensor]:

@@ -3,14 +3,16 @@
 from pathlib import PurePath
 
 from qlego_core.data.named import is_generated
+from qlego_core.data.words import count
 from qlego_core.features.projection import Projection
 from qlego_core.runs.manifest import Manifest
+from qlego_core.training.objectives import OBJECTIVES
 
 _REDUCTIONS = {"pca": "principal component analysis", "random": "a seeded random projection"}
 _READOUTS = {
-    "pooled": "Expectation u fed class u mod C, and each logit was a scaled sum of its values",
-    "first": "The logits were the first expectation values, unscaled",
-    "linear": "A trained linear layer turned the expectation values into logits",
+    "pooled": "Expectation u fed output u mod C, and each output was a scaled sum of its values",
+    "first": "The outputs were the first expectation values, unscaled",
+    "linear": "A trained linear layer turned the expectation values into the outputs",
 }
 _GRADIENTS = {
     "exact": "by exact differentiation",
@@ -41,8 +43,9 @@ def methods_paragraph(manifest: Manifest, projection: Projection, *, loss: str) 
 def _data(manifest: Manifest) -> list[str]:
     data, spec = manifest.summary.data, manifest.config.data
     sentences = [
-        f"We classified {data_name(manifest)} into {data.classes} classes, with {data.train:,} "
-        f"samples for training, {data.validation:,} for validation and {data.test:,} for testing."
+        f"{OBJECTIVES[manifest.summary.task].aim(data_name(manifest), data.labels)}, with "
+        f"{data.train:,} samples for training, {data.validation:,} for validation and "
+        f"{data.test:,} for testing."
     ]
     if spec.test_data:
         sentences.append(f"The test samples came from {PurePath(spec.test_data).name}.")
@@ -63,8 +66,8 @@ def _features(manifest: Manifest, projection: Projection) -> str:
     repeated = f" They were repeated to fill {width} inputs." * (given < width)
     return (
         f"The frozen feature block {summary.blocks['feature']} ({summary.feature_origin}) gave "
-        f"{given:,} features, which were {projected}standardised, using the training samples "
-        f"alone.{repeated}"
+        f"{count(given, 'feature')}, which were {projected}standardised, using the training "
+        f"samples alone.{repeated}"
     )
 
 
@@ -79,8 +82,8 @@ def _model(manifest: Manifest) -> list[str]:
     entangler = options.get("head.entangler")
     classical = f" and {counts.classical_trained:,} classical" * bool(counts.classical_trained)
     return [
-        f"The {blocks['encoder']} encoder loaded them into {summary.qubits} qubits, followed by "
-        f"the {summary.layers}-layer {blocks['head']} head"
+        f"The {blocks['encoder']} encoder loaded them into {count(summary.qubits, 'qubit')}, "
+        f"followed by the {summary.layers}-layer {blocks['head']} head"
         + (f" (entangler: {entangler})." if entangler else "."),
         f"{_READOUTS[str(options['head.readout'])]}.",
         f"In all, {counts.quantum:,} quantum{classical} parameters were trained.",
@@ -101,8 +104,8 @@ def _training(manifest: Manifest, loss: str) -> list[str]:
     return [
         f"We minimised the {loss} with {optimiser} "
         f"({rate} {training.lr:.3g}, batch size {config.batch_size}){gradients}.",
-        f"Training ran for {training.epochs} of at most {config.epochs} epochs, and {kept} "
-        "were kept.",
+        f"Training ran for {training.epochs} of at most {count(config.epochs, 'epoch')}, and "
+        f"{kept} were kept.",
     ]
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from qlego_core._util.progress import Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
+from qlego_core.analysis.reports.curves import curves_plot
 from qlego_core.analysis.reports.methods import data_name, methods_paragraph
 from qlego_core.analysis.reports.mistakes import mistake_elements
 from qlego_core.analysis.reports.page import (
@@ -15,20 +16,14 @@ from qlego_core.analysis.reports.page import (
     Section,
     write_page,
 )
-from qlego_core.analysis.reports.plots import (
-    confusion_counts,
-    confusion_plot,
-    curves_plot,
-    roc_plot,
-)
-from qlego_core.analysis.reports.scores import accuracy_flatters, class_table, score_table
+from qlego_core.analysis.reports.results import result_elements
+from qlego_core.analysis.reports.scores import score_table
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import Manifest, Summary
-
-_Z_95 = 1.959964
+from qlego_core.training.objectives import Objective
 
 
 def try_run_report(run: RunFolder, progress: Progress, test_samples: Dataset | None = None) -> bool:
@@ -52,10 +47,10 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
     misclassified samples are listed by id alone.
     """
     manifest, parts, trained = run.manifest, run.parts(), run.trained()
-    summary = manifest.summary
-    results, mistakes = _test_elements(run, parts, test_samples)
+    summary, objective = manifest.summary, run.objective()
+    results, mistakes = _test_elements(run, objective, parts, test_samples)
     drawing = [circuit_plot(manifest.circuit, summary.layers)] if manifest.circuit else []
-    methods = methods_paragraph(manifest, run.projection(), loss=run.objective().loss_name)
+    methods = methods_paragraph(manifest, run.projection(), loss=objective.loss_name)
     blocks = list(summary.blocks.values())
     page = Page(
         title=f"qlego run: {run.path.resolve().name}",
@@ -66,10 +61,10 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
             Section("Results", results),
             Section(
                 "Training",
-                [curves_plot(trained.history, trained.best_epoch, run.objective().tracked)],
+                [curves_plot(trained.history, trained.best_epoch, objective.tracked)],
             ),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
-            Section("Misclassified samples", mistakes),
+            Section(objective.mistakes_title, mistakes),
             Section("Methods", [methods]),
             Section("How the data was read", [Bullets(manifest.notes)] if manifest.notes else []),
             Section("Record", [_record(manifest)]),
@@ -79,56 +74,28 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
 
 
 def _test_elements(
-    run: RunFolder, parts: Parts, samples: Dataset | None
+    run: RunFolder, objective: Objective, parts: Parts, samples: Dataset | None
 ) -> tuple[list[Element], list[Element]]:
     """The results, and the mistakes."""
     summary, schema = run.manifest.summary, run.manifest.data_schema
     tested, logits = run.tested()
     executed = _execution(summary)
     if not len(tested):
-        return ["The run has no test samples. `qlego evaluate --data` scores it.", executed], []
-    counts = confusion_counts(logits, tested.y)
-    roc = roc_plot(logits, tested.y, schema.labels)
+        return [
+            "The run has no test samples. `qlego evaluate` scores it on other data.",
+            executed,
+        ], []
+    assert summary.linear_probe is not None
+    headline = objective.headline(summary.test, summary.linear_probe, len(tested))
     results: list[Element] = [
-        Callout(_headline(summary)),
+        Callout(f"{headline} This is one run: qlego compare tests whether a gap is real."),
         executed,
         score_table(summary),
-        confusion_plot(counts, schema.labels),
-        *([roc] if roc else []),
-        class_table(counts, schema.labels),
+        *result_elements(objective, logits, tested.y),
     ]
     if samples:
-        samples = samples.take(
-            run.objective().limited_rows(parts.test.y, run.manifest.config.limit)
-        )
-    return results, mistake_elements(tested, logits, schema, samples)
-
-
-def _headline(summary: Summary) -> str:
-    test, probe = summary.test, summary.linear_probe
-    assert test.accuracy is not None and probe is not None
-    if accuracy_flatters(summary) and test.roc_auc is not None:
-        scores = (
-            f"Test ROC-AUC is {test.roc_auc:.3f} and average precision "
-            f"{test.average_precision:.3f}, against {probe.roc_auc:.3f} and "
-            f"{probe.average_precision:.3f} for logistic regression. Accuracy says little here: "
-            f"always naming the largest class scores {test.majority_rate:.3f}."
-        )
-    else:
-        low, high = wilson_interval(test.accuracy, summary.data.test)
-        scores = (
-            f"Test accuracy is {test.accuracy:.3f} (95% Wilson interval {low:.3f} to {high:.3f}), "
-            f"against {probe.accuracy:.3f} for logistic regression and {test.majority_rate:.3f} "
-            "for always naming the largest class."
-        )
-    return f"{scores} This is one run: qlego compare tests whether a gap is real."
-
-
-def wilson_interval(share: float, samples: int) -> tuple[float, float]:
-    """The 95% interval of a proportion of independent samples."""
-    pull = _Z_95**2 / samples
-    half = (pull * share * (1 - share) + pull**2 / 4) ** 0.5
-    return max(0.0, share + pull / 2 - half) / (1 + pull), (share + pull / 2 + half) / (1 + pull)
+        samples = samples.take(objective.limited_rows(parts.test.y, run.manifest.config.limit))
+    return results, mistake_elements(objective, tested, logits, schema, samples)
 
 
 def _execution(summary: Summary) -> Facts:

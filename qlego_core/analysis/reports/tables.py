@@ -47,7 +47,8 @@ class Table:
 
     A float is shown in `float_format` and saved in full in CSV. None is shown as a dash, and is
     an empty cell in CSV. Give labels and ids as text, so that they are never rounded.
-    `fixed_width` is the number of a column whose letters should line up, such as DNA.
+    `fixed_width` is the number of a column whose letters should line up, such as DNA. A page
+    shows only the first `most_shown` rows.
     """
 
     name: str
@@ -55,8 +56,9 @@ class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[object]]
     _: KW_ONLY
-    float_format: str = ".3f"
+    float_format: str = "z.3f"
     fixed_width: int | None = None
+    most_shown: int | None = None
 
     def cells(self) -> list[list[str]]:
         """The rows as they are shown."""

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from importlib import metadata
 
-from qlego_core.analysis.reports.scores import METRICS
 from qlego_core.analysis.studies.baselines import SVM_SAMPLES
 from qlego_core.analysis.studies.cells import BASELINES, Cell
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.statistics import ALPHA, FEWEST_SEEDS, POWER
 from qlego_core.analysis.studies.tables import TESTS
+from qlego_core.training.metrics import METRICS
 from qlego_core.training.objectives.classification import IMBALANCE
 from qlego_core.training.settings import RATE_STEP
 

@@ -14,11 +14,11 @@ from qlego_core.analysis.reports.figures import (
     new_figure,
     plain,
 )
-from qlego_core.analysis.reports.scores import METRICS
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.tables import trials_table
 from qlego_core.analysis.studies.trial import Record
+from qlego_core.training.metrics import METRICS
 
 _QUANTUM, _CLASSICAL, _FOUND, _NOT_FOUND = COLOURS[0], COLOURS[-2], COLOURS[1], COLOURS[-1]
 _MOST_PANELS = 2

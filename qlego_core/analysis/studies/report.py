@@ -7,7 +7,7 @@ from qlego_core._util.progress import Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
 from qlego_core.analysis.reports.mistakes import mistake_elements
 from qlego_core.analysis.reports.page import Callout, Element, Page, Section, write_page
-from qlego_core.analysis.reports.plots import confusion_counts, confusion_plot, roc_plot
+from qlego_core.analysis.reports.results import result_elements
 from qlego_core.analysis.studies import tables
 from qlego_core.analysis.studies.methods import methods_paragraph
 from qlego_core.analysis.studies.plots import curves_plot, differences_plot
@@ -69,17 +69,16 @@ def _circuit(findings: Findings) -> list[Element]:
 def _first_trial(findings: Findings, progress: Progress) -> list[Element]:
     cell = next(cell for cell in findings.plan.cells if findings.trials[cell.name])
     trial, source = findings.trials[cell.name][0], cell.source
-    seed, labels = trial.record.seed, source.corpus.labels
+    seed = trial.record.seed
     first = seed == findings.plan.study.seeds[0]
     splits = source.first if first else split(source.corpus, seed, progress)
     rows = splits.test[
         objective_of(splits).limited_rows(source.corpus.y[splits.test], cell.config.limit)
     ]
     tested = Part(trial.logits, trial.y, sample_ids(splits.data)[rows])
-    roc = roc_plot(trial.logits, trial.y, labels)
+    objective = objective_of(splits)
     return [
         f"These are the test samples of “{cell.name}” on seed {seed}.",
-        confusion_plot(confusion_counts(trial.logits, trial.y), labels),
-        *([roc] if roc else []),
-        *mistake_elements(tested, trial.logits, splits.schema, splits.data.take(rows)),
+        *result_elements(objective, trial.logits, trial.y),
+        *mistake_elements(objective, tested, trial.logits, splits.schema, splits.data.take(rows)),
     ]

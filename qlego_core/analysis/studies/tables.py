@@ -1,9 +1,11 @@
 """A study's results as tables, for the terminal and for the report."""
 
-from qlego_core.analysis.reports.scores import METRICS
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.analysis.studies.results import CellResult, Findings, Results
+from qlego_core.training.metrics import METRICS
+from qlego_core.training.objectives.classification import Classification
 
+_SHOWN = Classification.metrics
 TESTS = {
     "nadeau-bengio": "Nadeau and Bengio's corrected t-test over the resplits",
     "bootstrap": "a paired bootstrap over the test samples (or their groups) and the seeds",
@@ -26,7 +28,7 @@ def comparisons_table(results: Results) -> Table:
         [
             f"{c.a} against {c.b}" if several else c.b,
             f"{100 * c.difference:+z.1f}",
-            _between(c.interval, "+.1f", 100),
+            _between(c.interval, "+z.1f", 100),
             None if c.interval is None else p_text(c.p_adjusted),
             c.smallest_detectable and f"{100 * c.smallest_detectable:.1f}",
             c.verdict,
@@ -45,7 +47,7 @@ def comparisons_table(results: Results) -> Table:
 
 def scores_table(results: Results) -> Table:
     rows = [
-        [name, *(getattr(scores, metric) for metric in METRICS)]
+        [name, *(getattr(scores, metric) for metric in _SHOWN)]
         for cell in results.cells
         for name, scores in (
             (cell.name, cell.test),
@@ -54,16 +56,16 @@ def scores_table(results: Results) -> Table:
         if scores
     ]
     caption = "Every test score, as the mean over seeds."
-    return Table("scores", caption, ["cell", *METRICS.values()], rows)
+    return Table("scores", caption, ["cell", *map(METRICS.__getitem__, _SHOWN)], rows)
 
 
 def trials_table(findings: Findings) -> Table:
     rows = [
-        [name, r.seed, r.tuned, r.best_epoch, *(getattr(r.test, metric) for metric in METRICS)]
+        [name, r.seed, r.tuned, r.best_epoch, *(getattr(r.test, metric) for metric in _SHOWN)]
         for name, trials in findings.trials.items()
         for r in (trial.record for trial in trials)
     ]
-    header = ["cell", "seed", "rate or C", "epoch kept", *METRICS.values()]
+    header = ["cell", "seed", "rate or C", "epoch kept", *map(METRICS.__getitem__, _SHOWN)]
     return Table(
         "trials", "The test scores of each cell on each seed.", header, rows, float_format=".4g"
     )

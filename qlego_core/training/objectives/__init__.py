@@ -4,8 +4,13 @@ from qlego_core._util.arrays import Array
 from qlego_core.data.schema import Schema
 from qlego_core.training.objectives.base import Objective as Objective
 from qlego_core.training.objectives.classification import Classification
+from qlego_core.training.objectives.regression import Regression
+
+OBJECTIVES: dict[str, type[Classification | Regression]] = {
+    objective.task: objective for objective in (Classification, Regression)
+}
 
 
 def objective_for(schema: Schema, y: Array) -> Objective:
     """`y` are the targets of the training split."""
-    return Classification(schema.labels, y)
+    return OBJECTIVES[schema.task](schema.labels, y)

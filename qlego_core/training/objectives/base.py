@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,24 @@ from torch import Tensor
 
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
+from qlego_core.data.splitting import strata
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
+
+ABOVE_CHANCE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Mistakes:
+    """The worst `samples`, worst first, and a table of them under the file name `name`."""
+
+    name: str
+    summary: str
+    caption: str
+    samples: Ints
+    header: list[str]
+    rows: list[list[object]]
 
 
 class Objective(ABC):
@@ -19,11 +35,26 @@ class Objective(ABC):
 
     task: str
     noun: str
-    """What the labels are, in the plural."""
+    """What a label names."""
 
     loss_name: str
     tracked: str
     """The score that the history keeps beside the loss."""
+
+    metrics: tuple[str, ...]
+    skill: str
+    chance: float = 0.0
+    """The score that says most of whether anything was learnt, and what a constant gets of it."""
+
+    decides: bool
+    """Whether the largest output is the answer, so that the margin between outputs matters."""
+
+    formula: str
+    """How the answer follows from the `values`."""
+
+    probe_name: str
+    mistakes_title: str
+    score_format: str
 
     readout: str = "linear"
     batch_size: int = 32
@@ -49,6 +80,10 @@ class Objective(ABC):
         losses = self.losses(outputs, targets)
         return (losses if weights is None else losses * weights).sum() / len(targets)
 
+    def values(self, outputs: Floats) -> Floats:
+        """The outputs in their own units, by an affine map."""
+        return outputs
+
     @abstractmethod
     def track(self, outputs: Floats, y: Array) -> float:
         """The `tracked` score alone."""
@@ -64,9 +99,17 @@ class Objective(ABC):
     def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
         """How these outputs do no better than a constant would, if that is so."""
 
-    @abstractmethod
+    def caveat(self, scores: Scores) -> str | None:
+        """How the test scores of a model that isn't `failing` could still be misread."""
+        return None
+
     def is_blind(self, scores: Scores) -> bool:
         """Whether a model with these scores has found next to nothing."""
+        return (getattr(scores, self.skill) or 0.0) < self.chance + ABOVE_CHANCE
+
+    @abstractmethod
+    def skill_error(self, skill: float, y: Array) -> float:
+        """The standard error of such a `skill` on these samples."""
 
     def warnings(self) -> list[str]:
         """What is wrong with the training targets."""
@@ -95,17 +138,35 @@ class Objective(ABC):
         """The header and rows of a table of predictions."""
 
     @abstractmethod
-    def strata(self, y: Array) -> Ints:
-        """The groups that a subset should keep in proportion."""
+    def mistakes(self, outputs: Floats, y: Array, most: int) -> Mistakes: ...
+
+    @abstractmethod
+    def headline(self, scores: Scores, probe: Scores, samples: int) -> str:
+        """A test's result in a sentence."""
+
+    @staticmethod
+    @abstractmethod
+    def aim(data: str, labels: Sequence[Label]) -> str:
+        """What was done with the data, as the start of a sentence."""
+
+    @classmethod
+    def ranked(cls, scores: Scores) -> tuple[str, ...]:
+        """The metrics, with those that say most of this test first."""
+        return cls.metrics
+
+    @staticmethod
+    def constant(scores: Scores) -> dict[str, Scores]:
+        """By its name, what a constant answer would score in the same test."""
+        return {}
 
     def limited_rows(self, y: Array, limit: int | None) -> Ints:
         """At most `limit` rows, with the strata in proportion, and each one if there is room."""
         if limit is None or limit >= len(y):
             return np.arange(len(y))
         # Each sample's place within its shuffled stratum, as a fraction: the first of each is 0.
-        strata, place = self.strata(y), np.empty(len(y))
+        groups, place = strata(y), np.empty(len(y))
         order = np.random.RandomState(0).permutation(len(y))
-        for stratum in np.unique(strata):
-            members = order[strata[order] == stratum]
+        for stratum in np.unique(groups):
+            members = order[groups[order] == stratum]
             place[members] = np.arange(len(members)) / len(members)
         return np.sort(np.argsort(place, kind="stable")[:limit])

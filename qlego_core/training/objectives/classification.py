@@ -6,35 +6,51 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.special import log_softmax, softmax
+from scipy.stats import binomtest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, average_precision_score, roc_auc_score
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core.data.words import quoted
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
-from qlego_core.training.objectives.base import Objective
+from qlego_core.training.objectives.base import ABOVE_CHANCE, Mistakes, Objective
 
 IMBALANCE = 1.5
 """Data is imbalanced when its largest class is this many times its smallest."""
 
 _MOST_BATCH = 1024
 _ONE_CLASS = 0.95
-_ABOVE_CHANCE = 0.1
+_FEWEST = 5  # training samples, of a class that is also this many times rarer than the largest:
+_RARER = 10
 
 
 class Classification(Objective):
     task = "classification"
-    noun = "classes"
+    noun = "class"
     tracked = "accuracy"
+    metrics = ("accuracy", "balanced_accuracy", "roc_auc", "average_precision", "loss")
+    skill = "balanced_accuracy"
+    decides = True
+    formula = "probabilities = softmax({})"
+    probe_name = "logistic regression"
+    mistakes_title = "Misclassified samples"
+    score_format = "z.3f"
 
     def __init__(self, labels: Sequence[Label], y: Ints) -> None:
         super().__init__(labels)
         counts = np.maximum(np.bincount(y, minlength=self.width), 1)
+        self.scarce = (counts < _FEWEST) & (_RARER * counts <= counts.max())
+        # Weighted up, a sample or two would outweigh the classes that can be learnt.
+        kept = ~self.scarce if (~self.scarce).sum() > 1 else np.full(self.width, True)
+        counts, samples = counts[kept], kept[y].sum()
         self.weighted = bool(counts.max() >= IMBALANCE * counts.min())
-        self.weights = len(y) / (self.width * counts) if self.weighted else np.ones(self.width)
+        self.weights, self.chance = np.ones(self.width), 1 / self.width
+        if self.weighted:
+            self.weights[kept] = samples / (len(counts) * counts)
         self.loss_name = f"{'class-weighted ' * self.weighted}cross-entropy"
         self.readout = "pooled" if self.width == 2 else "linear"
         # Enough to hold about one sample of the rarest class, whose weight jolts a smaller batch.
@@ -63,16 +79,40 @@ class Classification(Objective):
         shares = np.bincount(outputs.argmax(axis=1)) / len(y)
         present, right = np.unique(y), outputs.argmax(axis=1) == y
         recall = np.mean([right[y == c].mean() for c in present])
+        majority, chance = np.bincount(y).max() / len(y), 1 / len(present) + ABOVE_CHANCE
+        if len(present) < 2:
+            return None
         # Nearly all predictions may also name one class because the others are rare.
-        if len(present) < 2 or shares.max() < _ONE_CLASS or recall >= _chance(len(present)):
+        if shares.max() >= _ONE_CLASS and recall < chance:
+            return (
+                f"The model predicts one class for {shares.max():.0%} of the {split} samples "
+                f"(majority rate {majority:.1%})."
+            )
+        if right.mean() < majority and not (self.weighted and recall >= chance):
+            return _under_majority(right.mean(), majority, split)
+        return None
+
+    def caveat(self, scores: Scores) -> str | None:
+        accuracy, majority = scores.accuracy or 0.0, scores.majority_rate or 0.0
+        if not (self.weighted and accuracy < majority < 1):
             return None
         return (
-            f"The model predicts one class for {shares.max():.0%} of the {split} samples "
-            f"(majority rate {np.bincount(y).max() / len(y):.1%})."
+            f"{_under_majority(accuracy, majority, 'test')} Training gives up accuracy to find the "
+            f"rare classes, so judge it by its balanced accuracy, {scores.balanced_accuracy:.1%}."
         )
 
-    def is_blind(self, scores: Scores) -> bool:
-        return (scores.balanced_accuracy or 0.0) < _chance(self.width)
+    def skill_error(self, skill: float, y: Array) -> float:
+        rarest = np.unique(y, return_counts=True)[1].min()
+        return float(np.sqrt(skill * (1 - skill) / (self.width * rarest)))
+
+    def warnings(self) -> list[str]:
+        if not (scarce := [self.labels[number] for number in np.flatnonzero(self.scarce)]):
+            return []
+        return [
+            f"With under {_FEWEST} training samples, the class{'es' * (len(scarce) > 1)} "
+            f"{quoted(scarce)} {'are' if scarce[1:] else 'is'} too small to learn or to score. "
+            "Add samples, or merge or remove such a class."
+        ]
 
     def predict(self, outputs: Floats) -> Array:
         return self.decode(outputs.argmax(axis=1))
@@ -96,8 +136,57 @@ class Classification(Objective):
         rows = [[self.labels[p.argmax()], *p.round(8).tolist()] for p in chances]
         return ["prediction", *(f"p_{label}" for label in self.labels)], rows
 
-    def strata(self, y: Array) -> Ints:
-        return y
+    def mistakes(self, outputs: Floats, y: Array, most: int) -> Mistakes:
+        chances = self.probabilities(outputs.astype(np.float64))
+        predicted, confidence = chances.argmax(axis=1), chances.max(axis=1)
+        wrong = np.flatnonzero(predicted != y)
+        shown = wrong[np.argsort(-confidence[wrong], kind="stable")][:most]
+        names = [str(label) for label in self.labels]
+        summary = f"None of the {len(y):,} test samples was misclassified."
+        if len(wrong):
+            summary = (
+                f"{len(wrong):,} of the {len(y):,} test samples were misclassified. In a confident "
+                "mistake, it may be the label that is wrong."
+            )
+        which = "The mistakes" if len(shown) == len(wrong) else f"The first {len(shown)} mistakes"
+        return Mistakes(
+            "misclassified",
+            summary,
+            f"{which}, by the probability given to the predicted class.",
+            shown,
+            ["true class", "predicted", "probability"],
+            [[names[y[n]], names[predicted[n]], float(confidence[n])] for n in shown],
+        )
+
+    def headline(self, scores: Scores, probe: Scores, samples: int) -> str:
+        assert scores.accuracy is not None
+        if _accuracy_flatters(scores) and scores.roc_auc is not None:
+            return (
+                f"Test ROC-AUC is {scores.roc_auc:.3f} and average precision "
+                f"{scores.average_precision:.3f}, against {probe.roc_auc:.3f} and "
+                f"{probe.average_precision:.3f} for logistic regression. Accuracy says little "
+                f"here: always naming the largest class scores {scores.majority_rate:.3f}."
+            )
+        right = round(scores.accuracy * samples)
+        low, high = binomtest(right, samples).proportion_ci(method="wilson")
+        return (
+            f"Test accuracy is {scores.accuracy:.3f} (95% Wilson interval {low:.3f} to "
+            f"{high:.3f}), against {probe.accuracy:.3f} for logistic regression and "
+            f"{scores.majority_rate:.3f} for always naming the largest class."
+        )
+
+    @staticmethod
+    def aim(data: str, labels: Sequence[Label]) -> str:
+        return f"We classified {data} into {len(labels)} classes"
+
+    @classmethod
+    def ranked(cls, scores: Scores) -> tuple[str, ...]:
+        ranking = ("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "loss")
+        return ranking if _accuracy_flatters(scores) else cls.metrics
+
+    @staticmethod
+    def constant(scores: Scores) -> dict[str, Scores]:
+        return {"majority class": Scores(accuracy=scores.majority_rate)}
 
 
 def score(logits: Floats, y: Ints) -> Scores:
@@ -122,5 +211,12 @@ def score(logits: Floats, y: Ints) -> Scores:
     return scores
 
 
-def _chance(classes: int) -> float:
-    return 1 / classes + _ABOVE_CHANCE
+def _accuracy_flatters(scores: Scores) -> bool:
+    return (scores.majority_rate or 0.0) >= IMBALANCE / (IMBALANCE + 1)
+
+
+def _under_majority(accuracy: float, majority: float, split: str) -> str:
+    return (
+        f"The model's accuracy on the {split} samples, {accuracy:.1%}, is under the {majority:.1%} "
+        "of always naming the majority class."
+    )

@@ -1,58 +1,69 @@
-"""Curves, the confusion matrix and ROC curves."""
+"""A classifier's test: the confusion matrix, ROC curves, and the results by class."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from scipy.special import log_softmax
 from sklearn.metrics import auc, roc_curve
 
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core.analysis.reports.figures import (
     COLOURS,
-    LEGEND,
     Plot,
     house_style,
     is_drawable,
     new_figure,
     plain,
 )
+from qlego_core.analysis.reports.page import Element
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.protocols.dataset import Label
-from qlego_core.training.checkpoint import Epoch
-from qlego_core.training.metrics import METRICS
+from qlego_core.training.objectives.classification import Classification
 
-_MARKED_EPOCHS = 40
 _ANNOTATED_CLASSES = 12
 _NAMED_CLASSES = 25
 _LABEL_LENGTH = 18
+_MOST_TABULATED = 100  # classes, in the confusion matrix's files and in the ROC figure
 
 
-@house_style()
-def curves_figure(history: Sequence[Epoch], best_epoch: int, tracked: str) -> Figure:
-    figure, panels = new_figure(8.4, 2.9, panels=2)
-    epochs = [epoch.epoch for epoch in history]
-    marker = "o" if len(history) <= _MARKED_EPOCHS else None
-    for axes, quantity in zip(panels, ("loss", tracked), strict=True):
-        for split in ("train", "validation"):
-            values = [getattr(epoch, f"{split}_{quantity}") for epoch in history]
-            if None not in values:
-                axes.plot(epochs, values, marker=marker, markersize=3, label=split)
-        axes.axvline(best_epoch, color=COLOURS[-1], linestyle=":", label="epoch kept", zorder=0)
-        axes.set(xlabel="Epoch", ylabel=METRICS[quantity][0].upper() + METRICS[quantity][1:])
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
-    panels[0].legend(**LEGEND)
-    return figure
+def elements(objective: Classification, logits: Floats, y: Ints) -> list[Element]:
+    counts, labels = confusion_counts(logits, y), objective.labels
+    roc = roc_plot(logits, y, labels)
+    plots = [confusion_plot(counts, labels), *([roc] if roc else [])]
+    pairs = [_pairs_table(counts, labels)] if len(labels) > _NAMED_CLASSES else []
+    return [*plots, *pairs, class_table(counts, labels)]
 
 
-def curves_plot(history: Sequence[Epoch], best_epoch: int, tracked: str) -> Plot:
-    caption = (
-        "Training figures are averages over each epoch's steps, and validation figures come from "
-        "its end. On imbalanced data the loss is weighted by class."
-    )
-    return Plot.of("curves", caption, curves_figure(history, best_epoch, tracked))
+def class_table(counts: Ints, labels: Sequence[Label]) -> Table:
+    """Precision and recall, from a confusion matrix."""
+    tallies = (counts.sum(axis=1).tolist(), counts.sum(axis=0).tolist(), counts.diagonal().tolist())
+    rows = [
+        (str(label), true, predicted, _share(right, predicted), _share(right, true))
+        for label, true, predicted, right in zip(labels, *tallies, strict=True)
+    ]
+    header = ["class", "test samples", "predicted", "precision", "recall"]
+    if len(rows) <= _NAMED_CLASSES:
+        return Table("classes", "Test results by class.", header, rows)
+    rows.sort(key=lambda row: 2 if row[-1] is None else row[-1])
+    caption = f"The {_NAMED_CLASSES} classes of least recall. The files hold all {len(rows):,}."
+    return Table("classes", caption, header, rows, most_shown=_NAMED_CLASSES)
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _pairs_table(counts: Ints, labels: Sequence[Label]) -> Table:
+    rows = [
+        (str(labels[true]), str(labels[predicted]), int(counts[true, predicted]))
+        for true, predicted in np.argwhere(counts)
+        if true != predicted
+    ]
+    rows.sort(key=lambda row: -row[2])
+    caption = "The commonest confusions. The files hold all of them."
+    header = ["true class", "predicted", "test samples"]
+    return Table("confusions", caption, header, rows, most_shown=_ANNOTATED_CLASSES)
 
 
 def confusion_counts(logits: Floats, y: Ints) -> Ints:
@@ -91,8 +102,8 @@ def confusion_plot(counts: Ints, labels: Sequence[Label]) -> Plot:
     rows = [[str(label), *row] for label, row in zip(labels, counts.tolist(), strict=True)]
     table = Table("confusion", caption, ["true class", *map(str, labels)], rows)
     if not all(is_drawable(str(label)) for label in labels):
-        caption += " #n is the nth class in the table of classes."
-    return Plot.of("confusion", caption, figure, table)
+        caption += " #n is the nth class in sorted order."
+    return Plot.of("confusion", caption, figure, table if classes <= _MOST_TABULATED else None)
 
 
 @house_style()
@@ -108,7 +119,7 @@ def roc_plot(logits: Floats, y: Ints, labels: Sequence[Label]) -> Plot | None:
     named = sorted(sorted(areas, key=areas.__getitem__)[: len(COLOURS) - 2])
     figure, (axes,) = new_figure(4.2, 3.8)
     axes.plot([0, 1], [0, 1], color=COLOURS[-1], linestyle=":", linewidth=1)
-    for c in curves.keys() - named:
+    for c in sorted(curves.keys() - named)[:: -(-len(curves) // _MOST_TABULATED)]:
         axes.plot(*curves[c], color="#cccccc", linewidth=0.7)
     names = _class_names(labels)
     for c in named:

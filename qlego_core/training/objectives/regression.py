@@ -1,0 +1,124 @@
+"""Regression: the outputs are the standardised targets, and the loss is their squared error."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import r2_score
+from torch import Tensor
+
+from qlego_core._util.arrays import Array, Floats
+from qlego_core.data.words import quoted
+from qlego_core.features.extraction import Part
+from qlego_core.protocols.dataset import Label
+from qlego_core.training.metrics import Scores
+from qlego_core.training.objectives.base import ABOVE_CHANCE, Mistakes, Objective
+
+_PENALTIES = np.logspace(-3, 3, 7)
+
+
+class Regression(Objective):
+    task = "regression"
+    noun = "target"
+    loss_name = "mean squared error of the standardised targets"
+    tracked = "rmse"
+    metrics = ("rmse", "mae", "r2", "loss")
+    skill = "r2"
+    formula = "values = {}"
+    probe_name = "ridge regression"
+    mistakes_title = "Largest errors"
+    score_format = "z.4g"
+    decides = False
+
+    def __init__(self, labels: Sequence[Label], y: Floats) -> None:
+        super().__init__(labels)
+        self.mean = y.mean(axis=0, dtype=np.float64)
+        spread = y.std(axis=0, dtype=np.float64)
+        self.varies = np.ptp(y, axis=0) > 0
+        self.scale = np.where(self.varies, spread, 1.0)
+
+    def targets(self, y: Array) -> Tensor:
+        return torch.tensor((y - self.mean) / self.scale, dtype=torch.float32)
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return (outputs - targets).square().mean(dim=1)
+
+    def values(self, outputs: Floats) -> Floats:
+        values: Floats = outputs * self.scale + self.mean
+        return values
+
+    def track(self, outputs: Floats, y: Array) -> float:
+        return float(np.sqrt(np.square(self.values(outputs) - y).mean(axis=0)).mean())
+
+    def score(self, outputs: Floats, y: Array) -> Scores:
+        if not len(y):
+            return Scores()
+        values = self.values(outputs)
+        return Scores(
+            rmse=self.track(outputs, y),
+            mae=np.abs(values - y).mean(),
+            r2=r2_score(y, values) if np.ptp(y, axis=0).all() else None,
+            loss=np.square((values - y) / self.scale).mean(),
+        )
+
+    def probe(self, train: Part, scored: Part) -> Scores:
+        ridge = RidgeCV(_PENALTIES).fit(train.x, self.targets(train.y).numpy())
+        return self.score(ridge.predict(scored.x).reshape(scored.y.shape), scored.y)
+
+    def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
+        scores, constant = self.score(outputs, y), self.score(0 * outputs, y)
+        if len(y) < 2 or (scores.loss or 0.0) < (constant.loss or 0.0):
+            return None
+        return (
+            f"The model's RMSE on the {split} samples, {scores.rmse:.4g}, is no better than the "
+            f"{constant.rmse:.4g} of always predicting the training mean."
+        )
+
+    def skill_error(self, skill: float, y: Array) -> float:
+        return float(2 * (1 - skill) * np.sqrt(max(skill, ABOVE_CHANCE) / len(y)))
+
+    def warnings(self) -> list[str]:
+        constant = (
+            name for name, varies in zip(self.labels, self.varies, strict=True) if not varies
+        )
+        return [f"The target {name!r} is the same for every training sample." for name in constant]
+
+    def predict(self, outputs: Floats) -> Array:
+        return self.decode(self.values(outputs))
+
+    def decode(self, y: Any) -> Array:
+        values: Array = y[:, 0] if self.width == 1 else y
+        return values
+
+    def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
+        return float(r2_score(true, predicted, sample_weight=weights))
+
+    def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:
+        names = ["prediction"] if self.width == 1 else [f"prediction_{n}" for n in self.labels]
+        return names, self.values(outputs).tolist()
+
+    def mistakes(self, outputs: Floats, y: Array, most: int) -> Mistakes:
+        values = self.values(outputs)
+        errors = np.abs(values - y) / self.scale
+        shown, target = np.argsort(-errors.max(axis=1), kind="stable")[:most], errors.argmax(axis=1)
+        return Mistakes(
+            "errors",
+            "Where an error is far larger than the rest, it may be the target that is wrong.",
+            "The test samples of largest error, each with the target that it missed by most.",
+            shown,
+            ["target", "true", "predicted"],
+            [[str(self.labels[target[n]]), y[n, target[n]], values[n, target[n]]] for n in shown],
+        )
+
+    def headline(self, scores: Scores, probe: Scores, samples: int) -> str:
+        explained = "" if scores.r2 is None else f" (R² {scores.r2:z.3f})"
+        return (
+            f"Test RMSE is {scores.rmse:.4g}{explained}, against {probe.rmse:.4g} for ridge "
+            "regression."
+        )
+
+    @staticmethod
+    def aim(data: str, labels: Sequence[Label]) -> str:
+        return f"We predicted {quoted(labels)} from {data}"
