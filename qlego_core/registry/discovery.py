@@ -41,6 +41,9 @@ FIRST_PARTY_PLUGINS: dict[tuple[Kind, str], str] = {
     ("feature", "resnet50"): "timm",
     ("feature", "timm"): "timm",
     ("feature", "ttn"): "ttn",
+    ("feature", "minilm"): "transformers",
+    ("feature", "whisper"): "transformers",
+    ("feature", "transformers"): "transformers",
     ("head", "vqc"): "pennylane",
     ("head", "template"): "pennylane",
     ("backend", "pennylane"): "pennylane",
@@ -49,7 +52,7 @@ FIRST_PARTY_PLUGINS: dict[tuple[Kind, str], str] = {
     ("backend", "braket"): "braket",
 }
 # The default feature block of each kind of data that a first-party plugin brings.
-_FIRST_PARTY_KINDS: dict[DataKind, str] = {}
+_FIRST_PARTY_KINDS: dict[DataKind, str] = {"text": "minilm", "audio": "whisper"}
 
 
 @dataclass(frozen=True)

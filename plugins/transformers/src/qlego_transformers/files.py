@@ -1,0 +1,49 @@
+"""The readers of a text or a clip a file."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qlego_core import QlegoError
+
+Clip = tuple[NDArray[np.float32], int]
+"""One channel, on -1 to 1, and its rate in hertz."""
+
+MAX_SECONDS = 120  # of a file that are read, so that an hour's recording costs no more than that
+
+
+def read_text(path: Path, context: Any) -> str:
+    if not (text := path.read_text(encoding="utf-8-sig").strip()):
+        raise QlegoError(f"{path} has no text.")
+    return text
+
+
+def read_audio(path: Path, context: Any) -> Clip:
+    import soundfile
+
+    with soundfile.SoundFile(path) as file:
+        rate = file.samplerate
+        return as_clip((file.read(MAX_SECONDS * rate, dtype="float32"), rate))
+
+
+def as_clip(sample: Any) -> Clip:
+    """From (waveform, rate), with any channels first or last, in floats or whole numbers."""
+    try:
+        given, rate = sample
+        wave, rate = np.asarray(given), int(rate)
+    except (TypeError, ValueError):
+        wave, rate = np.empty(()), 0
+    if wave.ndim not in (1, 2) or wave.dtype.kind not in "iuf" or not 1000 <= rate <= 1_000_000:
+        raise QlegoError(
+            "A clip is a file's path, or a pair (waveform, rate) with a rate from 1 kHz to 1 MHz."
+        )
+    if not wave.size or not np.isfinite(wave).all():
+        raise QlegoError("The clip is empty, or holds NaN or infinity.")
+    if wave.dtype.kind != "f":
+        limits = np.iinfo(wave.dtype)
+        wave = (wave - float(limits.min)) / ((limits.max - limits.min + 1) / 2) - 1
+    if wave.ndim == 2:
+        wave = wave.mean(axis=int(wave.shape[1] <= wave.shape[0]))
+    return wave.astype(np.float32, copy=False), rate

@@ -1,0 +1,97 @@
+"""Text and audio as users have them, from the files to a prediction."""
+
+import csv
+import json
+import pickle
+from importlib.metadata import entry_points
+
+import numpy as np
+import pytest
+import soundfile
+from click.testing import CliRunner
+
+from qlego_core import LegoClassifier, load
+
+SMALL = ["--head", "reupload", "--qubits", 3, "--layers", 1, "--lr", 0.1, "--epochs", 8]
+THINGS = ["card", "transfer", "refund", "payment", "top-up", "statement", "PIN", "deposit"] * 2
+TEXTS = [
+    f"{'My' if n < 8 else 'The new'} {thing} {how}"
+    for n, thing in enumerate(THINGS)
+    for how in ("has still not arrived, why is it late?", "works wonderfully, thanks so much!")
+]
+MOODS = ["late", "glad"] * 16
+
+
+def qlego(*words):
+    main = entry_points(group="console_scripts")["qlego"].load()
+    result = CliRunner().invoke(main, [str(word) for word in words])
+    assert result.exit_code == 0, result.output
+    return result
+
+
+def predictions(run, data, out):
+    qlego("predict", run, data, "--out", out)
+    return [row["prediction"] for row in csv.DictReader(out.read_text().splitlines())]
+
+
+def test_texts_train_from_json_lines_and_mistakes_are_shown_as_text(tmp_path):
+    def lines(name, texts, moods):
+        rows = [
+            {"stars": n, "body": t, "label": m}
+            for n, (t, m) in enumerate(zip(texts, moods, strict=True))
+        ]
+        (tmp_path / name).write_text("\n".join(map(json.dumps, rows)))
+        return tmp_path / name
+
+    odd = "<b>Thanks</b> & it works wonderfully!"
+    data = ["--data", lines("a.jsonl", TEXTS, MOODS), "--text-column", "body"]
+    data += [
+        "--test-data",
+        lines("b.jsonl", [odd, "Still not here", "Works well"], ["late", "late", "glad"]),
+    ]
+    run = tmp_path / "run"
+    summary = json.loads(qlego("assemble", *data, *SMALL, "--out", run, "--json").stdout)
+    assert summary["blocks"]["feature"] == "minilm"
+    assert "&lt;b&gt;Thanks&lt;/b&gt; &amp; it" in (run / "report.html").read_text()
+    assert predictions(run, tmp_path / "a.jsonl", tmp_path / "out.csv") == MOODS
+    for name, text in (("a", TEXTS[0]), ("b", f"\ufeff{TEXTS[1]}\r\n")):
+        (tmp_path / "notes").mkdir(exist_ok=True)
+        (tmp_path / f"notes/{name}.txt").write_text(text, encoding="utf-8")
+    assert predictions(run, tmp_path / "notes", tmp_path / "all.csv") == MOODS[:2]
+    assert predictions(run, tmp_path / "notes/b.txt", tmp_path / "one.csv") == ["glad"]
+    assert load(run).predict(TEXTS[0]).tolist() == ["late"]
+
+
+def test_fit_takes_strings_and_its_model_pickles():
+    model = LegoClassifier(head="reupload", qubits=3, layers=1, lr=0.1, epochs=8).fit(TEXTS, MOODS)
+    assert pickle.loads(pickle.dumps(model)).predict(TEXTS[:4]).tolist() == MOODS[:4]
+
+
+def sound(kind, rate, random):
+    time = np.arange(int(rate * random.uniform(0.3, 0.9))) / rate
+    hum = np.sin(2 * np.pi * random.uniform(200, 300) * time)
+    return 0.3 * hum if kind == "hum" else random.uniform(-0.3, 0.3, len(time))
+
+
+@pytest.mark.usefixtures("no_report")
+def test_clips_of_any_format_rate_and_channels_train_and_a_damaged_one_is_named(tmp_path):
+    random, run = np.random.default_rng(0), tmp_path / "run"
+    forms = [("wav", 8000, 1), ("flac", 44100, 2), ("ogg", 22050, 1), ("MP3", 48000, 2)] * 3
+    for kind in ("hiss", "hum"):
+        (folder := tmp_path / "clips" / kind).mkdir(parents=True)
+        for n, (ending, rate, channels) in enumerate(forms):
+            wave = np.tile(sound(kind, rate, random)[:, None], channels)
+            soundfile.write(folder / f"{n}.{ending}", wave, rate)
+            (folder / f"{n}.txt").write_text("A transcript.")
+    (folder / "torn.wav").write_bytes((folder / "0.wav").read_bytes()[:30])
+    result = qlego("assemble", "--data", folder.parent, *SMALL, "--out", run, "--json")
+    summary = json.loads(result.stdout)
+    assert (summary["blocks"]["feature"], summary["test"]["accuracy"]) == ("whisper", 1)
+    assert any("torn.wav is damaged" in text for text in summary["warnings"])
+    model, fresh = load(run), [(sound(kind, 16000, random), 16000) for kind in ("hum", "hiss")]
+    assert model.predict(fresh).tolist() == ["hum", "hiss"]
+    assert model.predict([folder / "1.flac"]).tolist() == ["hum"]
+    refit = LegoClassifier(feature="whisper", head="linear", qubits=2, lr=0.1).fit(
+        fresh * 3, [1, 0] * 3
+    )
+    assert refit.predict(fresh).tolist() == [1, 0]
