@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from qlego_core._util.errors import QlegoWarning as QlegoWarning
     from qlego_core._util.wording import setting as setting
     from qlego_core.api.estimator import LegoClassifier as LegoClassifier
-    from qlego_core.api.layer import CircuitLayer as CircuitLayer
     from qlego_core.api.estimator import LegoRegressor as LegoRegressor
+    from qlego_core.api.layer import CircuitLayer as CircuitLayer
     from qlego_core.api.layer import QuantumLayer as QuantumLayer
     from qlego_core.api.loading import load as load
     from qlego_core.circuit import Circuit as Circuit

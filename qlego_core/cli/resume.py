@@ -35,5 +35,5 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
         show_assembly(terminal, task.summary())
         show_result(terminal, task.evaluate(), run, as_json=as_json)
         return
-    show_assembly(terminal, folder.manifest.summary)
+    show_assembly(terminal, folder.latest().manifest.summary)
     show_finished(terminal, resume_run(run, caps, terminal), as_json=as_json)

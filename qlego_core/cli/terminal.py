@@ -3,6 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from operator import length_hint
+from time import monotonic
 from typing import TypeVar
 
 import click
@@ -15,6 +17,7 @@ from qlego_core._util.progress import Progress
 
 T = TypeVar("T")
 
+_SECONDS_BETWEEN_LINES = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -54,16 +57,24 @@ class Terminal(Progress):
     def track(self, items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
         from rich.progress import track
 
-        hidden = not self.err.is_terminal
-        return iter(
-            track(items, description, total, console=self.err, transient=True, disable=hidden)
-        )
+        if self.err.is_terminal:
+            return iter(track(items, description, total, console=self.err, transient=True))
+        return self._logged(items, description, total or length_hint(items))
 
     def note(self, text: str) -> None:
         self.err.print(Text(printable(text), "dim"), soft_wrap=True)
 
     def warn(self, text: str) -> None:
         self.err.print(Text.assemble(("Warning: ", "bold yellow"), printable(text)), soft_wrap=True)
+
+    def _logged(self, items: Iterable[T], description: str, total: int) -> Iterator[T]:
+        """Progress for a pipe or a log: a line now and then, and none for quick work."""
+        start = said = monotonic()
+        for done, item in enumerate(items, 1):
+            yield item
+            if (now := monotonic()) - said >= _SECONDS_BETWEEN_LINES:
+                said, whole = now, f" of {total:,}" if total else ""
+                self.note(f"{description}: {done:,}{whole}, after {now - start:,.0f} s")
 
     def _titled(self, title: str, table: Table) -> None:
         if title:

@@ -12,8 +12,8 @@ from qlego_core.data.splitting import split
 from qlego_core.features.extraction import Extractor, Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.config import RunConfig
-from qlego_core.runs.folder import JOURNAL, RunFolder, check_destination, locked
-from qlego_core.runs.manifest import Summary
+from qlego_core.runs.folder import MANIFEST, RunFolder, check_destination
+from qlego_core.runs.manifest import Manifest, Summary
 from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.checkpoint import Checkpoint
@@ -49,21 +49,17 @@ def assemble_run(
         announce(prepared.manifest.summary)
     run = RunFolder(out, prepared.manifest)
     _authorise(run, prepared.assembly, progress)
-    with locked(out):
-        # An earlier run gives way only once the feature block is known to work.
-        if not replacing:
-            run.begin()
-        extracted = prepared.extract(progress)
-        if replacing:
-            run.begin()
-        return _go_on(run, prepared, *extracted, progress)
+    with run.writing(replacing=replacing):
+        run.begin()
+        return _go_on(run, prepared, *prepared.extract(progress), progress)
 
 
 def resume_run(path: Path, caps: Mapping[str, Any], shown: Progress) -> Finished:
     """Finish a run. `caps` are the budget's options, which a run never stores."""
-    RunFolder.open(path, finished=False)
-    with locked(path):
-        run = RunFolder.open(path, finished=False)
+    run = RunFolder.open(path, finished=False).latest()
+    with run.writing():
+        # Another process may have gone on with it in the meantime.
+        run.manifest = Manifest.read(run.path / MANIFEST)
         manifest, progress = run.manifest, Recorder(shown)
         if manifest.stage == "finished":
             shown.note(f"The run {path} has already finished.")
@@ -90,7 +86,7 @@ def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int
     if assembly.executor:
         regimen, data = run.manifest.config.regimen(), run.manifest.summary.data
         requests = planned_requests(assembly, regimen, data.sizes, done)
-        assembly.executor.authorise(requests, run.path / JOURNAL / "assemble", progress.shown)
+        assembly.executor.authorise(requests, run.journal / "assemble", progress.shown)
 
 
 def _go_on(

@@ -27,6 +27,8 @@ Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Objects = Mapping[str, object]
 """Blocks and functions passed in Python, by the kind or the option that each stands in for."""
 
+_MOST_LR = 1e30  # Adam's first step is ten times the rate, and must fit in a float32.
+
 IN_PYTHON = "arrays passed in Python"
 PATH_FLAGS = ("data", "labels", "negatives", "test_data")
 
@@ -67,6 +69,8 @@ class RunConfig(BaseModel):
             config = cls(**given, data=DataSpec(**data))
         except ValidationError as error:
             raise setting_error(error) from None
+        if config.lr != "theorem3" and config.lr > _MOST_LR:
+            raise QlegoError(f"{setting('lr', config.lr)} would overflow. Try about 0.02.")
         Noise.parse(config.noise)
         if config.gradient not in (None, *GRADIENTS):
             raise unknown("gradient", str(config.gradient), GRADIENTS)
@@ -134,6 +138,8 @@ def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
         raise QlegoError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise QlegoError(f"{path} is not valid TOML: {error}.") from None
+    except RecursionError:
+        raise QlegoError(f"{path} nests its values too deeply to be settings.") from None
     if not document:
         raise QlegoError(f"{path} holds no settings.")
     known = {*keys, "set"}

@@ -1,11 +1,13 @@
 """The files of a run folder.
 
 Each is written atomically, and the manifest that names its hash is written after it. So whenever
-a process dies, the manifest describes files that are whole.
+a process dies, the manifest describes files that are whole. A run that is to replace another grows
+in a subfolder, and takes its place only once it is finished.
 """
 
 from __future__ import annotations
 
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
@@ -32,6 +34,7 @@ MANIFEST = "manifest.json"
 JOURNAL = "journal"
 PENDING = "pending-evaluation.json"
 
+_REPLACEMENT = ".replacement"
 _SPLITS = tuple(field.name for field in fields(Parts))
 _REPLACED = ("*.safetensors", "history.csv", "report.html", "report/*.*", PENDING, ORDER)
 
@@ -44,21 +47,50 @@ class RunFolder:
     @classmethod
     def open(cls, path: Path, *, finished: bool = True) -> RunFolder:
         """Read the manifest of a folder that may be a stranger's."""
+        _settle(path)
         if not (path / MANIFEST).is_file():
             raise QlegoError(f"{path} is not a run folder: it has no {MANIFEST}.")
-        for link in filter(Path.is_symlink, path.rglob("*")):
-            raise QlegoError(f"{link} is a link, and a run must stand alone. Copy the file in.")
+        _refuse_links(path)
         manifest = Manifest.read(path / MANIFEST)
         if finished and manifest.stage != "finished":
             raise QlegoError(f"The run {path} didn't finish. `qlego resume` goes on with it.")
         return cls(path, manifest)
 
+    @property
+    def journal(self) -> Path:
+        """It outlives a run that is replaced, since it holds what was paid for."""
+        return self._home / JOURNAL
+
+    @property
+    def _home(self) -> Path:
+        return self.path.parent if self.path.name == _REPLACEMENT else self.path
+
+    def latest(self) -> RunFolder:
+        """The run that was begun to replace this one, or else this one."""
+        path = self.path / _REPLACEMENT
+        return RunFolder.open(path, finished=False) if (path / MANIFEST).exists() else self
+
+    @contextmanager
+    def writing(self, *, replacing: bool = False) -> Iterator[None]:
+        """Work in the folder alone. A run that it is `replacing` stays until this one is whole."""
+        home = self._home
+        with locked(home):
+            if replacing:
+                self.path = home / _REPLACEMENT
+            try:
+                yield
+            except Exception:
+                if replacing and self.manifest.stage == "started":
+                    shutil.rmtree(self.path, ignore_errors=True)
+                raise
+            if self.path != home:
+                _promote(home)
+                self.path = home
+
     def begin(self) -> None:
         """Take the folder over, removing an earlier run's files but never its journal."""
         self.save_manifest()
-        for pattern in _REPLACED:
-            for stale in self.path.glob(pattern):
-                stale.unlink()
+        _clear(self.path)
 
     def save_manifest(self) -> None:
         self.manifest.write(self.path / MANIFEST)
@@ -144,6 +176,7 @@ def check_destination(path: Path, *, overwrite: bool) -> bool:
     """Refuse a folder that holds something to lose. Returns whether a run would be replaced."""
     if path.exists() and not path.is_dir():
         raise QlegoError(f"{path} is a file, and a run needs a folder. Choose another.")
+    _settle(path)
     if not any(e.name != JOURNAL and not e.name.startswith(".") for e in path.glob("*")):
         return False
     if not (path / MANIFEST).is_file():
@@ -156,6 +189,36 @@ def check_destination(path: Path, *, overwrite: bool) -> bool:
             f"or replace it with {setting('overwrite', True)}."
         )
     return False
+
+
+def _refuse_links(path: Path) -> None:
+    for link in filter(Path.is_symlink, path.rglob("*")):
+        raise QlegoError(f"{link} is a link, and a run must stand alone. Copy the file in.")
+
+
+def _clear(path: Path) -> None:
+    for pattern in _REPLACED:
+        for stale in path.glob(pattern):
+            stale.unlink()
+
+
+def _settle(path: Path) -> None:
+    """Complete a replacement that was finished, and then stopped as it took the run's place."""
+    waiting = path / _REPLACEMENT / MANIFEST
+    if waiting.is_file() and Manifest.read(waiting).stage == "finished":
+        _refuse_links(path)
+        with locked(path):
+            _promote(path)
+
+
+def _promote(path: Path) -> None:
+    """Each manifest moves last, so the two say how far this got, and it can be repeated."""
+    if (path / MANIFEST).exists():
+        _clear(path)
+        (path / MANIFEST).unlink()
+    for file in sorted((path / _REPLACEMENT).iterdir(), key=lambda file: file.name == MANIFEST):
+        file.replace(path / file.name)
+    (path / _REPLACEMENT).rmdir()
 
 
 @contextmanager

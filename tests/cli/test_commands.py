@@ -179,7 +179,9 @@ def test_debug_lets_the_error_through():
 def test_the_core_alone_runs_a_quantum_model_and_says_how_to_get_the_rest(monkeypatch):
     core = tuple(entry for entry in registry.entries() if entry.provider == "qlego-learn")
     imposter = replace(core[-2], name="vqc", provider="someone-elses")
-    monkeypatch.setattr("qlego_core.registry.discovery.entries", lambda: (*core, imposter))
+    installed = type(registry.entries())((*core, imposter))
+    installed.data = [entry for entry in registry.entries().data if entry.provider == "qlego-learn"]
+    monkeypatch.setattr("qlego_core.registry.discovery.entries", lambda: installed)
     blocks = qlego_json("assemble", "--data", "blobs.npz", "--epochs", 1)["blocks"]
     assert (blocks["feature"], blocks["head"]) == ("raw", "reupload")
     assert 'pip install "./plugins/timm"' in refusal(*ASSEMBLE, "--feature", "resnet18")

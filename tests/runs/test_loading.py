@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from qlego_core import QlegoError, load
-from qlego_core.runs.manifest import Manifest
+from qlego_core.runs.manifest import RUN_FORMAT, Manifest
 from tests.support import FIXTURES, blobs, qlego_json, refusal
 
 
@@ -47,7 +47,7 @@ def test_evaluate_repeats_the_scores_without_the_data(run):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda m: m.update(format=2), "made by a newer qlego"),
+        (lambda m: m.update(format=RUN_FORMAT + 1), "made by a newer qlego"),
         (lambda m: m.pop("config"), "is damaged"),
         (lambda m: m["data_schema"]["labels"].reverse(), "don't match their hash"),
         (lambda m: m["files"].clear(), "is damaged"),
@@ -113,7 +113,8 @@ def folder(request, tmp_path):
 @pytest.mark.usefixtures("no_report")
 def test_stopped_runs_of_every_released_format_still_resume(folder):
     finished = json.loads((folder / "run" / "manifest.json").read_text())["summary"]["test"]
-    assert qlego_json("resume", folder / "stopped")["test"] == pytest.approx(finished, abs=1e-4)
+    scores = qlego_json("resume", folder / "stopped")["test"]
+    assert {name: scores[name] for name in finished} == pytest.approx(finished, abs=1e-4)
 
 
 def test_runs_of_every_released_format_still_predict_the_same(folder):
@@ -123,4 +124,5 @@ def test_runs_of_every_released_format_still_predict_the_same(folder):
     probabilities = model.predict_proba(pd.read_csv(folder / "samples.csv"))
     np.testing.assert_allclose(probabilities, expected[columns], atol=1e-5)
     stored = json.loads((folder / "run" / "manifest.json").read_text())["summary"]["test"]
-    assert qlego_json("evaluate", folder / "run")["test"] == pytest.approx(stored, abs=1e-5)
+    scores = qlego_json("evaluate", folder / "run")["test"]
+    assert {name: scores[name] for name in stored} == pytest.approx(stored, abs=1e-5)

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +45,8 @@ def test_a_run_stopped_at_any_write_resumes_to_the_same_weights(
 @pytest.mark.usefixtures("no_report")
 def test_a_full_disk_leaves_the_last_checkpoint_whole(command, unbroken, tmp_path, monkeypatch):
     fail_at_write(monkeypatch, 9, OSError(errno.ENOSPC, "No space left on device"))
-    assert "No space left" in refusal(*command, "--out", tmp_path)
+    message = refusal(*command, "--out", tmp_path)
+    assert f"No space left on device: {tmp_path / 'checkpoint.safetensors'}" in message
     assert len(RunFolder.open(tmp_path, finished=False).checkpoint().history) == 2
     assert "didn't finish" in refusal("evaluate", tmp_path)
     qlego("resume", tmp_path)
@@ -107,6 +109,36 @@ def test_a_run_is_replaced_only_when_asked_and_only_by_one_that_can_start(comman
     assert "can't fit" in refusal(*command, *broken, "--out", run, "--overwrite")
     assert outcome(run) == before
     qlego(*command, "--seed", 1, "--out", run, "--overwrite")
+    assert outcome(run) != before
+
+
+@pytest.mark.parametrize("write", [2, 6, 12, 13])
+@pytest.mark.usefixtures("no_report")
+def test_a_run_stays_whole_until_its_replacement_is(write, command, run, tmp_path, monkeypatch):
+    before, other = outcome(run), [*command, "--seed", 1]
+    qlego(*other, "--out", tmp_path / "other")
+    fail_at_write(monkeypatch, write, KeyboardInterrupt())
+    qlego(*other, "--out", run, "--overwrite", code=130)
+    assert qlego_json("evaluate", run)["test"] == before[1].model_dump()
+    assert outcome(run) == before
+    qlego("resume", run)
+    assert outcome(run) == outcome(tmp_path / "other")
+    assert not (run / ".replacement").exists()
+
+
+@pytest.mark.parametrize("moved", [0, 3, 6])
+@pytest.mark.usefixtures("no_report")
+def test_a_replacement_stopped_as_it_moves_in_opens_whole(moved, command, run, monkeypatch):
+    before, moves, replace = outcome(run), itertools.count(), Path.replace
+
+    def stopping(file, target):
+        if target.parent == run and next(moves) == moved:
+            raise KeyboardInterrupt
+        return replace(file, target)
+
+    monkeypatch.setattr(Path, "replace", stopping)
+    qlego(*command, "--seed", 1, "--out", run, "--overwrite", code=130)
+    assert qlego_json("evaluate", run)["test"] == outcome(run)[1].model_dump()
     assert outcome(run) != before
 
 
