@@ -10,7 +10,7 @@ from qlego_core.data import sources
 from qlego_core.data.dna import negatives
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.spec import DataSpec
-from qlego_core.data.words import find_name, listed_names, quoted
+from qlego_core.data.words import find_name, listed_names, quoted, some
 
 
 def data_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
@@ -126,7 +126,9 @@ def _check_labelled(pieces: Sequence[Piece], advice: str | None = None) -> None:
             continue
         ways = [f"give them with {setting('labels', 'FILE')}"]
         if piece.fields:
-            ways.insert(0, f"name one of {quoted(piece.fields, 12)} with {setting('label_column')}")
+            held = [f"{n!r} (with {quoted(sorted(set(c)), 3)})" for n, c in piece.marks.items()]
+            choices = some(held) or quoted(piece.fields, 12)
+            ways.insert(0, f"name one of {choices} with {setting('label_column')}")
         elif piece.of_files:
             ways.insert(0, "put each class's files in a folder of its own")
         if piece.kind == "sequence":
@@ -136,7 +138,7 @@ def _check_labelled(pieces: Sequence[Piece], advice: str | None = None) -> None:
 
 
 def _with_negatives(pieces: list[Piece], name: str, seed: int, wanted: Wanted) -> list[Piece]:
-    negatives.check_positives(pieces)
+    pieces = [negatives.signed(piece, wanted.progress) for piece in pieces]
     if name.lower() == "shuffle":
         wanted.progress.note("Each positive (1) gets a dinucleotide shuffle as a negative (0).")
         return negatives.with_shuffles(pieces, seed)

@@ -19,7 +19,7 @@ from qlego_core.protocols.dataset import Label
 _FEW_NUMBERS = 10
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
 # --negatives calls its classes 0 and 1, and a test folder of FASTA files calls them by words.
-_SIGNS = dict.fromkeys(("neg", "negative", "negatives"), 0) | dict.fromkeys(
+SIGNS = dict.fromkeys(("neg", "negative", "negatives"), 0) | dict.fromkeys(
     ("pos", "positive", "positives"), 1
 )
 
@@ -155,7 +155,7 @@ def class_numbers(labels: Array, classes: tuple[Label, ...], source: str) -> Int
     """Each label's place among `classes`, which it may spell another way."""
     places = {meaning(label): place for place, label in enumerate(classes)}
     if classes == (0, 1):
-        places.update(_SIGNS.items())
+        places.update(SIGNS.items())
     places.update((label, place) for place, label in enumerate(classes))
     found = {label: places.get(label, places.get(meaning(label))) for label in set(labels.tolist())}
     if unknown := sorted(label for label, place in found.items() if place is None):

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from qlego_core.registry.records import DataKind
 
 if TYPE_CHECKING:
     from qlego_core.data.tabular.grid import Table
+
+_FEW_MARKS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +63,8 @@ class Piece:
 
     `content` is a table's cells, DNA as text, or samples. `names` are the file's own ids, `rows`
     are a table's row numbers, and `fields` are the columns or arrays that a flag could name.
-    `columns` are the data's own, where a label file has brought other `fields`.
+    `columns` are the data's own, where a label file has brought other `fields`. `marks` are those
+    beside DNA that could be its classes.
     """
 
     source: str
@@ -76,6 +79,7 @@ class Piece:
     columns: tuple[str, ...] = ()
     label_fields: tuple[str, ...] = ()
     text_field: str | None = None
+    marks: Mapping[str, list[str]] = field(default_factory=dict)
     of_files: bool = False  # whether each sample is a file, and `names` are their paths
 
     def __len__(self) -> int:
@@ -88,6 +92,12 @@ class Piece:
     @property
     def ids(self) -> Array:
         return np.arange(len(self)) if self.names is None else self.names
+
+    def marked(self, columns: Mapping[str, list[str]], wanted: Wanted) -> Piece:
+        dropped = listed_names(wanted.drop or "", columns).values()
+        most = min(_FEW_MARKS, max(2, len(self) // 2))
+        marks = {n: c for n, c in columns.items() if 1 < len(set(c)) <= most and n not in dropped}
+        return replace(self, marks=marks)
 
     def take(self, rows: Sequence[int]) -> Piece:
         """With what is known of these samples only. `content` is the caller's to change."""

@@ -7,7 +7,7 @@ from qlego_core.registry.records import DatasetInfo, ReaderInfo
 
 _TEXT = ".csv .tsv .tab .txt .seq"
 _PICTURES = ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .pgm .ppm"
-_FASTA = "dna.sequences:read_fasta"
+_FASTA = "dna.fasta:read_fasta"
 
 
 def _reader(name: str, target: str, endings: str, kind: str | None, **more: Any) -> ReaderInfo:
@@ -26,7 +26,7 @@ def _data_set(name: str, target: str, *, generated: bool = True) -> DatasetInfo:
 
 @hookimpl
 def qlego_data() -> list[ReaderInfo | DatasetInfo]:
-    is_fasta = "qlego_core.data.dna.sequences:starts_as_fasta"
+    is_fasta = "qlego_core.data.dna.fasta:starts_as_fasta"
     return [
         _reader("csv", "tabular.formats:read_text", _or_gzipped(_TEXT), "table"),
         _reader("excel", "tabular.formats:read_excel", ".xlsx .xlsm", "table"),

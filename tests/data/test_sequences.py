@@ -14,6 +14,7 @@ from qlego_core.data.dna.negatives import dinucleotide_shuffle
 from qlego_core.data.dna.onehot import OneHotSequences
 from qlego_core.data.dna.sequences import MAX_BASES
 from tests.data.support import (
+    Said,
     assert_same,
     fasta,
     labels,
@@ -179,3 +180,56 @@ def test_new_sequences_are_padded_and_never_cut(tmp_path):
         np.testing.assert_array_equal(
             x, one_hot([text.replace("U", "T").replace("R", "N")], length)
         )
+
+
+def titled(title):
+    signs = [int(n < 4) for n in range(12)]
+    words = ["neg", "pos"]
+    rows = (f">{title.format(n=n, y=y, word=words[y])}\n{DNA[n]}\n" for n, y in enumerate(signs))
+    return "".join(rows), signs
+
+
+@pytest.mark.parametrize(
+    ("title", "column"),
+    [
+        (" contig{n},+,{n}0,29; class:{y}", None),
+        ("s{n} [Label={y}] strand=+", None),
+        ('s{n} state="{y}"', "state"),
+        ("chr1:{n}-900|{y}", "2"),
+        ("{y}", "1"),
+        ("{word}_{n}", "prefix"),
+    ],
+)
+def test_a_class_in_the_titles_is_used_and_never_made_positive(tmp_path, title, column):
+    text, signs = titled(title)
+    path, said = write(tmp_path / "d.fa", text), Said()
+    assert load(path, **{"label_column": column} if column else {}).data.y.tolist() == signs
+    assert not column or f"{column!r} (with " in refusal(path)
+    assert labels(load(path, said, negatives="shuffle").data) == signs + [0] * 4
+    assert said.warned("seems to have labels already", "its own 8 negatives")
+
+
+def test_a_column_of_signs_keeps_its_negatives_unless_it_is_dropped(tmp_path):
+    path = write(tmp_path / "d.seq", "".join(f"{s}\t{n % 2}\n" for n, s in enumerate(DNA)))
+    said = Said()
+    assert labels(load(path, said, negatives="shuffle").data) == [0, 1] * 6 + [0] * 6
+    assert said.warned("seems to have labels already")
+    assert labels(load(path, negatives="shuffle", drop_columns=2).data) == [1] * 12 + [0] * 12
+
+
+def test_titles_give_groups_and_targets_and_a_strand_is_no_label(tmp_path):
+    rows = (f">s{n} chr=c{n // 2} strand={'+-'[n % 2]} kd={n}.5\n{s}\n" for n, s in enumerate(DNA))
+    path, said = write(tmp_path / "d.fa", "".join(rows)), Said()
+    data = load(path, task="regression", label_column="kd", group_column="chr").data
+    assert (data.y[3, 0], data.groups[3]) == (3.5, "c1")
+    load(path, said, negatives="shuffle")
+    assert not said.warnings
+
+
+@pytest.mark.parametrize(
+    ("name", "top"), [("d.fa", "; by hand\n"), ("d.txt", "# hg38\n\n#\n"), ("d.fa", "Our peaks\n")]
+)
+def test_comments_in_a_fasta_are_skipped(tmp_path, name, top):
+    path = write(tmp_path / name, top + fasta(DNA).replace("chr1\n", "chr1\n; a note\n", 1))
+    clean = load(write(tmp_path / "clean.fa", fasta(DNA)), negatives="shuffle")
+    assert_same(load(path, negatives="shuffle"), clean)

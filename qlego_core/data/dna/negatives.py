@@ -1,15 +1,21 @@
 """Negatives for DNA that comes as positives alone."""
 
 import random
+import re
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
+from qlego_core.data.labels import SIGNS, meaning
 from qlego_core.data.piece import Piece
-from qlego_core.data.words import quoted
+from qlego_core.data.words import count, quoted
+
+_SIGNS = {0: 0, -1: 0, "no": 0, "unbound": 0, 1: 1, "yes": 1, "bound": 1} | SIGNS
+_PLACE = re.compile(r"(?i)(strand=)?[+-]|chr\w+|\d{2,}")  # a strand, a chromosome or a length
 
 
 def dinucleotide_shuffle(sequence: str, rng: random.Random) -> str:
@@ -43,37 +49,57 @@ def dinucleotide_shuffle(sequence: str, rng: random.Random) -> str:
     return "".join(path)
 
 
-def check_positives(pieces: list[Piece]) -> None:
-    source = pieces[0].source
-    if any(piece.kind != "sequence" for piece in pieces):
+def signed(piece: Piece, progress: Progress) -> Piece:
+    """With 1 as each sequence's label, but 0 for those that the file itself marks as negatives."""
+    flag = setting("negatives")
+    if piece.kind != "sequence":
+        raise QlegoError(f"{flag} is for DNA, which {piece.source} doesn't hold. Leave it out.")
+    found = set() if piece.labels is None else set(piece.labels.tolist())
+    if (len(found) > 1 or found & {0, -1}) and piece.label_field not in piece.marks:
         raise QlegoError(
-            f"{setting('negatives')} is for DNA, which {source} doesn't hold. Leave it out."
-        )
-    found = {
-        label for piece in pieces if piece.labels is not None for label in piece.labels.tolist()
-    }
-    if len(found) > 1 or found & {0, -1}:
-        raise QlegoError(
-            f"{setting('negatives')} is for positives alone, but {source} has the labels "
+            f"{flag} is for positives alone, but {piece.source} has the labels "
             f"{quoted(sorted(found, key=str))}. Leave it out, or give only the positives."
         )
+    labels = np.full(len(piece), 1, dtype=object)
+    suspects = []
+    for name, cells in piece.marks.items():
+        signs = {cell: _SIGNS.get(meaning(cell)) for cell in sorted(set(cells))}
+        is_signed = set(signs.values()) == {0, 1}
+        is_pair = len(signs) == 2 and not any(map(_PLACE.fullmatch, signs))
+        if is_signed or is_pair or name == piece.label_field:
+            suspects.append((name != piece.label_field, not is_signed, name, signs))
+    if suspects:
+        _, is_unsigned, name, signs = min(suspects)
+        if not is_unsigned:
+            labels = np.array([signs[cell] for cell in piece.marks[name]], dtype=object)
+        kept = count(int((labels == 0).sum()), "negative")
+        progress.warn(
+            f"{piece.source} seems to have labels already: {name!r} holds {quoted(signs)}. "
+            + ("All count as positives. " if is_unsigned else f"It keeps its own {kept}. ")
+            + f"To learn those labels, give {setting('label_column', name)} in place of {flag}. "
+            f"If they are something else, add {setting('drop_columns', name)}."
+        )
+    return replace(piece, labels=labels)
 
 
 def with_shuffles(pieces: list[Piece], seed: int) -> list[Piece]:
-    """Each piece and its shuffles. A shuffle shares its source's group, and so its split."""
+    """Each piece and its positives' shuffles, which share their source's group and split."""
     rng = random.Random(seed)
     joined, start = [], 0
     for piece in pieces:
-        assert isinstance(piece.content, list)
+        assert isinstance(piece.content, list) and piece.labels is not None
         groups = start + np.arange(len(piece)) if piece.groups is None else piece.groups
         start += len(piece)
+        rows = np.flatnonzero(piece.labels == 1)
+        shuffles = [dinucleotide_shuffle(piece.content[row], rng) for row in rows]
+        names = np.char.add(piece.ids[rows].astype(str), "_shuffled")
         joined.append(
             replace(
                 piece,
-                content=piece.content + [dinucleotide_shuffle(text, rng) for text in piece.content],
-                labels=np.repeat(np.array([1, 0], dtype=object), len(piece)),
-                names=np.concatenate([piece.ids, np.char.add(piece.ids.astype(str), "_shuffled")]),
-                groups=np.tile(groups, 2),
+                content=piece.content + shuffles,
+                labels=np.concatenate([piece.labels, np.full(len(rows), 0, dtype=object)]),
+                names=np.concatenate([piece.ids, names]),
+                groups=np.concatenate([groups, groups[rows]]),
                 rows=None,
             )
         )
@@ -93,7 +119,7 @@ def with_negatives(pieces: list[Piece], negatives: Piece, seed: int) -> list[Pie
     sizes = np.cumsum([len(piece) for piece in pieces])
     order = np.random.default_rng(seed).permutation(len(negatives))
     shares = map(np.sort, np.split(order, sizes[:-1] * len(negatives) // sizes[-1]))
-    return [replace(piece, labels=np.full(len(piece), 1, dtype=object)) for piece in pieces] + [
+    return pieces + [
         replace(
             negatives,
             content=[negatives.content[row] for row in rows],

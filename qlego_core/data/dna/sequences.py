@@ -2,15 +2,12 @@
 
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
-from qlego_core.data import files
 from qlego_core.data.dna.onehot import BASES
-from qlego_core.data.piece import Piece, Wanted
 
 MAX_BASES = 100_000  # of one sequence
 
@@ -47,34 +44,6 @@ def seem_sequences(texts: list[str]) -> bool:
     if not any(_NOT_DNA.search("".join(text.split()).upper()) for text in top):
         return True
     return 2 * sum(bool(_SEQUENCE.fullmatch(text.strip())) for text in top) >= len(top)
-
-
-def starts_as_fasta(path: Path) -> bool:
-    with files.open_text(path) as file:
-        lines = (line.strip() for line in file if line.strip())
-        first = next(lines, "")
-        # A message that opens with a quotation starts with '>' too.
-        return first.startswith(">") and seem_sequences([next(lines, "")])
-
-
-def read_fasta(path: Path, wanted: Wanted) -> Piece:
-    from Bio.SeqIO.FastaIO import SimpleFastaParser
-
-    with files.opening(path):
-        with files.open_text(path) as file:
-            first = next((line for line in file if line.strip()), "")
-        if not first.startswith(">"):
-            raise QlegoError(
-                f"{path} is not FASTA: its first line doesn't start with '>'. Remove what is above "
-                "the first record, or for one sequence a line, end the file's name in .txt."
-            )
-        with files.open_text(path) as file:
-            records = list(SimpleFastaParser(file))
-    names = [(title.split() or [str(row)])[0] for row, (title, _) in enumerate(records)]
-    sequences = checked_sequences(
-        [text for _, text in records], lambda row: f"{path}, record {row + 1} ({names[row]!r})"
-    )
-    return Piece(source=str(path), kind="sequence", content=sequences, names=np.array(names))
 
 
 def is_one_hot(x: Array) -> bool:

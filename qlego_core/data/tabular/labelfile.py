@@ -15,10 +15,9 @@ from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.tabular import formats
 from qlego_core.data.tabular.grid import TEXT, Table, table_from_frame
 from qlego_core.data.tabular.tables import (
+    every_label,
     groups_of,
     id_columns,
-    labels_of,
-    unlabelled,
     zeros_and_ones,
 )
 from qlego_core.data.words import count, find_name, quoted, tidy
@@ -52,13 +51,9 @@ def labelled_by(piece: Piece, table: Table, wanted: Wanted, *, in_order: bool) -
             f"{table.source}: {count(spare, 'row')} name no sample of {piece.source}."
         )
     table = replace(table, frame=table.frame.iloc[places])
-    if len(blank := table.frame.index[unlabelled(table, fields, wanted)]):
-        raise QlegoError(
-            f"{table.where(','.join(fields), blank[0])}: the label is blank. Fill it in."
-        )
     return replace(
         piece,
-        labels=labels_of(table, fields, wanted),
+        labels=every_label(table, fields, wanted),
         groups=piece.groups if group is None else groups_of(table, group),
         fields=table.names,
         label_fields=named,

@@ -76,6 +76,8 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
         wanted.progress.note(
             f"{table.source}: read the samples from {column!r}, not {quoted(unused)}."
         )
+    if kind == "sequence":
+        piece = piece.marked({name: table.text(name).tolist() for name in unused}, wanted)
     return contents.with_samples(piece, table, kind, column, wanted)
 
 
@@ -100,6 +102,15 @@ def unlabelled(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
         blanks = [(table.text(name) == "").to_numpy(dtype=bool) for name in fields]
     found: Array = np.any(blanks, axis=0)
     return found
+
+
+def every_label(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
+    """The labels of samples that are elsewhere, so that no row can be left out."""
+    if len(blank := table.frame.index[unlabelled(table, fields, wanted)]):
+        raise QlegoError(
+            f"{table.where(','.join(fields), blank[0])}: the label is blank. Fill it in."
+        )
+    return labels_of(table, fields, wanted)
 
 
 def labels_of(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
