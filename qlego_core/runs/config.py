@@ -61,7 +61,7 @@ class RunConfig(BaseModel):
         """From flat settings: this class's fields, `DataSpec`'s and `preset`. None is left out."""
         given = {name: value for name, value in flags.items() if value is not None}
         if (preset := given.pop("preset", None)) is not None:
-            if preset not in PRESETS:
+            if str(preset) not in PRESETS:
                 raise unknown("preset", str(preset), PRESETS)
             given = PRESETS[preset] | given
         data = {name: given.pop(name) for name in DataSpec.model_fields if name in given}
@@ -134,6 +134,7 @@ def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
     """
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        repr(document)  # Dotted keys nest without end, and a message could not show them.
     except UnicodeDecodeError:
         raise QlegoError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
