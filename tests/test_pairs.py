@@ -17,11 +17,14 @@ INSTALLED = {
     kind: [entry.name for entry in registry.entries() if entry.kind == kind and entry.available]
     for kind in KINDS
 }
+# These two take no images. They are `transformers` with its model chosen.
+INSTALLED["feature"] = [name for name in INSTALLED["feature"] if name not in ("minilm", "whisper")]
 # Only to save time: each of these blocks also works with no option set.
 SHORTCUTS = {
     "resnet18": ["feature.size=32"],
     "resnet50": ["feature.size=32"],
     "timm": ["feature.size=32"],
+    "transformers": ["feature.model=vit"],
     "ttn": ["feature.steps=5"],
 }
 
@@ -50,9 +53,20 @@ def images(tmp_path_factory):
     return path, x
 
 
+def save_small_transformer(folder):
+    import transformers as hf
+
+    sizes = {"hidden_size": 12, "num_hidden_layers": 1, "intermediate_size": 8}
+    hf.ViTModel(hf.ViTConfig(**sizes, image_size=12, patch_size=4)).save_pretrained(folder)
+    hf.ViTImageProcessor(size={"height": 12, "width": 12}).save_pretrained(folder)
+
+
 @pytest.mark.parametrize("names", list(covering_assemblies()), ids="-".join)
-def test_blocks_assemble_train_save_reload_and_predict(names, images, tmp_path):
+def test_blocks_assemble_train_save_reload_and_predict(names, images, tmp_path, monkeypatch):
     (data, x), blocks = images, dict(zip(KINDS, names, strict=True))
+    if blocks["feature"] == "transformers":
+        monkeypatch.chdir(tmp_path)
+        save_small_transformer("vit")
     flags = [word for kind, name in blocks.items() for word in (f"--{kind}", name)]
     flags += [word for option in SHORTCUTS.get(blocks["feature"], []) for word in ("--set", option)]
     flags += ["--data", data, "--qubits", 2, "--layers", 1, "--epochs", 1]
