@@ -98,14 +98,14 @@ class Members:
         Parameters
         ----------
         width : int
-            The most characters in a line.
+            The most characters in a line. A longer circuit continues below.
 
         Returns
         -------
         str
         """
         circuit = self._circuit()
-        return _Drawing(draw_circuit(circuit, width, circuit.qubits))
+        return _Drawing(draw_circuit(circuit, width, whole=True))
 
     def plot_history(self) -> Figure:
         """The learning curves, with the epoch that was kept.

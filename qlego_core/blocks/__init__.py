@@ -37,6 +37,24 @@ def qlego_encoders() -> list[BlockInfo]:
             api_version=1,
             options=(_SQUASH,),
         ),
+        BlockInfo(
+            name="iqp",
+            summary="IQP feature map: H, RZ(x) on each qubit, and RZZ(x · x') on pairs",
+            target="qlego_core.blocks.encoders:Iqp",
+            api_version=1,
+            options=(
+                Option("scale", float, 0.5, "Multiplies the standardised features"),
+                Option("pairs", str, "chain", "Where RZZ acts", choices=("chain", "ring", "all")),
+                Option("repeats", int, 1, "How many times it is applied", minimum=1, maximum=100),
+            ),
+        ),
+        BlockInfo(
+            name="amplitude",
+            summary="2^qubits features as the state's amplitudes",
+            target="qlego_core.blocks.encoders:Amplitude",
+            api_version=1,
+            options=(Option("offset", float, 2.0, "Added to each feature, so x and -x differ"),),
+        ),
     ]
 
 
@@ -55,6 +73,16 @@ def qlego_heads() -> list[BlockInfo]:
             target="qlego_core.blocks.reupload:Reupload",
             api_version=1,
             options=(entangler,),
+        ),
+        BlockInfo(
+            name="qcnn",
+            summary="Quantum convolutional network: convolutions of neighbours, and pooling",
+            target="qlego_core.blocks.qcnn:Qcnn",
+            api_version=1,
+            options=(
+                Option("outputs", int, None, "Qubits read, last first (default: all)", minimum=1),
+                Option("tied", bool, True, "Whether a convolution's pairs share their weights"),
+            ),
         ),
         BlockInfo(
             name="linear",

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 from torch import Tensor, nn
 
+from qlego_core.blocks.encoders import encoded_again
 from qlego_core.circuit import ROTATIONS, Circuit, Gate, Slot, entangling_layer
 from qlego_core.protocols.trained import QuantumHead
 
@@ -23,7 +24,8 @@ class Reupload(QuantumHead):
         self.bias = nn.Parameter(torch.zeros(layers, uploaded))
         gates: list[Gate] = []
         for layer in range(layers):
-            gates += (_moved(gate, layer * uploaded) for gate in encoding.gates)
+            upload = encoded_again(encoding) if layer else encoding.gates
+            gates += (_moved(gate, layer * uploaded) for gate in upload)
             gates += (
                 Gate(name, (u,), Slot((layer * qubits + u) * 3 + axis, shared=True))
                 for u in range(qubits)

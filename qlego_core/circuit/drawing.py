@@ -1,67 +1,129 @@
-"""A circuit as text."""
+"""A circuit laid out in columns, and as text."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
 
 from qlego_core.circuit import Circuit, Gate, Slot
+from qlego_core.circuit.outputs import Joint, Output, Pauli, PauliSum, Variance
+from qlego_core.circuit.table import row_of
+
+CONTROL, TARGET, SWAPPED, CROSSED = "●", "⊕", "×", "┼"
+MARKS = (CONTROL, TARGET, SWAPPED, CROSSED)
 
 
-def draw_circuit(circuit: Circuit, width: int = 100, most_qubits: int = 20) -> str:
-    """One line a qubit, cut off with … past `width` characters or `most_qubits` lines.
+class Cell(NamedTuple):
+    """One gate on one wire. `span` is the first and the last wire that the gate touches."""
+
+    symbol: str
+    reads: Literal["sample", "shared", "nothing"]
+    span: tuple[int, int]
+
+
+Column = dict[int, Cell]
+
+
+def draw_circuit(circuit: Circuit, width: int = 100, *, whole: bool = False) -> str:
+    """One line a qubit, continued below past `width`: 20 qubits and 5 rows, unless `whole`.
 
     `RY(x)` reads a per-sample slot, a bare `RY` a shared one, and `RY(0.5)` is a constant.
     """
-    shown = min(circuit.qubits, most_qubits)
-    lines = [f"q{qubit}".ljust(len(str(shown - 1)) + 2) + "─" for qubit in range(shown)]
+    shown = circuit.qubits if whole else min(circuit.qubits, 20)
+    starts = [f"q{qubit}".ljust(len(str(shown - 1)) + 2) + "─" for qubit in range(shown)]
     endings = wire_endings(circuit)[:shown]
-    room = width - max(map(len, endings)) - 2
-    for column in gate_columns(circuit):
-        cells = [column.get(qubit, "") for qubit in range(shown)]
-        size = max(map(len, cells))
-        if not size:
-            continue
-        if len(lines[0]) + size + 1 > room:
-            lines = [line + "…" for line in lines]
-            break
-        lines = [
-            line + cell.center(size, "─") + "─" for line, cell in zip(lines, cells, strict=True)
-        ]
-    lines = [f"{line} {ending}".rstrip() for line, ending in zip(lines, endings, strict=True)]
-    if shown < circuit.qubits:
-        lines.append(f"… and {circuit.qubits - shown} more qubits")
-    return "\n".join(lines)
+    room = width - len(starts[0]) - max(map(len, endings)) - 2
+    columns = [cells for column in gate_columns(circuit) if any(cells := _texts(column, shown))]
+    sizes = [max(map(len, cells)) for cells in columns]
+    bands = list(wrapped([size + 1 for size in sizes], room))
+    drawn = []
+    for band in bands if whole else bands[:5]:
+        drawn.append(
+            "\n".join(
+                start
+                + "".join(columns[place][qubit].center(sizes[place], "─") + "─" for place in band)
+                + (f" {endings[qubit]}".rstrip() if band.stop == len(columns) else "…")
+                for qubit, start in enumerate(starts)
+            )
+        )
+    left = {"rows": len(bands) - len(drawn), "qubits": circuit.qubits - shown}
+    notes = "".join(f"\n… and {number} more {what}" for what, number in left.items() if number)
+    return "\n\n".join(drawn) + notes
 
 
-def gate_columns(circuit: Circuit) -> list[dict[int, str]]:
-    """Each gate as far left as it goes. A two-qubit gate also takes the wires that it crosses."""
-    columns: list[dict[int, str]] = []
+def wrapped(widths: Sequence[float], room: float) -> Iterator[range]:
+    """The columns of each row. One that is wider than the room has a row to itself."""
+    first, used = 0, 0.0
+    for place, width in enumerate(widths):
+        if used + width > room and place > first:
+            yield range(first, place)
+            first, used = place, 0.0
+        used += width
+    yield range(first, len(widths))
+
+
+def gate_columns(circuit: Circuit) -> list[Column]:
+    """Each gate as far left as it goes. A gate also takes the wires that it crosses."""
+    columns: list[Column] = []
     free = [0] * circuit.qubits
-    barrier = 0
-    previous_width = 1
+    barrier, was_alone = 0, True
     for gate in circuit.gates:
+        cells = _cells(gate)
         # Rotations wait for the end of a ladder, so that layers read as layers.
-        if len(gate.qubits) != previous_width:
-            barrier, previous_width = len(columns), len(gate.qubits)
-        span = range(min(gate.qubits), max(gate.qubits) + 1)
-        place = max(barrier, *(free[qubit] for qubit in span))
+        if (len(cells) == 1) != was_alone:
+            barrier, was_alone = len(columns), not was_alone
+        place = max(barrier, *(free[qubit] for qubit in cells))
         if place == len(columns):
             columns.append({})
-        cells = dict.fromkeys(span, "┼") | dict(zip(gate.qubits, _symbols(gate), strict=True))
         columns[place] |= cells
-        for qubit in span:
+        for qubit in cells:
             free[qubit] = place + 1
     return columns
 
 
-def _symbols(gate: Gate) -> tuple[str, ...]:
-    if len(gate.qubits) == 2:
-        return ("●", "⊕" if gate.name == "CNOT" else "●")
-    if isinstance(gate.angle, Slot):
-        return (gate.name if gate.angle.shared else f"{gate.name}(x)",)
-    return (gate.name if gate.angle is None else f"{gate.name}({gate.angle:.2g})",)
-
-
 def wire_endings(circuit: Circuit) -> list[str]:
-    """What is measured on each qubit."""
+    """What is measured on each qubit: Pauli letters, O for a matrix, Var, or the bit itself."""
     measured: list[set[str]] = [set() for _ in range(circuit.qubits)]
-    for observable in circuit.observables:
-        for letter, qubit in zip(observable.letters, observable.qubits, strict=True):
-            measured[qubit].add(letter)
-    return [f"⟨{','.join(sorted(letters))}⟩" if letters else "" for letters in measured]
+    for output in circuit.observables:
+        for word, qubit in _measured(output):
+            measured[qubit].add(word)
+    return [f"⟨{','.join(sorted(words))}⟩" if words else "" for words in measured]
+
+
+def _measured(output: Output) -> list[tuple[str, int]]:
+    if isinstance(output, Pauli):
+        return list(zip(output.letters, output.qubits, strict=True))
+    if isinstance(output, PauliSum):
+        return [each for _, pauli in output.terms for each in _measured(pauli)]
+    word = "bit" if isinstance(output, Joint) else "Var" if isinstance(output, Variance) else "O"
+    return [(word, qubit) for qubit in output.qubits]
+
+
+def _cells(gate: Gate) -> Column:
+    angle, qubits, names = gate.angle, gate.qubits, row_of(gate.name).symbols
+    reads: Literal["sample", "shared", "nothing"] = "nothing"
+    if isinstance(angle, Slot):
+        reads, argument = ("shared", "") if angle.shared else ("sample", "(x)")
+    else:
+        argument = "" if angle is None else f"({angle:.2g})"
+    if not names:
+        # Numbered where the order of the qubits matters, and isn't that of the wires.
+        plain = list(qubits) == sorted(qubits) or len(set(gate.name[1:])) == 1
+        names = tuple(gate.name + f":{place}" * (not plain) for place in range(len(qubits)))
+    symbols = {q: s + argument * (s not in MARKS) for q, s in zip(qubits, names, strict=True)}
+    for qubit, bit in dict(gate.cond or ()).items():
+        symbols[qubit] = f"{symbols.get(qubit, '')} if {bit}".lstrip()
+    span = min(symbols), max(symbols)
+    wires = range(span[0], span[1] + 1)
+    return {
+        q: Cell(symbols.get(q, CROSSED), reads if q in qubits else "nothing", span) for q in wires
+    }
+
+
+def _texts(column: Column, wires: int) -> list[str]:
+    texts = [""] * wires
+    for qubit, (symbol, _, (first, last)) in column.items():
+        # With no dot at either end, only a bracket tells which wires belong together.
+        bracketed = first < last and not {column[first].symbol, column[last].symbol} & set(MARKS)
+        corner = {first: "╭", last: "╰"}.get(qubit, "" if symbol == CROSSED else "├")
+        if qubit < wires:
+            texts[qubit] = corner * bracketed + symbol
+    return texts

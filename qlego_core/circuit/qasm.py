@@ -48,17 +48,17 @@ def qasm_program(
 def circuit_qasm(circuit: Circuit, shared: Floats, comments: list[str]) -> str:
     """Shared slots become constants and per-sample slots inputs. Bit q measures qubit q.
 
-    Observables that need several bases leave the measurement to the reader.
+    Its gates are those with a name in stdgates.inc. Observables that need several bases leave the
+    measurement to the reader.
     """
     names = input_names(circuit)
-    read = sorted({slot.index for slot in circuit.slots if not slot.shared})
     declarations = [
         'include "stdgates.inc";',
         *(f"// {comment}" for comment in comments),
-        *(f"input float[64] {names[index]};" for index in read),
+        *(f"input float[64] {name};" for name in names.values()),
     ]
     steps = [
-        (GATES[gate.name].qasm, gate.qubits, _argument(gate.angle, names, shared))
+        (str(GATES[gate.name].qasm), gate.qubits, _argument(gate.angle, names, shared))
         for gate in circuit.gates
     ]
     basis, *others = circuit.bases()
@@ -67,13 +67,17 @@ def circuit_qasm(circuit: Circuit, shared: Floats, comments: list[str]) -> str:
     return qasm_program(circuit.qubits, steps, declarations, None if others else "bits")
 
 
-def input_names(circuit: Circuit) -> list[str]:
+def input_names(circuit: Circuit) -> dict[int, str]:
+    """The name of each per-sample slot that a gate reads."""
+    read = sorted({slot.index for slot in circuit.slots if not slot.shared})
     # Qiskit binds values in the names' sorted order, where an unpadded 10 would come before 2.
     digits = len(str(circuit.sample_slots - 1))
-    return [f"angle_{index:0{digits}}" for index in range(circuit.sample_slots)]
+    return {index: f"angle_{index:0{digits}}" for index in read}
 
 
-def _argument(angle: Slot | float | None, names: list[str], shared: Floats) -> str | float | None:
+def _argument(
+    angle: Slot | float | None, names: dict[int, str], shared: Floats
+) -> str | float | None:
     if not isinstance(angle, Slot):
         return angle
     if angle.shared:

@@ -76,8 +76,8 @@ GATES = {
     "XY": Row(2, generator={"XX": -0.5, "YY": -0.5}),
     # What these lower to depends on their matrix, their width or their place.
     **{name: Row(None) for name in ("UNITARY", "KRAUS", *PREPARATIONS)},
-    "MEASURE": Row(1),
-    "RESET": Row(1),
+    "MEASURE": Row(1, symbols=("M",)),
+    "RESET": Row(1, symbols=("|0⟩",)),
 }
 
 

@@ -13,6 +13,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import state_digest
 from qlego_core.blocks.encoders import Dense, TensorProduct
 from qlego_core.circuit import Circuit, Pauli
+from qlego_core.circuit.noise import Noise
 from qlego_core.conformance.options import option_rules
 from qlego_core.conformance.reference import expectations
 from qlego_core.conformance.subject import (
@@ -23,13 +24,20 @@ from qlego_core.conformance.subject import (
     require_close,
     rounding_of,
 )
-from qlego_core.protocols.backend import Request
+from qlego_core.execution.executor import Executor
+from qlego_core.protocols.backend import Backend, Request
 from qlego_core.protocols.feature import BlockState
 from qlego_core.protocols.trained import ClassicalHead, Encoder
+from qlego_core.registry.making import make_block
 from qlego_core.training.model import seeded_torch, set_weights, weights_of
 
 _QUBITS, _LAYERS, _CLASSES = 4, 2, 3
 _STEP = 1e-6
+
+
+class _Reference(Backend):
+    def run(self, request: Request) -> Floats:
+        return expectations(request)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,13 +65,14 @@ class _Built:
 
     def result(self) -> Floats:
         """Logits, a head's expectations, or each Bloch vector of an encoder's state."""
-        per_sample, shared = (output.detach().numpy() for output in self(self.features()))
+        per_sample, shared = (output.detach().double() for output in self(self.features()))
         if (circuit := self.circuit) is None:
-            return per_sample
+            return per_sample.numpy()
         if self.encoder is None:
             axes = (Pauli(letter, (q,)) for letter in "XYZ" for q in range(circuit.qubits))
             circuit = replace(circuit, observables=tuple(axes))
-        return expectations(Request(circuit, per_sample, shared))
+        executor = Executor(circuit, make_block("backend", _Reference(), {}), noise=Noise())
+        return executor(per_sample, shared).numpy()
 
     def digest(self) -> str:
         arrays = weights_of(self.module) | {"": self.flat().detach().numpy()}

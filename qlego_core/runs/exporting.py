@@ -2,33 +2,57 @@
 
 import json
 
+import numpy as np
 import torch
+from torch import Tensor
 
+from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.limits import check_range
 from qlego_core._util.spreadsheet import csv_text
-from qlego_core.circuit import Pauli
+from qlego_core.circuit import Circuit, Pauli
+from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.outputs import Variance
 from qlego_core.circuit.qasm import circuit_qasm, input_names
+from qlego_core.circuit.table import GATES
+from qlego_core.execution.executor import Executor
+from qlego_core.execution.lowered import Lowered
 from qlego_core.features.extraction import Part
-from qlego_core.protocols.backend import Request
+from qlego_core.protocols.backend import Backend, Request
+from qlego_core.registry.making import make_block
 from qlego_core.runs.folder import RunFolder
-from qlego_core.simulator.backend import Simulator
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import QuantumModel
+
+_MOST_OBSERVABLES = 4096
+
+
+class _Qasm(Backend):
+    """Stands for a reader of OpenQASM, who knows the gates of stdgates.inc."""
+
+    def runs_natively(self, circuit: Circuit, noise: Noise) -> list[str]:
+        return [name for name, row in GATES.items() if row.qasm]
+
+    def run(self, request: Request) -> Floats:
+        """Zeros, and then each observable at 1 alone: enough to read off a linear map."""
+        columns = request.circuit.columns
+        return np.eye(columns + 1, columns, -1, np.float32)
 
 
 def run_qasm(run: RunFolder, assembly: Assembly) -> str:
     """The trained circuit, headed by comments that take its expectations to the answer."""
-    model = _quantum(assembly)
-    circuit, objective = model.circuit, assembly.objective
+    model, lowered = _lowered(assembly)
+    circuit, objective = lowered.sent, assembly.objective
     with torch.no_grad():
-        shared = model.slots(torch.zeros(1, assembly.width))[1].double().numpy()
-        bias = model.readout(torch.zeros(len(circuit.observables)))
-        weights = model.readout(torch.eye(len(circuit.observables))) - bias
+        angles, shared = _slots(model, lowered, torch.zeros(1, assembly.width))
+        request = Request(lowered.circuit, angles.float().numpy(), shared.float().numpy())
+        answers = model.readout(lowered.read(torch.from_numpy(lowered.runner.run(request))))
+    bias, weights = answers[0], answers[1:] - answers[0]
     # As JSON, no label or name can end its comment and be read as a statement.
     facts = {
         "blocks": [run.manifest.summary.blocks[kind] for kind in ("feature", "encoder", "head")],
         "labels": list(run.manifest.data_schema.labels),
-        "observables": [_pauli_name(pauli) for pauli in circuit.observables],
+        "observables": _observable_names(circuit),
         "weights": (
             objective.values(weights.numpy()) - objective.values(0 * bias.numpy())
         ).tolist(),
@@ -39,21 +63,21 @@ def run_qasm(run: RunFolder, assembly: Assembly) -> str:
         objective.formula.format("expectations of the observables @ weights + bias") + ".",
         *(f"{name} = {json.dumps(value)}" for name, value in facts.items()),
     ]
-    return circuit_qasm(circuit, shared, comments)
+    return circuit_qasm(circuit, shared.numpy(), comments)
 
 
 def inputs_csv(assembly: Assembly, samples: Part) -> str:
     """Each sample's id, its inputs, and the noiseless expectations that they should give."""
-    model = _quantum(assembly)
-    circuit = model.circuit
+    model, lowered = _lowered(assembly)
+    circuit, inputs = lowered.sent, input_names(lowered.sent)
     with torch.no_grad():
-        angles, shared = (slots.double().numpy() for slots in model.slots(torch.tensor(samples.x)))
-    values = Simulator().run(Request(circuit, angles, shared))
+        angles, shared = _slots(model, lowered, torch.tensor(samples.x))
+        values = Executor(circuit, make_block("backend", "sim", {}), noise=Noise())(angles, shared)
     rows = (
-        [str(name), *given.tolist(), *expected.tolist()]
+        [str(name), *given[list(inputs)].tolist(), *expected.tolist()]
         for name, given, expected in zip(samples.ids, angles, values, strict=True)
     )
-    return csv_text(["id", *input_names(circuit), *map(_pauli_name, circuit.observables)], rows)
+    return csv_text(["id", *inputs.values(), *_observable_names(circuit)], rows)
 
 
 def _quantum(assembly: Assembly) -> QuantumModel:
@@ -64,5 +88,26 @@ def _quantum(assembly: Assembly) -> QuantumModel:
     return assembly.model.eval()
 
 
-def _pauli_name(pauli: Pauli) -> str:
-    return "".join(f"{a}{q}" for a, q in zip(pauli.letters, pauli.qubits, strict=True))
+def _lowered(assembly: Assembly) -> tuple[QuantumModel, Lowered]:
+    model = _quantum(assembly)
+    if any(isinstance(output, Variance) for output in model.circuit.observables):
+        raise QlegoError(
+            f"The head {assembly.head.name} measures a variance, and an exported answer must be a "
+            "weighted sum of expectations. Train a head that measures those, or probabilities."
+        )
+    lowered = Lowered(model.circuit, _Qasm(), Noise(), basic=False)
+    check_range("The number of observables to export", lowered.sent.columns, _MOST_OBSERVABLES)
+    return model, lowered
+
+
+def _slots(model: QuantumModel, lowered: Lowered, features: Tensor) -> tuple[Tensor, Tensor]:
+    per_sample, shared = model.slots(features)
+    return lowered.fill(per_sample.double(), shared.double())
+
+
+def _observable_names(circuit: Circuit) -> list[str]:
+    return [
+        "".join(f"{letter}{q}" for letter, q in zip(pauli.letters, pauli.qubits, strict=True))
+        for pauli in circuit.observables
+        if isinstance(pauli, Pauli)
+    ]

@@ -11,6 +11,7 @@ from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.lightcone import live_angles
+from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
@@ -102,7 +103,9 @@ def _build_quantum(
     if readout == "first":
         circuit = replace(circuit, observables=circuit.observables[:outputs])
     if not blueprint.entangled:
-        circuit = replace(circuit, gates=tuple(g for g in circuit.gates if len(g.qubits) == 1))
+        # A prepared state stays, since without it the circuit would see no sample.
+        kept = (g for g in circuit.gates if len(g.qubits) == 1 or g.name in PREPARATIONS)
+        circuit = replace(circuit, gates=tuple(kept))
     if saved is not None and circuit != saved:
         raise QlegoError(
             f"The encoder {encoder.name} and the head {head.name} now build another circuit than "
@@ -141,9 +144,10 @@ def _warn_of_unseen_qubits(circuit: Circuit, progress: Progress) -> None:
     reads = zip(circuit.slots, live_angles(circuit), strict=True)
     gates = (gate for gate in circuit.gates if isinstance(gate.angle, Slot))
     seen = {
-        gate.qubits[0]
+        qubit
         for gate, (slot, live) in zip(gates, reads, strict=True)
         if live and not slot.shared
+        for qubit in gate.qubits
     }
     if len(seen) < circuit.qubits:
         progress.warn(

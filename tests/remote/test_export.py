@@ -37,17 +37,22 @@ def assemble(data, out, *words):
     return out
 
 
-@pytest.mark.parametrize(("head", "classes"), [("vqc", 2), ("reupload", 3)])
-def test_the_program_and_its_inputs_give_the_runs_probabilities(head, classes, tmp_path):
+@pytest.mark.parametrize(
+    ("encoder", "head", "classes"),
+    [("tpe", "vqc", 2), ("tpe", "reupload", 3), ("amplitude", "qcnn", 3), ("iqp", "qcnn", 2)],
+)
+def test_the_program_and_its_inputs_give_the_runs_probabilities(encoder, head, classes, tmp_path):
     x, y = blobs(30, classes)
     labels = np.array(["a\nx q[0];", "b */", "ç"])[y]
     np.savez(data := tmp_path / "blobs.npz", x=x, y=labels)
-    run = assemble(data, tmp_path / "run", "--head", head, "--qubits", 4, "--layers", 3)
+    blocks = ["--encoder", encoder, "--head", head]
+    run = assemble(data, tmp_path / "run", *blocks, "--qubits", 4, "--layers", 3)
     samples = ["--limit", 5, "--inputs", tmp_path / "inputs.csv"]
     program = qlego("export", run, "--qasm", "--data", data, *samples).stdout
     circuit, table = qasm3.loads(program), pd.read_csv(tmp_path / "inputs.csv")
     values = np.array([measured(circuit, row) for row in table.filter(like="angle").to_numpy()])
     facts = {k: json.loads(v) for k, v in re.findall(r"^// (\w+) = (\[.*)", program, re.MULTILINE)}
+    values = values[:, [int(name.removeprefix("Z")) for name in facts["observables"]]]
     np.testing.assert_allclose(values, table[facts["observables"]], atol=1e-9)
     predicted = pd.read_csv(io.StringIO(qlego("predict", run, data, "--limit", 5).stdout))
     probabilities = softmax(values @ facts["weights"] + facts["bias"], axis=1)
