@@ -7,10 +7,12 @@ import pytest
 import timm
 import torch
 from huggingface_hub import hf_hub_download
+from PIL import Image
 
 from qlego_core import BlockState, Dataset, FitContext, LegoClassifier, QlegoError, load
 from qlego_core.conformance import checks_for
 from qlego_timm.block import Backbone, ResNet18, ResNet50
+from qlego_timm.preparation import Preparation
 
 SMALL = {"feature.size": 32}
 
@@ -127,8 +129,11 @@ def test_any_architecture_takes_a_pytorch_file_of_exactly_its_own_weights(tmp_pa
 
     network.reset_classifier(0)
     standard = (x - x.mean((2, 3), keepdims=True)) / x.std((2, 3), keepdims=True)
+    mean, std = (
+        torch.tensor(v)[:, None, None] for v in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])
+    )
     with torch.no_grad():
-        expected = network(torch.tensor(standard).expand(-1, 3, -1, -1))
+        expected = network((mean + std * torch.tensor(standard) - 0.5) / 0.5)
     np.testing.assert_allclose(using(tensors).transform(x), expected, atol=1e-4)
     first = next(iter(tensors))
     for saved, message in [
@@ -167,3 +172,30 @@ def test_a_state_that_does_not_fit_is_refused(resnet18, change, message):
 def test_an_option_that_cannot_be_honoured_is_refused(options, message):
     with pytest.raises(QlegoError, match=message):
         fitted(Backbone(**options), scans())
+
+
+def test_resizing_and_normalisation_follow_the_models_configuration():
+    x = scans(1, 20)
+    published = timm.models.PretrainedCfg(mean=(0.5,) * 3, std=(0.5,) * 3, interpolation="bicubic")
+    prepared = Preparation.fit(Dataset(kind="image", x=x), published, 48, "image")
+    standard = Image.fromarray((x[0, 0] - x.mean()) / x.std())
+    red = 0.485 + 0.229 * np.asarray(standard.resize((48, 48), Image.Resampling.BICUBIC))
+    found = prepared.apply(torch.tensor(x), published)[0, 0]
+    np.testing.assert_allclose(found, (red - 0.5) / 0.5, atol=1e-5)
+    released = Preparation(size=48, levels=None).apply(torch.tensor(x), published)[0, 0]
+    expected = standard.resize((48, 48), Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(released, expected, atol=1e-5)
+
+
+def test_a_state_of_the_first_release_keeps_its_hash(resnet18):
+    meta = resnet18.state().meta | {"preparation": {"size": 32, "levels": None}}
+    (block := ResNet18()).restore(BlockState({}, meta))
+    assert block.state().meta == meta
+
+
+def test_a_model_that_needs_whole_patches_gets_the_next_size(tmp_path):
+    torch.save(timm.create_model("csatv2").state_dict(), path := tmp_path / "own.pth")
+    x = scans(2, 100)
+    assert len(fitted(Backbone("csatv2", weights=str(path)), x).transform(x)) == 2
+    with pytest.raises(QlegoError, match=r"can't take.*100.*It takes 1\d\d"):
+        fitted(Backbone("csatv2", weights=str(path), size=100), x)

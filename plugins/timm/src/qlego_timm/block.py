@@ -18,7 +18,7 @@ _CPU_PIXELS, _GPU_PIXELS = 300_000, 5_000_000
 
 
 class _Meta(BaseModel):
-    version: int = STATE_VERSION
+    version: int
     model: str
     sha256: str
     preparation: Preparation
@@ -47,26 +47,30 @@ class Backbone(FeatureBlock):
 
     def fit(self, data: Dataset, context: FitContext) -> None:
         published = networks.published(self._name)
-        self._preparation = Preparation.fit(data, published, self._size, self._scaling)
+        wanted = Preparation.fit(data, published, self._size, self._scaling)
         if self._weights is None:
             self._place(networks.from_hub(self._name, context.progress.note))
         else:
             self._place(networks.from_file(self._name, self._weights))
+        self._preparation = wanted.taken_by(self._works, published.input_size[-1], self._size)
 
     def transform(self, x: NDArray[np.floating]) -> NDArray[np.floating]:
         pixels = _CPU_PIXELS if self._device.type == "cpu" else _GPU_PIXELS
         chunks = torch.split(torch.tensor(x), max(1, pixels // self._preparation.size**2))
         # With TF32, a GPU's features would differ from a CPU's, with which they share a cache.
         with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            return torch.cat([self._features(chunk) for chunk in chunks]).numpy()
+            return torch.cat([self._features(chunk, self._preparation) for chunk in chunks]).numpy()
 
     def state(self) -> BlockState:
         meta = _Meta(
-            model=self._name, sha256=networks.digest(self._network), preparation=self._preparation
+            version=STATE_VERSION,
+            model=self._name,
+            sha256=networks.digest(self._network),
+            preparation=self._preparation,
         )
         tensors = {} if self._from_hub else self._network.state_dict()
         arrays = {key: tensor.cpu().contiguous().numpy() for key, tensor in tensors.items()}
-        return BlockState(arrays, meta.model_dump(mode="json"))
+        return BlockState(arrays, meta.model_dump(mode="json", exclude_defaults=True))
 
     def restore(self, state: BlockState) -> None:
         if (version := state.meta.get("version")) != STATE_VERSION:
@@ -104,8 +108,16 @@ class Backbone(FeatureBlock):
     def _place(self, network: torch.nn.Module) -> None:
         self._network = network.to(self._device)
 
-    def _features(self, images: torch.Tensor) -> torch.Tensor:
-        x = self._preparation.apply(images, networks.published(self._name))
+    def _works(self, preparation: Preparation) -> bool:
+        try:
+            with torch.inference_mode():
+                self._features(torch.zeros(1, 1, 1, 1), preparation)
+        except (AssertionError, RuntimeError, ValueError):
+            return False
+        return True
+
+    def _features(self, images: torch.Tensor, preparation: Preparation) -> torch.Tensor:
+        x = preparation.apply(images, networks.published(self._name))
         x = x.to(self._device).contiguous(memory_format=torch.channels_last)
         features: torch.Tensor = self._network(x)
         return features.flatten(1).cpu()

@@ -1,12 +1,14 @@
 """From images in any units and of any size to what a backbone was trained on."""
 
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from pydantic import BaseModel, ConfigDict, Field
+from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
-from qlego_core import Dataset, QlegoError
+from qlego_core import Dataset, QlegoError, setting
 from qlego_timm import MAX_SIZE, MIN_SIZE
 
 _SMALLEST_DEFAULT = 96
@@ -14,16 +16,39 @@ _PROBED_IMAGES = 64
 
 
 class Preparation(BaseModel):
-    """`levels` are the values taken as black and white; without them each image is standardised."""
+    """`levels` are the values taken as black and white. Without them, each image is given the
+    brightness and contrast of a usual photograph.
+
+    Runs of 0.1.0 have no `interpolation`. They resize bilinearly, and without `levels` they skip
+    the model's own mean and deviation.
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     size: int = Field(ge=MIN_SIZE, le=MAX_SIZE)
     levels: tuple[float, float] | None
+    interpolation: Literal["bilinear", "bicubic"] | None = None
 
     @classmethod
     def fit(cls, data: Dataset, published: Any, size: int | None, scaling: str) -> Self:
-        return cls(size=_size(data, published, size), levels=_levels(data, scaling))
+        return cls(
+            size=_size(data, published, size),
+            levels=_levels(data, scaling),
+            interpolation="bilinear" if published.interpolation == "bilinear" else "bicubic",
+        )
+
+    def taken_by(self, works: Callable[[Self], bool], native: int, given: int | None) -> Self:
+        """At the nearest size that the network takes, since some need a multiple of their patch."""
+        sizes = [-(-self.size // step) * step for step in (1, 16, 32, 64)]
+        tried = (self.model_copy(update={"size": n}) for n in dict.fromkeys([*sizes, native]))
+        found = next(filter(works, tried), None)
+        if found is None:
+            raise QlegoError(f"This model fails on images even of its own size, {native} pixels.")
+        if given not in (None, found.size):
+            raise QlegoError(
+                f"This model can't take {setting('feature.size', given)}. It takes {found.size}."
+            )
+        return found
 
     def apply(self, images: torch.Tensor, published: Any) -> torch.Tensor:
         # In float64, since the variance of a current in amperes can underflow float32.
@@ -31,13 +56,21 @@ class Preparation(BaseModel):
         if self.levels is None:
             spread, mean = torch.std_mean(x, dim=(1, 2, 3), correction=0, keepdim=True)
             x = (x - mean) / torch.where(spread > 0, spread, 1)
+            if self.interpolation:
+                x = _by_channel(IMAGENET_DEFAULT_MEAN) + _by_channel(IMAGENET_DEFAULT_STD) * x
         else:
             black, white = self.levels
-            mean, spread = (torch.tensor(v)[:, None, None] for v in (published.mean, published.std))
-            x = ((x - black) / (white - black or 1) - mean) / spread
+            x = (x - black) / (white - black or 1)
+        if self.levels or self.interpolation:
+            x = (x - _by_channel(published.mean)) / _by_channel(published.std)
         size = published.input_size[1:] if published.fixed_input_size else self.size
-        x = torch.nn.functional.interpolate(x.float(), size, mode="bilinear", antialias=True)
+        mode = self.interpolation or "bilinear"
+        x = torch.nn.functional.interpolate(x.float(), size, mode=mode, antialias=True)
         return x.expand(-1, 3, -1, -1)
+
+
+def _by_channel(values: tuple[float, ...]) -> torch.Tensor:
+    return torch.tensor(values)[:, None, None]
 
 
 def _size(data: Dataset, published: Any, given: int | None) -> int:
