@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from qlego_core._util.errors import QlegoError as QlegoError
     from qlego_core._util.errors import QlegoWarning as QlegoWarning
     from qlego_core._util.wording import setting as setting
+    from qlego_core.api.comparing import compare as compare
     from qlego_core.api.estimator import LegoClassifier as LegoClassifier
     from qlego_core.api.estimator import LegoRegressor as LegoRegressor
     from qlego_core.api.layer import CircuitLayer as CircuitLayer
@@ -82,6 +83,7 @@ _HOMES = {
     "Samples": "circuit.outputs",
     "Slot": "circuit",
     "Variance": "circuit.outputs",
+    "compare": "api.comparing",
     "entangling_layer": "circuit",
     "hookimpl": "registry.hookspecs",
     "load": "api.loading",

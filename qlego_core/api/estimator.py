@@ -30,7 +30,7 @@ from qlego_core.data.reading import from_arrays, only_kind
 from qlego_core.data.spec import Task
 from qlego_core.data.splitting import split
 from qlego_core.registry.records import DATA_KINDS, KINDS
-from qlego_core.runs.config import IN_PYTHON, RunConfig
+from qlego_core.runs.config import IN_PYTHON, Objects, RunConfig
 from qlego_core.runs.folder import RunFolder, check_destination
 from qlego_core.runs.preparation import prepare
 from qlego_core.training.checkpoint import Checkpoint
@@ -38,7 +38,7 @@ from qlego_core.training.model import plain_torch
 from qlego_core.training.pipeline import planned_requests, train_head
 
 
-class _Printing(Progress):
+class Printing(Progress):
     def note(self, text: str) -> None:
         print(text)
 
@@ -159,7 +159,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
     @plain_torch()
     def _fit(self, X: Any, y: Any, groups: Any, weights: Floats | None = None) -> None:
         config, objects = self._config()
-        printing = _Printing() if self.verbose else None
+        printing = Printing() if self.verbose else None
         progress = Recorder(printing or SILENT)
         corpus = from_arrays(
             X, y, groups, task=self._task, feature=config.feature, progress=progress
@@ -185,17 +185,12 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         self.history_ = [epoch.columns() for epoch in trained.history]
         self._model = TrainedModel(splits.schema, extractor, assembly, self.history_)
 
-    def _config(self) -> tuple[RunConfig, dict[str, object]]:
+    def _config(self) -> tuple[RunConfig, Objects]:
         """The arguments as a run stores them, and apart from that the Python objects among them."""
         flags = self.get_params(deep=False) | {"data": IN_PYTHON, "task": self._task}
-        given = (kind for kind in KINDS if not isinstance(flags[kind], str | None))
-        objects: dict[str, object] = {kind: flags.pop(kind) for kind in given}
-        if isinstance(self.options, Mapping):
-            objects |= {key: value for key, value in self.options.items() if callable(value)}
-            flags["options"] = {k: v for k, v in self.options.items() if k not in objects}
-        flags["seed"] = _seed(flags.pop("random_state"))
+        flags["seed"] = seed_of(flags.pop("random_state"))
         del flags["verbose"]
-        return RunConfig.from_flags(flags), objects
+        return RunConfig.from_python(flags)
 
     def _trained(self) -> TrainedModel:
         check_is_fitted(self)
@@ -428,7 +423,7 @@ def _is_text(X: Any) -> bool:
     return values.ndim == 1 and len(values) > 0 and isinstance(values[0], str | os.PathLike)
 
 
-def _seed(random_state: Any) -> int:
+def seed_of(random_state: Any) -> int:
     if isinstance(random_state, int | np.integer):
         return int(random_state)
     # None draws from the system, so that numpy's global generator is left alone.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -63,9 +64,10 @@ def command(
     against every other. Finished cells are kept, so the same command goes on after a stop.
     """
     from qlego_core.analysis.studies.study import Study
+    from qlego_core.analysis.studies.workers import Labour
     from qlego_core.cli.terminal import Terminal, print_json
 
-    studying.check_workers(jobs, scheduler)
+    labour = Labour(jobs, scheduler, overwrite)
     if study_file and given["config"]:
         raise QlegoError(f"Give one study file: {study_file} or --config {given['config']}.")
     file = study_file or given["config"]
@@ -73,44 +75,35 @@ def command(
     out = chosen.pop("out", None)
     study = Study.from_settings(chosen, file)
 
-    from qlego_core._util.storage import write_json
+    from qlego_core.analysis.studies.conducting import conduct
+    from qlego_core.analysis.studies.folder import StudyFolder
     from qlego_core.analysis.studies.identity import folder_name
     from qlego_core.analysis.studies.planning import Once, plan_studies
-    from qlego_core.analysis.studies.report import write_study_report
     from qlego_core.analysis.studies.results import planned_results
-    from qlego_core.analysis.studies.running import StudyFolder
-    from qlego_core.runs.folder import locked
 
     default = Path("runs", folder_name(cell.config for cell in study.wanted))
     folder = StudyFolder(Path(str(out)) if out else default)
-    folder.check()
     terminal = Terminal(output_is_data=as_json)
     progress = Once(terminal)
-    plans = plan_studies([study], progress)
+    (plan,) = plan_studies([study], progress)
+    folder = folder if out else folder.or_beside(plan)
     if dry_run:
-        plan = studying.show_dry_run(terminal, plans, folder, redo=overwrite)
+        price = studying.show_dry_run(terminal, [plan], folder, redo=overwrite)
         if as_json:
-            print_json(planned_results(plans[0]).model_dump(mode="json") | plan)
+            print_json(planned_results(plan).model_dump(mode="json") | price)
         return
-    with locked(folder.path):
-        (findings,) = studying.run_plans(
-            plans, folder, progress, redo=overwrite, jobs=jobs, scheduler=scheduler
-        )
-        results, report = findings.results, folder.path / "report.html"
-        results.report = str(report)
-        studying.show_results(terminal, results, progress)
-        _show_verdict(terminal, results)
-        write_json(folder.path / "results.json", results.model_dump(mode="json"))
-        write_study_report(report, findings, progress)
-    terminal.say(f"\nSaved in {folder.path}. Report: {report}")
+    with studying.stoppable():
+        results = conduct(plan, folder, labour, progress, partial(_show, terminal)).results
+    terminal.say(f"\nSaved in {folder.path}. Report: {results.report}")
     if as_json:
         print_json(results.model_dump(mode="json"))
     studying.refuse_failures([results])
 
 
-def _show_verdict(terminal: Terminal, results: Results) -> None:
+def _show(terminal: Terminal, results: Results) -> None:
     from qlego_core.analysis.studies.tables import comparisons_table
 
+    studying.show_results(terminal, results)
     if results.comparisons:
         table = comparisons_table(results)
         terminal.table(table.header, table.cells(), "Comparisons")

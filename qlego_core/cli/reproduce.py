@@ -14,7 +14,6 @@ from qlego_core.cli import flags, studying
 
 if TYPE_CHECKING:
     from qlego_core.analysis.studies.paper.panels import Reproduced
-    from qlego_core.analysis.studies.planning import Once
     from qlego_core.cli.terminal import Terminal
 
 _DATA_FLAGS = ("data", "labels", "label_column", "group_column", "negatives", "test_data")
@@ -46,23 +45,24 @@ def command(
     The data is generated, unless --data names the authors' files for one figure. Heron is a local
     snapshot, unless --set backend.device names a real one. A cell that figures share runs once.
     """
+    from qlego_core.analysis.studies.workers import Labour
     from qlego_core.cli.terminal import Terminal, print_json
 
-    studying.check_workers(jobs, scheduler)
+    labour = Labour(jobs, scheduler, overwrite)
     typed = flags.settings(given)
     _check_flags(figure, typed)
     figures = FIGURES if figure == "all" else (figure,)
     trained = [name for name in figures if name != "fig2"]
 
     from qlego_core._util.storage import write_json
+    from qlego_core.analysis.studies.conducting import run_plans
+    from qlego_core.analysis.studies.folder import StudyFolder
     from qlego_core.analysis.studies.paper import panels
     from qlego_core.analysis.studies.planning import Once, plan_studies
     from qlego_core.analysis.studies.results import planned_results
-    from qlego_core.analysis.studies.running import StudyFolder
-    from qlego_core.runs.folder import locked
 
-    folder = StudyFolder(out or _default_folder(typed, quick=quick))
-    folder.check()
+    path = out or _default_folder(typed, quick=quick)
+    folder = StudyFolder(path)
     terminal = Terminal(output_is_data=as_json)
     progress = Once(terminal)
     studies = [panels.paper_study(name, typed, quick=quick) for name in trained]
@@ -75,16 +75,16 @@ def command(
         plan = studying.show_dry_run(terminal, plans, folder, redo=overwrite)
         terminal.say(f"\nThe study files are in {study_file(figure).parent}.")
     else:
-        with locked(folder.path):
-            found = studying.run_plans(
-                plans, folder, progress, redo=overwrite, jobs=jobs, scheduler=scheduler
-            )
-            done = [panels.write_diagrams(diagrams, folder.path)] if diagrams else []
+        for name, planned in zip(trained, [] if overwrite else plans, strict=False):
+            folder.protect(planned, f"{name}.json")
+        with studying.stoppable(), folder.locked():
+            found = run_plans(plans, folder, labour, progress)
+            done = [panels.write_diagrams(diagrams, path)] if diagrams else []
             for name, findings in zip(trained, found, strict=True):
-                done.append(panels.write_panel(name, findings, folder.path, progress, quick=quick))
+                done.append(panels.write_panel(name, findings, path, progress, quick=quick))
             for result in done:
-                write_json(folder.path / f"{result.figure}.json", result.model_dump(mode="json"))
-        _show(terminal, done, progress)
+                write_json(path / f"{result.figure}.json", result.model_dump(mode="json"))
+        _show(terminal, done)
     if as_json:
         each = [result.model_dump(mode="json") for result in done]
         print_json(({"schema_version": 1, "figures": each} if figure == "all" else each[0]) | plan)
@@ -115,12 +115,12 @@ def _default_folder(typed: Mapping[str, Any], *, quick: bool) -> Path:
     return Path("runs") / "-".join(["reproduction", *data, *["quick"] * quick])
 
 
-def _show(terminal: Terminal, done: list[Reproduced], progress: Once) -> None:
+def _show(terminal: Terminal, done: list[Reproduced]) -> None:
     from qlego_core.analysis.studies.paper.claims import claims_table
 
     for result in done:
         if result.cells:
-            studying.show_results(terminal, result, progress)
+            studying.show_results(terminal, result)
             table = claims_table(result.claims)
             terminal.say()
             terminal.table(table.header, table.cells())

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,9 @@ from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
 
 if TYPE_CHECKING:
-    from qlego_core.analysis.studies.planning import Once, StudyPlan
-    from qlego_core.analysis.studies.results import Findings, Results
-    from qlego_core.analysis.studies.running import StudyFolder
+    from qlego_core.analysis.studies.folder import StudyFolder
+    from qlego_core.analysis.studies.planning import StudyPlan
+    from qlego_core.analysis.studies.results import Results
     from qlego_core.cli.terminal import Terminal
 
 worker_flags = flags.group(
@@ -26,32 +27,13 @@ worker_flags = flags.group(
 )
 
 
-def check_workers(jobs: int | None, scheduler: str | None) -> None:
-    if jobs and scheduler:
-        raise QlegoError("--jobs counts local processes, and --scheduler uses none. Give only one.")
-
-
-def run_plans(
-    plans: Sequence[StudyPlan],
-    folder: StudyFolder,
-    progress: Once,
-    *,
-    redo: bool,
-    jobs: int | None,
-    scheduler: str | None,
-) -> list[Findings]:
-    from qlego_core.analysis.studies.results import analyse
-    from qlego_core.analysis.studies.running import run_trials
-
-    known, pending = folder.survey(plans, redo=redo)
-    kept = sum(not isinstance(outcome, str) for outcome in known.values())
-    progress.note(f"Trials to run: {len(pending):,}. Finished already in {folder.path}: {kept:,}.")
+@contextmanager
+def stoppable() -> Iterator[None]:
     try:
-        known |= run_trials(pending, folder, progress, jobs=jobs, scheduler=scheduler)
+        yield
     except KeyboardInterrupt:
         click.echo("\nStopped. Finished trials are kept: the same command goes on.", err=True)
         raise click.exceptions.Exit(130) from None
-    return [analyse(plan, known, progress.warnings) for plan in plans]
 
 
 def show_dry_run(
@@ -82,7 +64,7 @@ def show_dry_run(
     return {"dry_run": True, "trials": len(pending), "estimate": asdict(price)}
 
 
-def show_results(terminal: Terminal, results: Results, progress: Once) -> None:
+def show_results(terminal: Terminal, results: Results) -> None:
     from qlego_core.analysis.studies.tables import cells_table
 
     table = cells_table(results)
@@ -90,8 +72,6 @@ def show_results(terminal: Terminal, results: Results, progress: Once) -> None:
     circuits = (cell.executed_on for cell in results.cells if cell.qubits and cell.executed_on)
     terminal.say()
     terminal.facts(("Executed on", words) for words in dict.fromkeys(circuits))
-    for warning in results.warnings:
-        progress.warn(warning)
 
 
 def refuse_failures(results: Sequence[Results]) -> None:

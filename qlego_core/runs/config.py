@@ -14,7 +14,7 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import setting
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
-from qlego_core.registry.records import OptionValue
+from qlego_core.registry.records import KINDS, OptionValue
 from qlego_core.training.settings import Blueprint, Regimen
 
 GRADIENTS = ("exact", "parameter-shift", "spsa", "twin", "offline")
@@ -75,6 +75,16 @@ class RunConfig(BaseModel):
         if config.gradient not in (None, *GRADIENTS):
             raise unknown("gradient", str(config.gradient), GRADIENTS)
         return config
+
+    @classmethod
+    def from_python(cls, given: Mapping[str, Any]) -> tuple[RunConfig, Objects]:
+        """As `from_flags`, with the blocks and functions that are objects set apart."""
+        objects = {k: given[k] for k in KINDS if not isinstance(given.get(k), str | None)}
+        flags = {name: value for name, value in given.items() if name not in objects}
+        if isinstance(options := flags.get("options"), Mapping):
+            objects |= {key: value for key, value in options.items() if callable(value)}
+            flags["options"] = {key: value for key, value in options.items() if key not in objects}
+        return cls.from_flags(flags), objects
 
     def blueprint(self, objects: Objects | None = None) -> Blueprint:
         """For a config that `with_defaults` has filled in."""

@@ -93,6 +93,7 @@ def test_the_test_labels_play_no_part_in_tuning(compare, tmp_path):
     for name, labels in ("true", y), ("swapped", 1 - y):
         np.savez(tmp_path / f"{name}.npz", x=x, y=labels)
         flags = ["--seeds", 2, "--tune", 3, "--test-data", tmp_path / f"{name}.npz"]
+        flags += ["--out", tmp_path / name]
         tuned.append([cell["tuned"] for cell in qlego_json(*compare, *flags)["cells"]])
     assert tuned[0] == tuned[1]
     assert set(tuned[0][0]) <= {0.025, 0.1, 0.4}
@@ -161,6 +162,14 @@ def test_a_trial_of_format_1_is_read():
 def test_a_mistake_is_refused_before_any_work(compare, flags, words, tmp_path):
     assert words in refusal(*compare, *flags)
     assert not (tmp_path / "study").exists()
+
+
+def test_other_data_under_the_same_name_gets_a_folder_of_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    short = ["compare", "--head", "linear", "--no-controls", "--seeds", 1, "--tune", 1, "--data"]
+    reports = [qlego_json(*short, write_blobs("a.npz", seed=n))["report"] for n in (0, 1, 0, 1)]
+    assert reports[0] != reports[1]
+    assert reports[:2] == reports[2:]
 
 
 def test_a_folder_of_other_files_is_left_alone(compare, tmp_path):

@@ -52,7 +52,7 @@ class Plot:
     caption: str
     png: bytes
     pdf: bytes
-    inches: float
+    figure: Figure
     data: Table | None = None
 
     @classmethod
@@ -63,7 +63,11 @@ class Plot:
             # The layout is solved by now, and solving it again would double the PDF's cost.
             figure.set_layout_engine("none")
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-        return cls(name, caption, png.getvalue(), pdf.getvalue(), figure.get_figwidth(), data)
+        return cls(name, caption, png.getvalue(), pdf.getvalue(), figure, data)
+
+    @property
+    def inches(self) -> float:
+        return self.figure.get_figwidth()
 
     def files(self) -> dict[str, bytes]:
         own = {f"{self.name}.png": self.png, f"{self.name}.pdf": self.pdf}

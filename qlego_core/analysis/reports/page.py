@@ -89,6 +89,12 @@ def write_page(path: Path, page: Page) -> Path:
     return path
 
 
+def fragment(elements: Sequence[Element]) -> str:
+    """The elements alone, for a notebook, which brings its own style."""
+    macros = _environment().get_template("elements.html").make_module({"folder": None})
+    return "".join(getattr(macros, type(each).__name__.lower())(each) for each in elements)
+
+
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("qlego_core.analysis.reports"),

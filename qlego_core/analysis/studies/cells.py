@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePath
 from typing import Literal
@@ -14,7 +14,8 @@ from qlego_core.data.named import is_generated
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
-from qlego_core.runs.config import RunConfig
+from qlego_core.registry.records import Kind
+from qlego_core.runs.config import Objects, RunConfig
 from qlego_core.runs.preparation import Prepared
 
 Variant = Literal["head", "unentangled", "majority", "svm", "logistic"]
@@ -40,6 +41,15 @@ class Source:
         return f"{self.name} (generated)" if is_generated(self.spec.data) else self.name
 
     @cached_property
+    def fingerprint(self) -> str:
+        """Of the data as it was read. In `digest`, one split has filled a table's blanks."""
+        from pandas.util import hash_pandas_object
+
+        frame = self.corpus.frame
+        x = self.first.data.digest if frame is None else hash_pandas_object(frame).tolist()
+        return digest_of([x, self.corpus.y.tolist()])
+
+    @cached_property
     def digest(self) -> str:
         corpus = self.corpus
         groups = None if corpus.groups is None else corpus.groups.tolist()
@@ -57,10 +67,16 @@ class Cell:
     config: RunConfig
     source: Source
     tune: int
+    objects: Objects = field(default_factory=dict)
     variant: Variant = "head"
     control: bool = False
     prepared: Prepared | None = None
     error: str | None = None
+
+    def block(self, kind: Kind) -> str:
+        """Its name, or an object's class."""
+        given = self.objects.get(kind)
+        return str(getattr(self.config, kind)) if given is None else type(given).__name__
 
     @property
     def quantum(self) -> bool:
@@ -82,8 +98,9 @@ class Cell:
         assert self.prepared is not None
         feature = self.prepared.feature
         content = weights_digest(feature.options.get("weights"))
+        block = cache_identity(feature) if feature.packaged else id(self.objects["feature"])
         projection = [feature.options["projection"], self.prepared.assembly.width]
-        return digest_of([self.source.digest, cache_identity(feature), content, projection])
+        return digest_of([self.source.digest, block, content, projection])
 
     @property
     def identity(self) -> str:
@@ -99,8 +116,9 @@ class Cell:
 
     @cached_property
     def _identities(self) -> list[str]:
-        if self.prepared is None:
-            return [digest_of(self.config.model_dump(mode="json"))]
+        if self.prepared is None or self.objects:
+            objects = {name: id(value) for name, value in self.objects.items()}
+            return [digest_of([self.config.model_dump(mode="json"), objects, self.variant])]
         manifest, width = self.prepared.manifest, self.prepared.assembly.width
         recipe = Recipe.of(manifest, self.source.digest, width, self.variant, self.tune)
         released = released_digest(recipe, manifest.config.options)

@@ -97,7 +97,7 @@ def weights_digest(weights: OptionValue) -> str | None:
 def _chosen_options(
     names: Mapping[Kind, str], options: Mapping[str, OptionValue]
 ) -> dict[str, OptionValue]:
-    defaults = {}
+    defaults: dict[str, OptionValue] = {}
     for kind, name in names.items():
         own, core = registry.find(kind, name).options, core_options(registry.load_class(kind, name))
         defaults |= {f"{kind}.{option.name}": option.default for option in (*own, *core)}

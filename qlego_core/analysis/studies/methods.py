@@ -59,14 +59,14 @@ def _features(cell: Cell, findings: Findings) -> str:
     origin = findings.trials[cell.name][0].record.feature_origin
     projection = cell.prepared.feature.options["projection"]
     return (
-        f"The feature block {cell.config.feature} was frozen ({origin}), and its projection "
+        f"The feature block {cell.block('feature')} was frozen ({origin}), and its projection "
         f"({projection}) and standardisation were fitted on the training split."
     )
 
 
 def _heads(cells: list[Cell]) -> Iterable[str]:
     circuits = (
-        f"{c.config.encoder} and {c.config.head} on {c.config.qubits} qubits with "
+        f"{c.block('encoder')} and {c.block('head')} on {c.config.qubits} qubits with "
         f"{c.config.layers} layers"
         for c in cells
         if c.quantum

@@ -45,13 +45,13 @@ def _name(cell: Cell, others: Sequence[Cell]) -> str:
     data = [cell.source.name] * (len({other.source for other in others}) > 1)
     if cell.variant == "majority":
         return ", ".join(["majority class", *data])
-    words = [_BASELINE_NAMES.get(cell.variant, str(config.head))]
-    if len({other.config.feature for other in others}) > 1:
-        words = [f"{config.feature} + {words[0]}"]
+    words = [_BASELINE_NAMES.get(cell.variant, cell.block("head"))]
+    if len({other.block("feature") for other in others}) > 1:
+        words = [f"{cell.block('feature')} + {words[0]}"]
     if cell.control:
         return ", ".join([*words, *["no entanglement"] * (cell.variant == "unentangled"), *data])
     if cell.name:
-        same = len({(other.config.feature, other.config.head) for other in others}) == 1
+        same = len({(other.block("feature"), other.block("head")) for other in others}) == 1
         words = [cell.name] if same else [cell.name, *words]
     circuits = [other for other in others if other.quantum or other.error]
     for setting, form in _SETTINGS.items():

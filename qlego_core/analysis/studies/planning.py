@@ -12,9 +12,11 @@ from qlego_core.analysis.studies.naming import named
 from qlego_core.analysis.studies.sharing import honoured_configs, with_classical_head
 from qlego_core.analysis.studies.study import Metric, Study
 from qlego_core.blocks.classical import matching_hidden
+from qlego_core.data.corpus import Corpus
 from qlego_core.data.reading import read
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import split
+from qlego_core.runs.config import IN_PYTHON
 from qlego_core.runs.defaults import with_defaults
 from qlego_core.runs.preparation import prepare
 from qlego_core.training.objectives.classification import IMBALANCE
@@ -46,30 +48,45 @@ class Once(Recorder):
             super().warn(text)
 
 
-def plan_studies(studies: Sequence[Study], progress: Progress) -> list[StudyPlan]:
-    """Studies that run together read their data once, and share their settings' fate."""
+def plan_studies(
+    studies: Sequence[Study], progress: Progress, corpus: Corpus | None = None
+) -> list[StudyPlan]:
+    """Studies that run together read their data once, and share their settings' fate.
+
+    `corpus` has the samples that were passed in Python.
+    """
     sources: dict[DataSpec, Source] = {}
     wanted = []
     for study in studies:
         for cell in study.wanted:
             spec, seed = cell.config.data, study.seeds[0]
             if spec not in sources:
-                sources[spec] = read_source(spec, seed, progress)
+                sources[spec] = read_source(
+                    spec, seed, progress, corpus if spec.data == IN_PYTHON else None
+                )
             config = with_defaults(cell.config, sources[spec].first)
             wanted.append(replace(cell, config=config))
     configs = iter(honoured_configs(wanted))
     plans = []
     for study in studies:
         asked = [
-            Cell(str(cell.table.get("name", "")), config, sources[config.data], study.rules.tune)
+            Cell(
+                str(cell.table.get("name", "")),
+                config,
+                sources[config.data],
+                study.rules.tune,
+                cell.objects,
+            )
             for cell, config in zip(study.wanted, configs, strict=False)
         ]
         plans.append(_plan(study, asked, progress))
     return plans
 
 
-def read_source(spec: DataSpec, seed: int, progress: Progress) -> Source:
-    corpus = read(spec, seed, progress)
+def read_source(
+    spec: DataSpec, seed: int, progress: Progress, given: Corpus | None = None
+) -> Source:
+    corpus = given or read(spec, seed, progress)
     return Source(spec, corpus, split(corpus, seed, progress))
 
 
@@ -97,7 +114,11 @@ def _families(cells: Iterable[Cell]) -> list[list[Cell]]:
 
 def _prepared(cell: Cell, progress: Progress) -> Cell:
     try:
-        return replace(cell, prepared=prepare(cell.config, cell.source.first, progress), error=None)
+        return replace(
+            cell,
+            prepared=prepare(cell.config, cell.source.first, progress, cell.objects),
+            error=None,
+        )
     except QlegoError as error:
         return replace(cell, prepared=None, error=str(error))
 
@@ -110,7 +131,10 @@ def _controls(family: Sequence[Cell], progress: Progress) -> Iterator[Cell]:
 
     def classical(head: str) -> Cell:
         config = with_classical_head(first.config, head)
-        return _prepared(replace(first, name="", config=config, control=True), progress)
+        objects = {key: value for key, value in first.objects.items() if key.startswith("feature")}
+        return _prepared(
+            replace(first, name="", config=config, objects=objects, control=True), progress
+        )
 
     linear = classical("linear")
 

@@ -25,6 +25,12 @@ _MOST_PANELS = 2
 _NAME_LENGTH = 44
 
 
+def study_plots(findings: Findings) -> list[Plot]:
+    if all(cell.mean is None for cell in findings.results.cells):
+        return []
+    return [differences_plot(findings), *filter(None, [curves_plot(findings)])]
+
+
 @house_style()
 def differences_plot(findings: Findings) -> Plot:
     results = findings.results

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.remote import Budget, Estimate
 from qlego_core.training.assembly import assemble
@@ -28,12 +30,21 @@ def estimate(pending: Sequence[tuple[Cell, int]]) -> Estimate:
     )
 
 
-def authorise(pending: Sequence[tuple[Cell, int]], journal: Path, progress: Progress) -> None:
+def authorise(
+    pending: Sequence[tuple[Cell, int]], journal: Path | None, progress: Progress
+) -> None:
     """Before any work, refuse a study that would cost more than its cap, or has none.
 
     Every trial then writes to the same journal, whose sum is held against the cap before each job.
     """
     billed = [(cell, seed) for cell, seed in pending if cell.billed]
+    if not billed:
+        return
+    if journal is None:
+        raise QlegoError(
+            f"A study on a billed device needs a folder, to note what it has paid for. Give "
+            f"{setting('out')}."
+        )
     total, checked = estimate(billed), set()
     for cell, _ in billed:
         assert cell.prepared is not None and cell.prepared.assembly.executor is not None

@@ -6,11 +6,19 @@ from pathlib import Path
 from qlego_core._util.progress import Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
 from qlego_core.analysis.reports.mistakes import mistake_elements
-from qlego_core.analysis.reports.page import Callout, Element, Page, Section, write_page
+from qlego_core.analysis.reports.page import (
+    Bullets,
+    Callout,
+    Element,
+    Page,
+    Section,
+    fragment,
+    write_page,
+)
 from qlego_core.analysis.reports.results import result_elements
 from qlego_core.analysis.studies import tables
 from qlego_core.analysis.studies.methods import methods_paragraph
-from qlego_core.analysis.studies.plots import curves_plot, differences_plot
+from qlego_core.analysis.studies.plots import curves_plot, differences_plot, study_plots
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.data.splitting import split
 from qlego_core.features.extraction import Part, sample_ids
@@ -44,6 +52,13 @@ def write_study_report(
         warnings=[*failures, *results.warnings],
     )
     return write_page(path, page)
+
+
+def notebook_html(findings: Findings, verdict: str) -> str:
+    results = findings.results
+    failures = (f"“{cell.name}” failed. {cell.error}" for cell in results.cells if cell.error)
+    said = Bullets([*failures, *results.warnings])
+    return fragment([Callout(verdict), said, tables.paper_table(results), *study_plots(findings)])
 
 
 def _results(findings: Findings) -> list[Element]:

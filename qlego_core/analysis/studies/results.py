@@ -14,10 +14,9 @@ from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import BASELINES, Cell
 from qlego_core.analysis.studies.evidence import Comparison, Evidence, Pair, compare
 from qlego_core.analysis.studies.planning import StudyPlan
-from qlego_core.analysis.studies.running import Attempt
 from qlego_core.analysis.studies.statistics import FEWEST_SEEDS
 from qlego_core.analysis.studies.study import Metric
-from qlego_core.analysis.studies.trial import Record, Trial
+from qlego_core.analysis.studies.trial import Attempt, Record, Trial
 from qlego_core.registry.records import OptionValue
 from qlego_core.runs.defaults import objective_of
 from qlego_core.runs.manifest import Parameters
@@ -30,6 +29,7 @@ class CellResult(BaseModel):
     name: str
     control: bool
     data: str
+    data_sha256: str
     blocks: dict[str, str | None]
     options: dict[str, OptionValue]
     qubits: int | None
@@ -149,6 +149,7 @@ def _described(cell: Cell) -> CellResult:
         name=cell.name,
         control=cell.control,
         data=cell.source.name,
+        data_sha256=cell.source.fingerprint,
         blocks={
             "feature": None if cell.variant == "majority" else config.feature,
             "encoder": config.encoder if circuit else None,

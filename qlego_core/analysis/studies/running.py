@@ -6,10 +6,10 @@ a worker needs neither the data, nor a backbone's weights, nor a disk in common.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from importlib import metadata
 from itertools import groupby
@@ -19,82 +19,38 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import names_flags
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.planning import StudyPlan
+from qlego_core.analysis.studies.folder import Pending, StudyFolder
 from qlego_core.analysis.studies.pricing import authorise
 from qlego_core.analysis.studies.tasks import run_task
-from qlego_core.analysis.studies.trial import Task, Trial
-from qlego_core.analysis.studies.workers import Workers, cluster_workers, local_workers, run_here
+from qlego_core.analysis.studies.trial import Attempt, Task, Trial
+from qlego_core.analysis.studies.workers import (
+    Labour,
+    Workers,
+    cluster_workers,
+    local_workers,
+    run_here,
+)
 from qlego_core.data.splitting import Splits, split
 from qlego_core.features.extraction import Parts, extract
-from qlego_core.runs.folder import JOURNAL
 from qlego_core.runs.preparation import prepare
 from qlego_core.simulator.resources import thread_count
-
-TRIALS = "trials"
 
 # Each process holds its own torch. Further cores go to the simulator's threads.
 _MOST_JOBS_BY_DEFAULT = 8
 
-Attempt = Trial | str
-"""A trial, or why it failed."""
-
-Pending = list[tuple[Cell, int]]
-
-
-@dataclass(frozen=True)
-class StudyFolder:
-    path: Path
-
-    def check(self) -> None:
-        """Refuse a folder that holds something to lose."""
-        path = self.path
-        if path.exists() and not path.is_dir():
-            raise QlegoError(f"{path} is a file, and a study needs a folder. Choose another.")
-        others = [entry for entry in path.glob("[!.]*") if entry.name != JOURNAL]
-        if others and not (path / TRIALS).is_dir():
-            raise QlegoError(
-                f"{path} holds files and is not a study. Choose a new or empty folder."
-            )
-
-    def trial_path(self, key: str) -> Path:
-        return self.path / TRIALS / f"{key}.safetensors"
-
-    def survey(
-        self, plans: Sequence[StudyPlan], *, redo: bool
-    ) -> tuple[dict[str, Attempt], Pending]:
-        """The outcomes that are known, by key, and the trials that are still to run."""
-        known: dict[str, Attempt] = {}
-        pending = []
-        wanted = {c.key(s): (c, s) for p in plans for s in p.study.seeds for c in p.cells}
-        for key, (cell, seed) in wanted.items():
-            if outcome := cell.error or (None if redo else self._kept(cell, seed)):
-                known[key] = outcome
-            else:
-                pending.append((cell, seed))
-        return known, pending
-
-    def _kept(self, cell: Cell, seed: int) -> Trial | None:
-        found = (Trial.read(self.trial_path(key)) for key in cell.keys(seed))
-        return next(filter(None, found), None)
-
 
 def run_trials(
-    pending: Pending,
-    folder: StudyFolder,
-    progress: Progress,
-    *,
-    jobs: int | None = None,
-    scheduler: str | None = None,
+    pending: Pending, folder: StudyFolder, labour: Labour, progress: Progress
 ) -> dict[str, Attempt]:
-    (folder.path / TRIALS).mkdir(parents=True, exist_ok=True)
-    authorise(pending, folder.path / JOURNAL, progress)
+    folder.begin()
+    authorise(pending, folder.journal, progress)
     outcomes = {}
-    with _workers(len(pending), jobs, scheduler, progress) as workers:
-        finished = _finished(pending, workers, folder.path / JOURNAL, progress)
+    with _workers(len(pending), labour, progress) as workers:
+        finished = _finished(pending, workers, folder.journal, progress)
         for cell, seed, outcome in progress.track(finished, "Trials", len(pending)):
             outcomes[cell.key(seed)] = outcome
             if isinstance(outcome, Trial):
-                outcome.write(folder.trial_path(cell.key(seed)))
+                folder.keep(cell, outcome)
     return outcomes
 
 
@@ -110,18 +66,16 @@ def _reason(error: BaseException) -> str:
     return str(error) if isinstance(error, QlegoError) else f"{type(error).__name__}: {error}"
 
 
-def _workers(
-    trials: int, jobs: int | None, scheduler: str | None, progress: Progress
-) -> AbstractContextManager[Workers]:
-    if scheduler and trials:
-        return cluster_workers(scheduler, progress)
+def _workers(trials: int, labour: Labour, progress: Progress) -> AbstractContextManager[Workers]:
+    if labour.scheduler and trials:
+        return cluster_workers(labour.scheduler, progress)
     cores = thread_count()
-    jobs = max(1, min(jobs or min(cores, _MOST_JOBS_BY_DEFAULT), trials))
+    jobs = max(1, min(labour.jobs or min(cores, _MOST_JOBS_BY_DEFAULT), trials))
     return local_workers(jobs, max(1, cores // jobs))
 
 
 def _finished(
-    pending: Pending, workers: Workers, journal: Path, progress: Progress
+    pending: Pending, workers: Workers, journal: Path | None, progress: Progress
 ) -> Iterator[tuple[Cell, int, Attempt]]:
     out: dict[Future[Attempt], tuple[Cell, int]] = {}
 
@@ -141,8 +95,8 @@ def _finished(
         if cell.billed:
             # The account, the journal and so the cap are on this machine.
             future = run_here(partial(attempt, journal=journal, progress=progress), task)
-        elif cell.variant in ("majority", "logistic"):
-            # One needs no work, and the other's features are too wide to be worth sending.
+        elif cell.objects or cell.variant in ("majority", "logistic"):
+            # These may not pickle, need no work, or have features too wide to be worth sending.
             future = run_here(attempt, task)
         else:
             future = workers.submit(attempt, task)
@@ -173,7 +127,7 @@ def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, Ta
 def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progress) -> list[Task]:
     """The tasks of cells that have the same frozen half."""
     configs = [cell.config.model_copy(update={"seed": seed}) for cell in cells]
-    prepared = prepare(configs[0], splits, progress)
+    prepared = prepare(configs[0], splits, progress, cells[0].objects)
     extractor, projected = prepared.extract(progress)
     objective = prepared.assembly.objective
     tasks = []
@@ -184,7 +138,9 @@ def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progre
             frozen = extractor.block.instance.parameter_count()
         tested = parts.test.take(objective.limited_rows(parts.test.y, config.limit))
         task = Task(
-            blueprint=replace(config.blueprint(), entangled=cell.variant != "unentangled"),
+            blueprint=replace(
+                config.blueprint(cell.objects), entangled=cell.variant != "unentangled"
+            ),
             regimen=config.regimen(cell.tune),
             objective=objective,
             variant=cell.variant,

@@ -1,6 +1,6 @@
 """A setting that cells share goes to those that can honour it. One that none can is an error.
 
-So `--head vqc,mlp --shots 100` samples the circuit's shots and leaves the classical head alone.
+So with the heads `vqc` and `mlp`, shots are sampled for the circuit and the other is left alone.
 """
 
 from collections.abc import Sequence
@@ -10,6 +10,7 @@ from qlego_core.analysis.studies.study import Wanted
 from qlego_core.protocols.trained import ClassicalHead
 from qlego_core.registry.making import core_options
 from qlego_core.registry.options import by_kind
+from qlego_core.registry.records import Kind
 from qlego_core.runs.config import RunConfig
 
 _CIRCUIT_SETTINGS = {"backend": "sim", "shots": None, "noise": None, "gradient": None}
@@ -20,7 +21,7 @@ def honoured_configs(wanted: Sequence[Wanted]) -> list[RunConfig]:
 
     A setting that suits no cell stays in, so that assembling refuses it in its own words.
     """
-    unsuited = [_unsuited(cell.config) for cell in wanted]
+    unsuited = [_unsuited(cell) for cell in wanted]
     honoured = {
         _scope(cell, key)
         for cell, keys in zip(wanted, unsuited, strict=True)
@@ -49,16 +50,20 @@ def _given(config: RunConfig) -> set[str]:
     return {*changed, *config.options}
 
 
-def _unsuited(config: RunConfig) -> set[str]:
-    assert config.head is not None
-    classical = issubclass(registry.load_class("head", config.head), ClassicalHead)
+def _unsuited(cell: Wanted) -> set[str]:
+    config, objects = cell.config, cell.objects
+
+    def class_of(kind: Kind) -> type:
+        given = objects.get(kind)
+        return registry.load_class(kind, getattr(config, kind)) if given is None else type(given)
+
+    classical = issubclass(class_of("head"), ClassicalHead)
     keys = _given(config) & set(_CIRCUIT_SETTINGS) if classical else set()
     for kind, names in by_kind(config.options).items():
         declared = set()
         if names and not (classical and kind in ("encoder", "backend")):
-            block = getattr(config, kind)
-            own = registry.find(kind, block).options
-            declared = {o.name for o in (*own, *core_options(registry.load_class(kind, block)))}
+            own = () if kind in objects else registry.find(kind, getattr(config, kind)).options
+            declared = {option.name for option in (*own, *core_options(class_of(kind)))}
         keys |= {f"{kind}.{name}" for name in names.keys() - declared}
     return keys
 

@@ -14,15 +14,23 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import setting
-from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
-from qlego_core.runs.config import PATH_FLAGS, RunConfig, beside, flatten_options, setting_error
+from qlego_core.runs.config import (
+    PATH_FLAGS,
+    Objects,
+    RunConfig,
+    beside,
+    flatten_options,
+    setting_error,
+)
 
 MAX_CELLS = 200
 MAX_SEEDS = 1000
 MAX_TUNE = 7
 
+CAPS = ("max_usd", "max_qpu_seconds")
 AXES = ("data", *KINDS, "qubits", "layers", "shots", "noise")
 _HOLD_COMMAS = ("data", "noise")
 _CELL_KEYS = {*RunConfig.model_fields, *DataSpec.model_fields, "name", "set"} - {"options", "seed"}
@@ -42,11 +50,16 @@ class Rules(BaseModel):
     metric: Metric | None = None
 
 
+KEYS = {*_CELL_KEYS, *Rules.model_fields, "seed", "preset", "cell", "out", *CAPS} - {"name", "set"}
+"""What a study file or a Python caller may set, beside the blocks' options."""
+
+
 @dataclass(frozen=True, eq=False)
 class Wanted:
     """A cell as it was asked for. `table` is its [[cell]] table, which it may share with others."""
 
     config: RunConfig
+    objects: Objects
     table: Mapping[str, Any]
 
 
@@ -80,9 +93,9 @@ class Study:
                 "Shorten a list, or split the study."
             )
         wanted = [
-            Wanted(config, table)
+            Wanted(config, objects, table)
             for grid, table in zip(grids, tables, strict=True)
-            for config in _configs(grid)
+            for config, objects in _configs(grid)
         ]
         fixed_rate = any(cell.config.lr == "theorem3" for cell in wanted)
         if fixed_rate and given.setdefault("tune", 1) != 1:
@@ -133,11 +146,17 @@ def _grid(shared: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, list
     return axes | {name: [value] for name, value in merged.items()}
 
 
-def _values(axis: str, given: object) -> list[Any]:
-    values: list[Any] = list(given) if isinstance(given, list | tuple) else [given]
-    if axis not in _HOLD_COMMAS:
-        words = (word.strip() for value in values for word in str(value).split(","))
-        values = [word for word in words if word]
+def _values(axis: str, given: Any) -> list[Any]:
+    listed = isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) == 1
+    values: list[Any] = []
+    for value in given if listed else [given]:
+        if axis in KINDS and not isinstance(value, str):
+            values.append(value)
+        elif isinstance(value, Noise):
+            values.append(noise_spec(value))
+        else:
+            words = [str(value)] if axis in _HOLD_COMMAS else str(value).split(",")
+            values += filter(None, words if axis == "data" else map(str.strip, words))
     if not values:
         raise QlegoError(f"{axis} = {given!r} names nothing. Give a value, or leave it out.")
     if axis == "shots":
@@ -149,13 +168,13 @@ def _values(axis: str, given: object) -> list[Any]:
             )
         return [None if value.lower() in ("exact", "none") else value for value in values]
     if axis == "noise":
-        return [str(value) if Noise.parse(str(value)) else None for value in values]
+        return [value if Noise.parse(str(value)) else None for value in values]
     return values
 
 
-def _configs(grid: Mapping[str, list[Any]]) -> Iterator[RunConfig]:
+def _configs(grid: Mapping[str, list[Any]]) -> Iterator[tuple[RunConfig, Objects]]:
     for kind in KINDS:
-        for name in grid.get(kind, ()):
+        for name in (name for name in grid.get(kind, ()) if isinstance(name, str)):
             registry.find(kind, name)
     for values in product(*grid.values()):
-        yield RunConfig.from_flags(dict(zip(grid, values, strict=True)))
+        yield RunConfig.from_python(dict(zip(grid, values, strict=True)))

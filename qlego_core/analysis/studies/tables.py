@@ -45,6 +45,18 @@ def comparisons_table(results: Results) -> Table:
     return Table("comparisons", caption, header, rows)
 
 
+def paper_table(results: Results) -> Table:
+    """Each cell's score beside its comparison."""
+    cells, against = cells_table(results), {c.b: c for c in results.comparisons}
+    rows = []
+    for (name, *score, _), cell in zip(cells.rows, results.cells, strict=True):
+        gap = against.get(cell.name)
+        tested = gap and gap.interval and p_text(gap.p_adjusted)
+        rows.append([name, *score, gap and f"{100 * gap.difference:+z.1f}", tested])
+    header = [*cells.header[:-1], "difference", "p (Holm)"]
+    return Table("summary", cells.caption, header, rows)
+
+
 def scores_table(results: Results) -> Table:
     rows = [
         [name, *(getattr(scores, metric) for metric in _SHOWN)]

@@ -24,7 +24,7 @@ TRIAL_FORMAT = 1
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """All that a worker needs: it reads no file. `parts.test` is already cut to --limit."""
+    """All that a worker needs: it reads no file. `parts.test` is already cut to the limit."""
 
     blueprint: Blueprint
     regimen: Regimen
@@ -86,3 +86,7 @@ class Trial:
             f"{path} has trial format {version}, and this qlego reads up to {TRIAL_FORMAT}. "
             f"Upgrade qlego, or choose another {setting('out')}."
         )
+
+
+Attempt = Trial | str
+"""A trial, or why it failed."""

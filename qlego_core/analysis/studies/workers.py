@@ -16,13 +16,33 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.limits import check_range
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 
+_MOST_JOBS = 256
 _CONNECT_SECONDS = 10
 _AHEAD_OF_A_CLUSTER = 512
 
 Submit = Callable[[Callable[[Any], Any], Any], Future[Any]]
+
+
+@dataclass(frozen=True)
+class Labour:
+    """Who runs a study's trials, and whether the finished ones too. No `jobs` is one a core."""
+
+    jobs: int | None
+    scheduler: str | None
+    redo: bool
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None:
+            check_range("jobs", self.jobs, _MOST_JOBS)
+        if self.jobs and self.scheduler:
+            raise QlegoError(
+                f"{setting('jobs')} counts local processes, and {setting('scheduler')} uses none. "
+                "Give only one."
+            )
 
 
 @dataclass(frozen=True)

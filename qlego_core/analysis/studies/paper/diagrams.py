@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
 from qlego_core.analysis.reports.figures import Plot, house_style, plain
 from qlego_core.analysis.studies.cells import Source
 
@@ -18,7 +19,8 @@ def check_diagrams(source: Source) -> None:
     if (kind, classes) != ("image", len(_CLASSES)):
         raise QlegoError(
             f"Fig. 2 draws images of two classes, and {source.name} is {kind} data of {classes}. "
-            "Give the authors' --data csds.npy --labels labels.npy, or leave --data out."
+            f"Give the authors' {setting('data', 'csds.npy')} {setting('labels', 'labels.npy')}, "
+            f"or leave {setting('data')} out."
         )
 
 

@@ -1,0 +1,47 @@
+"""From plans to findings that are told and saved. The commands and Python share it."""
+
+from collections.abc import Callable, Sequence
+
+from qlego_core._util.storage import write_json
+from qlego_core.analysis.studies.folder import RESULTS, StudyFolder
+from qlego_core.analysis.studies.planning import Once, StudyPlan
+from qlego_core.analysis.studies.results import Findings, Results, analyse
+from qlego_core.analysis.studies.running import run_trials
+from qlego_core.analysis.studies.workers import Labour
+
+
+def run_plans(
+    plans: Sequence[StudyPlan], folder: StudyFolder, labour: Labour, progress: Once
+) -> list[Findings]:
+    known, pending = folder.survey(plans, redo=labour.redo)
+    kept = sum(not isinstance(outcome, str) for outcome in known.values())
+    already = f" Finished already in {folder.path}: {kept:,}." if folder.path else ""
+    progress.note(f"Trials to run: {len(pending):,}.{already}")
+    known |= run_trials(pending, folder, labour, progress)
+    found = [analyse(plan, known, progress.warnings) for plan in plans]
+    for warning in (warning for findings in found for warning in findings.results.warnings):
+        progress.warn(warning)
+    return found
+
+
+def conduct(
+    plan: StudyPlan,
+    folder: StudyFolder,
+    labour: Labour,
+    progress: Once,
+    show: Callable[[Results], object] = id,
+) -> Findings:
+    """`show` gets the results before the report is drawn, which takes a while."""
+    if not labour.redo:
+        folder.protect(plan)
+    with folder.locked():
+        (findings,) = run_plans([plan], folder, labour, progress)
+        show(findings.results)
+        if folder.path:
+            from qlego_core.analysis.studies.report import write_study_report
+
+            report = folder.path / "report.html"
+            findings.results.report = str(report)
+            write_json(folder.path / RESULTS, findings.results.model_dump(mode="json"))
+            write_study_report(report, findings, progress)
+    return findings

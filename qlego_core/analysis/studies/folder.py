@@ -1,0 +1,104 @@
+"""Where a study is kept: its trials, its journal, and its results."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
+from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.identity import digest_of
+from qlego_core.analysis.studies.planning import StudyPlan
+from qlego_core.analysis.studies.trial import Attempt, Trial
+from qlego_core.runs.folder import JOURNAL, locked
+
+TRIALS = "trials"
+RESULTS = "results.json"
+
+Pending = list[tuple[Cell, int]]
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    """With no `path`, nothing is read and nothing is written."""
+
+    path: Path | None
+
+    def __post_init__(self) -> None:
+        """Refuse a folder that holds something to lose."""
+        if (path := self.path) is None:
+            return
+        if path.exists() and not path.is_dir():
+            raise QlegoError(f"{path} is a file, and a study needs a folder. Choose another.")
+        others = [entry for entry in path.glob("[!.]*") if entry.name != JOURNAL]
+        if others and not (path / TRIALS).is_dir():
+            raise QlegoError(
+                f"{path} holds files and is not a study. Choose a new or empty folder."
+            )
+
+    @property
+    def journal(self) -> Path | None:
+        return self.path and self.path / JOURNAL
+
+    def locked(self) -> AbstractContextManager[None]:
+        return locked(self.path) if self.path else nullcontext()
+
+    def begin(self) -> None:
+        if self.path:
+            (self.path / TRIALS).mkdir(parents=True, exist_ok=True)
+
+    def or_beside(self, plan: StudyPlan) -> StudyFolder:
+        """For a folder that nobody named: one of the data's own, if this has other data's."""
+        if not self._other_data(plan, RESULTS):
+            return self
+        data = digest_of(sorted({cell.source.fingerprint for cell in plan.cells}))
+        return StudyFolder(Path(f"{self.path}-{data[:8]}"))
+
+    def protect(self, plan: StudyPlan, results: str = RESULTS) -> None:
+        """Refuse to replace what was found on other data."""
+        if others := self._other_data(plan, results):
+            raise QlegoError(
+                f"{self.path} holds the report of a study on other samples ({others}). Choose "
+                f"another {setting('out')}, or replace it with {setting('overwrite', True)}."
+            )
+
+    def survey(
+        self, plans: Sequence[StudyPlan], *, redo: bool
+    ) -> tuple[dict[str, Attempt], Pending]:
+        """The outcomes that are known, by key, and the trials that are still to run."""
+        known: dict[str, Attempt] = {}
+        pending = []
+        wanted = {c.key(s): (c, s) for p in plans for s in p.study.seeds for c in p.cells}
+        for key, (cell, seed) in wanted.items():
+            if outcome := cell.error or (None if redo else self._kept(cell, seed)):
+                known[key] = outcome
+            else:
+                pending.append((cell, seed))
+        return known, pending
+
+    def keep(self, cell: Cell, trial: Trial) -> None:
+        for path in self._paths(cell, trial.record.seed)[:1]:
+            trial.write(path)
+
+    def _kept(self, cell: Cell, seed: int) -> Trial | None:
+        return next(filter(None, map(Trial.read, self._paths(cell, seed))), None)
+
+    def _paths(self, cell: Cell, seed: int) -> list[Path]:
+        """None for Python objects: nothing could tell that their code is still the same."""
+        if self.path is None or cell.objects:
+            return []
+        return [self.path / TRIALS / f"{key}.safetensors" for key in cell.keys(seed)]
+
+    def _other_data(self, plan: StudyPlan, results: str) -> str:
+        """The names of the data sets that the results here have and the plan lacks."""
+        # The first release noted a data set's name alone.
+        ours = {mark for cell in plan.cells for mark in (cell.source.fingerprint, cell.source.name)}
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            cells = json.loads((self.path / results).read_bytes())["cells"] if self.path else []
+            lost = (c["data"] for c in cells if c.get("data_sha256", c["data"]) not in ours)
+            return ", ".join(dict.fromkeys(lost))
+        return ""

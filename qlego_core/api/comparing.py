@@ -1,0 +1,156 @@
+"""`qlego compare` as a function."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.progress import SILENT
+from qlego_core.analysis.studies.conducting import conduct
+from qlego_core.analysis.studies.folder import StudyFolder
+from qlego_core.analysis.studies.planning import Once, plan_studies
+from qlego_core.analysis.studies.pricing import estimate
+from qlego_core.analysis.studies.results import Findings, planned_results
+from qlego_core.analysis.studies.study import CAPS, KEYS, Study
+from qlego_core.analysis.studies.workers import Labour
+from qlego_core.api.estimator import Printing, seed_of
+from qlego_core.api.samples import given_corpus
+from qlego_core.api.study import StudyResult
+from qlego_core.runs.config import read_config
+from qlego_core.training.model import plain_torch
+
+
+@plain_torch()
+def compare(
+    X: Any = None,
+    y: Any = None,
+    *,
+    groups: Any = None,
+    data: Any = None,
+    test_data: Any = None,
+    task: str | None = None,
+    feature: Any = None,
+    encoder: Any = None,
+    head: Any = None,
+    backend: Any = None,
+    qubits: Any = None,
+    layers: Any = None,
+    shots: Any = None,
+    noise: Any = None,
+    options: Mapping[str, Any] | None = None,
+    seeds: int | None = None,
+    tune: int | None = None,
+    controls: bool | None = None,
+    metric: str | None = None,
+    random_state: int | np.random.RandomState | None = 0,
+    config: str | Path | None = None,
+    out: str | Path | None = None,
+    overwrite: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    dry_run: bool = False,
+    verbose: bool = False,
+    **flags: Any,
+) -> StudyResult:
+    """Test one model against others, and against classical controls, over many splits.
+
+    Each argument means what the flag of ``qlego compare`` does, and None is that flag's default.
+    Each combination of the lists is a cell. One that fails is warned of, and stops no other.
+
+    Parameters
+    ----------
+    X, y, groups : array-like, optional
+        The samples, as `LegoClassifier.fit` takes them.
+    data : str, Path, list of them, or DataFrame, optional
+        In place of `X` and `y`: a file, a folder, a named set, or a table with a ``label_column``.
+    test_data : str, Path, DataFrame or (X, y), optional
+        A fixed test set, in the form of the training data.
+    task : {"classification", "regression"}, optional
+        Whether the labels are classes, or numbers to predict.
+    feature, encoder, head, backend : str, object or list, optional
+        The blocks, as `LegoClassifier` takes them.
+    qubits, layers, shots : int or list, optional
+        In a list of shots, None is exact.
+    noise : str, Noise or list, optional
+        In a list, None is no noise.
+    options : mapping, optional
+        The blocks' options, such as ``{"head.entangler": "ring"}``.
+    seeds : int, optional
+        How many splits. A verdict takes 5, and the default is 10.
+    tune : int, optional
+        How many values validation chooses among, for each tuned setting of each model.
+    controls : bool, optional
+        Whether to add the classical controls and the circuit without entanglement.
+    metric : str, optional
+        The score that is compared. By default it follows the task and the classes' balance.
+    random_state : int, RandomState or None
+        The first seed.
+    config : str or Path, optional
+        A study file. Arguments override it.
+    out : str or Path, optional
+        A folder for the report and the trials, from which the same call goes on after a stop.
+    overwrite : bool
+        Whether to run the finished trials in `out` again, and replace a report on other data.
+    jobs : int, optional
+        Local processes, by default this one. For more, a script needs a ``__main__`` guard.
+    scheduler : str, optional
+        The address of a Dask cluster.
+    dry_run : bool
+        Whether only to plan. ``results["estimate"]`` then has the price.
+    verbose : bool
+        Whether to print what was read, and how far along the study is.
+    **flags
+        The command's other flags, such as ``epochs``, ``lr``, ``label_column`` and ``max_usd``.
+
+    Returns
+    -------
+    StudyResult
+        With ``cells`` and ``comparisons`` as DataFrames, ``verdict``, ``warnings``, ``figures``,
+        ``latex()``, and the command's JSON as ``results``.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from qlego_core import compare
+    >>> X, y = load_iris(return_X_y=True)
+    >>> study = compare(X, y, head=["reupload", "linear"], seeds=2, tune=1, controls=False)
+    >>> study.cells["name"].tolist(), study.comparisons["verdict"].tolist()
+    (['reupload', 'linear'], ['too few seeds'])
+    """
+    given = {k: v for k, v in (locals() | flags).items() if k in KEYS and v is not None}
+    given |= {name: os.fspath(v) for name, v in given.items() if isinstance(v, os.PathLike)}
+    for name in flags.keys() - KEYS:
+        raise unknown("argument of compare:", name, KEYS)
+    if random_state != 0:
+        given["seed"] = seed_of(random_state)
+    file = Path(config) if config else None
+    stored = read_config(file, KEYS) if file else {"options": {}}
+    settings = stored | given
+    caps = {f"backend.{name}": settings.pop(name) for name in CAPS if name in settings}
+    settings["options"] = {**stored["options"], **(options or {}), **caps}
+    out = settings.pop("out", None)
+    folder = StudyFolder(Path(out).expanduser() if out else None)
+    labour = Labour(1 if jobs is None and not scheduler else jobs, scheduler, overwrite)
+    progress = Once(Printing() if verbose else SILENT)
+    corpus = given_corpus(X, y, groups, settings, progress)
+    (plan,) = plan_studies([Study.from_settings(settings, file)], progress, corpus)
+    if dry_run:
+        _, pending = folder.survey([plan], redo=overwrite)
+        price = {"dry_run": True, "trials": len(pending), "estimate": asdict(estimate(pending))}
+        nothing: dict[str, list[Any]] = {cell.name: [] for cell in plan.cells}
+        return StudyResult(Findings(plan, planned_results(plan), nothing, {}), price)
+    findings = conduct(plan, folder, labour, progress)
+    failures = [
+        f"“{cell.name}” failed. {cell.error}" for cell in findings.results.cells if cell.error
+    ]
+    if not any(findings.trials.values()):
+        raise QlegoError(failures[0])
+    for failure in failures:
+        progress.warn(failure)
+    return StudyResult(findings)
