@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from qlego_core.circuit.outputs import Projector as Projector
     from qlego_core.circuit.outputs import Samples as Samples
     from qlego_core.circuit.outputs import Variance as Variance
+    from qlego_core.execution.tracing.head import TracedHead as TracedHead
+    from qlego_core.execution.tracing.trace import Trace as Trace
     from qlego_core.protocols.backend import Backend as Backend
     from qlego_core.protocols.backend import Plan as Plan
     from qlego_core.protocols.backend import Request as Request
@@ -82,6 +84,8 @@ _HOMES = {
     "Request": "protocols.backend",
     "Samples": "circuit.outputs",
     "Slot": "circuit",
+    "Trace": "execution.tracing.trace",
+    "TracedHead": "execution.tracing.head",
     "Variance": "circuit.outputs",
     "compare": "api.comparing",
     "entangling_layer": "circuit",

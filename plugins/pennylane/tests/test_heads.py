@@ -11,6 +11,7 @@ from qlego_core.conformance import checks_for
 QUBITS, LAYERS = 4, 2
 ANSATZE = """
 import pennylane as qml
+import torch
 
 def mixed(weights, inputs, wires):
     for layer in weights:
@@ -21,14 +22,25 @@ def mixed(weights, inputs, wires):
     return [qml.expval(qml.Z(0) @ qml.X(1)), qml.expval(qml.Y(2))]
 
 def product(weights, inputs, wires):
-    qml.RY(weights[0, 0] * inputs[0], 0)
+    qml.IQPEmbedding(inputs, wires)
+    for layer in weights:
+        for wire in wires:
+            qml.RY(layer[wire] * inputs[wire], wire)
+        qml.CRX(layer.tanh().sum(), [0, 1])
+    return [qml.var(qml.Z(0)), qml.expval(qml.X(1) + 2 * qml.Z(3))]
+
+def outside(weights, wires):
+    qml.RX(weights[0, 0] * torch.ones((), requires_grad=True), 0)
+
+def random(weights, wires):
+    qml.RX(weights[0, 0] * torch.rand(()), 0)
 
 def branching(weights, wires):
     (qml.RX if weights[0, 0] > 0 else qml.RY)(weights[0, 1], 0)
 
-def variance(weights, wires):
+def state(weights, wires):
     qml.RX(weights[0, 0], 0)
-    return qml.var(qml.Z(0))
+    return qml.state()
 """
 
 
@@ -86,15 +98,32 @@ def test_a_template_with_two_arrays_of_weights():
     assert_matches_default_qubit(template_layer("SimplifiedTwoDesign", {}), ansatz)
 
 
-def test_a_function_may_share_weights_upload_inputs_and_measure_strings(ansatze):
-    layer = template_layer("ansatze:mixed", ansatze)
-    mixed = sys.modules["ansatze"].mixed
-    assert_matches_default_qubit(layer, lambda w, x: mixed(w.reshape(LAYERS, -1), x, range(QUBITS)))
+@pytest.mark.parametrize("name", ["mixed", "product"])
+def test_a_function_may_compute_its_angles_and_choose_its_outputs(name, ansatze):
+    layer = template_layer(f"ansatze:{name}", ansatze)
+    gates = getattr(sys.modules["ansatze"], name)
+    assert_matches_default_qubit(layer, lambda w, x: gates(w.reshape(LAYERS, -1), x, range(QUBITS)))
 
 
-def test_a_saved_run_opens_without_importing_its_function(ansatze, tmp_path):
+@pytest.mark.parametrize(("layers", "repeats"), [(None, 1), (3, 3)])
+def test_a_function_object_runs_once_unless_asked(layers, repeats, tmp_path):
+    def ansatz(weights, inputs):
+        qml.CRY(weights[0] * inputs[0], [0, 1])
+        qml.RX(weights[1], 1)
+        return qml.expval(qml.Z(1))
+
     x, y = np.random.default_rng(0).random((20, 4)), np.arange(20) % 2
-    options = ansatze | {"head.template": "ansatze:mixed"}
+    options = {"head.template": ansatz, "head.shape": "2"}
+    model = LegoClassifier(head="template", qubits=2, layers=layers, epochs=1, options=options)
+    model.fit(x, y).save(tmp_path / "run")
+    assert [gate.name for gate in model.circuit_.gates].count("RX") == repeats
+    np.testing.assert_array_equal(load(tmp_path / "run").predict_proba(x), model.predict_proba(x))
+
+
+@pytest.mark.parametrize("name", ["mixed", "product"])
+def test_a_saved_run_opens_without_importing_its_function(name, ansatze):
+    x, y = np.random.default_rng(0).random((20, 4)), np.arange(20) % 2
+    options = ansatze | {"head.template": f"ansatze:{name}"}
     model = LegoClassifier(head="template", qubits=QUBITS, epochs=1, options=options).fit(x, y)
     model.save("run")
     del sys.modules["ansatze"]
@@ -105,9 +134,10 @@ def test_a_saved_run_opens_without_importing_its_function(ansatze, tmp_path):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("ansatze:product", "not a sum of constants"),
+        ("ansatze:outside", "none of its weights"),
+        ("ansatze:random", "draws random numbers"),
         ("ansatze:branching", "change with its weights"),
-        ("ansatze:variance", "expectations of Pauli strings"),
+        ("ansatze:state", "Return expval"),
         ("ansatze:absent", "failed to import"),
         ("StronglyEntanglingLayer", "Did you mean 'StronglyEntanglingLayers'"),
         ("QFT", "no argument called weights"),

@@ -1,6 +1,23 @@
-"""PennyLane heads and backends for qlego."""
+"""PennyLane's models on qlego's backends, and PennyLane heads and backends for qlego."""
+
+from typing import TYPE_CHECKING
 
 from qlego_core import BlockInfo, Option, hookimpl
+
+if TYPE_CHECKING:
+    from qlego_pennylane.bridge.layer import TorchLayer as TorchLayer
+else:
+
+    def __getattr__(name: str) -> object:
+        # Imported on first use, so that listing blocks never pays for PennyLane.
+        if name != "TorchLayer":
+            raise AttributeError(f"module 'qlego_pennylane' has no attribute {name!r}")
+        from qlego_pennylane.bridge.layer import TorchLayer
+
+        return TorchLayer
+
+
+__all__ = ["TorchLayer"]
 
 DEFAULT_TEMPLATE = "SimplifiedTwoDesign"
 DEFAULT_MEMORY_GB = 4.0
@@ -13,14 +30,15 @@ _TEMPLATE_OPTIONS = (
         "template",
         str,
         DEFAULT_TEMPLATE,
-        "A PennyLane template's name, or a quantum function as module:function",
+        "A PennyLane template's name, or a quantum function as module:function, or in Python the "
+        "function itself",
     ),
     Option(
         "shape",
         str,
         None,
         "The shape of its weights, in numbers and the words layers and qubits. Without layers, "
-        "it is repeated for each layer (default: its own, or layers,qubits,3)",
+        "it runs once, or as often as layers says (default: its own, or layers,qubits,3)",
     ),
     Option("arguments", str, None, 'Its other arguments, as JSON: {"ranges": [1, 2]}'),
 )

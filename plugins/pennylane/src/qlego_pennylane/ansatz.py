@@ -13,13 +13,16 @@ from typing import Any
 
 import pennylane as qml
 
-from qlego_core import QlegoError
+from qlego_core import QlegoError, setting
 
 MAX_WEIGHTS = 50_000
 
 Shape = tuple[int, ...]
+Source = str | Callable[..., Any]
 
 _INPUTS = ("features", "inputs")
+_LAYERS = ("n_layers", "k")
+_DEFAULT_SHAPE = "layers,qubits,3"
 
 
 @dataclass(frozen=True)
@@ -52,31 +55,44 @@ class Ansatz:
 
 
 def find_ansatz(
-    name: str, shape: str | None, arguments: str | None, *, layers: int, qubits: int
+    template: Source, shape: str | None, arguments: str | None, *, layers: int, qubits: int
 ) -> Ansatz:
     """The head's three options, resolved."""
-    function = _import(name) if ":" in name else _template(name)
-    function = function.func if isinstance(function, qml.QNode) else function
+    function = _function(template)
+    name = template if isinstance(template, str) else getattr(function, "__name__", "The function")
     given = _parse_arguments(arguments)
     free = [p for p in signature(function).parameters if p not in ("wires", *_INPUTS, *given)]
     trained = [parameter for parameter in free if parameter.endswith("weights")] or free[:1]
     if shape is None and hasattr(function, "shape"):
-        shapes, layered = _own_shapes(function, given, layers, qubits)
+        shapes = _own_shapes(function, given, layers, qubits)
     else:
-        shapes, layered = _parse_shape(shape or "layers,qubits,3", layers, qubits)
+        shapes = [_parse_shape(shape or _DEFAULT_SHAPE, layers, qubits)]
     if len(trained) != len(shapes):
         raise QlegoError(
             f"{name} has {len(trained)} arguments for weights, and {len(shapes)} shapes for them. "
             "Write it as `def ansatz(weights, wires)`, or leave head.shape to a template."
         )
     by_name = dict(zip(trained, shapes, strict=True))
-    ansatz = Ansatz(name, function, by_name, 1 if layered else layers, given)
+    ansatz = Ansatz(name, function, by_name, 1 if takes_layers(function, shape) else layers, given)
     if ansatz.size > MAX_WEIGHTS:
         raise QlegoError(
             f"{name} would have {ansatz.size:,} weights, and the limit is {MAX_WEIGHTS:,}. "
-            "Use fewer --qubits or --layers."
+            f"Lower {setting('qubits')} or {setting('layers')}."
         )
     return ansatz
+
+
+def takes_layers(template: Source, shape: str | None) -> bool:
+    """Whether the number of layers sizes its weights. If not, it is how often the function runs."""
+    if shape is None and hasattr(function := _function(template), "shape"):
+        return not signature(function.shape).parameters.keys().isdisjoint(_LAYERS)
+    return "layers" in (shape or _DEFAULT_SHAPE)
+
+
+def _function(template: Source) -> Any:
+    if isinstance(template, str):
+        template = _import(template) if ":" in template else _template(template)
+    return template.func if isinstance(template, qml.QNode) else template
 
 
 def _template(name: str) -> Any:
@@ -122,14 +138,12 @@ def _parse_arguments(text: str | None) -> dict[str, Any]:
     except ValueError:
         arguments = None
     if not isinstance(arguments, dict):
-        raise QlegoError(
-            f"head.arguments={text} is not a JSON object. Write it like "
-            """--set 'head.arguments={"ranges": [1, 2]}'."""
-        )
+        example = setting("head.arguments", '{"ranges": [1, 2]}')
+        raise QlegoError(f"head.arguments={text} is not a JSON object. Write it like {example}.")
     return arguments
 
 
-def _parse_shape(text: str, layers: int, qubits: int) -> tuple[list[Shape], bool]:
+def _parse_shape(text: str, layers: int, qubits: int) -> Shape:
     words = [word.strip() for word in text.strip("()[], ").split(",")]
     sizes = {word: int(word) for word in words if word.isdecimal() and int(word)}
     sizes |= {"layers": layers, "qubits": qubits}
@@ -138,14 +152,12 @@ def _parse_shape(text: str, layers: int, qubits: int) -> tuple[list[Shape], bool
             f"head.shape={text} must list positive numbers and the words layers and qubits, "
             "like layers,qubits,2."
         )
-    return [tuple(sizes[word] for word in words)], "layers" in words
+    return tuple(sizes[word] for word in words)
 
 
-def _own_shapes(
-    function: Any, given: dict[str, Any], layers: int, qubits: int
-) -> tuple[list[Shape], bool]:
-    """What its `shape` method says, and whether that takes the number of layers."""
-    by_layers = dict.fromkeys(("n_layers", "k"), layers)
+def _own_shapes(function: Any, given: dict[str, Any], layers: int, qubits: int) -> list[Shape]:
+    """What its `shape` method says."""
+    by_layers = dict.fromkeys(_LAYERS, layers)
     known = dict.fromkeys(("n_wires", "n_rotations"), qubits) | by_layers | given
     takes = signature(function.shape).parameters
     if missing := [name for name in takes if name not in known]:
@@ -157,5 +169,4 @@ def _own_shapes(
         shapes = function.shape(**{name: known[name] for name in takes})
     except ValueError as error:
         raise QlegoError(f"{function.__name__} doesn't fit {qubits} qubits: {error}") from error
-    layered = not by_layers.keys().isdisjoint(takes)
-    return (shapes if isinstance(shapes, list) else [shapes]), layered
+    return shapes if isinstance(shapes, list) else [shapes]

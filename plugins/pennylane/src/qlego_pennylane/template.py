@@ -1,37 +1,41 @@
 """The head that is a PennyLane template or quantum function."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
-from qlego_core import Circuit
+from qlego_core import Circuit, TracedHead
 from qlego_pennylane import DEFAULT_TEMPLATE
-from qlego_pennylane.vqc import AnglesHead
 
 
-class Template(AnglesHead):
-    """`weights` is flat, in the order of the template's own arrays."""
+class Template(TracedHead):
+    """`weights` is flat, in the order of the template's own arrays.
+
+    PennyLane is imported only to build it, so that a saved run opens without waiting for that.
+    """
 
     def __init__(
         self,
-        template: str = DEFAULT_TEMPLATE,
+        template: str | Callable[..., Any] = DEFAULT_TEMPLATE,
         shape: str | None = None,
         arguments: str | None = None,
     ) -> None:
         super().__init__()
         self.template, self.shape, self.arguments = template, shape, arguments
 
+    @property
+    def default_layers(self) -> int:  # type: ignore[override]
+        """One, where more would repeat the function."""
+        from qlego_pennylane.ansatz import takes_layers
+
+        return super().default_layers if takes_layers(self.template, self.shape) else 1
+
     def build(self, encoding: Circuit, layers: int) -> Circuit:
-        # Imported here, so that a saved run opens without waiting for PennyLane.
         from qlego_pennylane.ansatz import find_ansatz
-        from qlego_pennylane.tracing import trace
+        from qlego_pennylane.tracing import circuit_of
 
+        qubits = encoding.qubits
         ansatz = find_ansatz(
-            self.template, self.shape, self.arguments, layers=layers, qubits=encoding.qubits
+            self.template, self.shape, self.arguments, layers=layers, qubits=qubits
         )
-        circuit = trace(ansatz, encoding)
-        self.make_weights(circuit.shared_slots)
-        return circuit
-
-    def rebuild(self, encoding: Circuit, layers: int, saved: Circuit) -> Circuit:
-        """From the saved gates alone: the options may be a stranger's, and name any code."""
-        self.make_weights(saved.shared_slots)
-        return replace(saved, gates=(*encoding.gates, *saved.gates[len(encoding.gates) :]))
+        return self.trace(partial(circuit_of, ansatz, qubits), ansatz.size, encoding, ansatz.name)

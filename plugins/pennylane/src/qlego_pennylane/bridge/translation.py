@@ -1,0 +1,120 @@
+"""A tape as circuits and the values of their slots, and running those."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import pennylane as qml
+import torch
+from torch import Tensor
+
+from qlego_core import Circuit, CircuitLayer, Slot
+from qlego_pennylane.bridge.gates import Gates, Slots, UnsupportedError
+from qlego_pennylane.bridge.measurements import Columns, Drawn, Measurements, Reading
+
+_LAYERS_KEPT = 64
+
+
+@dataclass(frozen=True)
+class Translation:
+    """All that doesn't depend on the tape's parameters. `states` are the slots of amplitudes."""
+
+    circuits: tuple[Circuit, ...]
+    readings: tuple[Reading, ...]
+    states: tuple[tuple[Slot, int], ...]
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether the results, side by side, are just the columns of one circuit."""
+        return len(self.circuits) == 1 and all(isinstance(r, Columns) for r in self.readings)
+
+
+class Job(NamedTuple):
+    translation: Translation
+    per_sample: Tensor
+    shared: Tensor
+    factors: Tensor
+
+
+def translate(
+    tape: Any, wires: Any, dtype: torch.dtype, *, bake: bool, varying: Sequence[bool] = ()
+) -> Job:
+    """`wires` are the device's, or None. For `bake` and `varying`, see `Gates` and `Slots`."""
+    with qml.QueuingManager.stop_recording():
+        order = _wire_order(tape, wires)
+        (tape,), _ = qml.defer_measurements(tape) if _is_dynamic(tape) else ((tape,), None)
+        qubits = {wire: qubit for qubit, wire in enumerate(dict.fromkeys([*order, *tape.wires]))}
+        slots = Slots(varying)
+        to_gates = Gates(qubits, slots, bake=bake)
+        gates = to_gates(tape.operations)
+        measured = Measurements(tape, qubits)
+        endings = [(to_gates(setting.basis), setting.outputs) for setting in measured.settings]
+    counts = {"sample_slots": slots.counts[False], "shared_slots": slots.counts[True]}
+    circuits = tuple(
+        Circuit(len(qubits) or 1, (*gates, *basis), tuple(outputs), **counts)
+        for basis, outputs in endings
+    )
+    factors = torch.stack(measured.factors).real if measured.factors else torch.zeros(0)
+    translation = Translation(circuits, measured.readings, tuple(to_gates.states))
+    return Job(translation, *slots.packed(dtype), factors.to(dtype))
+
+
+def _wire_order(tape: Any, wires: Any) -> list[Any]:
+    """The wire of each qubit: the device's up to the last one used, or else default.qubit's."""
+    used = tape.wires.toset()
+    if wires is not None:
+        return list(wires[: max(map(wires.index, used & wires.toset()), default=0) + 1])
+    if used == set(range(len(used))):
+        return sorted(used)
+    return list(tape.wires)
+
+
+def _is_dynamic(tape: Any) -> bool:
+    measures = [op for op in tape.operations if isinstance(op, qml.ops.MidMeasure)]
+    if any(measure.postselect is not None for measure in measures):
+        raise UnsupportedError("Postselection is not supported: qml.measure(postselect=...).")
+    return bool(measures)
+
+
+class Engine:
+    """Runs jobs on one backend, whose cap, journal and seeds all of their circuits share."""
+
+    def __init__(self, **how: Any) -> None:
+        # Made at once, so that wrong settings are refused at once.
+        self._first = CircuitLayer(Circuit(1, ()), **how)
+        self._how: dict[str, Any] | None = how
+        self.shots: int | None = how["shots"]
+        self._layers: dict[str, CircuitLayer] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the options, since a copy must not get a cap of its own to spend."""
+        return self.__dict__ | {"_layers": {}, "_how": None}
+
+    def columns(self, job: Job, setting: int = 0) -> Tensor:
+        translation = job.translation
+        values: Tensor = self._layer(translation.circuits[setting])(job.per_sample, job.shared)
+        if any(isinstance(r, Drawn) and r.setting == setting for r in translation.readings):
+            return values
+        for slot, width in translation.states:
+            # qlego normalises amplitudes and PennyLane doesn't, which shows in their gradient.
+            state = (job.shared if slot.shared else job.per_sample).narrow(-1, slot.index, width)
+            values = values * state.square().sum(-1, keepdim=True)
+        return values
+
+    def results(self, job: Job) -> list[Any]:
+        """One for each measurement, after the batch's axis if there is one."""
+        settings = range(len(job.translation.circuits))
+        values = [self.columns(job, setting) for setting in settings]
+        return [r.read(values[r.setting], job.factors) for r in job.translation.readings]
+
+    def _layer(self, circuit: Circuit) -> CircuitLayer:
+        if self._how:
+            # A journal is named after the first circuit, so other models never share this one's.
+            self._first = self._layers[circuit.digest] = CircuitLayer(circuit, **self._how)
+            self._how = None
+        if (layer := self._layers.get(circuit.digest)) is None:
+            if len(self._layers) == _LAYERS_KEPT:
+                del self._layers[next(iter(self._layers))]
+            layer = self._layers[circuit.digest] = self._first.with_circuit(circuit)
+        return layer

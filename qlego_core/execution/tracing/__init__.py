@@ -1,0 +1,1 @@
+"""Recording how a plain Python function computes angles, to repeat it without the function."""

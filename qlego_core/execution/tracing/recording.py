@@ -1,0 +1,207 @@
+"""Watching a function run, and noting which operator made each element of each tensor.
+
+A tensor that depends on the arguments has a shadow: an id for each element of its storage, or -1
+for a constant. A view shares its base's shadow, so views and writes into them need no handling.
+Until `merging` renumbers them, each operator call is a segment of its own, here called a block.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from qlego_core._util.arrays import Floats
+from qlego_core.execution.tracing.steps import SHIFT, Ids, Read, Step, is_allowed, is_pointwise
+
+# Operators that only rearrange values, with the positions of the arguments that hold those.
+_MOVES = dict.fromkeys(
+    ("cat", "clone", "flip", "gather", "index", "index_select", "repeat", "roll", "stack"), (0,)
+) | {"copy_": (0, 1), "fill_": (0, 1), "index_put": (0, 2), "index_put_": (0, 2)}
+_PLACEMENT = ("device", "layout", "memory_format", "non_blocking", "pin_memory")
+_EXPORTS = ("__array__", "__dlpack__", "__repr__", "numpy", "tolist")
+_COPIES = ("as_tensor", "asarray", "new_tensor", "tensor")
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """`source` is a step, constant values, or None for an argument."""
+
+    size: int
+    source: Step | Floats | None
+
+
+class Recorder(TorchDispatchMode):
+    """`problem` is the first reason why the record is incomplete.
+
+    It is not raised on the spot, since the function might catch it and carry on.
+    """
+
+    def __init__(self, arguments: Sequence[Tensor]) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.blocks: list[Block] = []
+        self.guards: list[tuple[int, float]] = []
+        self.problem: str | None = None
+        self._shadows: dict[int, tuple[Tensor, Ids]] = {}
+        for argument in arguments:
+            self._mark(argument, self._add(argument.numel(), None))
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Hiding from torch's compiler would first import it, which takes seconds."""
+        return False
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with _Exports(self), self:
+            yield
+
+    def refuse(self, reason: str) -> None:
+        self.problem = self.problem or reason
+
+    def depends(self, value: object) -> bool:
+        if not isinstance(value, Tensor) or value.untyped_storage()._cdata not in self._shadows:
+            return False
+        return bool((self._shadow(value) >= 0).any())
+
+    def read(self, tensor: Tensor) -> Read:
+        if tensor.is_complex():
+            self.refuse("computes with complex tensors")
+            tensor = torch.zeros(tensor.shape)
+        ids = self._shadow(tensor).copy()
+        if (constant := ids < 0).any():
+            if tensor.requires_grad and tensor.is_leaf:
+                self.refuse("reads a trainable tensor that is none of its arguments")
+            values = tensor.detach().double().numpy()[constant]
+            ids[constant] = self._add(len(values), values)
+        return Read(ids, None if tensor.is_floating_point() else tensor.dtype)
+
+    def __torch_dispatch__(
+        self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if operator.is_view or self.problem:
+            return operator(*args, **kwargs)
+        name = operator.overloadpacket.__name__
+        if torch.Tag.nondeterministic_seeded in operator.tags:
+            self.refuse("draws random numbers")
+        leaves = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
+        if any(t.requires_grad and t.is_leaf and not self.depends(t) for t in leaves):
+            self.refuse("reads a trainable tensor that is none of its arguments")
+        shape_only = name.endswith("_like") or name.startswith("new_") or name == "_unsafe_view"
+        if shape_only or not any(map(self.depends, leaves)):
+            return operator(*args, **kwargs)
+        # Noted first, since an operator that works in place overwrites the constants that it reads.
+        finish = self._note(operator, name, list(args), kwargs)
+        result = operator(*args, **kwargs)
+        finish(result)
+        return result
+
+    def _note(
+        self, operator: Any, name: str, args: list[Any], kwargs: dict[str, Any]
+    ) -> Callable[[Any], None]:
+        """Read the arguments, and return what is left to do with the result."""
+        if name == "_local_scalar_dense":
+            if args[0].is_floating_point():
+                self.refuse("turns a tensor into a Python number")
+            guarded = int(self.read(args[0]).ids.item())
+            return lambda result: self.guards.append((guarded, result))
+        if (moved := self._moved(operator, name, args, kwargs)) is not None:
+            return lambda result: self._mark(result, moved)
+        if name.endswith("_") and hasattr(torch.ops.aten, name[:-1]):
+            operator = getattr(getattr(torch.ops.aten, name[:-1]), operator._overloadname, operator)
+        indices = tree_leaves(args[1]) if name == "index" else []
+        masked = any(self.depends(index) and index.dtype == torch.bool for index in indices)
+        if masked or not is_allowed(operator):
+            return lambda _: self.refuse(f"calls the torch operator {name}")
+        step = self._step(operator, args, kwargs)
+        return lambda result: self._mark_results(step, tree_leaves(result))
+
+    def _moved(
+        self, operator: Any, name: str, args: list[Any], kwargs: dict[str, Any]
+    ) -> Ids | None:
+        """The result's ids, if the operator does no arithmetic."""
+        if name == "zero_":
+            return np.full(args[0].shape, -1)
+        if name == "_to_copy" and (kwargs.get("dtype") or args[0].dtype).is_floating_point:
+            return self.read(args[0]).ids
+        holders = _MOVES.get(name, ())
+        others = [argument for place, argument in enumerate(args) if place not in holders]
+        accumulates = name.startswith("index_put") and any(args[3:])
+        rounds = name == "copy_" and not args[0].is_floating_point()
+        if not holders or accumulates or rounds or any(map(self.depends, tree_leaves(others))):
+            return None
+        if name == "fill_":
+            return np.broadcast_to(self.read(torch.as_tensor(args[1])).ids, args[0].shape)
+        args = list(args)
+        for place in holders:
+            args[place] = tree_map_only(
+                Tensor, lambda tensor: torch.from_numpy(self.read(tensor).ids), args[place]
+            )
+        ids: Ids = operator(*args, **kwargs).numpy()
+        return ids
+
+    def _step(self, operator: Any, args: list[Any], kwargs: dict[str, Any]) -> Step:
+        kwargs = {key: value for key, value in kwargs.items() if key not in _PLACEMENT}
+        # A number that stands for a tensor becomes one, so that 2 * a and 3 * b can share a step.
+        for place, declared in enumerate(operator._schema.arguments[: len(args)]):
+            if str(declared.type) == "Tensor" and not isinstance(args[place], Tensor):
+                real = torch.float64 if isinstance(args[place], float) else None
+                args[place] = torch.tensor(args[place], dtype=real)
+        step = Step(operator.__name__, *tree_map_only(Tensor, self.read, (args, kwargs)))
+        if not is_pointwise(operator):
+            return step
+        spread = np.broadcast_arrays(*(read.ids for read in step.reads))
+        pairs = zip(spread, step.reads, strict=True)
+        return step.with_reads([Read(ids.ravel(), read.dtype) for ids, read in pairs])
+
+    def _mark_results(self, step: Step, results: list[Tensor]) -> None:
+        sizes = [result.numel() for result in results]
+        pieces = np.split(self._add(sum(sizes), step), np.cumsum(sizes)[:-1])
+        for result, ids in zip(results, pieces, strict=True):
+            self._mark(result, ids)
+
+    def _add(self, size: int, source: Step | Floats | None) -> Ids:
+        self.blocks.append(Block(size, source))
+        return np.arange(size) + ((len(self.blocks) - 1) << SHIFT)
+
+    def _mark(self, tensor: Tensor, ids: Ids) -> None:
+        if tensor.is_complex():
+            self.refuse("computes with complex tensors")
+            return
+        storage = tensor.untyped_storage()
+        if storage._cdata not in self._shadows:
+            # The tensor is kept, so that no later storage takes its address.
+            size = storage.nbytes() // tensor.element_size()
+            self._shadows[storage._cdata] = tensor, np.full(size, -1)
+        self._shadow(tensor)[...] = ids.reshape(tensor.shape)
+
+    def _shadow(self, tensor: Tensor) -> Ids:
+        known = self._shadows.get(tensor.untyped_storage()._cdata)
+        if known is None or not tensor.numel():
+            return np.full(tensor.shape, -1)
+        strides = [8 * stride for stride in tensor.stride()]
+        return np.ndarray(tensor.shape, np.int64, known[1], 8 * tensor.storage_offset(), strides)
+
+
+class _Exports(TorchFunctionMode):
+    """Notices the ways of reading a tensor's numbers that call no operator."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__()
+        self._recorder = recorder
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        name = getattr(function, "__name__", "")
+        lists = [a for a in args if isinstance(a, list | tuple)] if name in _COPIES else []
+        if any(map(self._recorder.depends, args[:1] if name in _EXPORTS else tree_leaves(lists))):
+            self._recorder.refuse("takes a tensor's numbers out of torch")
+        return function(*args, **(kwargs or {}))
