@@ -53,7 +53,9 @@ def qlego_encoders() -> list[BlockInfo]:
             summary="2^qubits features as the state's amplitudes",
             target="qlego_core.blocks.encoders:Amplitude",
             api_version=1,
-            options=(Option("offset", float, 2.0, "Added to each feature, so x and -x differ"),),
+            options=(
+                Option("offset", float, 3.0, "Added to half the features, so x and -x differ"),
+            ),
         ),
     ]
 

@@ -75,13 +75,14 @@ class Iqp(Encoder):
 
 
 class Amplitude(Encoder):
-    """2^U features, plus an offset, as the amplitudes of U qubits.
+    """2^U features as the amplitudes of U qubits, with an offset added to the second half.
 
     A state has neither length nor sign, and the features are centred. So with no offset, two
-    classes on opposite sides of the mean would be the same states.
+    classes on opposite sides of the mean would be the same states. The first half holds a
+    projection's strongest features, and an offset on all would hide what features share.
     """
 
-    def __init__(self, offset: float = 2.0) -> None:
+    def __init__(self, offset: float = 3.0) -> None:
         super().__init__()
         self.offset = offset
 
@@ -97,7 +98,8 @@ class Amplitude(Encoder):
         return Circuit(qubits, (Gate("AMPLITUDES", tuple(range(qubits)), Slot(0)),))
 
     def forward(self, features: Tensor) -> Tensor:
-        return features + self.offset
+        strong, weak = features.chunk(2, dim=1)
+        return torch.cat([strong, weak + self.offset], dim=1)
 
 
 def encoded_again(encoding: Circuit) -> Iterator[Gate]:

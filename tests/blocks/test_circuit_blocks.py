@@ -40,8 +40,9 @@ def test_iqp_is_pennylanes_embedding(pairs, pattern):
 
 @pytest.mark.parametrize("offset", [0, 2])
 def test_amplitude_is_pennylanes_embedding(offset):
+    added = torch.tensor(4 * [0] + 4 * [offset])
     assert_prepares(
-        Amplitude(offset), lambda x: qml.AmplitudeEmbedding(x + offset, range(3), normalize=True)
+        Amplitude(offset), lambda x: qml.AmplitudeEmbedding(x + added, range(3), normalize=True)
     )
 
 
@@ -80,7 +81,7 @@ def test_they_tell_classes_on_opposite_sides_of_the_mean(encoder, head, options)
     y = np.arange(200) % 2
     x = np.random.default_rng(0).normal(size=(200, 4)) + 3 * y[:, None]
     blocks = {"feature": "raw", "encoder": encoder, "head": head}
-    model = LegoClassifier(**blocks, qubits=3, epochs=60, options=options).fit(x[:140], y[:140])
+    model = LegoClassifier(**blocks, qubits=3, epochs=20, options=options).fit(x[:140], y[:140])
     assert model.score(x[140:], y[140:]) > 0.9
 
 
