@@ -5,7 +5,7 @@ import numpy as np
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
-from qlego_core.simulator.execution import Compiled, Execution, Schedule
+from qlego_core.simulator.execution import Compiled, Execution
 from qlego_core.simulator.planner import Settings, compile_circuit
 from qlego_core.simulator.record import DEFAULT_MEMORY_GB
 
@@ -31,7 +31,7 @@ class Simulator(Backend):
         sampling = f"; values drawn from {request.shots:,} shots" if request.shots else ""
         return Plan(
             executed_on=f"simulation on sim ({compiled.method.description}{sampling})",
-            memory_bytes=Schedule(compiled, len(request.per_sample)).memory_bytes,
+            memory_bytes=compiled.schedule(len(request.per_sample)).memory_bytes,
         )
 
     def run(self, request: Request) -> Floats:

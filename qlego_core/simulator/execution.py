@@ -1,7 +1,8 @@
 """Running a batch: slots to angles, chunks over threads, terms to observables, and back.
 
 A batch is cut into chunks by the method's cost alone, and sums over chunks go in a fixed order, so
-no result depends on the number of threads.
+no result depends on the number of threads. A small circuit's kernels take microseconds, so whatever
+is done for every call is counted here.
 """
 
 from typing import Any
@@ -13,12 +14,15 @@ from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.protocols.backend import Request
 from qlego_core.simulator import resources
-from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
+from qlego_core.simulator.kernels import slots
+from qlego_core.simulator.methods.base import CYCLES_A_SECOND, Method, Workspace
 from qlego_core.simulator.program import Program
 from qlego_core.simulator.sparse import Sparse
 
-_ARRAYS_PER_CHUNK = 6  # angles, cosines, sines, their cotangents, and temporaries
+_ARRAYS_PER_CHUNK = 4  # angles and terms, their cotangents, and a method's temporaries
 _KEPT_SHARE = 4  # forward states wait for the pullback only within 1/4 of the budget
+_KEPT_SCHEDULES = 8
+_FORWARD_SHARE = 0.3  # of the cost of values and gradient
 
 
 class Compiled:
@@ -28,49 +32,58 @@ class Compiled:
         self, circuit: Circuit, program: Program, method: Method, dtype: np.dtype[Any], budget: int
     ) -> None:
         self.method, self.dtype, self.budget = method, dtype, budget
-        self.sample_slots = circuit.sample_slots
-        self.observables = len(circuit.observables)
+        self.observables, self.terms = program.readout.shape
         angles = [rotation.angle for rotation in program.rotations]
-        shape = len(angles), self.sample_slots + circuit.shared_slots
+        self.angles = len(angles)
         entries = (
-            (row, slot.index + slot.shared * self.sample_slots, slot.scale)
+            (row, slot.index + slot.shared * circuit.sample_slots, slot.scale)
             for row, slot in enumerate(angles)
             if isinstance(slot, Slot)
         )
-        self.to_angles, self.to_observables = Sparse(shape, entries), program.readout
-        self.from_angles = self.to_angles.transposed()
-        self.from_observables = self.to_observables.transposed()
+        shape = self.angles, circuit.sample_slots + circuit.shared_slots
         offsets = [angle.offset if isinstance(angle, Slot) else angle for angle in angles]
-        self.offsets = np.array(offsets, dtype).reshape(-1, 1)
-        self.baseline = np.array(program.baseline, dtype)
-        self._rows = sum(shape) + len(program.terms)
-        self.chunk_tiles = max(1, CHUNK_CYCLES // max(1, method.cost))
+        self.inputs, self.offsets = Sparse(shape, entries).entries, np.array(offsets, float)
+        self.outputs, self.baseline = program.readout.entries, np.array(program.baseline, float)
+        self._schedules: dict[tuple[int, int], Schedule] = {}
 
     def thread_bytes(self, tiles: int = 1) -> int:
         """The memory of one thread that works on `tiles` tiles at a time."""
-        per_tile = self.method.saved + _ARRAYS_PER_CHUNK * self._rows * self.method.tile
-        return (self.method.scratch + tiles * per_tile) * self.dtype.itemsize
+        columns = _ARRAYS_PER_CHUNK * (self.angles + self.terms) * self.method.tile
+        return (self.method.scratch + tiles * (self.method.saved + columns)) * self.dtype.itemsize
+
+    def schedule(self, batch: int) -> "Schedule":
+        key = batch, resources.thread_count()
+        if (schedule := self._schedules.get(key)) is None:
+            if len(self._schedules) == _KEPT_SCHEDULES:
+                self._schedules = {}
+            schedule = self._schedules[key] = Schedule(self, *key)
+        return schedule
 
 
 class Schedule:
     """How a batch fits the budget: its chunks, its threads, and whether states are kept."""
 
-    def __init__(self, compiled: Compiled, batch: int) -> None:
+    def __init__(self, compiled: Compiled, batch: int, threads: int) -> None:
         method, budget = compiled.method, compiled.budget
         tiles = -(-batch // method.tile)
-        self.tiles = max(1, min(compiled.chunk_tiles, tiles))
+        self.tiles = max(1, min(method.chunk_tiles, tiles))
         while self.tiles > 1 and compiled.thread_bytes(self.tiles) > budget:
             self.tiles //= 2
         self.chunks = -(-tiles // self.tiles)
+        self.width, self.columns = self.tiles * method.tile, tiles * method.tile
         each = compiled.thread_bytes(self.tiles)
-        self.threads = max(1, min(resources.thread_count(), self.chunks, budget // each))
-        per_tile = method.saved + len(compiled.offsets) * method.tile
+        self.threads = max(1, min(threads, self.chunks, budget // each))
+        per_tile = method.saved + compiled.angles * method.tile
         kept = self.chunks * self.tiles * per_tile * compiled.dtype.itemsize
         self.memory_bytes = self.threads * each
         self.keeps = not method.sampled and kept <= min(
             budget // _KEPT_SHARE, budget - self.memory_bytes
         )
         self.memory_bytes += self.keeps * kept
+        in_turn = min(tiles, -(-self.chunks // self.threads) * self.tiles)
+        passes = 1 if self.keeps else 1 + _FORWARD_SHARE
+        widened = compiled.dtype.itemsize / 4  # costs are those of float32
+        self.seconds = in_turn * passes * widened * method.cost / CYCLES_A_SECOND
 
 
 class Execution:
@@ -79,75 +92,73 @@ class Execution:
     def __init__(self, compiled: Compiled, request: Request, *, differentiable: bool) -> None:
         self._compiled, self._seed = compiled, request.seed
         # Copies, since an optimiser may change the caller's arrays before the pullback.
-        self._per_sample = np.array(request.per_sample, compiled.dtype)
+        self._per_sample = np.array(request.per_sample, compiled.dtype, order="C")
         self._shared = np.array(request.shared, compiled.dtype)
-        self._schedule = schedule = Schedule(compiled, len(self._per_sample))
-        self._kept, self._kept_angles = None, dict[int, Floats]()
+        self._schedule = schedule = compiled.schedule(len(self._per_sample))
+        self._values_shape = len(self._per_sample), compiled.observables
+        self._kept: dict[int, tuple[Floats, Floats]] = {}  # each chunk's angles and saved states
+        self._memory = None
         if differentiable and schedule.keeps:
             count = schedule.chunks * schedule.tiles * compiled.method.saved
-            self._kept = resources.Buffer(count, compiled.dtype)
+            self._memory = resources.Buffer(count, compiled.dtype)
 
     def values(self) -> Floats:
-        compiled, schedule = self._compiled, self._schedule
-        values = np.empty((len(self._per_sample), compiled.observables), compiled.dtype)
+        compiled = self._compiled
+        values = np.empty(self._values_shape, compiled.dtype)
 
         def run(chunk: int) -> None:
-            rows, angles = self._angles(chunk)
-            _memory, space = self._workspace(chunk)
+            _memory, angles, space = self._prepare(chunk)
             terms = compiled.method.forward(angles, space, (self._seed, 0, chunk))
-            values[rows] = (compiled.to_observables @ terms).T[: len(values[rows])]
+            start = chunk * self._schedule.width
+            slots.to_values(compiled.outputs, compiled.baseline, terms, start, values)
 
-        resources.for_each(run, schedule.chunks, schedule.threads)
-        values += compiled.baseline
+        resources.for_each(run, self._schedule.chunks, self._schedule.threads)
         return values
 
     def pullback(self, cotangents: Floats) -> tuple[Floats, Floats]:
         compiled, schedule, method = self._compiled, self._schedule, self._compiled.method
-        if cotangents.shape != (shape := (len(self._per_sample), compiled.observables)):
+        if cotangents.shape != self._values_shape:
             raise QlegoError(
-                f"The pullback takes cotangents of shape {shape}, not {cotangents.shape}."
+                f"The pullback takes cotangents of shape {self._values_shape}, "
+                f"not {cotangents.shape}."
             )
-        d_per_sample = np.empty_like(self._per_sample)
-        d_shared = np.empty((schedule.chunks, len(self._shared)), compiled.dtype)
+        d_values = np.array(cotangents, compiled.dtype, order="C")  # one kind, to compile for one
+        d_per_sample = np.zeros(self._per_sample.shape, compiled.dtype)
+        d_shared = np.zeros((schedule.chunks, len(self._shared)))
 
         def run(chunk: int) -> None:
-            rows, angles = self._angles(chunk)
-            _memory, space = self._workspace(chunk)
-            count, seed = len(d_per_sample[rows]), (self._seed, 1, chunk)
-            if self._kept is None and not method.sampled:
+            _memory, angles, space = self._prepare(chunk)
+            start, seed = chunk * schedule.width, (self._seed, 1, chunk)
+            if self._memory is None and not method.sampled:
                 method.forward(angles, space, seed)
-            padded = np.zeros((compiled.observables, angles.shape[1]), compiled.dtype)
-            padded[:, :count] = cotangents[rows].T
-            d_angles = method.backward(angles, space, seed, compiled.from_observables @ padded)
-            d_slots = (compiled.from_angles @ d_angles)[:, :count]
-            d_per_sample[rows] = d_slots[: compiled.sample_slots].T
-            d_shared[chunk] = d_slots[compiled.sample_slots :].sum(axis=1)
+            d_terms = np.zeros((compiled.terms, angles.shape[1]), compiled.dtype)
+            slots.from_values(compiled.outputs, d_values, start, d_terms)
+            d_angles = method.backward(angles, space, seed, d_terms)
+            slots.from_angles(compiled.inputs, d_angles, start, d_per_sample, d_shared[chunk])
 
         resources.for_each(run, schedule.chunks, schedule.threads)
-        return d_per_sample, d_shared.sum(axis=0, dtype=np.float64).astype(compiled.dtype)
+        total = d_shared[0] if schedule.chunks == 1 else d_shared.sum(axis=0)
+        return d_per_sample, total.astype(compiled.dtype)
 
-    def _angles(self, chunk: int) -> tuple[slice, Floats]:
-        """A chunk's rows of the batch, and its angles, padded to whole tiles."""
-        compiled, tile = self._compiled, self._compiled.method.tile
-        width = self._schedule.tiles * tile
-        rows = slice(chunk * width, (chunk + 1) * width)
-        if chunk in self._kept_angles:
-            return rows, self._kept_angles[chunk]
-        samples = self._per_sample[rows]
-        shape = compiled.to_angles.shape[1], -(-len(samples) // tile) * tile
-        slots = np.zeros(shape, compiled.dtype)
-        slots[: compiled.sample_slots, : len(samples)] = samples.T
-        slots[compiled.sample_slots :] = self._shared[:, None]
-        angles = compiled.to_angles @ slots + compiled.offsets
-        if self._kept is not None:
-            self._kept_angles[chunk] = angles
-        return rows, angles
-
-    def _workspace(self, chunk: int) -> tuple[resources.Buffer, Workspace]:
-        """The chunk's memory, which is its own for as long as it holds the buffer."""
-        method, tiles = self._compiled.method, self._schedule.tiles
-        size = tiles * method.saved
-        own = size if self._kept is None else 0
-        buffer = resources.Buffer(own + method.scratch, self._compiled.dtype)
-        saved = buffer.array if self._kept is None else self._kept.array[chunk * size :]
-        return buffer, Workspace(saved[:size].reshape(tiles, method.saved), buffer.array[own:])
+    def _prepare(self, chunk: int) -> tuple[resources.Buffer, Floats, Workspace]:
+        """A chunk's angles, and memory that is its own for as long as it holds the buffer."""
+        compiled, schedule, method = self._compiled, self._schedule, self._compiled.method
+        size = schedule.tiles * method.saved
+        own = size if self._memory is None else 0
+        buffer = resources.Buffer(own + method.scratch, compiled.dtype)
+        if chunk in self._kept:
+            angles, saved = self._kept[chunk]
+            return buffer, angles, Workspace(saved, buffer.array)
+        start = chunk * schedule.width
+        width = min(schedule.width, schedule.columns - start)
+        angles = np.empty((compiled.angles, width), compiled.dtype)
+        slots.to_angles(
+            compiled.inputs, compiled.offsets, self._per_sample, self._shared, start, angles
+        )
+        if self._memory is None:
+            saved = buffer.array[:size].reshape(schedule.tiles, method.saved)
+            return buffer, angles, Workspace(saved, buffer.array[size:])
+        saved = self._memory.array[chunk * size : (chunk + 1) * size]
+        saved = saved.reshape(schedule.tiles, method.saved)
+        self._kept[chunk] = angles, saved
+        return buffer, angles, Workspace(saved, buffer.array)

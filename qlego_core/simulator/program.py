@@ -102,6 +102,16 @@ def qubits_of(step: Run | Link) -> tuple[int, ...]:
     return (step.qubit,) if isinstance(step, Run) else step.qubits
 
 
+def opening_first(program: Program) -> list[list[Run | Link]]:
+    """The runs that build a product state, and all other steps."""
+    seen: set[int] = set()
+    parts: list[list[Run | Link]] = [[], []]
+    for step in program.steps:
+        parts[isinstance(step, Link) or step.qubit in seen].append(step)
+        seen.update(qubits_of(step))
+    return parts
+
+
 def lower(circuit: Circuit, noise: Noise) -> Program:
     _check_noise_covers(circuit, noise)
     expansions = [_with_readout_errors(observable, noise) for observable in circuit.observables]

@@ -6,7 +6,6 @@ torch's, and numba's own pool can't be entered from two threads at once.
 
 import os
 import threading
-import weakref
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +38,10 @@ def _pool(process: int, threads: int) -> ThreadPoolExecutor:
 
 def for_each(task: Callable[[int], None], count: int, threads: int) -> None:
     """Call `task` with each index below `count`, on this thread and up to `threads - 1` others."""
+    if threads == 1:
+        for index in range(count):
+            task(index)
+        return
     waiting = deque(range(count))
 
     def work() -> None:
@@ -69,9 +72,12 @@ class Buffer:
 
     def __init__(self, count: int, dtype: np.dtype[Any]) -> None:
         size = count * dtype.itemsize
-        block = _take(size)
-        self.array: Array = block[:size].view(dtype)
-        weakref.finalize(self, _give_back, block)
+        self._block = _take(size)
+        self.array: Array = np.frombuffer(self._block, dtype, count)
+
+    def __del__(self) -> None:
+        if hasattr(self, "_block"):  # not after a MemoryError
+            _give_back(self._block)
 
 
 def _take(size: int) -> Array:

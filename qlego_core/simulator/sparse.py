@@ -24,13 +24,9 @@ class Sparse:
 
     def __init__(self, shape: tuple[int, int], entries: Iterable[tuple[int, int, float]]) -> None:
         self.shape = shape
-        self._entries = np.array(list(entries), _ENTRY)
-
-    def transposed(self) -> "Sparse":
-        entries = self._entries[["column", "row", "value"]].tolist()
-        return Sparse((self.shape[1], self.shape[0]), entries)
+        self.entries = np.array(list(entries), _ENTRY)
 
     def __matmul__(self, matrix: Floats) -> Floats:
         result = np.zeros((self.shape[0], matrix.shape[1]), matrix.dtype)
-        _add_product(self._entries, matrix, result)
+        _add_product(self.entries, matrix, result)
         return result

@@ -30,14 +30,8 @@ from qlego_core.simulator.kernels.simd import (
     reals,
     zero,
 )
-from qlego_core.simulator.kernels.statevector import (
-    SIGNS,
-    controlled_z,
-    measure,
-    pair,
-    unmeasure,
-    write_signs,
-)
+from qlego_core.simulator.kernels.turns import controlled_z, pair, write_signs
+from qlego_core.simulator.kernels.walsh import HEAD, measure, unmeasure
 from qlego_core.simulator.program import X, Y, Z
 
 ROTATION = np.dtype([("axis", "i8"), ("damping", "f8")])
@@ -167,7 +161,9 @@ def forward(
                 _store(factors, 2 * index, turn)
                 _store(factors, 2 * index + 1, kraus)
             _apply(gate, signs, _run_matrix(gate, factors), state)
-        measure(terms, signs, state, size, reals(values) + tile, tiles)
+        measure(terms, signs, state, size, signs + HEAD)
+        for row in range(len(terms)):
+            reals(values[row])[tile] = signs[HEAD + row]
 
 
 @helper
@@ -201,16 +197,16 @@ def backward(
 ) -> None:
     """Fill `d_angles`, which is (tiles, rotations, lanes)."""
     tiles, signs = d_values.shape[1] // LANES, reals(memory)
-    trail = complexes(signs + SIGNS)
+    trail = complexes(signs + HEAD + 2 * (len(terms) + 1 >> 1))
     adjoint = trail + 8 * len(rotations)
     tape, segments = adjoint + size, (len(gates) + spacing - 1) // spacing
     write_signs(memory)
     for tile in range(tiles):
         factors = complexes(saved[tile])
         states = factors + 8 * len(rotations)
-        unmeasure(
-            terms, signs, states + segments * size, size, reals(d_values) + tile, tiles, adjoint
-        )
+        for row in range(len(terms)):
+            signs[HEAD + row] = reals(d_values[row])[tile]
+        unmeasure(terms, signs, states + segments * size, size, signs + HEAD, tape, adjoint)
         for segment in range(segments - 1, -1, -1):
             first, last = segment * spacing, min(len(gates), (segment + 1) * spacing)
             _copy(states + segment * size, tape, size)

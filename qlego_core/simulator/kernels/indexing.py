@@ -1,27 +1,32 @@
 """Where a state vector's amplitudes lie, so that no CNOT ever moves one.
 
 Each qubit's value is a parity of the index's bits (its `read` mask), and flipping that qubit alone
-is an XOR of the index (its `flip` mask). A CNOT only changes two masks.
+is an XOR of the index (its `flip` mask). A CNOT only changes two masks. Qubits take the bits in the
+order of their first gates, so the state starts small and doubles with each.
 
-The lowest three bits of an index are the SIMD lane. With samples in the lanes, no mask has them.
-With amplitudes in the lanes, the masks start as a random mixture, so that no gate pairs two lanes
-of one vector. Gates are then grouped into sweeps. The flips of a sweep span a subspace, and each of
-its cosets is a block that fits in cache and that those gates never leave.
+The lowest bits of an index are the SIMD lane. With samples in the lanes, no mask has them. With
+amplitudes in the lanes, the masks start as a random mixture, so that no gate pairs two lanes of one
+vector.
 """
 
 import random
-from itertools import count
+from collections import Counter
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from qlego_core._util.arrays import Array
-from qlego_core.simulator.kernels.simd import LANES
-from qlego_core.simulator.kernels.statevector import GATE, SWEEP, TERM
-from qlego_core.simulator.program import Program, Run, X, Y, Z, qubits_of
+from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
+from qlego_core.simulator.kernels.walsh import TERM
+from qlego_core.simulator.program import Link, Program, Run, Term, X, Y, Z, qubits_of
 
-LANE_BITS = LANES.bit_length() - 1
 _MIXTURES = 64
+_LATE_QUBITS, _LEAST_MIXED = 5, 5  # those that enter after the lanes are filled, and before
+_SET_BITS = 10  # vectors this many bits apart would fall in the same cache set
+
+Stage = list[Run | Link]
+"""Steps of which the runs are on different qubits or all diagonal, so that they commute."""
 
 
 class Masked(NamedTuple):
@@ -32,114 +37,96 @@ class Masked(NamedTuple):
     other: int = 0
     start: int = 0
     stop: int = 0
+    diagonal: bool = True
+
+
+def entering_order(program: Program) -> list[int]:
+    first = (qubit for step in program.steps for qubit in qubits_of(step))
+    return list(dict.fromkeys([*first, *program.qubits]))
+
+
+def in_stages(program: Program) -> list[Stage]:
+    """Each step as early as the qubits in its past allow, and then as early as its depth does."""
+    cone = {qubit: position for position, qubit in enumerate(entering_order(program))}
+    depth = dict.fromkeys(cone, 0)
+    stages: dict[tuple[int, int, bool], Stage] = {}
+    for step in program.steps:
+        qubits = qubits_of(step)
+        turns = isinstance(step, Run) and not _is_diagonal(program, step)
+        latest = max(cone[qubit] for qubit in qubits)
+        level = max(depth[qubit] for qubit in qubits) + turns
+        for qubit in qubits:
+            cone[qubit], depth[qubit] = latest, level
+        stages.setdefault((latest, level, not turns), []).append(step)
+    return [stages[key] for key in sorted(stages)]
+
+
+def _is_diagonal(program: Program, run: Run) -> bool:
+    return all(rotation.axis == Z for rotation in program.rotations[run.start : run.stop])
 
 
 class Indexing:
-    """A program's gates and terms as masks. The first `opening` gates build a product state."""
+    """A program's gates and terms as masks. A `mixture` puts amplitudes in the lanes."""
 
-    def __init__(self, program: Program, mixture: int | None = None) -> None:
-        self.in_lanes = mixture is not None
-        seen: set[int] = set()
-        opening, rest = [], []
-        for step in program.steps:
-            if isinstance(step, Run) and step.qubit not in seen:
-                opening.append(step)
-            else:
-                rest.append(step)
-            seen.update(qubits_of(step))
-        order = list(dict.fromkeys([*(run.qubit for run in opening), *program.qubits]))
+    def __init__(self, program: Program, stages: list[Stage], mixture: int | None = None) -> None:
+        self._program, self.in_lanes = program, mixture is not None
+        order = entering_order(program)
         self.bits = len(order) - LANE_BITS * self.in_lanes
-        flip = {qubit: LANES << position for position, qubit in enumerate(order)}
-        read = dict(flip)
-        if self.in_lanes:
-            coin = random.Random(mixture)
-            for lane, last in enumerate(order[self.bits :]):
-                flip[last] = read[last] = 1 << lane
-                for qubit in order[: self.bits]:
-                    if coin.getrandbits(1):
-                        flip[last] ^= flip[qubit]
-                        read[qubit] ^= read[last]
-        self.opening = min(len(opening), self.bits)
-        self.gates: list[Masked] = []
-        for step in (*opening, *rest):
-            if isinstance(step, Run):
-                self.gates.append(Masked(flip[step.qubit], read[step.qubit], 0, *step[1:]))
-            elif step.name == "CZ":
-                self.gates.append(Masked(0, *(read[qubit] for qubit in step.qubits)))
-            else:
-                control, target = step.qubits
-                read[target] ^= read[control]
-                flip[control] ^= flip[target]
-        self._terms = []
-        for term in program.terms:
-            flips = reads = 0
-            for qubit, letter in term:
-                flips ^= flip[qubit] * (letter != Z)
-                reads ^= read[qubit] * (letter != X)
-            phase = (-1j) ** sum(letter == Y for _, letter in term)
-            self._terms.append((flips, reads, phase.real, phase.imag))
+        mixed = max(_LEAST_MIXED, self.bits - _LATE_QUBITS) + (mixture or 0) // 4
+        mixed = min(self.bits, mixed)  # each failure widens the mixture a little
+        lanes = order[mixed : mixed + LANE_BITS * self.in_lanes]
+        vectors = [qubit for qubit in order if qubit not in lanes]
+        self._flip = {qubit: LANES << position for position, qubit in enumerate(vectors)}
+        self._flip |= {qubit: 1 << position for position, qubit in enumerate(lanes)}
+        self._read = dict(self._flip)
+        coin = random.Random(mixture)
+        for qubit in lanes:  # on |0…0⟩, CNOTs change nothing
+            for target in vectors[:mixed]:
+                if coin.getrandbits(1):
+                    self._follow(qubit, target)
+        for qubit, target in zip(vectors[_SET_BITS:], vectors, strict=False):
+            self._follow(qubit, target)
+        self.stages = [gates for stage in stages if (gates := list(self._masked(stage)))]
 
     @classmethod
-    def with_amplitudes_in_lanes(cls, program: Program) -> "Indexing | None":
+    def with_amplitudes_in_lanes(cls, program: Program, stages: list[Stage]) -> "Indexing | None":
         """None if each mixture tried leaves a gate within one vector, as in a very long circuit."""
-        mixtures = (cls(program, mixture) for mixture in range(_MIXTURES))
-        return next((m for m in mixtures if not any(0 < g.flip < LANES for g in m.gates)), None)
+        for mixture in range(_MIXTURES):
+            tried = cls(program, stages, mixture)
+            if not any(0 < gate.flip < LANES for stage in tried.stages for gate in stage):
+                return tried
+        return None
 
-    def tables(self, block_bits: int) -> tuple[Array, Array, Array, Array]:
-        """The kernels' sweeps, each sweep's offsets, the gates and the terms.
+    def _follow(self, control: int, target: int) -> None:
+        self._read[target] ^= self._read[control]
+        self._flip[control] ^= self._flip[target]
 
-        The first sweep works in place: on the opening, or on all gates if the state is one block.
-        """
-        in_place = self.opening if self.in_lanes else len(self.gates)
-        gates, reached = [], 0
-        for gate in self.gates[:in_place]:
-            reached |= gate.flip >> LANE_BITS  # beyond this, every amplitude is still zero
-            local = [mask >> LANE_BITS for mask in gate[:3]]
-            gates.append(_gate_row(gate, local, reached.bit_length()))
-        sweeps, offsets = [(0, len(gates), 0)], [np.zeros(1 << block_bits, np.int64)]
-        while len(gates) < len(self.gates):
-            first = len(gates)
-            taken, basis = _widest_sweep(self.gates[first:], block_bits)
-            pivots = [1 << vector.bit_length() - 1 for vector in basis]
-            for gate in self.gates[first : first + taken]:
-                pairs = (gate.flip, pivots), (gate.read, basis), (gate.other, basis)
-                gates.append(_gate_row(gate, [_parities(*pair) for pair in pairs], block_bits))
-            sweeps.append((first, len(gates), sum(pivots) >> LANE_BITS))
-            offsets.append(_span(basis))
-        rows = np.array(gates, GATE), np.array(self._terms, TERM)
-        return np.array(sweeps, SWEEP), np.array(offsets), *rows
+    def _masked(self, stage: Stage) -> Iterable[Masked]:
+        for step in stage:
+            if isinstance(step, Run):
+                masks = self._flip[step.qubit], self._read[step.qubit]
+                yield Masked(*masks, 0, step.start, step.stop, _is_diagonal(self._program, step))
+            elif step.name == "CZ":
+                yield Masked(0, self._read[step.qubits[0]], self._read[step.qubits[1]])
+            else:
+                self._follow(*step.qubits)
 
+    def masks(self, term: Term) -> tuple[int, int]:
+        """What a Pauli string flips and reads, at the circuit's end."""
+        flips = reads = 0
+        for qubit, letter in term:
+            flips ^= self._flip[qubit] * (letter != Z)
+            reads ^= self._read[qubit] * (letter != X)
+        return flips, reads
 
-def _gate_row(gate: Masked, local: list[int], bits: int) -> tuple[int, ...]:
-    pivot = 1 << local[0].bit_length() >> 1
-    return gate.start, gate.stop, gate.read, gate.other, *local, pivot, 1 << bits
-
-
-def _parities(mask: int, vectors: list[int]) -> int:
-    return sum((mask & vector).bit_count() % 2 << at for at, vector in enumerate(vectors))
-
-
-def _span(basis: list[int]) -> Array:
-    span = np.zeros(1, np.int64)
-    for vector in basis:
-        span = np.concatenate([span, span ^ vector])
-    return span
-
-
-def _widest_sweep(gates: list[Masked], bits: int) -> tuple[int, list[int]]:
-    """How many of `gates` fit one sweep, and its basis: `bits` vectors in reduced echelon form."""
-    basis: list[int] = []
-
-    def take(flip: int) -> bool:
-        for vector in basis:
-            flip = min(flip, flip ^ vector)
-        if flip >= LANES and len(basis) < bits:
-            basis[:] = [*(min(vector, vector ^ flip) for vector in basis), flip]
-            return True
-        return flip == 0
-
-    taken = next((at for at, gate in enumerate(gates) if not take(gate.flip)), len(gates))
-    positions = count()
-    while len(basis) < bits:  # neighbouring vectors make the cheapest padding
-        take(LANES << next(positions))
-    return taken, sorted(basis)
+    def terms(self) -> Array:
+        rows = []
+        for row, term in enumerate(self._program.terms):
+            flip, read = self.masks(term)
+            ys = sum(letter == Y for _, letter in term)
+            rows.append((flip, ys % 2, row, read, (-1) ** (ys // 2)))
+        sizes, table = Counter(row[:2] for row in rows), list[tuple[int, ...]]()
+        for index, (flip, odd, row, read, sign) in enumerate(sorted(rows)):
+            last = table[-1][-1] if table and index < table[-1][-1] else index + sizes[flip, odd]
+            table.append((row, flip, read, odd, sign, last))
+        return np.array(table, TERM)

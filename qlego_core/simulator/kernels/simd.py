@@ -7,17 +7,36 @@ against bounds. LLVM maps the vectors onto whatever registers the processor has.
 """
 
 import hashlib
+import math
 import operator
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-LANES = 8
+from qlego_core._util.errors import unknown
+
+
+def _lanes() -> int:
+    """The floats in the processor's widest register: AVX-512, AVX, or NEON and SSE."""
+    if forced := os.environ.get("QLEGO_LANES"):
+        if forced not in (choices := ("4", "8", "16")):
+            raise unknown("value of QLEGO_LANES:", forced, choices)
+        return int(forced)
+    named = config.CPU_FEATURES
+    features = (get_host_cpu_features() if named is None else named).split(",")
+    return 16 if "+avx512f" in features else 8 if "+avx" in features else 4
+
+
+LANES = _lanes()
+LANE_BITS = LANES.bit_length() - 1
 
 # Names for annotations. These types exist only inside compiled code.
 Vector = Any
@@ -32,12 +51,18 @@ _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 _lowering: Callable[..., Callable[[Any], Any]] = lower_builtin
 
 
+# numba's cache watches only a kernel's own file, and would outlive a change to what it calls.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_VERSION = f"_{LANES}_{hashlib.sha256(_SOURCES).hexdigest()[:8]}"
+
+
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """Compile an entry point on first use, cached on disk. It runs without the GIL."""
-    # numba's cache watches only the function's own file, and would outlive a change to this one.
-    function.__qualname__ += "_" + hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:8]
-    compiled: Callable[..., None] = njit(cache=True, nogil=True, **_OPTIONS)(function)
-    return compiled
+    function.__qualname__ += _VERSION
+    compiled = njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # with no folder to write in, each process compiles for itself
+        compiled.enable_caching()
+    return cast(Callable[..., None], compiled)
 
 
 def helper(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -274,11 +299,89 @@ def less(typing: Any, x: Any, y: Any) -> Any:
     return _lanewise(x, (x, y), emit)
 
 
+def _call(builder: Any, name: str, vector: Any) -> Any:
+    """One of LLVM's functions from a vector to a vector."""
+    name = f"llvm.{name}.v{LANES}{vector.type.element.intrinsic_name}"
+    kind = ir.FunctionType(vector.type, [vector.type])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
+
+
 @_intrinsic
 def inverse_root(typing: Any, x: Any) -> Any:
     def emit(builder: Any, parts: list[Any]) -> list[Any]:
-        name, kind = f"llvm.sqrt.v{LANES}f{x.dtype.bitwidth}", ir.FunctionType(x.vector, [x.vector])
-        root = builder.call(cgutils.get_or_insert_function(builder.module, kind, name), parts)
-        return [builder.fdiv(x.vector([1.0] * LANES), root)]
+        return [builder.fdiv(x.vector([1.0] * LANES), _call(builder, "sqrt", parts[0]))]
 
     return _lanewise(x, (x,), emit)
+
+
+# π in three parts, the first two so short that their products with a whole number are exact.
+_PI_PARTS = 3.141592651605606, 1.984187036896401e-09, 1.2246467991473532e-16
+
+
+@_intrinsic
+def cos_sin(typing: Any, x: Any) -> Any:
+    """cos x + i sin x: whole half turns are taken off in float64, then Taylor's series."""
+    single, wide = x.dtype.bitwidth == 32, ir.VectorType(ir.DoubleType(), LANES)
+
+    def emit(builder: Any, parts: list[Any]) -> list[Any]:
+        def affine(value: Any, scale: Any, shift: Any) -> Any:
+            scale, shift = (
+                value.type([n] * LANES) if isinstance(n, float) else n for n in (scale, shift)
+            )
+            fused = ("contract",)  # but never reordered
+            return builder.fadd(builder.fmul(value, scale, flags=fused), shift, flags=fused)
+
+        def nearest(value: Any, scale: float) -> Any:
+            return _call(builder, "rint", builder.fmul(value, value.type([scale] * LANES)))
+
+        def series(first: int) -> Any:
+            powers = reversed(range(first, 14 if single else 22, 2))
+            factors = [(-1) ** (power // 2) / math.factorial(power) for power in powers]
+            total = x.vector([factors[0]] * LANES)
+            for factor in factors[1:]:
+                total = affine(total, square, factor)
+            return total
+
+        rest = builder.fpext(parts[0], wide) if single else parts[0]
+        turns = nearest(rest, 1 / math.pi)
+        for part in (math.pi,) if single else _PI_PARTS:
+            rest = affine(turns, -part, rest)
+        odd = affine(nearest(turns, 0.5), -2.0, turns)
+        rest, odd = (builder.fptrunc(v, x.vector) if single else v for v in (rest, odd))
+        # An angle so large that it has no digits left must still give a bounded number.
+        beyond = builder.fcmp_ordered(">", _call(builder, "fabs", rest), x.vector([2.0] * LANES))
+        rest = builder.select(beyond, x.vector(None), rest)
+        square = builder.fmul(rest, rest)
+        sign = affine(_call(builder, "fabs", odd), -2.0, 1.0)
+        return [builder.fmul(sign, series(0)), builder.fmul(builder.fmul(sign, rest), series(1))]
+
+    return _lanewise(_Lanes(x.dtype, 2), (x,), emit)
+
+
+@_intrinsic
+def lane_sum(typing: Any, x: Any) -> Any:
+    """The sum of a real vector's lanes, as a scalar."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        total = builder.extract_value(values[0], 0)
+        for bit in range(LANE_BITS):
+            partners = [lane ^ 1 << bit for lane in range(LANES)]
+            total = builder.fadd(total, _shuffle(builder, total, partners))
+        return builder.extract_element(total, _INT(0))
+
+    return x.dtype(x), emit
+
+
+@_intrinsic
+def prefetch(typing: Any, row: Any) -> Any:
+    """Start to bring the row's first value into the second cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        start = builder.bitcast(values[0], cgutils.voidptr_t)
+        for line in range(0, row.item.parts * LANES * row.item.dtype.bitwidth // 8, 64):
+            builder.call(function, [builder.gep(start, [_INT(line)]), _INT(0), _INT(2), _INT(1)])
+        return context.get_dummy_value()
+
+    return types.none(row), emit

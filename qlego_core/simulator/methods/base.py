@@ -9,6 +9,8 @@ from qlego_core.simulator.kernels.simd import LANES
 CHUNK_CYCLES = 3_000_000
 """About a millisecond: enough work to hide a call from Python, or the waking of a thread."""
 
+CYCLES_A_SECOND = 3e9
+
 
 class Workspace(NamedTuple):
     """Memory for one call: `saved` has a row for each tile, and `scratch` is the thread's own."""
@@ -39,6 +41,11 @@ class Method(ABC):
 
     sampled: bool = False
     """Whether it draws random numbers. Its `backward` then needs nothing from `forward`."""
+
+    @property
+    def chunk_tiles(self) -> int:
+        """The most tiles that one call is given."""
+        return max(1, CHUNK_CYCLES // max(1, self.cost))
 
     @abstractmethod
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:

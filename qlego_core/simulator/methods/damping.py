@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,12 @@ import numpy as np
 from qlego_core._util.arrays import Floats
 from qlego_core.simulator.kernels import damping as kernels
 from qlego_core.simulator.kernels.indexing import Indexing
-from qlego_core.simulator.kernels.simd import LANES
-from qlego_core.simulator.kernels.statevector import SIGNS
+from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
+from qlego_core.simulator.kernels.sweeps import in_place_row
+from qlego_core.simulator.kernels.turns import GATE
+from qlego_core.simulator.kernels.walsh import HEAD
 from qlego_core.simulator.methods.base import Method, Workspace
-from qlego_core.simulator.program import Program, Run
+from qlego_core.simulator.program import Program, Run, opening_first
 
 _CYCLES_PER_VECTOR, _CYCLES_PER_ROTATION = 50, 1000
 
@@ -21,12 +24,15 @@ class DampedStateVector(Method):
     """Of the program's noise it applies only the damping, after each rotation that is noisy."""
 
     def __init__(self, program: Program) -> None:
-        self._program, self._indexing = program, Indexing(program)
-        self._size, gates = 1 << self._indexing.bits, len(self._indexing.gates)
+        # The order of the jumps decides what a seed gives, so it is not tuned as in_stages' is.
+        self._program, self._indexing = program, Indexing(program, opening_first(program))
+        self._gates = [gate for stage in self._indexing.stages for gate in stage]
+        self._size, gates = 1 << self._indexing.bits, len(self._gates)
         self._spacing = math.isqrt(gates) + 1
         factors, checkpoints = 8 * len(program.rotations), -(-gates // self._spacing) + 1
         self.saved = 2 * LANES * (factors + checkpoints * self._size)
-        self.scratch = LANES * SIGNS + 2 * LANES * (factors + (self._spacing + 1) * self._size)
+        self.scratch = LANES * (HEAD + len(program.terms) + 1)
+        self.scratch += 2 * LANES * (factors + (self._spacing + 1) * self._size)
         self.cost = _CYCLES_PER_VECTOR * (gates + 1) * self._size
         self.cost += _CYCLES_PER_ROTATION * len(program.rotations)
 
@@ -39,11 +45,16 @@ class DampedStateVector(Method):
             if isinstance(run, Run)
             for rotation in rotations[run.start : run.stop]
         ]
-        _, _, gates, terms = self._indexing.tables(block_bits=0)
+        reach = accumulate((gate.flip >> LANE_BITS for gate in self._gates), max)
+        rows = map(in_place_row, self._gates, map(int.bit_length, reach))
+        gates, terms = np.array(list(rows), GATE), self._indexing.terms()
         return gates, terms, np.array(table, kernels.ROTATION), self._size, self._spacing
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
-        draws = np.random.default_rng(seed).random(angles.shape, angles.dtype)
+        """`seed` ends with the number of columns that are not padding."""
+        entropy, columns = seed
+        draws = np.ones_like(angles)
+        draws[:, :columns] = np.random.default_rng(entropy).random((len(angles), columns), angles.dtype)
         values = np.empty((len(self._program.terms), angles.shape[1]), angles.dtype)
         kernels.forward(
             *self._tables, np.cos(angles / 2), np.sin(angles / 2), draws, *space, values

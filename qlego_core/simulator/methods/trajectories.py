@@ -13,13 +13,14 @@ from dataclasses import replace
 import numpy as np
 
 from qlego_core._util.arrays import Floats
-from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
+from qlego_core.simulator.methods.base import Method, Workspace
 from qlego_core.simulator.methods.damping import DampedStateVector
 from qlego_core.simulator.methods.statevector import StateVector
-from qlego_core.simulator.program import Link, Program, Rotation, Run, X, Z
+from qlego_core.simulator.program import Link, Program, Rotation, Run, X, Z, opening_first
 from qlego_core.simulator.sparse import Sparse
 
 _BITS = 4  # of one fault's error: X and Z on each of up to two qubits
+_GROUP = 3_000_000
 
 
 class Trajectories(Method):
@@ -31,14 +32,21 @@ class Trajectories(Method):
         self._count, self._faults = count, _Faults(program)
         damped = any(program.noise.on_qubit(qubit).damping for qubit in program.qubits)
         self._pure = pure = (DampedStateVector if damped else StateVector)(self._faults.program)
-        tiles = -(-count // pure.tile)
-        self._tiles = max(1, min(tiles, CHUNK_CYCLES // pure.cost))
+        self._unit, weight = _unit_of_draws(self._faults.program, damped=damped)
+        units = -(-count // self._unit)
+        self._width = self._unit * max(1, min(units, _GROUP // weight))
+        self._samples = max(1, _GROUP // (units * weight))
+        self._tiles = -(-self._width // pure.tile)
         self.scratch = self._tiles * pure.saved + pure.scratch
-        self.cost = tiles * pure.cost
+        self.cost = -(-count // pure.tile) * pure.cost
         # Each trajectory's value lies in [-1, 1], so its variance is at most 1.
         self.description = (
             f"{count:,} noise trajectories a sample, standard error at most {count**-0.5:.2g}"
         )
+
+    @property
+    def chunk_tiles(self) -> int:
+        return self._samples
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         totals = np.zeros((len(self._faults.program.terms), angles.shape[1]))
@@ -59,24 +67,37 @@ class Trajectories(Method):
         self, angles: Floats, space: Workspace, seed: tuple[int, ...]
     ) -> Iterator[tuple[int, tuple[Floats, Workspace, tuple[int, ...]], Floats, Floats]]:
         """Run groups of trajectories: their sample, the call, the terms' weights and values."""
-        pure, width = self._pure, self._tiles * self._pure.tile
+        pure, width, unit = self._pure, self._width, self._unit
         saved, scratch = np.split(space.scratch, [self._tiles * pure.saved])
         inner = Workspace(saved.reshape(self._tiles, pure.saved), scratch)
         rng = np.random.default_rng(seed)
         for sample in range(angles.shape[1]):
             for done in range(0, self._count, width):
-                columns = min(width, -(-(self._count - done) // pure.tile) * pure.tile)
+                columns = min(width, -(-(self._count - done) // unit) * unit)
                 turns, negations = self._faults.draw(rng, columns)
                 drawn = (np.pi * turns).astype(angles.dtype)
                 drawn[self._faults.own_rows] = angles[:, sample, None]
                 weights = (1 - 2 * negations) * (done + np.arange(columns) < self._count)
-                call = drawn, inner, (int(rng.integers(2**63)),)
-                yield (
-                    sample,
-                    call,
-                    (weights / self._count).astype(angles.dtype),
-                    pure.forward(*call),
-                )
+                weights = (weights / self._count).astype(angles.dtype)
+                if spare := -columns % pure.tile:
+                    drawn, weights = (np.pad(a, ((0, 0), (0, spare))) for a in (drawn, weights))
+                call = drawn, inner, (int(rng.integers(2**63)), columns)
+                yield sample, call, weights, pure.forward(*call)
+
+
+def _unit_of_draws(program: Program, *, damped: bool) -> tuple[int, int]:
+    """How many trajectories are drawn as one unit, and its weight in a group of `_GROUP`.
+
+    The grouping decides what a seed gives. So it follows a fixed estimate of the work, and neither
+    the processor's lanes nor the kernels' present costs.
+    """
+    qubits, rotations = len(program.qubits), len(program.rotations)
+    gates = sum(isinstance(step, Run) or step.name == "CZ" for step in program.steps)
+    if damped:
+        return 8, (50 * (gates + 1) << qubits) + 1000 * rotations
+    unit, bits = (8, qubits) if qubits <= 12 else (1, qubits - 3)
+    later = gates - min(len(opening_first(program)[0]), bits)
+    return unit, (18 * (later + 2) + 5 * len(program.terms) << bits) + 100 * rotations
 
 
 class _Faults:
