@@ -38,6 +38,7 @@ class Rotation(NamedTuple):
     axis: int
     angle: Slot | float
     noisy: bool  # whether the one-qubit channels follow it
+    channel: tuple[float, ...] = ()  # or else this one, as its 4×4 matrix in the Pauli basis
 
 
 class Run(NamedTuple):

@@ -13,6 +13,7 @@ some place has its sum or cotangent `mirror` vectors further on.
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.matrices import MATRIX_COTANGENT, build_matrix, unbuild_matrix
 from qlego_core.simulator.kernels.simd import (
     LANES,
     Record,
@@ -23,7 +24,6 @@ from qlego_core.simulator.kernels.simd import (
     reals,
     zero,
 )
-from qlego_core.simulator.kernels.window import MATRIX_COTANGENT, _build_matrix, _unbuild_matrix
 
 RUN = np.dtype([("start", "i8"), ("stop", "i8"), ("enters", "i8")])
 BLOCK = np.dtype(
@@ -160,7 +160,7 @@ def contract(
     for tile in range(tiles):
         cos, sin, columns = reals(cosines) + tile, reals(sines) + tile, reals(terms) + tile
         for node in range(len(runs)):
-            _build_matrix(runs[node], rotations, cos, sin, tiles, work)
+            build_matrix(runs[node], rotations, cos, sin, tiles, work)
             for entry in range(MATRIX):
                 memory[MATRIX * node + entry] = work[entry]
         for term in range(len(terms)):
@@ -176,7 +176,7 @@ def contract(
                 columns[term * tiles] = memory[mirror + first_term + term]
             continue
         for node in range(len(runs)):
-            _build_matrix(runs[node], rotations, cos, sin, tiles, work)
+            build_matrix(runs[node], rotations, cos, sin, tiles, work)
             for entry in range(MATRIX):
                 work[MATRIX_COTANGENT + entry] = memory[mirror + MATRIX * node + entry]
-            _unbuild_matrix(runs[node], rotations, cos, sin, tiles, work, reals(d_angles) + tile)
+            unbuild_matrix(runs[node], rotations, cos, sin, tiles, work, reals(d_angles) + tile)

@@ -184,7 +184,7 @@ def backward(
     adjoints: Floats,
     d_angles: Floats,
 ) -> None:
-    """Fill `d_angles`. If `adjoints` has rows, each is added to a tile's last λ, and gets its first."""
+    """Fill `d_angles`. A row of `adjoints`, if any, adds to a tile's last λ and gets its first."""
     shape, signs = shapes[0], reals(memory)
     work, apart = signs + HEAD, shape.block + STAGGER
     block = complexes(signs + WORK)

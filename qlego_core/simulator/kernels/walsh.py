@@ -53,7 +53,10 @@ def _transform(work: Row, count: int) -> None:
             at = ((at | hole) + 1) & ~hole
         stride *= 4
     for low in range(count - stride):
-        work[low], work[low + stride] = work[low] + work[low + stride], work[low] - work[low + stride]
+        work[low], work[low + stride] = (
+            work[low] + work[low + stride],
+            work[low] - work[low + stride],
+        )
 
 
 @helper

@@ -2,20 +2,32 @@
 
 A state is a row of real vectors. Each live qubit is one base-4 digit of the index (I, X, Y, Z), and
 the entry is the expectation of that Pauli string. A run of rotations and channels is a 4×4 matrix
-whose first row is (1, 0, 0, 0). A step maps one state to the next, out of place, in strands:
+(matrices.py), at the start of scratch. A step maps one state to the next, out of place, in strands:
 
 - Mixing: a strand reads the four letters of one qubit, multiplies by the matrix, and writes each
   result, weighted, to where a two-qubit gate sends it. A new qubit is read with stride 0, and its
   matrix starts as a reset to |0⟩.
 - Leaving: a strand contracts the qubit with one row of the matrix.
 
-Noise can't be undone, so the reverse pass recomputes each segment's states from a checkpoint.
+Noise can't be undone, so the reverse pass recomputes each segment's states from a checkpoint. A
+tile's checkpoints follow the cosine and sine of each of its angles.
 """
 
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core.simulator.kernels.simd import LANES, Record, Row, helper, kernel, reals, zero
+from qlego_core.simulator.kernels.matrices import MATRIX_COTANGENT, build_matrix, unbuild_matrix
+from qlego_core.simulator.kernels.simd import (
+    LANES,
+    Record,
+    Row,
+    complexes,
+    cos_sin,
+    helper,
+    kernel,
+    reals,
+    zero,
+)
 
 STEP = np.dtype(
     [
@@ -43,50 +55,6 @@ STRAND = np.dtype(
         ("term", "i8"),  # the term that this strand completes, or -1
     ]
 )
-ROTATION = np.dtype([("axis", "i8"), ("planar", "f8"), ("polar", "f8"), ("lift", "f8")])
-
-# Scratch starts with the matrix, its cotangent, and the two rows that each rotation leaves.
-MATRIX_COTANGENT, TRAIL, TRAIL_STEP = 16, 32, 8
-
-
-@helper
-def _build_matrix(step: Record, rotations: Array, cos: Row, sin: Row, tiles: int, m: Row) -> None:
-    for entry in range(16):
-        m[entry] = 1.0 if entry == 0 or (entry == 12 if step.enters else entry % 5 == 0) else 0.0
-    for index in range(step.start, step.stop):
-        rotation, trail = rotations[index], m + TRAIL + TRAIL_STEP * (index - step.start)
-        c, s = cos[index * tiles], sin[index * tiles]
-        u, v = m + 4 * (rotation.axis % 3 + 1), m + 4 * ((rotation.axis + 1) % 3 + 1)
-        for i in range(4):
-            a, b = c * u[i] - s * v[i], s * u[i] + c * v[i]
-            u[i], v[i], trail[i], trail[4 + i] = a, b, a, b
-        _shrink(rotation, m)
-        m[12] += rotation.lift
-
-
-@helper
-def _shrink(rotation: Record, m: Row) -> None:
-    for entry in range(4, 12):
-        m[entry] *= rotation.planar
-    for entry in range(12, 16):
-        m[entry] *= rotation.polar
-
-
-@helper
-def _unbuild_matrix(
-    step: Record, rotations: Array, cos: Row, sin: Row, tiles: int, m: Row, d_angles: Row
-) -> None:
-    dm = m + MATRIX_COTANGENT
-    for index in range(step.stop - 1, step.start - 1, -1):
-        rotation, trail = rotations[index], m + TRAIL + TRAIL_STEP * (index - step.start)
-        c, s = cos[index * tiles], sin[index * tiles]
-        u, v = dm + 4 * (rotation.axis % 3 + 1), dm + 4 * ((rotation.axis + 1) % 3 + 1)
-        _shrink(rotation, dm)
-        total = zero(m)
-        for i in range(4):
-            total += v[i] * trail[i] - u[i] * trail[4 + i]
-            u[i], v[i] = c * u[i] + s * v[i], c * v[i] - s * u[i]
-        d_angles[index * tiles] = total
 
 
 @helper
@@ -206,22 +174,24 @@ def forward(
     steps: Array,
     strands: Array,
     rotations: Array,
-    cosines: Floats,
-    sines: Floats,
+    angles: Floats,
     checkpoints: Floats,
     memory: Floats,
     values: Floats,
 ) -> None:
     """Fill `values` and `checkpoints`. The last of `steps` only places the final state."""
-    tiles, scratch = values.shape[1] // LANES, reals(memory)
+    tiles, scratch, two = values.shape[1] // LANES, reals(memory), np.int64(2)
     for tile in range(tiles):
-        cos, sin, saved = reals(cosines) + tile, reals(sines) + tile, reals(checkpoints[tile])
+        cos = reals(checkpoints[tile])
+        saved = cos + 2 * len(rotations)
+        for index in range(len(rotations)):
+            complexes(cos)[index] = cos_sin(reals(angles[index])[tile])
         saved[0] = 1.0
         for index in range(len(steps) - 1):
             step, following = steps[index], steps[index + 1]
             before = _state(step, saved, scratch, step.rolling)
             after = _state(following, saved, scratch, following.rolling)
-            _build_matrix(step, rotations, cos, sin, tiles, scratch)
+            build_matrix(step, rotations, cos, cos + 1, two, scratch)
             _advance(step, strands, scratch, before, after)
             for position in range(step.first, step.last):
                 strand = strands[position]
@@ -234,17 +204,17 @@ def backward(
     steps: Array,
     strands: Array,
     rotations: Array,
-    cosines: Floats,
-    sines: Floats,
     checkpoints: Floats,
     memory: Floats,
     d_values: Floats,
     d_angles: Floats,
 ) -> None:
     """Fill `d_angles`. The states' cotangents take the places that the forward pass rolled over."""
-    tiles, scratch = d_values.shape[1] // LANES, reals(memory)
+    tiles, scratch, two = d_values.shape[1] // LANES, reals(memory), np.int64(2)
+    slopes = scratch + len(memory) // LANES + -2 * len(rotations)
     for tile in range(tiles):
-        cos, sin, saved = reals(cosines) + tile, reals(sines) + tile, reals(checkpoints[tile])
+        cos = reals(checkpoints[tile])
+        saved = cos + 2 * len(rotations)
         for index in range(len(steps) - 2, -1, -1):
             if steps[index + 1].checkpoint >= 0:
                 opening = index
@@ -252,14 +222,14 @@ def backward(
                     opening -= 1
                 for again in range(opening, index):
                     step, after = steps[again], scratch + steps[again + 1].taped
-                    _build_matrix(step, rotations, cos, sin, tiles, scratch)
+                    build_matrix(step, rotations, cos, cos + 1, two, scratch)
                     _advance(
                         step, strands, scratch, _state(step, saved, scratch, step.taped), after
                     )
             step = steps[index]
             before = _state(step, saved, scratch, step.taped)
             d_before, d_after = scratch + step.rolling, scratch + steps[index + 1].rolling
-            _build_matrix(step, rotations, cos, sin, tiles, scratch)
+            build_matrix(step, rotations, cos, cos + 1, two, scratch)
             for entry in range(16):
                 scratch[MATRIX_COTANGENT + entry] = 0.0
             for entry in range(step.size if step.leaves else 0):
@@ -273,4 +243,6 @@ def backward(
                 if strand.term >= 0:
                     d_out = reals(d_values[strand.term]) + tile
                 _unleave(step, strand, scratch, before, d_before, d_out)
-            _unbuild_matrix(step, rotations, cos, sin, tiles, scratch, reals(d_angles) + tile)
+            unbuild_matrix(step, rotations, cos, cos + 1, two, scratch, slopes)
+        for index in range(len(rotations)):
+            reals(d_angles[index])[tile] = slopes[2 * index]

@@ -7,12 +7,12 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels import contraction as kernels
+from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
 from qlego_core.simulator.kernels.simd import LANES
-from qlego_core.simulator.kernels.window import TRAIL, TRAIL_STEP
 from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
+from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.contraction_passes import Places, Tables, tables
 from qlego_core.simulator.methods.contraction_plan import Order, Sweeps
-from qlego_core.simulator.methods.window import _channels
 from qlego_core.simulator.program import Program
 
 _PASSES = 5  # over each branch: for the values, then again, onto the tape, for its sums, and back
@@ -37,7 +37,7 @@ class Contraction(Method):
     def _tables(self) -> tuple[Tables, Array, Array]:
         runs = [(node.run.start, node.run.stop, node.enters) for node in self._order.nodes]
         passes = tables(self._order, self._sweeps, self._places)
-        return passes, np.array(runs, kernels.RUN), _channels(self._program)
+        return passes, np.array(runs, kernels.RUN), rotation_table(self._program)
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         values = np.zeros((len(self._program.terms), angles.shape[1]), angles.dtype)

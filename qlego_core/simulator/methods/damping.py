@@ -54,7 +54,9 @@ class DampedStateVector(Method):
         """`seed` ends with the number of columns that are not padding."""
         entropy, columns = seed
         draws = np.ones_like(angles)
-        draws[:, :columns] = np.random.default_rng(entropy).random((len(angles), columns), angles.dtype)
+        draws[:, :columns] = np.random.default_rng(entropy).random(
+            (len(angles), columns), angles.dtype
+        )
         values = np.empty((len(self._program.terms), angles.shape[1]), angles.dtype)
         kernels.forward(
             *self._tables, np.cos(angles / 2), np.sin(angles / 2), draws, *space, values

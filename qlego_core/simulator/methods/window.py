@@ -12,8 +12,10 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels import window as kernels
+from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
 from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.methods.base import Method, Workspace
+from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.window_order import Leave, moves
 from qlego_core.simulator.program import Link, Program, Run
 
@@ -27,7 +29,10 @@ class Window(Method):
         self._layout = layout = _Layout(program)
         sizes = [step["size"] for step in layout.steps]
         self.cost = _CYCLES_PER_ENTRY * sum(sizes) + _CYCLES_PER_ROTATION * len(program.rotations)
-        self.saved, self.scratch = (LANES * vectors for vectors in _place_states(layout.steps))
+        self.saved, self.scratch = (
+            LANES * (vectors + 2 * len(program.rotations))
+            for vectors in _place_states(layout.steps)
+        )
         self.description = f"exact, sliding window of {layout.widest} qubit" + "s" * (
             layout.widest > 1
         )
@@ -37,18 +42,18 @@ class Window(Method):
     @cached_property
     def _tables(self) -> tuple[Array, Array, Array]:
         steps = _table(self._layout.steps, kernels.STEP)
-        return steps, _table(self._layout.strands, kernels.STRAND), _channels(self._program)
+        return steps, _table(self._layout.strands, kernels.STRAND), rotation_table(self._program)
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         values = np.empty((len(self._program.terms), angles.shape[1]), angles.dtype)
-        kernels.forward(*self._tables, np.cos(angles), np.sin(angles), *space, values)
+        kernels.forward(*self._tables, angles, *space, values)
         return values
 
     def backward(
         self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
     ) -> Floats:
         result = np.empty_like(angles)
-        kernels.backward(*self._tables, np.cos(angles), np.sin(angles), *space, cotangents, result)
+        kernels.backward(*self._tables, *space, cotangents, result)
         return result
 
 
@@ -147,7 +152,7 @@ def _place_states(steps: list[dict[str, int]]) -> tuple[int, int]:
     """
     sizes = [step["size"] for step in steps]
     longest_run = max(step["stop"] - step["start"] for step in steps[:-1])
-    start = kernels.TRAIL + kernels.TRAIL_STEP * longest_run
+    start = TRAIL + TRAIL_STEP * longest_run
     room = max(sizes) + _STAGGER
     longest_tape = math.isqrt(sum(sizes) * max(sizes))
     saved = tape = most_tape = 0
@@ -165,17 +170,3 @@ def _place_states(steps: list[dict[str, int]]) -> tuple[int, int]:
 
 def _table(rows: list[dict[str, Any]], dtype: np.dtype[Any]) -> Array:
     return np.array([tuple(row.get(name, 0) for name in dtype.names or ()) for row in rows], dtype)
-
-
-def _channels(program: Program) -> Array:
-    """After each rotation, x and y shrink by `planar`, and z becomes `polar` z + `lift`."""
-    table = np.array([(turn.axis, 1, 1, 0) for turn in program.rotations], kernels.ROTATION)
-    for run in program.steps:
-        if isinstance(run, Run):
-            noise = program.noise.on_qubit(run.qubit)
-            kept, undamped = 1 - 4 / 3 * noise.depolarizing, 1 - noise.damping
-            planar = kept * (1 - 2 * noise.dephasing) * math.sqrt(undamped)
-            for index in range(run.start, run.stop):
-                if (rotation := program.rotations[index]).noisy:
-                    table[index] = rotation.axis, planar, kept * undamped, noise.damping
-    return table
