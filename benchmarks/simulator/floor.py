@@ -15,7 +15,8 @@ from contenders import NOISE, Case
 from qlego_core import Circuit, Gate, Noise, Slot, entangling_layer
 from qlego_core._util.arrays import Floats
 from qlego_core.simulator import planner, resources
-from qlego_core.simulator.kernels.simd import LANES, kernel, reals
+from qlego_core.simulator.kernels.compiling import kernel
+from qlego_core.simulator.kernels.simd import LANES, reals
 from qlego_core.simulator.methods.statevector import StateVector
 from qlego_core.simulator.methods.window import Window
 from qlego_core.simulator.record import DEFAULT_MEMORY_GB

@@ -1,13 +1,19 @@
 """The `sim` backend."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
+from qlego_core.circuit import Circuit
+from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
 from qlego_core.simulator.execution import Compiled, Execution
-from qlego_core.simulator.planner import Settings, compile_circuit
+from qlego_core.simulator.planner import Settings, compile_circuit, taken_whole
 from qlego_core.simulator.record import DEFAULT_MEMORY_GB
+
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
 class Simulator(Backend):
@@ -26,12 +32,17 @@ class Simulator(Backend):
     ) -> None:
         self._settings = Settings(method, memory_gb, trajectories)
 
+    def runs_natively(self, circuit: Circuit, noise: Noise) -> Collection[str]:
+        return taken_whole(circuit, noise, self._settings)
+
     def plan(self, request: Request) -> Plan:
         compiled = self._compile(request)
         sampling = f"; values drawn from {request.shots:,} shots" if request.shots else ""
+        schedule = compiled.schedule(len(request.per_sample))
         return Plan(
             executed_on=f"simulation on sim ({compiled.method.description}{sampling})",
-            memory_bytes=compiled.schedule(len(request.per_sample)).memory_bytes,
+            memory_bytes=schedule.memory_bytes,
+            seconds=schedule.seconds,
         )
 
     def run(self, request: Request) -> Floats:
@@ -44,21 +55,16 @@ class Simulator(Backend):
         return _measured(execution.values(), request), execution.pullback
 
     def _compile(self, request: Request) -> Compiled:
-        circuit, per_sample, shared = request.circuit, request.per_sample, request.shared
-        shapes = per_sample.shape[1:], shared.shape
-        if shapes != ((circuit.sample_slots,), (circuit.shared_slots,)):
-            raise QlegoError(
-                f"The circuit takes arrays of shape (batch, {circuit.sample_slots}) and "
-                f"({circuit.shared_slots},), not {per_sample.shape} and {shared.shape}."
-            )
-        dtype = np.dtype(np.float32 if per_sample.dtype == np.float32 else np.float64)
-        return compile_circuit(circuit, request.noise, dtype, self._settings)
+        dtype = _SINGLE if request.per_sample.dtype == _SINGLE else _DOUBLE
+        return compile_circuit(request.circuit, request.noise, dtype, self._settings)
 
 
 def _measured(values: Floats, request: Request) -> Floats:
     """Each observable's mean over its own shots: the right variance, and no correlations."""
     if request.shots is None:
         return values
+    if values.shape[1] != len(request.circuit.observables):
+        raise QlegoError("sim gives exact probabilities. A CircuitLayer draws shots from them.")
     chances = np.clip((1 + np.nan_to_num(values).astype(np.float64)) / 2, 0, 1)
     ups = np.random.default_rng(request.seed).binomial(request.shots, chances)
     return np.where(np.isnan(values), values, 2 * ups / request.shots - 1).astype(values.dtype)

@@ -5,6 +5,7 @@ no result depends on the number of threads. A small circuit's kernels take micro
 is done for every call is counted here.
 """
 
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -33,23 +34,27 @@ class Compiled:
     ) -> None:
         self.method, self.dtype, self.budget = method, dtype, budget
         self.observables, self.terms = program.readout.shape
-        angles = [rotation.angle for rotation in program.rotations]
-        self.angles = len(angles)
+        angles, own = [rotation.angle for rotation in program.rotations], circuit.sample_slots
+        firsts = [each.first.index + each.first.shared * own for each in program.preparations]
+        lengths = [each.reads for each in program.preparations]
+        *rows, self.angles = accumulate(lengths, initial=len(angles))
         entries = (
-            (row, slot.index + slot.shared * circuit.sample_slots, slot.scale)
+            (row, slot.index + slot.shared * own, slot.scale)
             for row, slot in enumerate(angles)
             if isinstance(slot, Slot)
         )
-        shape = self.angles, circuit.sample_slots + circuit.shared_slots
-        offsets = [angle.offset if isinstance(angle, Slot) else angle for angle in angles]
-        self.inputs, self.offsets = Sparse(shape, entries).entries, np.array(offsets, float)
+        shape = self.angles, own + circuit.shared_slots
+        self.inputs = Sparse(shape, entries, zip(rows, firsts, lengths, strict=True)).entries
+        self.offsets = np.zeros(self.angles)
+        self.offsets[: len(angles)] = [a.offset if isinstance(a, Slot) else a for a in angles]
         self.outputs, self.baseline = program.readout.entries, np.array(program.baseline, float)
         self._schedules: dict[tuple[int, int], Schedule] = {}
 
     def thread_bytes(self, tiles: int = 1) -> int:
         """The memory of one thread that works on `tiles` tiles at a time."""
-        columns = _ARRAYS_PER_CHUNK * (self.angles + self.terms) * self.method.tile
-        return (self.method.scratch + tiles * (self.method.saved + columns)) * self.dtype.itemsize
+        method = self.method
+        columns = _ARRAYS_PER_CHUNK * (self.angles + self.terms) * method.tile + method.temporaries
+        return (method.scratch + tiles * (method.saved + columns)) * self.dtype.itemsize
 
     def schedule(self, batch: int) -> "Schedule":
         key = batch, resources.thread_count()

@@ -1,7 +1,7 @@
 """Choosing a method from the circuit alone, and remembering the choice."""
 
 import math
-from collections.abc import Iterator
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -11,6 +11,8 @@ import numpy as np
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.outputs import Joint
+from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.simulator.execution import Compiled
 from qlego_core.simulator.methods.base import Method
 from qlego_core.simulator.methods.contraction import Contraction
@@ -24,6 +26,11 @@ from qlego_core.simulator.record import DEFAULT_TRAJECTORIES, METHODS
 CACHED_CIRCUITS = 16
 _GB = 10**9
 _WORTH_OF_EXACTNESS = 10  # times the cost of sampling
+_FEW_QUBITS = 8
+_BYTES_PER_AMPLITUDE = 160  # in float64, of a state vector's copies and of what is read from it
+_MOST_DILATED = 12  # channels, each of which takes a state vector one or two spare qubits
+
+_Candidate = tuple[Program, Method]
 
 
 @dataclass(frozen=True)
@@ -59,11 +66,36 @@ def compile_circuit(
     return _compile(_ByDigest(circuit.digest, circuit), noise, dtype, settings)
 
 
+def taken_whole(circuit: Circuit, noise: Noise, settings: Settings) -> set[str]:
+    """What the core should not lower.
+
+    Matrices and channels are priced both ways here. Amplitudes and probabilities commit to a state
+    vector, which wins unless they span few of a wide circuit's qubits: lowered, k prepared qubits
+    cost 2^k gates on a window of 4^k numbers, and k measured ones cost 2^k strings.
+    """
+    names, gates = {"UNITARY", "KRAUS"}, circuit.gates
+    prepared = max((len(g.qubits) for g in gates if g.name in PREPARATIONS), default=0)
+    joined = max(
+        (len(each.qubits) for each in circuit.observables if isinstance(each, Joint)), default=0
+    )
+    if not (prepared or joined) or noise.on_gates or any(gate.name == "KRAUS" for gate in gates):
+        return names
+    qubits = circuit.qubits + sum(gate.name in ("MEASURE", "RESET") for gate in gates)
+    wins = qubits <= max(_FEW_QUBITS, 3 * prepared, joined + 6) or settings.method == "statevector"
+    fits = _BYTES_PER_AMPLITUDE << qubits <= settings.memory_gb * _GB
+    if (
+        wins
+        and settings.method not in ("window", "contraction")
+        and (fits or joined + prepared > 12)
+    ):
+        names |= {*PREPARATIONS, "Probabilities"}
+    return names
+
+
 @lru_cache(maxsize=CACHED_CIRCUITS)
 def _compile(key: _ByDigest, noise: Noise, dtype: np.dtype[Any], settings: Settings) -> Compiled:
-    program, budget = lower(key.circuit, noise), int(settings.memory_gb * _GB)
-    too_large = []
-    for method in _candidates(program, settings):
+    too_large, budget = [], int(settings.memory_gb * _GB)
+    for program, method in _candidates(key.circuit, noise, settings):
         compiled = Compiled(key.circuit, program, method, dtype, budget)
         if compiled.thread_bytes() <= budget:
             return compiled
@@ -71,36 +103,60 @@ def _compile(key: _ByDigest, noise: Noise, dtype: np.dtype[Any], settings: Setti
     raise _refusal(key.circuit, min(too_large, key=Compiled.thread_bytes), settings)
 
 
-def _candidates(program: Program, settings: Settings) -> Iterator[Method]:
+def _candidates(circuit: Circuit, noise: Noise, settings: Settings) -> list[_Candidate]:
     """The methods that the settings allow, best first."""
-    method, mixed = settings.method, program.noise.on_gates
+    method, mixed = settings.method, noise.on_gates
     if method == "statevector" and mixed:
         raise QlegoError(
             "backend.method=statevector can't apply noise to gates, only to the readout. "
             "Drop backend.method, or set it to window, contraction or trajectories."
         )
-    exact: list[Method] = []
-    if method in ("auto", "window"):
-        exact.append(Window(program))
-    if method in ("auto", "contraction") and (order := best_order(program)):
-        exact.append(Contraction(program, order))
+    in_paulis, pure = _programs(circuit, noise, method)
+    exact: list[_Candidate] = []
+    if in_paulis and method != "contraction":
+        exact.append((in_paulis, Window(in_paulis)))
+    if in_paulis and method != "window" and (order := best_order(in_paulis)):
+        exact.append((in_paulis, Contraction(in_paulis, order)))
     elif method == "contraction":
         raise QlegoError(
             "backend.method=contraction needs few gates across each cut between the qubits, as in "
             "a ring of up to 7 layers. Use fewer layers, or drop backend.method."
         )
-    others = method not in ("window", "contraction")
-    if others and not mixed:  # without noise, every trajectory is the state vector
-        exact.append(StateVector(program))
-    exact.sort(key=_cost_of_a_sample)
-    if others and mixed:
-        sampled = Trajectories(program, settings.trajectories or DEFAULT_TRAJECTORIES)
-        # A narrow, deep ring always fits as a contraction, which can take a hundred times as long.
-        dearest = _WORTH_OF_EXACTNESS * _cost_of_a_sample(sampled)
-        late = [m for m in exact if isinstance(m, Contraction) and _cost_of_a_sample(m) > dearest]
-        yield from (*(m for m in exact if m not in late), sampled, *late)
-    else:
-        yield from exact
+    if pure and not mixed:  # without noise, every trajectory is the state vector
+        exact.append((pure, StateVector(pure)))
+    exact.sort(key=lambda each: _cost_of_a_sample(each[1]))
+    if not (pure and mixed):
+        return exact
+    sampled = Trajectories(pure, settings.trajectories or DEFAULT_TRAJECTORIES)
+    # A narrow, deep ring always fits as a contraction, which can take a hundred times as long.
+    dearest = _WORTH_OF_EXACTNESS * _cost_of_a_sample(sampled)
+    early = [(p, m) for p, m in exact if isinstance(m, Window) or _cost_of_a_sample(m) <= dearest]
+    return [*early, (pure, sampled), *(each for each in exact if each not in early)]
+
+
+def _programs(circuit: Circuit, noise: Noise, method: str) -> tuple[Program | None, Program | None]:
+    """The circuit for the Pauli basis and for a state vector, each only if it is worth pricing."""
+    names = Counter(gate.name for gate in circuit.gates)
+    in_paulis = method in ("auto", "window", "contraction")
+    pure = method not in ("window", "contraction")
+    if names.keys() & PREPARATIONS.keys() or any(isinstance(o, Joint) for o in circuit.observables):
+        if noise.on_gates or not pure:
+            raise QlegoError(
+                "With noise on gates, or this backend.method, sim takes amplitudes and "
+                "probabilities only once lowered. Use a CircuitLayer."
+            )
+        in_paulis = False
+    elif method == "auto":
+        widest = max((len(g.qubits) for g in circuit.gates if g.name == "UNITARY"), default=0)
+        pure = names["KRAUS"] <= _MOST_DILATED
+        # Lowering a wide matrix takes far longer than a state vector around it ever will.
+        in_paulis = circuit.qubits > 3 * widest or noise.on_gates or "KRAUS" in names
+    if in_paulis and pure and not (names["UNITARY"] or names["KRAUS"]):
+        return (program := lower(circuit, noise)), program
+    return (
+        lower(circuit, noise) if in_paulis else None,
+        lower(circuit, noise, pure=True) if pure else None,
+    )
 
 
 def _cost_of_a_sample(method: Method) -> int:

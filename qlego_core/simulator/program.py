@@ -5,40 +5,27 @@ two-qubit gates at the end move into the observables, with their noise and the r
 left to simulate is a list of Pauli strings (terms), of which the observables are an affine map.
 """
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
-from dataclasses import dataclass, fields
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from itertools import product
-from typing import Any, NamedTuple
-
-import numpy as np
+from itertools import accumulate, product
+from typing import NamedTuple
 
 from qlego_core._util.errors import QlegoError
-from qlego_core.circuit import Circuit, Gate, Pauli, Slot
+from qlego_core._util.limits import MAX_QUBITS
+from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.outputs import Probabilities, columns_of
+from qlego_core.simulator.operations import Link as Link
+from qlego_core.simulator.operations import Operation, Preparation, Rotation, Turn, operations
 from qlego_core.simulator.sparse import Sparse
 
-# A Pauli letter is its index in IXYZ, which also numbers a rotation's axis.
-X, Y, Z = 1, 2, 3
-_AS_ROTATIONS = {
-    "X": ((X, math.pi),),
-    "S": ((Z, math.pi / 2),),
-    "H": ((Z, math.pi), (Y, math.pi / 2)),
-}
 _MAX_BIASED_LETTERS = 10
 
 Term = tuple[tuple[int, int], ...]
 """A Pauli string as (qubit, letter) pairs, in order of qubit and without identities."""
-
-
-class Rotation(NamedTuple):
-    axis: int
-    angle: Slot | float
-    noisy: bool  # whether the one-qubit channels follow it
-    channel: tuple[float, ...] = ()  # or else this one, as its 4×4 matrix in the Pauli basis
 
 
 class Run(NamedTuple):
@@ -49,41 +36,13 @@ class Run(NamedTuple):
     stop: int
 
 
-class Link(NamedTuple):
-    """A CNOT or CZ, and the probability of a Pauli error after it."""
-
-    name: str
-    qubits: tuple[int, ...]
-    error: float
-
-    def conjugate(self, first: int, second: int) -> tuple[int, int, float]:
-        """The two letters that these become, and the factor from their sign and the noise.
-
-        The gate is its own inverse, so the same map serves states and observables.
-        """
-        *letters, sign = _CONJUGATES[self.name][first, second]
-        return letters[0], letters[1], sign * (1 - 16 / 15 * self.error if first or second else 1)
-
-
-def _conjugates(gate: Any) -> dict[tuple[int, int], tuple[int, int, int]]:
-    paulis = np.array([[[1, 0], [0, 1]], [[0, 1], [1, 0]], [[0, -1j], [1j, 0]], [[1, 0], [0, -1]]])
-    strings = np.array([np.kron(first, second) for first in paulis for second in paulis])
-    overlaps = np.einsum("aij,bji->ab", gate @ strings @ gate, strings).real / 4
-    return {
-        divmod(int(before), 4): (*divmod(int(after), 4), round(overlaps[before, after]))
-        for before, after in np.argwhere(overlaps)
-    }
-
-
-_CONJUGATES = {
-    "CNOT": _conjugates(np.eye(4)[[0, 1, 3, 2]]),
-    "CZ": _conjugates(np.diag([1, 1, 1, -1])),
-}
-
-
 @dataclass(frozen=True)
 class Program:
-    """`steps` in order, then `terms`. The observables are `readout @ terms + baseline`."""
+    """`steps` in order, then `terms`. The observables are `readout @ terms + baseline`.
+
+    Only a state vector takes `preparations`, whose slots follow the rotations' angles, and
+    `joints`, the qubits whose probabilities follow the terms.
+    """
 
     noise: Noise
     rotations: list[Rotation]
@@ -91,11 +50,14 @@ class Program:
     terms: list[Term]
     readout: Sparse
     baseline: list[float]
+    preparations: list[Preparation]
+    joints: list[tuple[int, ...]]
 
     @cached_property
     def qubits(self) -> list[int]:
         """The qubits that matter to the result."""
         touched = {qubit for step in self.steps for qubit in qubits_of(step)}
+        touched.update(*self.joints, *(each.qubits for each in self.preparations))
         return sorted(touched | {qubit for term in self.terms for qubit, _ in term})
 
 
@@ -113,24 +75,41 @@ def opening_first(program: Program) -> list[list[Run | Link]]:
     return parts
 
 
-def lower(circuit: Circuit, noise: Noise) -> Program:
-    _check_noise_covers(circuit, noise)
-    expansions = [_with_readout_errors(observable, noise) for observable in circuit.observables]
-    terms = list(dict.fromkeys(term for terms in expansions for term in terms if term))
-    gates, folded, factors = _fold_tail(circuit.gates, terms, noise)
+def lower(circuit: Circuit, noise: Noise, *, pure: bool = False) -> Program:
+    """A `pure` program is for a state vector, and any other for the Pauli basis."""
+    noise, outputs = _covering(circuit, noise), circuit.observables
+    rows = dict(zip(accumulate(map(columns_of, outputs), initial=0), outputs, strict=False))
+    joints = {row: each.qubits for row, each in rows.items() if isinstance(each, Probabilities)}
+    expansions = {
+        row: _with_readout_errors(each, noise)
+        for row, each in rows.items()
+        if isinstance(each, Pauli)
+    }
+    if len(joints) + len(expansions) < len(rows):
+        raise QlegoError("sim measures only Pauli strings and Probabilities. Use a CircuitLayer.")
+    terms = list(dict.fromkeys(term for terms in expansions.values() for term in terms if term))
+    joined = (qubit for qubits in joints.values() for qubit in qubits)
+    kept, folded, factors = _fold_tail([*operations(circuit, noise, pure=pure)], terms, joined)
     columns = {term: column for column, term in enumerate(terms)}
     entries = (
         (row, columns[term], weight * factors[columns[term]])
-        for row, expansion in enumerate(expansions)
+        for row, expansion in expansions.items()
         for term, weight in expansion.items()
         if term
     )
-    readout = Sparse((len(expansions), len(terms)), entries)
-    baseline = [expansion.get((), 0.0) for expansion in expansions]
-    return Program(noise, *_gather_runs(gates, noise), folded, readout, baseline)
+    lengths = [1 << len(qubits) for qubits in joints.values()]
+    *starts, end = accumulate(lengths, initial=len(terms))
+    readout = Sparse((circuit.columns, end), entries, zip(joints, starts, lengths, strict=True))
+    baseline = [0.0] * circuit.columns
+    for row, expansion in expansions.items():
+        baseline[row] = expansion.get((), 0.0)
+    preparations = [each for each in kept if isinstance(each, Preparation)]
+    runs = _gather_runs(kept)
+    return Program(noise, *runs, folded, readout, baseline, preparations, [*joints.values()])
 
 
-def _check_noise_covers(circuit: Circuit, noise: Noise) -> None:
+def _covering(circuit: Circuit, noise: Noise) -> Noise:
+    """Noise that is given qubit by qubit, with none on any spare qubits that channels may need."""
     for field in fields(noise):
         given = getattr(noise, field.name)
         if field.name != "two_qubit" and isinstance(given, tuple) and len(given) < circuit.qubits:
@@ -138,6 +117,11 @@ def _check_noise_covers(circuit: Circuit, noise: Noise) -> None:
                 f"Noise {field.name} lists {len(given)} qubits, but the circuit has "
                 f"{circuit.qubits}. Give one probability for each qubit, or one for all."
             )
+    if all(gate.name != "KRAUS" for gate in circuit.gates):
+        return noise
+    lists = {name: getattr(noise, name) for name in ("depolarizing", "dephasing", "damping")}
+    spare = (0.0,) * MAX_QUBITS
+    return replace(noise, **{name: v + spare for name, v in lists.items() if isinstance(v, tuple)})
 
 
 def _with_readout_errors(observable: Pauli, noise: Noise) -> dict[Term, float]:
@@ -159,26 +143,22 @@ def _with_readout_errors(observable: Pauli, noise: Noise) -> dict[Term, float]:
     }
 
 
-def _link(gate: Gate, noise: Noise) -> Link:
-    return Link(gate.name, gate.qubits, noise.on_pair(*gate.qubits))
-
-
 def _fold_tail(
-    gates: tuple[Gate, ...], terms: list[Term], noise: Noise
-) -> tuple[list[Gate], list[Term], list[float]]:
+    gates: list[Operation], terms: list[Term], joined: Iterable[int]
+) -> tuple[list[Operation], list[Term], list[float]]:
     """Walk back from the terms: the gates left to simulate, the new terms and their factors."""
     letters: dict[int, dict[int, int]] = defaultdict(dict)  # by qubit, then by term
     for index, term in enumerate(terms):
         for qubit, letter in term:
             letters[qubit][index] = letter
     factors = [1.0] * len(terms)
-    kept: list[Gate] = []
-    closed: set[int] = set()  # qubits with a later gate that is kept
+    kept: list[Operation] = []
+    closed = set(joined)  # and the qubits with a later gate that is kept
     for gate in reversed(gates):
-        if len(gate.qubits) == 2 and closed.isdisjoint(gate.qubits):
-            link, first, second = _link(gate, noise), *(letters[qubit] for qubit in gate.qubits)
+        if isinstance(gate, Link) and not gate.matrix and closed.isdisjoint(gate.qubits):
+            first, second = (letters[qubit] for qubit in gate.qubits)
             for index in first.keys() | second.keys():
-                a, b, factor = link.conjugate(first.pop(index, 0), second.pop(index, 0))
+                a, b, factor = gate.conjugate(first.pop(index, 0), second.pop(index, 0))
                 factors[index] *= factor
                 first.update({index: a} if a else {})
                 second.update({index: b} if b else {})
@@ -192,7 +172,7 @@ def _fold_tail(
     return kept[::-1], [tuple(term) for term in folded], factors
 
 
-def _gather_runs(gates: list[Gate], noise: Noise) -> tuple[list[Rotation], list[Run | Link]]:
+def _gather_runs(gates: list[Operation]) -> tuple[list[Rotation], list[Run | Link]]:
     rotations: list[Rotation] = []
     steps: list[Run | Link] = []
     waiting: dict[int, list[Rotation]] = defaultdict(list)
@@ -203,15 +183,12 @@ def _gather_runs(gates: list[Gate], noise: Noise) -> tuple[list[Rotation], list[
             rotations.extend(run)
 
     for gate in gates:
-        if len(gate.qubits) == 2:
+        if isinstance(gate, Link):
             for qubit in gate.qubits:
                 flush(qubit)
-            steps.append(_link(gate, noise))
-        elif gate.angle is not None:
-            waiting[gate.qubits[0]].append(Rotation("IXYZ".index(gate.name[1]), gate.angle, True))
-        else:
-            parts = _AS_ROTATIONS[gate.name]
-            waiting[gate.qubits[0]] += (Rotation(*part, part == parts[-1]) for part in parts)
+            steps.append(gate)
+        elif isinstance(gate, Turn):
+            waiting[gate.qubits[0]].append(gate.rotation)
     for qubit in sorted(waiting):
         flush(qubit)
     return rotations, steps

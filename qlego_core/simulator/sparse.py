@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core.simulator.kernels.simd import kernel
+from qlego_core.simulator.kernels.compiling import kernel
 
 _ENTRY = np.dtype([("row", "i8"), ("column", "i8"), ("value", "f8")])
 
@@ -20,11 +20,22 @@ def _add_product(entries: Array, matrix: Floats, result: Floats) -> None:
 
 
 class Sparse:
-    """`sparse @ matrix` has the dtype of `matrix`."""
+    """`sparse @ matrix` has the dtype of `matrix`.
 
-    def __init__(self, shape: tuple[int, int], entries: Iterable[tuple[int, int, float]]) -> None:
-        self.shape = shape
-        self.entries = np.array(list(entries), _ENTRY)
+    After `entries` come `diagonals`: stretches of ones, each as its row, column and length.
+    """
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        entries: Iterable[tuple[int, int, float]],
+        diagonals: Iterable[tuple[int, int, int]] = (),
+    ) -> None:
+        parts = [np.array(list(entries), _ENTRY)]
+        for row, column, length in diagonals:
+            parts.append(ones := np.ones(length, _ENTRY))
+            ones["row"], ones["column"] = row + np.arange(length), column + np.arange(length)
+        self.shape, self.entries = shape, np.concatenate(parts, dtype=_ENTRY)
 
     def __matmul__(self, matrix: Floats) -> Floats:
         result = np.zeros((self.shape[0], matrix.shape[1]), matrix.dtype)

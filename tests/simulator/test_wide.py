@@ -8,7 +8,7 @@ from hypothesis import given, settings
 
 from qlego_core import Circuit, Gate, Noise, Pauli, Slot
 from qlego_core.simulator.backend import Simulator
-from qlego_core.simulator.kernels import indexing
+from qlego_core.simulator.methods import statevector_indexing as indexing
 from tests.simulator.circuits import (
     EVERY_CHANNEL,
     assert_same,

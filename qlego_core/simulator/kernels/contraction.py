@@ -13,17 +13,9 @@ some place has its sum or cotangent `mirror` vectors further on.
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.matrices import MATRIX_COTANGENT, build_matrix, unbuild_matrix
-from qlego_core.simulator.kernels.simd import (
-    LANES,
-    Record,
-    Row,
-    Vector,
-    helper,
-    kernel,
-    reals,
-    zero,
-)
+from qlego_core.simulator.kernels.simd import LANES, Record, Row, Vector, reals, zero
 
 RUN = np.dtype([("start", "i8"), ("stop", "i8"), ("enters", "i8")])
 BLOCK = np.dtype(

@@ -14,6 +14,7 @@ import math
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.simd import (
     LANES,
     Record,
@@ -21,10 +22,8 @@ from qlego_core.simulator.kernels.simd import (
     Vector,
     complexes,
     conj,
-    helper,
     inverse_root,
     join,
-    kernel,
     less,
     real,
     reals,
@@ -32,7 +31,7 @@ from qlego_core.simulator.kernels.simd import (
 )
 from qlego_core.simulator.kernels.turns import controlled_z, pair, write_signs
 from qlego_core.simulator.kernels.walsh import HEAD, measure, unmeasure
-from qlego_core.simulator.program import X, Y, Z
+from qlego_core.simulator.operations import X, Y, Z
 
 ROTATION = np.dtype([("axis", "i8"), ("damping", "f8")])
 Matrix = tuple[Vector, Vector, Vector, Vector]
@@ -77,7 +76,7 @@ def _store(matrices: Row, index: int, m: Matrix) -> None:
 def _overlaps(gate: Record, kets: Row, bras: Row) -> Matrix:
     """|ket⟩⟨bra| with every other qubit traced out."""
     a = b = c = d = zero(kets)
-    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
+    at, flip, read, pivot = 0, gate.local_flip, gate.local_read, gate.pivot
     for _ in range(gate.size // 2):
         low, high = pair(at, flip, read)
         u, v = conj(bras[low]), conj(bras[high])
@@ -88,7 +87,7 @@ def _overlaps(gate: Record, kets: Row, bras: Row) -> Matrix:
 
 @helper
 def _apply(gate: Record, signs: Row, m: Matrix, state: Row) -> None:
-    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
+    at, flip, read, pivot = 0, gate.local_flip, gate.local_read, gate.pivot
     if not gate.local_flip:
         controlled_z(gate, signs, at, state)
         return
@@ -140,7 +139,7 @@ def forward(
 ) -> None:
     """Fill `values` and `saved`, from half angles and a uniform draw for each rotation."""
     tiles, signs = values.shape[1] // LANES, reals(memory)
-    write_signs(memory)
+    write_signs(memory, LANES)
     for tile in range(tiles):
         factors = complexes(saved[tile])  # each rotation, and the Kraus operator after it
         state = factors + 8 * len(rotations)
@@ -200,7 +199,7 @@ def backward(
     trail = complexes(signs + HEAD + 2 * (len(terms) + 1 >> 1))
     adjoint = trail + 8 * len(rotations)
     tape, segments = adjoint + size, (len(gates) + spacing - 1) // spacing
-    write_signs(memory)
+    write_signs(memory, LANES)
     for tile in range(tiles):
         factors = complexes(saved[tile])
         states = factors + 8 * len(rotations)

@@ -12,6 +12,7 @@ turns.py as ever, and are no more singular than there.
 import numpy as np
 
 from qlego_core._util.arrays import Array
+from qlego_core.simulator.kernels.compiling import helper
 from qlego_core.simulator.kernels.simd import (
     LANE_BITS,
     LANES,
@@ -21,7 +22,6 @@ from qlego_core.simulator.kernels.simd import (
     complexes,
     conj,
     exchanged,
-    helper,
     imag,
     inverse_root,
     join,
@@ -96,7 +96,7 @@ def _shear(
     """Meanwhile, fetch a quarter of the stretch of `state` that starts at `ahead`."""
     s, t = work[_RUN * j + _SHEAR], work[_RUN * (j + 1) + _SHEAR]
     one, two = _strides(j, runs)
-    at, hole, quarter = np.int64(0), one + two, count >> 2
+    at, hole, quarter = 0, one + two, count >> 2
     second, third, fourth = block + one, block + two, block + hole
     fetched = quarter * (j >> 1 & 3)
     for index in range(fetched, fetched + quarter):
@@ -124,7 +124,7 @@ def _unshear(
     run, other = work + _RUN * j, work + _RUN * (j + 1)
     s, t = 0.0 - run[_SHEAR], 0.0 - other[_SHEAR]
     one, two = _strides(j, runs)
-    at, hole, quarter = np.int64(0), one + two, count >> 2
+    at, hole, quarter = 0, one + two, count >> 2
     x1 = y1 = x2 = y2 = zero(work)
     fetched = quarter * (j >> 1 & 3)
     for index in range(fetched, fetched + quarter):
@@ -138,7 +138,7 @@ def _unshear(
         x2 += imag(e * c + f * d + g * a + h * b)
         at = ((at | hole) + 1) & ~hole
     # The rest treats real and imaginary parts alike, and one at a time they fit in 16 registers.
-    at, one, two, hole = np.int64(0), 2 * one, 2 * two, 2 * hole
+    at, one, two, hole = 0, 2 * one, 2 * two, 2 * hole
     for _ in range(2 * quarter):
         ket, bra = reals(block) + at, reals(block + apart) + at
         a, b, c, d = ket[0], ket[one], ket[two], ket[hole]

@@ -7,7 +7,8 @@ its cotangent, and the two rows that each rotation leaves.
 import numpy as np
 
 from qlego_core._util.arrays import Array
-from qlego_core.simulator.kernels.simd import Record, Row, Vector, helper, zero
+from qlego_core.simulator.kernels.compiling import helper
+from qlego_core.simulator.kernels.simd import Record, Row, Vector, zero
 
 CLEAN, SHRINKS, MIXES = range(3)
 ROTATION = np.dtype(
@@ -73,7 +74,7 @@ def build_matrix(run: Record, rotations: Array, cos: Row, sin: Row, stride: int,
         _write(trail, u)
         _write(trail + 4, v)
         if rotation.kind != CLEAN:
-            _apply_channel(rotation, np.int64(1), np.int64(4), m)
+            _apply_channel(rotation, 1, 4, m)
             m[4] += rotation.channel[4]
             m[8] += rotation.channel[8]
             m[12] += rotation.channel[12]
@@ -89,7 +90,7 @@ def unbuild_matrix(
         c, s = cos[index * stride], sin[index * stride]
         first, second = dm + rotation.first, dm + rotation.second
         if rotation.kind != CLEAN:
-            _apply_channel(rotation, np.int64(4), np.int64(1), dm)
+            _apply_channel(rotation, 4, 1, dm)
         u, v = _read(first), _read(second)
         ahead = v[0] * trail[0] + v[1] * trail[1] + v[2] * trail[2] + v[3] * trail[3]
         behind = u[0] * trail[4] + u[1] * trail[5] + u[2] * trail[6] + u[3] * trail[7]

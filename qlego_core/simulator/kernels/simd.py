@@ -6,17 +6,14 @@ float array as a row of such values, which can be indexed, or advanced with +. N
 against bounds. LLVM maps the vectors onto whatever registers the processor has.
 """
 
-import hashlib
 import math
 import operator
 import os
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from llvmlite import ir
-from numba import config, njit, types
+from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
@@ -45,41 +42,23 @@ Record = Any
 
 _FLAGS = ("contract", "reassoc", "nsz")  # fused multiply-adds, while NaN still propagates
 _INT = ir.IntType(32)
-_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 _intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic
 _lowering: Callable[..., Callable[[Any], Any]] = lower_builtin
 
 
-# numba's cache watches only a kernel's own file, and would outlive a change to what it calls.
-_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = f"_{LANES}_{hashlib.sha256(_SOURCES).hexdigest()[:8]}"
-
-
-def kernel(function: Callable[..., None]) -> Callable[..., None]:
-    """Compile an entry point on first use, cached on disk. It runs without the GIL."""
-    function.__qualname__ += _VERSION
-    compiled = njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # with no folder to write in, each process compiles for itself
-        compiled.enable_caching()
-    return cast(Callable[..., None], compiled)
-
-
-def helper(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Compile a function that only kernels call."""
-    compiled: Callable[..., Any] = njit(no_cpython_wrapper=True, **_OPTIONS)(function)
-    return compiled
-
-
 class _Lanes(types.Type):  # type: ignore[misc]
-    def __init__(self, dtype: Any, parts: int) -> None:
-        self.dtype, self.parts = dtype, parts
-        super().__init__(f"Lanes({dtype}, {parts})")
+    def __init__(self, dtype: Any, count: int, parts: int) -> None:
+        self.dtype, self.count, self.parts = dtype, count, parts
+        super().__init__(f"Lanes({dtype}, {count}, {parts})")
+
+    def with_parts(self, parts: int) -> "_Lanes":
+        return _Lanes(self.dtype, self.count, parts)
 
     @property
     def vector(self) -> Any:
         return ir.VectorType(
-            ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType(), LANES
+            ir.FloatType() if self.dtype.bitwidth == 32 else ir.DoubleType(), self.count
         )
 
 
@@ -108,7 +87,9 @@ def _operation(name: Any, typer: Callable[..., Any], *operands: Any) -> Callable
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INT, LANES), order))
+    return builder.shuffle_vector(
+        vector, vector, ir.Constant(ir.VectorType(_INT, len(order)), order)
+    )
 
 
 def _parts(context: Any, builder: Any, value: Any, kind: Any, like: _Lanes) -> list[Any]:
@@ -117,7 +98,7 @@ def _parts(context: Any, builder: Any, value: Any, kind: Any, like: _Lanes) -> l
         return list(cgutils.unpack_tuple(builder, value, kind.parts))
     scalar = context.cast(builder, value, kind, like.dtype)
     first = builder.insert_element(like.vector(ir.Undefined), scalar, _INT(0))
-    return [_shuffle(builder, first, [0] * LANES)]
+    return [_shuffle(builder, first, [0] * like.count)]
 
 
 def _combined(left: Any, right: Any) -> _Lanes | None:
@@ -196,8 +177,9 @@ def _store(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return context.get_dummy_value()
 
 
-def _view(array: Any, parts: int) -> Any:
-    row = _Row(_Lanes(array.dtype if isinstance(array, types.Array) else array.item.dtype, parts))
+def _view(array: Any, parts: int, count: int) -> Any:
+    given = array.item if isinstance(array, _Row) else _Lanes(array.dtype, count, parts)
+    row = _Row(given.with_parts(parts))
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if isinstance(array, _Row):
@@ -208,16 +190,15 @@ def _view(array: Any, parts: int) -> Any:
     return row(array), emit
 
 
-@_intrinsic
-def reals(typing: Any, array: Any) -> Any:
-    """A contiguous array, or another row, as a row of real vectors."""
-    return _view(array, 1)
+def views(lanes: int) -> dict[str, Callable[..., Any]]:
+    """What sees a contiguous array, or another row, as a row of real or of complex vectors."""
+    return {
+        "reals": _intrinsic(lambda typing, array: _view(array, 1, lanes)),
+        "complexes": _intrinsic(lambda typing, array: _view(array, 2, lanes)),
+    }
 
 
-@_intrinsic
-def complexes(typing: Any, array: Any) -> Any:
-    """A contiguous array, or another row, as a row of complex vectors."""
-    return _view(array, 2)
+reals, complexes = views(LANES).values()
 
 
 def _lanewise(result: _Lanes, kinds: tuple[Any, ...], emit: Callable[..., list[Any]]) -> Any:
@@ -239,12 +220,12 @@ def zero(typing: Any, row: Any) -> Any:
 
 @_intrinsic
 def real(typing: Any, z: Any) -> Any:
-    return _lanewise(_Lanes(z.dtype, 1), (z,), lambda builder, parts: parts[:1])
+    return _lanewise(z.with_parts(1), (z,), lambda builder, parts: parts[:1])
 
 
 @_intrinsic
 def imag(typing: Any, z: Any) -> Any:
-    return _lanewise(_Lanes(z.dtype, 1), (z,), lambda builder, parts: parts[1:])
+    return _lanewise(z.with_parts(1), (z,), lambda builder, parts: parts[1:])
 
 
 @_intrinsic
@@ -255,22 +236,22 @@ def conj(typing: Any, z: Any) -> Any:
 @_intrinsic
 def join(typing: Any, x: Any, y: Any) -> Any:
     """x + iy."""
-    return _lanewise(_Lanes(x.dtype, 2), (x, y), lambda builder, first, second: first + second)
+    return _lanewise(x.with_parts(2), (x, y), lambda builder, first, second: first + second)
 
 
 @_intrinsic
 def exchanged(typing: Any, z: Any, mask: Any) -> Any:
-    """`z` with lane l taken from lane l XOR (mask mod LANES)."""
+    """`z` with lane l taken from lane l XOR mask, of which only the lanes' bits count."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        indices = ir.VectorType(_INT, LANES)
-        low = builder.and_(builder.trunc(values[1], _INT), _INT(LANES - 1))
+        indices = ir.VectorType(_INT, z.count)
+        low = builder.and_(builder.trunc(values[1], _INT), _INT(z.count - 1))
         spread = builder.insert_element(indices(ir.Undefined), low, _INT(0))
-        order = builder.xor(_shuffle(builder, spread, [0] * LANES), indices(list(range(LANES))))
+        order = builder.xor(_shuffle(builder, spread, [0] * z.count), indices(list(range(z.count))))
         results = []
         for part in cgutils.unpack_tuple(builder, values[0], z.parts):
             result = z.vector(ir.Undefined)
-            for lane in map(_INT, range(LANES)):  # LLVM turns this into one variable permute
+            for lane in map(_INT, range(z.count)):  # LLVM turns this into one variable permute
                 picked = builder.extract_element(part, builder.extract_element(order, lane))
                 result = builder.insert_element(result, picked, lane)
             results.append(result)
@@ -301,7 +282,7 @@ def less(typing: Any, x: Any, y: Any) -> Any:
 
 def _call(builder: Any, name: str, vector: Any) -> Any:
     """One of LLVM's functions from a vector to a vector."""
-    name = f"llvm.{name}.v{LANES}{vector.type.element.intrinsic_name}"
+    name = f"llvm.{name}.v{vector.type.count}{vector.type.element.intrinsic_name}"
     kind = ir.FunctionType(vector.type, [vector.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
 
@@ -309,7 +290,7 @@ def _call(builder: Any, name: str, vector: Any) -> Any:
 @_intrinsic
 def inverse_root(typing: Any, x: Any) -> Any:
     def emit(builder: Any, parts: list[Any]) -> list[Any]:
-        return [builder.fdiv(x.vector([1.0] * LANES), _call(builder, "sqrt", parts[0]))]
+        return [builder.fdiv(x.vector([1.0] * x.count), _call(builder, "sqrt", parts[0]))]
 
     return _lanewise(x, (x,), emit)
 
@@ -321,23 +302,23 @@ _PI_PARTS = 3.141592651605606, 1.984187036896401e-09, 1.2246467991473532e-16
 @_intrinsic
 def cos_sin(typing: Any, x: Any) -> Any:
     """cos x + i sin x: whole half turns are taken off in float64, then Taylor's series."""
-    single, wide = x.dtype.bitwidth == 32, ir.VectorType(ir.DoubleType(), LANES)
+    single, wide = x.dtype.bitwidth == 32, ir.VectorType(ir.DoubleType(), x.count)
 
     def emit(builder: Any, parts: list[Any]) -> list[Any]:
         def affine(value: Any, scale: Any, shift: Any) -> Any:
             scale, shift = (
-                value.type([n] * LANES) if isinstance(n, float) else n for n in (scale, shift)
+                value.type([n] * x.count) if isinstance(n, float) else n for n in (scale, shift)
             )
             fused = ("contract",)  # but never reordered
             return builder.fadd(builder.fmul(value, scale, flags=fused), shift, flags=fused)
 
         def nearest(value: Any, scale: float) -> Any:
-            return _call(builder, "rint", builder.fmul(value, value.type([scale] * LANES)))
+            return _call(builder, "rint", builder.fmul(value, value.type([scale] * x.count)))
 
         def series(first: int) -> Any:
             powers = reversed(range(first, 14 if single else 22, 2))
             factors = [(-1) ** (power // 2) / math.factorial(power) for power in powers]
-            total = x.vector([factors[0]] * LANES)
+            total = x.vector([factors[0]] * x.count)
             for factor in factors[1:]:
                 total = affine(total, square, factor)
             return total
@@ -349,13 +330,13 @@ def cos_sin(typing: Any, x: Any) -> Any:
         odd = affine(nearest(turns, 0.5), -2.0, turns)
         rest, odd = (builder.fptrunc(v, x.vector) if single else v for v in (rest, odd))
         # An angle so large that it has no digits left must still give a bounded number.
-        beyond = builder.fcmp_ordered(">", _call(builder, "fabs", rest), x.vector([2.0] * LANES))
+        beyond = builder.fcmp_ordered(">", _call(builder, "fabs", rest), x.vector([2.0] * x.count))
         rest = builder.select(beyond, x.vector(None), rest)
         square = builder.fmul(rest, rest)
         sign = affine(_call(builder, "fabs", odd), -2.0, 1.0)
         return [builder.fmul(sign, series(0)), builder.fmul(builder.fmul(sign, rest), series(1))]
 
-    return _lanewise(_Lanes(x.dtype, 2), (x,), emit)
+    return _lanewise(x.with_parts(2), (x,), emit)
 
 
 @_intrinsic
@@ -364,8 +345,8 @@ def lane_sum(typing: Any, x: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         total = builder.extract_value(values[0], 0)
-        for bit in range(LANE_BITS):
-            partners = [lane ^ 1 << bit for lane in range(LANES)]
+        for bit in range(x.count.bit_length() - 1):
+            partners = [lane ^ 1 << bit for lane in range(x.count)]
             total = builder.fadd(total, _shuffle(builder, total, partners))
         return builder.extract_element(total, _INT(0))
 
@@ -380,7 +361,7 @@ def prefetch(typing: Any, row: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         start = builder.bitcast(values[0], cgutils.voidptr_t)
-        for line in range(0, row.item.parts * LANES * row.item.dtype.bitwidth // 8, 64):
+        for line in range(0, row.item.parts * row.item.count * row.item.dtype.bitwidth // 8, 64):
             builder.call(function, [builder.gep(start, [_INT(line)]), _INT(0), _INT(2), _INT(1)])
         return context.get_dummy_value()
 

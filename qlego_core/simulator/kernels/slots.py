@@ -6,7 +6,7 @@ angles, with the shared slots after the per-sample ones, or from terms to observ
 """
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core.simulator.kernels.simd import kernel
+from qlego_core.simulator.kernels.compiling import kernel
 
 
 @kernel

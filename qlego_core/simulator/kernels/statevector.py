@@ -1,4 +1,4 @@
-"""A state vector's forward and reverse pass, as a list of sweeps. sweeps.py plans them.
+"""A state vector's forward and reverse pass, as a list of sweeps. statevector_sweeps.py plans them.
 
 A tile's row of `saved` holds its final state, then for each rotation the cosine and sine of the
 half angle, then the angle itself, and each gate's quaternion. Where amplitudes fill the lanes, a
@@ -8,6 +8,8 @@ tile is one sample, whose angles go to every lane.
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.compiling import helper, kernel
+from qlego_core.simulator.kernels.dense import multiply, unmultiply
 from qlego_core.simulator.kernels.layer import (
     LAYER_SCRATCH,
     apply_layer,
@@ -21,8 +23,6 @@ from qlego_core.simulator.kernels.simd import (
     Row,
     complexes,
     cos_sin,
-    helper,
-    kernel,
     lane_sum,
     reals,
 )
@@ -46,7 +46,7 @@ from qlego_core.simulator.kernels.walsh import (
     unmeasure,
 )
 
-IN_PLACE, GATHERED, LAYER, DIAGONAL = range(4)
+IN_PLACE, GATHERED, LAYER, DIAGONAL, DENSE = range(5)
 SWEEP = np.dtype(
     [
         ("kind", "i8"),
@@ -56,6 +56,7 @@ SWEEP = np.dtype(
         ("offsets", "i8"),  # in `places`: the indices within a block, then the blocks' bases
         ("bases", "i8"),
         ("end", "i8"),
+        ("matrix", "i8"),  # where a dense one starts
     ]
 )
 SHAPE = np.dtype(
@@ -128,6 +129,7 @@ def forward(
     gates: Array,
     terms: Array,
     axes: Array,
+    matrices: Floats,
     all_angles: Floats,
     saved: Floats,
     memory: Floats,
@@ -136,7 +138,7 @@ def forward(
     """Fill `values` and `saved`. With no `places`, what needs them is not even compiled."""
     shape, signs = shapes[0], reals(memory)
     block, work = complexes(signs + WORK), signs + HEAD
-    write_signs(memory)
+    write_signs(memory, LANES)
     for tile in range(values.shape[1] if shape.in_lanes else values.shape[1] // LANES):
         state = complexes(saved[tile])
         halves = state + shape.size
@@ -153,7 +155,7 @@ def forward(
         for index in range(len(sweeps)):
             sweep = sweeps[index]
             if sweep.kind == IN_PLACE:
-                _apply(sweep, gates, signs, table, np.int64(0), state)
+                _apply(sweep, gates, signs, table, 0, state)
             elif sweep.kind == DIAGONAL:
                 apply_diagonal(sweep, gates, signs, angles, state)
             elif places is not None:
@@ -164,6 +166,10 @@ def forward(
                         apply_layer(sweep, offsets, places[at], places[at + 1], work, state, block)
                         continue
                     gather(state, places[at], offsets, block)
+                    if sweep.kind == DENSE:
+                        matrix = complexes(matrices) + sweep.matrix
+                        multiply(matrix, block, places[at], offsets, state)
+                        continue
                     _apply(sweep, gates, signs, table, places[at], block)
                     scatter(state, places[at], offsets, block)
         measure(terms, signs, state, shape.size, reals(block))
@@ -178,6 +184,7 @@ def backward(
     gates: Array,
     terms: Array,
     axes: Array,
+    matrices: Floats,
     saved: Floats,
     memory: Floats,
     d_values: Floats,
@@ -192,7 +199,7 @@ def backward(
     adjoint = state + shape.size + STAGGER
     overlaps = reals(adjoint + shape.size)
     rows = overlaps + PER_GATE * len(gates)  # the terms' cotangents, and then the angles'
-    write_signs(memory)
+    write_signs(memory, LANES)
     for tile in range(d_angles.shape[1] if shape.in_lanes else d_angles.shape[1] // LANES):
         final = complexes(saved[tile])
         halves = final + shape.size
@@ -207,7 +214,7 @@ def backward(
         for index in range(len(sweeps) - 1, -1, -1):
             sweep = sweeps[index]
             if sweep.kind == IN_PLACE:
-                _undo(sweep, gates, signs, table, np.int64(0), state, adjoint, overlaps)
+                _undo(sweep, gates, signs, table, 0, state, adjoint, overlaps)
             elif sweep.kind == DIAGONAL:
                 undo_diagonal(sweep, gates, signs, angles, state, adjoint, overlaps)
             elif places is not None:
@@ -222,6 +229,10 @@ def backward(
                         continue
                     gather(state, base, offsets, block)
                     gather(adjoint, base, offsets, block + apart)
+                    if sweep.kind == DENSE:
+                        matrix = complexes(matrices) + sweep.matrix
+                        unmultiply(matrix, block, block + apart, base, offsets, state, adjoint)
+                        continue
                     _undo(sweep, gates, signs, table, base, block, block + apart, overlaps)
                     scatter(state, base, offsets, block)
                     scatter(adjoint, base, offsets, block + apart)

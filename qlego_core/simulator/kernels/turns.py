@@ -1,4 +1,4 @@
-"""A state vector's gates, one at a time. indexing.py describes the masks.
+"""A state vector's gates, one at a time. statevector_indexing.py describes the masks.
 
 A state is a row of complex vectors. A run of rotations is one unit quaternion, w - i(xX + yY + zZ).
 In a lane where the qubit's 0 and 1 have changed places, the same arithmetic with y and z negated is
@@ -12,6 +12,7 @@ derivatives of all its angles. Nothing is divided, so no angle is singular.
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.compiling import helper
 from qlego_core.simulator.kernels.simd import (
     LANE_BITS,
     LANES,
@@ -20,7 +21,6 @@ from qlego_core.simulator.kernels.simd import (
     Vector,
     conj,
     exchanged,
-    helper,
     imag,
     join,
     parity,
@@ -50,10 +50,10 @@ PER_GATE = 4
 
 
 @helper
-def write_signs(memory: Floats) -> None:
+def write_signs(memory: Floats, lanes: int) -> None:
     for mask in range(SIGNS):
-        for lane in range(LANES):
-            memory[mask * LANES + lane] = 1 - 2 * parity(mask & (lane | LANES))
+        for lane in range(lanes):
+            memory[mask * lanes + lane] = 1 - 2 * parity(mask & (lane | LANES))
 
 
 @helper
@@ -123,7 +123,7 @@ def column(q: Row, sign: Vector) -> tuple[Vector, Vector]:
 @helper
 def turn(gate: Record, q: Row, sign: Vector, state: Row) -> None:
     alpha, beta = column(q, sign)
-    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
+    at, flip, read, pivot = 0, gate.local_flip, gate.local_read, gate.pivot
     for _ in range(gate.size >> 1):
         low, high = pair(at, flip, read)
         a, b = state[low], state[high]
@@ -135,7 +135,7 @@ def turn(gate: Record, q: Row, sign: Vector, state: Row) -> None:
 def unturn(gate: Record, q: Row, sign: Vector, state: Row, adjoint: Row, overlaps: Row) -> None:
     alpha, beta = column(q, sign)
     x = y = z = zero(q)
-    at, flip, read, pivot = np.int64(0), gate.local_flip, gate.local_read, gate.pivot
+    at, flip, read, pivot = 0, gate.local_flip, gate.local_read, gate.pivot
     for _ in range(gate.size >> 1):
         low, high = pair(at, flip, read)
         a, b, u, v = state[low], state[high], adjoint[low], adjoint[high]

@@ -8,6 +8,7 @@ the state then serves them all. It works in scratch, after the signs.
 import numpy as np
 
 from qlego_core._util.arrays import Array
+from qlego_core.simulator.kernels.compiling import helper
 from qlego_core.simulator.kernels.simd import (
     LANE_BITS,
     Record,
@@ -15,7 +16,6 @@ from qlego_core.simulator.kernels.simd import (
     conj,
     cos_sin,
     exchanged,
-    helper,
     imag,
     join,
     real,
@@ -42,9 +42,9 @@ HEAD = SIGNS + STRETCH
 
 @helper
 def _transform(work: Row, count: int) -> None:
-    stride = np.int64(1)
+    stride = 1
     while 4 * stride <= count:
-        at, hole = np.int64(0), 3 * stride
+        at, hole = 0, 3 * stride
         second, third, fourth = work + stride, work + 2 * stride, work + hole
         for _ in range(count >> 2):
             a, b = work[at] + second[at], work[at] - second[at]

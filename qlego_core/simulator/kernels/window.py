@@ -16,18 +16,9 @@ tile's checkpoints follow the cosine and sine of each of its angles.
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.matrices import MATRIX_COTANGENT, build_matrix, unbuild_matrix
-from qlego_core.simulator.kernels.simd import (
-    LANES,
-    Record,
-    Row,
-    complexes,
-    cos_sin,
-    helper,
-    kernel,
-    reals,
-    zero,
-)
+from qlego_core.simulator.kernels.simd import LANES, Record, Row, complexes, cos_sin, reals, zero
 
 STEP = np.dtype(
     [
@@ -180,7 +171,7 @@ def forward(
     values: Floats,
 ) -> None:
     """Fill `values` and `checkpoints`. The last of `steps` only places the final state."""
-    tiles, scratch, two = values.shape[1] // LANES, reals(memory), np.int64(2)
+    tiles, scratch = values.shape[1] // LANES, reals(memory)
     for tile in range(tiles):
         cos = reals(checkpoints[tile])
         saved = cos + 2 * len(rotations)
@@ -191,7 +182,7 @@ def forward(
             step, following = steps[index], steps[index + 1]
             before = _state(step, saved, scratch, step.rolling)
             after = _state(following, saved, scratch, following.rolling)
-            build_matrix(step, rotations, cos, cos + 1, two, scratch)
+            build_matrix(step, rotations, cos, cos + 1, 2, scratch)
             _advance(step, strands, scratch, before, after)
             for position in range(step.first, step.last):
                 strand = strands[position]
@@ -210,7 +201,7 @@ def backward(
     d_angles: Floats,
 ) -> None:
     """Fill `d_angles`. The states' cotangents take the places that the forward pass rolled over."""
-    tiles, scratch, two = d_values.shape[1] // LANES, reals(memory), np.int64(2)
+    tiles, scratch = d_values.shape[1] // LANES, reals(memory)
     slopes = scratch + len(memory) // LANES + -2 * len(rotations)
     for tile in range(tiles):
         cos = reals(checkpoints[tile])
@@ -222,14 +213,14 @@ def backward(
                     opening -= 1
                 for again in range(opening, index):
                     step, after = steps[again], scratch + steps[again + 1].taped
-                    build_matrix(step, rotations, cos, cos + 1, two, scratch)
+                    build_matrix(step, rotations, cos, cos + 1, 2, scratch)
                     _advance(
                         step, strands, scratch, _state(step, saved, scratch, step.taped), after
                     )
             step = steps[index]
             before = _state(step, saved, scratch, step.taped)
             d_before, d_after = scratch + step.rolling, scratch + steps[index + 1].rolling
-            build_matrix(step, rotations, cos, cos + 1, two, scratch)
+            build_matrix(step, rotations, cos, cos + 1, 2, scratch)
             for entry in range(16):
                 scratch[MATRIX_COTANGENT + entry] = 0.0
             for entry in range(step.size if step.leaves else 0):
@@ -243,6 +234,6 @@ def backward(
                 if strand.term >= 0:
                     d_out = reals(d_values[strand.term]) + tile
                 _unleave(step, strand, scratch, before, d_before, d_out)
-            unbuild_matrix(step, rotations, cos, cos + 1, two, scratch, slopes)
+            unbuild_matrix(step, rotations, cos, cos + 1, 2, scratch, slopes)
         for index in range(len(rotations)):
             reals(d_angles[index])[tile] = slopes[2 * index]

@@ -11,6 +11,9 @@ CHUNK_CYCLES = 3_000_000
 
 CYCLES_A_SECOND = 3e9
 
+NARROW = min(LANES, 8)
+_CACHED_BYTES = 2**20
+
 
 class Workspace(NamedTuple):
     """Memory for one call: `saved` has a row for each tile, and `scratch` is the thread's own."""
@@ -36,11 +39,25 @@ class Method(ABC):
     scratch: int
     """The numbers that a thread works in."""
 
+    temporaries: int = 0
+    """The numbers that a call allocates for each tile, beyond a few of each angle and term."""
+
     cost: int
     """Roughly the processor cycles for one tile's values and gradient."""
 
     sampled: bool = False
     """Whether it draws random numbers. Its `backward` then needs nothing from `forward`."""
+
+    def _lay_out(self, saved: int, scratch: int, cycles: float, lanes: int | None = None) -> None:
+        """Set the sizes from counts of vectors, and the cost from the cycles at 8 lanes.
+
+        Wider vectors gain only within a core's own cache. Beyond it they would double the least
+        memory, and halve the tiles that threads can share. The cost of a sample, and so the choice
+        of method, is the same on every processor.
+        """
+        self.tile = lanes = lanes or (LANES if 4 * LANES * scratch <= _CACHED_BYTES else NARROW)
+        self.saved, self.scratch = lanes * saved, lanes * scratch
+        self.cost = int(cycles * lanes / 8)
 
     @property
     def chunk_tiles(self) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels import contraction as kernels
+from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
-from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.contraction_passes import Places, Tables, tables
@@ -21,16 +21,14 @@ _CYCLES_PER_CALL = 100 * CHUNK_CYCLES  # so that Ctrl-C never waits long
 
 
 class Contraction(Method):
-    saved = 0
-
     def __init__(self, program: Program, order: Order) -> None:
         self._program, self._order = program, order
         self._sweeps = Sweeps(program, order)
         self._places = places = Places(order, self._sweeps)
         longest_run = max(node.run.stop - node.run.start for node in order.nodes)
-        self.scratch = LANES * max(places.end, 2 * places.mirror + TRAIL + TRAIL_STEP * longest_run)
-        self.cost = int(_PASSES * self._sweeps.cycles)
-        self.cost += _CYCLES_PER_ROTATION * len(program.rotations)
+        scratch = max(places.end, 2 * places.mirror + TRAIL + TRAIL_STEP * longest_run)
+        cycles = _PASSES * self._sweeps.cycles + _CYCLES_PER_ROTATION * len(program.rotations)
+        self._lay_out(0, scratch, cycles)
         self.description = f"exact, contraction across the qubits, {order.widest:,} numbers wide"
 
     @cached_property
@@ -63,7 +61,7 @@ class Contraction(Method):
         fixed = blocks, offsets, runs, channels, self._places.mirror, np.cos(angles), np.sin(angles)
         group = max(1, len(slices) * _CYCLES_PER_CALL // self.cost)
         for start in range(0, len(slices), group):
-            kernels.contract(
+            with_lanes(kernels.contract, self.tile)(
                 passes, slices[start : start + group], *fixed, space.scratch, terms, d_angles
             )
             yield

@@ -9,12 +9,13 @@ import numpy as np
 
 from qlego_core._util.arrays import Floats
 from qlego_core.simulator.kernels import damping as kernels
-from qlego_core.simulator.kernels.indexing import Indexing
-from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
-from qlego_core.simulator.kernels.sweeps import in_place_row
+from qlego_core.simulator.kernels.compiling import with_lanes
+from qlego_core.simulator.kernels.simd import LANE_BITS
 from qlego_core.simulator.kernels.turns import GATE
 from qlego_core.simulator.kernels.walsh import HEAD
-from qlego_core.simulator.methods.base import Method, Workspace
+from qlego_core.simulator.methods.base import NARROW, Method, Workspace
+from qlego_core.simulator.methods.statevector_indexing import Indexing
+from qlego_core.simulator.methods.statevector_sweeps import in_place_row
 from qlego_core.simulator.program import Program, Run, opening_first
 
 _CYCLES_PER_VECTOR, _CYCLES_PER_ROTATION = 50, 1000
@@ -30,11 +31,13 @@ class DampedStateVector(Method):
         self._size, gates = 1 << self._indexing.bits, len(self._gates)
         self._spacing = math.isqrt(gates) + 1
         factors, checkpoints = 8 * len(program.rotations), -(-gates // self._spacing) + 1
-        self.saved = 2 * LANES * (factors + checkpoints * self._size)
-        self.scratch = LANES * (HEAD + len(program.terms) + 1)
-        self.scratch += 2 * LANES * (factors + (self._spacing + 1) * self._size)
-        self.cost = _CYCLES_PER_VECTOR * (gates + 1) * self._size
-        self.cost += _CYCLES_PER_ROTATION * len(program.rotations)
+        saved = 2 * (factors + checkpoints * self._size)
+        scratch = HEAD + len(program.terms) + 1 + 2 * (factors + (self._spacing + 1) * self._size)
+        cycles = _CYCLES_PER_VECTOR * (gates + 1) * self._size
+        # Trajectories are drawn eight at a time.
+        self._lay_out(
+            saved, scratch, cycles + _CYCLES_PER_ROTATION * len(program.rotations), NARROW
+        )
 
     @cached_property
     def _tables(self) -> tuple[Any, ...]:
@@ -58,7 +61,7 @@ class DampedStateVector(Method):
             (len(angles), columns), angles.dtype
         )
         values = np.empty((len(self._program.terms), angles.shape[1]), angles.dtype)
-        kernels.forward(
+        with_lanes(kernels.forward, self.tile)(
             *self._tables, np.cos(angles / 2), np.sin(angles / 2), draws, *space, values
         )
         return values
@@ -66,6 +69,6 @@ class DampedStateVector(Method):
     def backward(
         self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
     ) -> Floats:
-        result = np.empty((angles.shape[1] // LANES, len(angles), LANES), angles.dtype)
-        kernels.backward(*self._tables, *space, cotangents, result)
+        result = np.empty((angles.shape[1] // self.tile, len(angles), self.tile), angles.dtype)
+        with_lanes(kernels.backward, self.tile)(*self._tables, *space, cotangents, result)
         return result.swapaxes(0, 1).reshape(angles.shape)

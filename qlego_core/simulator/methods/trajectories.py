@@ -16,7 +16,8 @@ from qlego_core._util.arrays import Floats
 from qlego_core.simulator.methods.base import Method, Workspace
 from qlego_core.simulator.methods.damping import DampedStateVector
 from qlego_core.simulator.methods.statevector import StateVector
-from qlego_core.simulator.program import Link, Program, Rotation, Run, X, Z, opening_first
+from qlego_core.simulator.operations import Rotation, X, Z
+from qlego_core.simulator.program import Link, Program, Run, opening_first
 from qlego_core.simulator.sparse import Sparse
 
 _BITS = 4  # of one fault's error: X and Z on each of up to two qubits

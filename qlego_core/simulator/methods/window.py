@@ -12,8 +12,8 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels import window as kernels
+from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
-from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.methods.base import Method, Workspace
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.window_order import Leave, moves
@@ -28,11 +28,9 @@ class Window(Method):
         self._program = program
         self._layout = layout = _Layout(program)
         sizes = [step["size"] for step in layout.steps]
-        self.cost = _CYCLES_PER_ENTRY * sum(sizes) + _CYCLES_PER_ROTATION * len(program.rotations)
-        self.saved, self.scratch = (
-            LANES * (vectors + 2 * len(program.rotations))
-            for vectors in _place_states(layout.steps)
-        )
+        rotations, (saved, scratch) = len(program.rotations), _place_states(layout.steps)
+        cycles = _CYCLES_PER_ENTRY * sum(sizes) + _CYCLES_PER_ROTATION * rotations
+        self._lay_out(saved + 2 * rotations, scratch + 2 * rotations, cycles)
         self.description = f"exact, sliding window of {layout.widest} qubit" + "s" * (
             layout.widest > 1
         )
@@ -46,14 +44,14 @@ class Window(Method):
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         values = np.empty((len(self._program.terms), angles.shape[1]), angles.dtype)
-        kernels.forward(*self._tables, angles, *space, values)
+        with_lanes(kernels.forward, self.tile)(*self._tables, angles, *space, values)
         return values
 
     def backward(
         self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
     ) -> Floats:
         result = np.empty_like(angles)
-        kernels.backward(*self._tables, *space, cotangents, result)
+        with_lanes(kernels.backward, self.tile)(*self._tables, *space, cotangents, result)
         return result
 
 

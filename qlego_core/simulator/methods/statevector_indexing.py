@@ -12,14 +12,15 @@ vector.
 import random
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
 from qlego_core.simulator.kernels.walsh import TERM
-from qlego_core.simulator.program import Link, Program, Run, Term, X, Y, Z, qubits_of
+from qlego_core.simulator.operations import X, Y, Z
+from qlego_core.simulator.program import Link, Program, Run, Term, qubits_of
 
 _MIXTURES = 64
 _LATE_QUBITS, _LEAST_MIXED = 5, 5  # those that enter after the lanes are filled, and before
@@ -29,8 +30,19 @@ Stage = list[Run | Link]
 """Steps of which the runs are on different qubits or all diagonal, so that they commute."""
 
 
+class Dense(NamedTuple):
+    """A matrix, and its qubits' masks from the lowest bit of its rows to the highest."""
+
+    matrix: Any
+    flips: list[int]
+    reads: list[int]
+
+
 class Masked(NamedTuple):
-    """A run on the qubit with these masks or, where `flip` is 0, a CZ on the two that are read."""
+    """A run on the qubit with these masks or, where `flip` is 0, a CZ on the two that are read.
+
+    A `dense` gate has the greatest of its flips.
+    """
 
     flip: int
     read: int
@@ -38,26 +50,33 @@ class Masked(NamedTuple):
     start: int = 0
     stop: int = 0
     diagonal: bool = True
+    dense: "Dense | None" = None
 
 
 def entering_order(program: Program) -> list[int]:
     first = (qubit for step in program.steps for qubit in qubits_of(step))
-    return list(dict.fromkeys([*first, *program.qubits]))
+    return list(dict.fromkeys([*_prepared(program), *first, *program.qubits]))
+
+
+def _prepared(program: Program) -> list[int]:
+    return [qubit for preparation in program.preparations for qubit in preparation.qubits]
 
 
 def in_stages(program: Program) -> list[Stage]:
     """Each step as early as the qubits in its past allow, and then as early as its depth does."""
     cone = {qubit: position for position, qubit in enumerate(entering_order(program))}
+    cone |= dict.fromkeys(prepared := _prepared(program), len(prepared) - 1)
     depth = dict.fromkeys(cone, 0)
-    stages: dict[tuple[int, int, bool], Stage] = {}
+    stages: dict[tuple[int, int, bool, bool], Stage] = {}
     for step in program.steps:
         qubits = qubits_of(step)
-        turns = isinstance(step, Run) and not _is_diagonal(program, step)
+        dense = isinstance(step, Link) and step.matrix is not None
+        turns = dense or (isinstance(step, Run) and not _is_diagonal(program, step))
         latest = max(cone[qubit] for qubit in qubits)
         level = max(depth[qubit] for qubit in qubits) + turns
         for qubit in qubits:
             cone[qubit], depth[qubit] = latest, level
-        stages.setdefault((latest, level, not turns), []).append(step)
+        stages.setdefault((latest, level, not turns, dense), []).append(step)
     return [stages[key] for key in sorted(stages)]
 
 
@@ -70,7 +89,7 @@ class Indexing:
 
     def __init__(self, program: Program, stages: list[Stage], mixture: int | None = None) -> None:
         self._program, self.in_lanes = program, mixture is not None
-        order = entering_order(program)
+        self.tile, order = 1 if self.in_lanes else LANES, entering_order(program)
         self.bits = len(order) - LANE_BITS * self.in_lanes
         mixed = max(_LEAST_MIXED, self.bits - _LATE_QUBITS) + (mixture or 0) // 4
         mixed = min(self.bits, mixed)  # each failure widens the mixture a little
@@ -86,14 +105,17 @@ class Indexing:
                     self._follow(qubit, target)
         for qubit, target in zip(vectors[_SET_BITS:], vectors, strict=False):
             self._follow(qubit, target)
+        self.first_flips = dict(self._flip)
         self.stages = [gates for stage in stages if (gates := list(self._masked(stage)))]
+        self.last_flips = self._flip
 
     @classmethod
     def with_amplitudes_in_lanes(cls, program: Program, stages: list[Stage]) -> "Indexing | None":
         """None if each mixture tried leaves a gate within one vector, as in a very long circuit."""
         for mixture in range(_MIXTURES):
             tried = cls(program, stages, mixture)
-            if not any(0 < gate.flip < LANES for stage in tried.stages for gate in stage):
+            gates = (gate for stage in tried.stages for gate in stage if not gate.dense)
+            if not any(0 < gate.flip < LANES for gate in gates):
                 return tried
         return None
 
@@ -106,6 +128,11 @@ class Indexing:
             if isinstance(step, Run):
                 masks = self._flip[step.qubit], self._read[step.qubit]
                 yield Masked(*masks, 0, step.start, step.stop, _is_diagonal(self._program, step))
+            elif step.matrix is not None:
+                flips, reads = (
+                    [by[q] for q in step.qubits[::-1]] for by in (self._flip, self._read)
+                )
+                yield Masked(max(flips), 0, diagonal=False, dense=Dense(step.matrix, flips, reads))
             elif step.name == "CZ":
                 yield Masked(0, self._read[step.qubits[0]], self._read[step.qubits[1]])
             else:
@@ -130,3 +157,11 @@ class Indexing:
             last = table[-1][-1] if table and index < table[-1][-1] else index + sizes[flip, odd]
             table.append((row, flip, read, odd, sign, last))
         return np.array(table, TERM)
+
+
+def span(basis: list[int]) -> Array:
+    """The XOR of each subset, in the order of the numbers whose bits name the subsets."""
+    found = np.zeros(1, np.int64)
+    for vector in basis:
+        found = np.concatenate([found, found ^ vector])
+    return found

@@ -2,27 +2,36 @@
 
 The flips of a sweep span a subspace, and each of its cosets is a block that fits in cache and that
 those gates never leave. Runs on many qubits make a layer (layer.py), and many Z rotations and CZs a
-diagonal (walsh.py). Other gates go one at a time (turns.py), in place or in a gathered block.
+diagonal (walsh.py). A matrix is a sweep of its own (dense.py). Other gates go one at a time
+(turns.py), in place or in a gathered block.
 """
 
 from collections.abc import Iterator
 from itertools import count, groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from qlego_core._util.arrays import Array
-from qlego_core.simulator.kernels.indexing import Masked
+from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels.layer import MOST_RUNS
 from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
-from qlego_core.simulator.kernels.statevector import DIAGONAL, GATHERED, IN_PLACE, LAYER, SWEEP
+from qlego_core.simulator.kernels.statevector import (
+    DENSE,
+    DIAGONAL,
+    GATHERED,
+    IN_PLACE,
+    LAYER,
+    SWEEP,
+)
 from qlego_core.simulator.kernels.turns import GATE
+from qlego_core.simulator.methods.statevector_indexing import Dense, Masked, span
 
 BLOCK_BITS = 11
 _LEAST_RUNS, _LEAST_LAYER_BITS = 4, 7
 
 # Cycles for each vector of the state, forward and back.
 _TURN, _CZ, _GATHER, _LAYER, _LAYER_RUN, _DIAGONAL = 22, 12, 25, 45, 6, 65
+_DENSE_COLUMN = 8
 
 
 class Sweep(NamedTuple):
@@ -34,6 +43,8 @@ class Sweep(NamedTuple):
     def cost(self) -> int:
         if self.kind == DIAGONAL:
             return _DIAGONAL << self.bits
+        if dense := self.gates[0].dense:
+            return _GATHER + _DENSE_COLUMN * len(dense.matrix) << self.bits
         if self.kind == LAYER:
             return _LAYER + _LAYER_RUN * len(self.gates) << self.bits
         return _GATHER * (self.kind == GATHERED) + _one_by_one(self.gates) << self.bits
@@ -55,6 +66,9 @@ def plan_sweeps(stages: list[list[Masked]], bits: int = 0) -> list[Sweep]:
             found.append(Sweep(DIAGONAL, gates, bits))
             continue
         bits = _reach(bits, gates)
+        if gates[0].dense:
+            found += (Sweep(DENSE, [gate], bits) for gate in gates)
+            continue
         fusible = not gates[0].diagonal and bits >= _LEAST_LAYER_BITS
         for part in _layers(gates) if fusible else [gates]:
             fused = fusible and len(part) >= _LEAST_RUNS
@@ -115,19 +129,23 @@ def _blocked(gates: list[Masked], bits: int) -> Iterator[Sweep]:
 def tables(sweeps: list[Sweep]) -> tuple[Array, Array | None, Array]:
     """The kernels' sweeps, places and gates."""
     rows, places, gates, filled = [], [], list[tuple[int, ...]](), 0
+    entries = 0
     for sweep in sweeps:
         first, blocks = len(gates), [np.zeros(0, np.int64)] * 2
         if sweep.kind in (IN_PLACE, DIAGONAL):
             gates += (in_place_row(gate, sweep.bits) for gate in sweep.gates)
+        elif dense := sweep.gates[0].dense:
+            blocks = [span(dense.flips), span(_bases(dense.flips, dense.reads, sweep.bits))]
         else:
             pivots, basis, others = (_layer_axes if sweep.kind == LAYER else _block_axes)(sweep)
             for gate in sweep.gates:
                 pairs = (gate.flip, pivots), (gate.read, basis), (gate.other, basis)
                 gates.append(_gate_row(gate, [_parities(*pair) for pair in pairs], len(basis)))
-            blocks = [_span(basis), _span(others)]
+            blocks = [span(basis), span(others)]
         bases = filled + len(blocks[0])
         end = bases + len(blocks[1])
-        rows.append((sweep.kind, first, len(gates), 1 << sweep.bits, filled, bases, end))
+        rows.append((sweep.kind, first, len(gates), 1 << sweep.bits, filled, bases, end, entries))
+        entries += len(blocks[0]) ** 2 * (sweep.kind == DENSE)
         places += blocks
         filled = end
     ended = np.concatenate([*places, [0]]) if filled else None  # each base has one after it
@@ -146,14 +164,33 @@ def _block_axes(sweep: Sweep) -> tuple[list[int], list[int], list[int]]:
 
 
 def _layer_axes(sweep: Sweep) -> tuple[list[int], list[int], list[int]]:
-    """As `_block_axes`, with every qubit of the layer 0 at each block's base."""
+    flips, reads = [gate.flip for gate in sweep.gates], [gate.read for gate in sweep.gates]
+    return reads, flips, _bases(flips, reads, sweep.bits)
+
+
+def _bases(flips: list[int], reads: list[int], bits: int) -> list[int]:
+    """What moves a block of these qubits, so that each is 0 at every block's base."""
     basis = _Basis()
-    for gate in sweep.gates:
-        basis.take(gate.flip, MOST_RUNS)
-    others = _others(basis, sweep.bits)
-    for gate in sweep.gates:
-        others = [move ^ gate.flip * ((move & gate.read).bit_count() % 2) for move in others]
-    return [gate.read for gate in sweep.gates], [gate.flip for gate in sweep.gates], others
+    for flip in flips:
+        basis.take(flip, len(flips))
+    others = _others(basis, bits)
+    for flip, read in zip(flips, reads, strict=True):
+        others = [move ^ flip * ((move & read).bit_count() % 2) for move in others]
+    return others
+
+
+def matrices(sweeps: list[Sweep], dtype: np.dtype[Any]) -> Floats:
+    """The dense sweeps' matrices, as rows of complex vectors."""
+    found = [_in_lanes(dense) for sweep in sweeps if (dense := sweep.gates[0].dense)]
+    return np.concatenate([np.zeros(0), *found], dtype=dtype)
+
+
+def _in_lanes(dense: Dense) -> Floats:
+    values = np.arange(len(dense.matrix))[:, None] ^ [
+        _parities(n, dense.reads) for n in range(LANES)
+    ]
+    entries = np.array(dense.matrix, complex)[values[:, None], values]
+    return np.stack([entries.real, entries.imag], axis=2).ravel()
 
 
 def _others(basis: _Basis, bits: int) -> list[int]:
@@ -171,10 +208,3 @@ def _gate_row(gate: Masked, local: list[int], bits: int) -> tuple[int, ...]:
 
 def _parities(mask: int, vectors: list[int]) -> int:
     return sum((mask & vector).bit_count() % 2 << at for at, vector in enumerate(vectors))
-
-
-def _span(basis: list[int]) -> Array:
-    span = np.zeros(1, np.int64)
-    for vector in basis:
-        span = np.concatenate([span, span ^ vector])
-    return span
