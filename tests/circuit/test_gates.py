@@ -50,6 +50,7 @@ def noisy(noise):
     return after
 
 
+@pytest.mark.usefixtures("float64")
 @pytest.mark.parametrize("name", [*UNITARY, "KRAUS"])
 def test_each_gate_matches_pennylane_by_both_gradients(name):
     rng = np.random.default_rng(len(name))
