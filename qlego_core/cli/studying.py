@@ -40,7 +40,7 @@ def show_dry_run(
     terminal: Terminal, plans: Sequence[StudyPlan], folder: StudyFolder, *, redo: bool
 ) -> dict[str, Any]:
     """Show the cells and their price, and return what a dry run adds to the JSON."""
-    from qlego_core.analysis.studies.pricing import estimate
+    from qlego_core.analysis.studies.pricing import estimate, refusal
     from qlego_core.analysis.studies.results import planned_results
     from qlego_core.analysis.studies.tables import trained_text
     from qlego_core.cli.summary import estimate_facts
@@ -53,15 +53,15 @@ def show_dry_run(
         terminal.table(["cell", "trained parameters", "runs on"], rows, results.title or "Cells")
     known, pending = folder.survey(plans, redo=redo)
     kept = sum(not isinstance(outcome, str) for outcome in known.values())
-    price = estimate(pending)
+    price, refused = estimate(pending), refusal(pending)
     facts = [
         *(("Seeds", plan.study.rules.seeds) for plan in plans[:1]),
         *(("Settings tried a trial", plan.study.rules.tune) for plan in plans[:1]),
         ("Trials", f"{len(pending):,} to run, and {kept:,} finished in {folder.path}"),
-        *estimate_facts(price),
+        *estimate_facts(price, refused),
     ]
     terminal.facts(facts, title="Plan (a dry run: nothing was trained or submitted)")
-    return {"dry_run": True, "trials": len(pending), "estimate": asdict(price)}
+    return {"dry_run": True, "trials": len(pending), "estimate": asdict(price), "refused": refused}
 
 
 def show_results(terminal: Terminal, results: Results) -> None:

@@ -67,34 +67,41 @@ def show_dry_run(
     as_json: bool,
 ) -> None:
     from qlego_core.circuit.drawing import draw_circuit
+    from qlego_core.remote.caps import would_refuse
 
     show_assembly(terminal, summary)
-    executor, memory, estimate = assembly.executor, None, None
+    executor, memory, estimate, refused = assembly.executor, None, None, None
     if executor:
         terminal.say("\nCircuit", "bold")
         terminal.say(draw_circuit(executor.circuit, terminal.out.width))
         memory = executor.for_training.plan(assembly.blueprint.batch_size).memory_bytes
         estimate = executor.estimate(requests)
+        refused = would_refuse(executor.backend, estimate)
     terminal.facts(
         [
             ("Executed on", summary.executed_on),
             ("Gradient", executor.gradient if executor and summary.training is None else None),
             ("Memory", None if memory is None else f"about {size_text(memory)} for the circuit"),
-            *(estimate_facts(estimate) if estimate else []),
+            *(estimate_facts(estimate, refused) if estimate else []),
         ],
         title="Plan (a dry run: nothing was trained or submitted)",
     )
     if as_json:
         plan = {"dry_run": True, "memory_bytes": memory, "estimate": estimate and asdict(estimate)}
-        print_json(summary.model_dump(mode="json") | plan)
+        print_json(summary.model_dump(mode="json") | plan | {"refused": refused})
 
 
-def estimate_facts(estimate: Estimate) -> list[tuple[str, object]]:
+def estimate_facts(estimate: Estimate, refused: str | None) -> list[tuple[str, object]]:
+    from qlego_core.remote.pricing import least_cap
+
+    margin = f"{least_cap(estimate)}, with a margin for jobs that overrun"
     work = {"circuit": estimate.circuits, "shot": estimate.shots, "job": estimate.jobs}
     return [
         ("At most", ", ".join(count(number, noun) for noun, number in work.items())),
         ("Price", f"{estimate.qpu_seconds:,.1f} QPU seconds, ${estimate.usd:,.2f}"),
+        ("Least cap", margin if estimate.margin_seconds else None),
         ("Rates", estimate.rates),
+        ("Would be refused", refused),
     ]
 
 

@@ -110,10 +110,8 @@ def _journal(
     folder: Path, name: str, backend: Block[Any], released: Callable[[Mapping[str, Any]], str]
 ) -> Path:
     present = {path.name for path in folder.glob("*")}
-    if present and name not in present:
-        guesses = map(released, islice(_earlier_options(backend), _MOST_GUESSES))
-        name = next((guess for guess in guesses if guess in present), name)
-    return folder / name
+    guesses = map(released, islice(_earlier_options(backend), _MOST_GUESSES if present else 0))
+    return folder / next((guess for guess in guesses if guess in present), name)
 
 
 def _earlier_options(backend: Block[Any]) -> Iterator[dict[str, Any]]:

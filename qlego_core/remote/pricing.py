@@ -59,7 +59,7 @@ def estimate_for(device: Device, shots: int, batches: Sequence[int], bases: int)
     return Estimate(*work, *cost, str(device.rates), *price(device.rates, 0, 0, margin))
 
 
-def combined(estimates: Sequence[Estimate], rates: str | None = None) -> Estimate:
+def combined(estimates: Sequence[Estimate], rates: str) -> Estimate:
     """Work that is done one part after another, under one cap."""
     cost = total(Cost(part.qpu_seconds, part.usd) for part in estimates)
     margins = [Cost(part.margin_seconds, part.margin_usd) for part in estimates]
@@ -70,7 +70,7 @@ def combined(estimates: Sequence[Estimate], rates: str | None = None) -> Estimat
         sum(part.shots for part in estimates),
         sum(part.jobs for part in estimates),
         *cost,
-        rates or estimates[0].rates,
+        rates,
         *margin,
     )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from qlego_core.data.named import is_generated
 from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.features.extraction import Extractor, Part, sample_ids
+from qlego_core.remote.identity import evaluation_journal
 from qlego_core.runs.config import Seed, absolute_paths, setting_error
 from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
 from qlego_core.runs.manifest import Summary
@@ -121,8 +121,16 @@ class Task:
         # The same command finds the same journal whatever its cap, and another gets its own.
         options = {f"backend.{k}": v for k, v in executor.backend.stored_options.items()}
         stored = self.evaluation.with_options(options)
-        name = hashlib.sha256(stored.model_dump_json().encode()).hexdigest()[:12]
-        executor.authorise(self.requests, self.run.path / JOURNAL / name, self.progress.shown)
+        journal = evaluation_journal(
+            self.run.path / JOURNAL,
+            executor.backend,
+            data=stored.data and stored.data.model_dump(mode="json", exclude_defaults=True),
+            shots=stored.target.shots,
+            noise=stored.target.noise,
+            seed=stored.seed,
+            limit=stored.limit,
+        )
+        executor.authorise(self.requests, journal, self.progress.shown)
         # A free rehearsal must not displace the record of an evaluation that is being paid for.
         resumable = resumable and executor.remote.device().runs == "service"
         if resumable:

@@ -119,10 +119,14 @@ def test_twirling_keeps_to_ten_million_executions_and_each_sub_job_has_its_overh
 
 
 def test_a_cap_needs_a_margin_that_lets_a_job_overrun_by_a_second(qlego, run, ibm):
-    estimate = qlego("evaluate", run, *FEZ, "--dry-run")["estimate"]
+    dry_run = ["evaluate", run, *FEZ, "--dry-run"]
+    estimate = qlego(*dry_run)["estimate"]
+    assert "over --max-usd 1." in qlego(*dry_run, "--max-usd", 1)["refused"]
+    assert qlego(*dry_run, "--max-usd", 9.6)["refused"] is None
     for name, flag in (("qpu_seconds", "--max-qpu-seconds"), ("usd", "--max-usd")):
         message = qlego("evaluate", run, *FEZ, flag, estimate[name], code=1)
         assert "too little margin" in message
+        assert "too little margin" in qlego(*dry_run, flag, estimate[name])["refused"]
         assert "at least 6.0 QPU seconds ($9.60)" in message
     assert ibm.posts == []
     ibm.seconds_billed = estimate["qpu_seconds"] + 1

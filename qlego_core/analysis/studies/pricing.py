@@ -10,7 +10,10 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.remote import Budget, Estimate
+from qlego_core.registry.making import Block
+from qlego_core.remote import Estimate
+from qlego_core.remote.caps import budget_of, would_refuse
+from qlego_core.remote.pricing import combined
 from qlego_core.training.assembly import assemble
 from qlego_core.training.pipeline import planned_requests
 
@@ -20,14 +23,16 @@ def estimate(pending: Sequence[tuple[Cell, int]]) -> Estimate:
     trials = Counter(cell for cell, _ in pending if cell.quantum)
     each = [_estimate(cell, count) for cell, count in trials.items()]
     priced = [e for e, cell in zip(each, trials, strict=True) if cell.billed] or each
-    return Estimate(
-        circuits=sum(e.circuits for e in each),
-        shots=sum(e.shots for e in each),
-        jobs=sum(e.jobs for e in each),
-        qpu_seconds=float(sum(e.qpu_seconds for e in each)),
-        usd=float(sum(e.usd for e in each)),
-        rates="; ".join(dict.fromkeys(e.rates for e in priced)) or "no circuit is left to run",
-    )
+    rates = "; ".join(dict.fromkeys(e.rates for e in priced))
+    return combined(each, rates or "no circuit is left to run")
+
+
+def refusal(pending: Sequence[tuple[Cell, int]]) -> str | None:
+    """Why the cap that was given would not allow these trials, if it would not."""
+    billed = [(cell, seed) for cell, seed in pending if cell.billed]
+    total = estimate(billed)
+    reasons = (would_refuse(backend, total) for backend in _backends(billed))
+    return next(filter(None, reasons), None)
 
 
 def authorise(
@@ -46,15 +51,15 @@ def authorise(
             f"{setting('out')}."
         )
     total, checked = estimate(billed), set()
-    for cell, _ in billed:
-        assert cell.prepared is not None and cell.prepared.assembly.executor is not None
-        executor = cell.prepared.assembly.executor
-        assert executor.remote is not None
-        options: Any = executor.backend.options
-        budget = Budget(options["max_usd"], options["max_qpu_seconds"])
-        if (device := (executor.remote.device().name, budget)) not in checked:
-            executor.remote.authorise(budget, total, journal, progress)
+    for backend in _backends(billed):
+        if (device := (backend.instance.device().name, budget_of(backend))) not in checked:
+            backend.instance.authorise(budget_of(backend), total, journal, progress)
             checked.add(device)
+
+
+def _backends(billed: Sequence[tuple[Cell, int]]) -> list[Block[Any]]:
+    cells = dict.fromkeys(cell for cell, _ in billed)
+    return [cell.prepared.assembly.backend for cell in cells if cell.prepared]
 
 
 def _estimate(cell: Cell, trials: int) -> Estimate:
