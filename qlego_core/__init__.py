@@ -52,6 +52,8 @@ if TYPE_CHECKING:
     from qlego_core.registry.records import Option as Option
     from qlego_core.registry.records import ReaderInfo as ReaderInfo
 
+    __version__: str
+
 _HOMES = {
     "Backend": "protocols.backend",
     "BlockInfo": "registry.records",
@@ -98,6 +100,8 @@ if not TYPE_CHECKING:
     __all__ = list(_HOMES)
 
     def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("qlego-learn")
         if name not in _HOMES:
             raise AttributeError(f"module 'qlego_core' has no attribute {name!r}")
         return getattr(import_module(f"qlego_core.{_HOMES[name]}"), name)

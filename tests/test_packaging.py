@@ -4,6 +4,7 @@ import tomllib
 
 import pytest
 
+import qlego_core
 from docs.public import PLUGINS, ROOT
 from qlego_core import registry
 
@@ -24,3 +25,8 @@ def test_the_core_knows_which_plugin_has_each_first_party_block():
     ours = (e for e in registry.entries() if e.kind and e.provider.startswith("qlego-learn"))
     unknown = [e.name for e in ours if not registry.is_first_party(e.kind, e.name)]
     assert unknown == [], "Add these to FIRST_PARTY_PLUGINS"
+
+
+def test_the_package_gives_its_version():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert qlego_core.__version__ == project["version"]

@@ -159,7 +159,7 @@ class Executor:
         """Check the work against the cap and open the journal, if the backend is remote."""
         if not self.remote:
             return
-        journal = journal or model_journal(self.backend, self.circuit, self.circuit, self.seed)
+        journal = journal or model_journal(self.backend, self.circuit, self.sent, self.seed)
         authorise(self.backend, lambda: self.estimate(batches), journal, progress)
         self._authorised = self.remote
         # Logging in brings today's calibration.

@@ -13,6 +13,14 @@ RATES = Rates(source="a test", seconds_per_job=2, seconds_per_shot=0.001, usd_pe
 FLIP = Circuit(1, (Gate("RX", (0,), Slot(0)),))
 SHOTS = 100
 
+PLUGIN = """
+from qlego_core import BlockInfo, hookimpl
+
+@hookimpl
+def qlego_backends():
+    return [BlockInfo(name="qpu", summary="A mock", target="tests.remote.mock:Qpu", api_version=1)]
+"""
+
 
 class Killed(BaseException):
     """Stands for the end of the process: nothing catches it."""

@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from qlego_core import BlockInfo, LegoClassifier, Noise, QlegoError, registry
-from tests.remote.mock import Cloud, Killed, Qpu
+from qlego_core import LegoClassifier, Noise, QlegoError
+from tests.remote.mock import PLUGIN, Cloud, Killed, Qpu
 from tests.support import blobs, qlego, qlego_json, refusal, write_blobs
 
 pytestmark = pytest.mark.usefixtures("no_report", "pauses")
@@ -16,10 +16,8 @@ CAP = ["--max-usd", 1000]
 
 
 @pytest.fixture(autouse=True)
-def cloud(monkeypatch, tmp_path):
-    info = BlockInfo(name="qpu", summary="A mock", target="tests.remote.mock:Qpu", api_version=1)
-    entries = (*registry.entries(), registry.Entry("backend", "qpu", "qlego-learn", info))
-    monkeypatch.setattr("qlego_core.registry.discovery.entries", lambda: entries)
+def cloud(monkeypatch, tmp_path, install_plugin):
+    install_plugin("mock-qpu", PLUGIN)
     monkeypatch.setattr(Qpu, "cloud", Cloud(Noise(readout=0.02)), raising=False)
     monkeypatch.setenv("QLEGO_CACHE_DIR", str(tmp_path / "cache"))
     return Qpu.cloud

@@ -172,10 +172,11 @@ class Aws:
         task |= {"status": status} if status else {}
         task["ran"] = list(range(task["circuits"]))
         folder = f"/{task['outputS3Bucket']}/{task['outputS3Directory']}/"
+        circuits = {row: fate for row, fate in (circuits or {}).items() if row in task["ran"]}
         if status in ("FAILED", "CANCELLED") and not circuits:
             self.files = {k: file for k, file in self.files.items() if not k.startswith(folder)}
             task["ran"] = []
-        for row, fate in (circuits or {}).items():
+        for row, fate in circuits.items():
             if self.files.pop(name := f"{folder}programs/0/executables/{row}.json", None):
                 task["ran"].remove(row)
                 why = {"failureReason": "Device error", "category": "DEVICE"}
