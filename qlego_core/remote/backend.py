@@ -26,9 +26,10 @@ from qlego_core.remote.observables import (
     expectations,
     mitigate,
     readout_of,
+    strings_of,
     with_factors,
 )
-from qlego_core.remote.pricing import MARGIN, check_cap, estimate_for, rows_per_job
+from qlego_core.remote.pricing import check_cap, estimate_for, rows_per_job
 from qlego_core.remote.service import Device, Job, Service
 
 
@@ -117,9 +118,7 @@ class RemoteBackend(Backend):
         if not begun:
             service.check_open()
         opened = Journal(journal)
-        # The margin of each job is a quarter of it or a second, rounded up.
-        planned = MARGIN * estimate.qpu_seconds + 2 * estimate.jobs
-        ledger = Ledger(service, opened, budget, progress, self._timeout, planned)
+        ledger = Ledger(service, opened, budget, progress, self._timeout, estimate)
         self._dispatcher = Dispatcher(service, opened, ledger, progress, self._timeout)
 
     def plan(self, request: Request) -> Plan:
@@ -129,7 +128,7 @@ class RemoteBackend(Backend):
                 f"{device.name} has its own noise and can't add any. Drop {setting('noise')}."
             )
         if self._mitigation:
-            with_factors(request.circuit.observables)
+            with_factors(strings_of(request.circuit))
         return Plan(executed_on=device.executed_on)
 
     def run(self, request: Request) -> Floats:
@@ -144,14 +143,15 @@ class RemoteBackend(Backend):
                 f"An angle is NaN or infinite, so nothing was sent. Try a lower {setting('lr')}."
             )
         circuit, device = request.circuit, self.device(request.circuit)
-        shape = (len(request.per_sample), len(circuit.observables))
+        strings = strings_of(circuit)
+        shape = (len(request.per_sample), len(strings))
         raw, mitigated = np.empty((2, *shape), dtype=request.per_sample.dtype)
         pieces = self._from_twin(request) if device.runs == "twin" else self._from_jobs(request)
         for rows, columns, values, readout in pieces:
-            raw[np.ix_(rows, columns)] = values[:, : len(columns)]
+            raw[rows[:, None], columns] = values[:, : len(columns)]
             if self._mitigation:
-                observables = [circuit.observables[column] for column in columns]
-                mitigated[np.ix_(rows, columns)] = mitigate(values, observables, readout)
+                observables = [strings[column] for column in columns]
+                mitigated[rows[:, None], columns] = mitigate(values, observables, readout)
         return Measured(raw, mitigated if self._mitigation else None)
 
     def _from_twin(self, request: Request) -> Iterator[tuple[Ints, list[int], Floats, Readout]]:
@@ -160,18 +160,18 @@ class RemoteBackend(Backend):
 
         circuit = request.circuit
         noise = self.twin_noise(circuit, request.noise)
-        read = replace(circuit, observables=self._to_read(circuit.observables))
+        read = replace(circuit, observables=self._to_read(strings_of(circuit)))
         values = Simulator().run(replace(request, circuit=read, noise=noise))
         columns = list(range(len(circuit.observables)))
         yield np.arange(len(values)), columns, values, readout_of(noise, circuit.qubits)
 
     def _from_jobs(self, request: Request) -> Iterator[tuple[Ints, list[int], Floats, Readout]]:
         circuit, device = request.circuit, self.device(request.circuit)
-        columns = circuit.bases()
+        columns, strings = circuit.bases(), strings_of(circuit)
         split = _split(request, device)
         results = self._execute(device, [job for _, job in split]) if split else ()
         for (rows, job), pieces in zip(split, results, strict=True):
-            read = self._to_read([circuit.observables[column] for column in columns[job.basis]])
+            read = self._to_read([strings[column] for column in columns[job.basis]])
             for within, bits, readout in pieces:
                 yield rows.start + within, columns[job.basis], expectations(bits, read), readout
 

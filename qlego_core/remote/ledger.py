@@ -4,14 +4,14 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.remote.cost import Budget, Cost, broken_cap, headroom, price, total
+from qlego_core.remote.cost import Budget, Cost, Estimate, broken_cap, headroom, price, total
 from qlego_core.remote.journal import Entry, Journal
-from qlego_core.remote.pricing import job_cost, least_limit
+from qlego_core.remote.pricing import MARGIN, job_cost, least_limit
 from qlego_core.remote.service import Device, NoReply, RateLimited, Service
 
 # Seconds between asking for a bill: the first few always, and the rest if there is no room without.
@@ -28,8 +28,8 @@ CARRY_ON = (
 class Ledger:
     """A job that a service can stop counts at its time limit until its bill is known.
 
-    So the cap holds however far the forecasts are out. `planned` is the seconds that the work
-    still to come will need, which are kept back from the limits of the jobs before it.
+    So the cap holds however far the forecasts are out. `planned` is the forecast of the work still
+    to come, whose needs are kept back from the limits of the jobs before it.
     """
 
     service: Service
@@ -37,7 +37,7 @@ class Ledger:
     budget: Budget
     progress: Progress
     timeout: float | None
-    planned: float
+    planned: Estimate
     _late: set[str] = field(default_factory=set)
 
     def admit(self, device: Device, new: Sequence[Entry]) -> list[tuple[Entry, float | None]]:
@@ -58,7 +58,9 @@ class Ledger:
         room = headroom(self.budget, total([self.journal.spent(), need]), second)
         if room == math.inf:
             return [(entry, None) for entry in new]
-        spare = max(0.0, room - self.planned) / sum(least)
+        # The margin of each job is a quarter of it or a second, rounded up.
+        later = self.planned.jobs and MARGIN * self.planned.qpu_seconds + 2 * self.planned.jobs
+        spare = max(0.0, room - later) / sum(least)
         limits = [seconds + math.floor(seconds * spare + 1e-9) for seconds in least]
         return [
             (entry.model_copy(update={"limit": _at(device, entry, limit)}), limit)
@@ -67,7 +69,9 @@ class Ledger:
 
     def reached(self, entries: Sequence[Entry]) -> None:
         """These jobs, new or not, are no longer still to come."""
-        self.planned = max(0.0, self.planned - sum(least_limit(e.qpu_seconds) for e in entries))
+        seconds = self.planned.qpu_seconds - sum(entry.qpu_seconds for entry in entries)
+        jobs = self.planned.jobs - len(entries)
+        self.planned = replace(self.planned, jobs=max(0, jobs), qpu_seconds=max(0.0, seconds))
 
     def _check(self, amount: Cost, words: str) -> None:
         spent = self.journal.spent()

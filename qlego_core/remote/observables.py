@@ -7,13 +7,19 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core.circuit import Pauli
+from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.noise import Noise
 
 MAX_MITIGATED_WEIGHT = 10
 
 Readout = Sequence[tuple[float, float]]
 """`Noise.readout` and `Noise.readout_bias` of each qubit."""
+
+
+def strings_of(circuit: Circuit) -> list[Pauli]:
+    """The outputs of a circuit that has been lowered for a device."""
+    circuit.bases()  # It refuses any other kind.
+    return [output for output in circuit.observables if isinstance(output, Pauli)]
 
 
 def readout_of(noise: Noise, qubits: int) -> Readout:

@@ -124,7 +124,9 @@ class Task:
         journal = evaluation_journal(
             self.run.path / JOURNAL,
             executor.backend,
-            data=stored.data and stored.data.model_dump(mode="json", exclude_defaults=True),
+            data=stored.data.model_dump(mode="json", exclude_defaults=True)
+            if stored.data
+            else None,
             shots=stored.target.shots,
             noise=stored.target.noise,
             seed=stored.seed,

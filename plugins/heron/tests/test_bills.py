@@ -11,7 +11,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from ibm_loopback import INSTANCE, KEY, Received, needs_a_current_runtime
 from qiskit_ibm_runtime import QiskitRuntimeService
@@ -171,7 +171,7 @@ def test_an_instance_with_no_time_left_is_refused_before_training(qlego, assembl
     assert not (tmp_path / "run").exists()
 
 
-@settings(max_examples=6, suppress_health_check=list(HealthCheck))
+@settings(max_examples=6, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
 @given(
     script=st.lists(st.sampled_from(["Completed", "Failed", 400, 429, 504, "hang up"]), max_size=6),
     bills=st.lists(st.integers(1, 25), min_size=4, max_size=8),

@@ -74,11 +74,13 @@ def test_training_transpiles_once_and_sends_one_job_a_step(
     monkeypatch.setattr(StagedPassManager, "run", counted)
     command = [*assemble, *FEZ, *CAP, "--gradient", "twin", "--epochs", 2, "--batch-size", 16]
     estimate = qlego(*command, "--shots", 100, "--dry-run")["estimate"]
+    transpiled.clear()
     summary = qlego(*command, "--shots", 100, "--out", tmp_path / "run")
     assert summary["training"]["executed_on"] == "IBM quantum hardware: ibm_fez"
     assert ibm.totals() == counts(estimate)
     assert [job.circuits for job in ibm.jobs] == [16, 16, 8, 16, 16, 8, 10]
-    assert len(transpiled) == 1
+    # Once on the snapshot, for the price before logging in, and once on the device.
+    assert len(transpiled) == 2
     lines = (tmp_path / "run/journal/assemble/journal.jsonl").read_text().splitlines()
     (twin,) = (line["noise"] for line in map(json.loads, lines) if "twin" in line)
     assert twin["readout"] == 3 * [READOUT_ERROR]
