@@ -43,6 +43,8 @@ if TYPE_CHECKING:
     from qlego_core.protocols.feature import BlockState as BlockState
     from qlego_core.protocols.feature import FeatureBlock as FeatureBlock
     from qlego_core.protocols.feature import FitContext as FitContext
+    from qlego_core.protocols.solved import Problem as Problem
+    from qlego_core.protocols.solved import SolvedHead as SolvedHead
     from qlego_core.protocols.trained import ClassicalHead as ClassicalHead
     from qlego_core.protocols.trained import Encoder as Encoder
     from qlego_core.protocols.trained import QuantumHead as QuantumHead
@@ -77,6 +79,7 @@ _HOMES = {
     "PauliSum": "circuit.outputs",
     "Plan": "protocols.backend",
     "Probabilities": "circuit.outputs",
+    "Problem": "protocols.solved",
     "Projector": "circuit.outputs",
     "QlegoError": "_util.errors",
     "QlegoWarning": "_util.errors",
@@ -86,6 +89,7 @@ _HOMES = {
     "Request": "protocols.backend",
     "Samples": "circuit.outputs",
     "Slot": "circuit",
+    "SolvedHead": "protocols.solved",
     "Trace": "execution.tracing.trace",
     "TracedHead": "execution.tracing.head",
     "Variance": "circuit.outputs",

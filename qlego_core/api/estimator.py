@@ -32,7 +32,7 @@ from qlego_core.data.splitting import split
 from qlego_core.registry.records import DATA_KINDS, KINDS
 from qlego_core.runs.config import IN_PYTHON, Objects, RunConfig
 from qlego_core.runs.folder import RunFolder, check_destination
-from qlego_core.runs.preparation import prepare
+from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.model import plain_torch
 from qlego_core.training.pipeline import planned_requests, train_head
@@ -68,6 +68,8 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         patience: int | None = None,
         batch_size: int | None = None,
         lr: float | str | None = None,
+        weight_decay: float | None = None,
+        tune: int | None = None,
         shots: int | None = None,
         noise: str | Noise | None = None,
         gradient: str | None = None,
@@ -85,6 +87,8 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         self.patience = patience
         self.batch_size = batch_size
         self.lr = lr
+        self.weight_decay = weight_decay
+        self.tune = tune
         self.shots = shots
         self.noise = noise
         self.gradient = gradient
@@ -170,7 +174,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
             if not len(train):
                 train, validation = validation, train
             splits = replace(splits, train=train, validation=validation)
-        prepared = prepare(config, splits, progress, objects)
+        prepared = tune_and_prepare(config, splits, progress, objects, weights=weights)
         assembly, manifest = prepared.assembly, prepared.manifest
         regimen = manifest.config.regimen()
         if assembly.executor:
@@ -182,6 +186,9 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         manifest.summary.record_training(assembly, trained)
         manifest.notes, manifest.summary.warnings = progress.notes, progress.warnings
         self._record = (manifest, extractor, parts, trained)
+        tuning = manifest.summary.tuning
+        self.tuning_ = tuning and tuning.model_dump()
+        self.best_params_ = tuning and tuning.best.settings
         self.history_ = [epoch.columns() for epoch in trained.history]
         self._model = TrainedModel(splits.schema, extractor, assembly, self.history_)
 
@@ -219,8 +226,8 @@ class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc
         The frozen block. By default it follows the kind of data.
     encoder : str or Encoder, optional
         From features to a quantum state.
-    head : str, QuantumHead or ClassicalHead, optional
-        The trained block.
+    head : str, QuantumHead, ClassicalHead or SolvedHead, optional
+        The trained block. ``"auto"`` chooses among the quantum heads.
     backend : str or Backend, optional
         Where circuits run.
     qubits, layers : int, optional
@@ -233,6 +240,10 @@ class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc
         Samples a step.
     lr : float or "theorem3", optional
         Adam's learning rate.
+    weight_decay : float, optional
+        The L2 penalty on every trained weight but the biases.
+    tune : int, optional
+        Try this many settings by cross-validation, then fit the best to all of the samples.
     shots : int, optional
         Shots a circuit. By default values are exact.
     noise : str or Noise, optional
@@ -253,6 +264,8 @@ class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc
         The labels as they were given, sorted.
     history_ : list of dict
         One for each epoch, as in a run's ``history.csv``.
+    best_params_, tuning_ : dict or None
+        After a search, the head and the settings that won, and all that was tried.
 
     Examples
     --------
@@ -320,8 +333,8 @@ class LegoRegressor(RegressorMixin, _Lego):  # type: ignore[misc]
         The frozen block. By default it follows the kind of data.
     encoder : str or Encoder, optional
         From features to a quantum state.
-    head : str, QuantumHead or ClassicalHead, optional
-        The trained block.
+    head : str, QuantumHead, ClassicalHead or SolvedHead, optional
+        The trained block. ``"auto"`` chooses among the quantum heads.
     backend : str or Backend, optional
         Where circuits run.
     qubits, layers : int, optional
@@ -334,6 +347,10 @@ class LegoRegressor(RegressorMixin, _Lego):  # type: ignore[misc]
         Samples a step.
     lr : float or "theorem3", optional
         Adam's learning rate.
+    weight_decay : float, optional
+        The L2 penalty on every trained weight but the biases.
+    tune : int, optional
+        Try this many settings by cross-validation, then fit the best to all of the samples.
     shots : int, optional
         Shots a circuit. By default values are exact.
     noise : str or Noise, optional
@@ -352,6 +369,8 @@ class LegoRegressor(RegressorMixin, _Lego):  # type: ignore[misc]
     ----------
     history_ : list of dict
         One for each epoch, as in a run's ``history.csv``.
+    best_params_, tuning_ : dict or None
+        After a search, the head and the settings that won, and all that was tried.
 
     Examples
     --------

@@ -10,7 +10,7 @@ from qlego_core.circuit import Circuit
 from qlego_core.circuit.drawing import draw_circuit
 from qlego_core.protocols.feature import FeatureBlock
 from qlego_core.training.checkpoint import Epoch, best_epoch
-from qlego_core.training.model import QuantumModel, plain_torch
+from qlego_core.training.model import CircuitModel, plain_torch
 from qlego_core.training.testing import run_circuit, run_model
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Members:
     def circuit_(self) -> Circuit | None:
         """The circuit of the encoder and the head, or None for a classical head."""
         model = self._trained()._assembly.model
-        return model.circuit if isinstance(model, QuantumModel) else None
+        return model.circuit if isinstance(model, CircuitModel) else None
 
     @plain_torch()
     def embed(self, X: Any) -> Floats:
@@ -74,9 +74,11 @@ class Members:
         Returns
         -------
         ndarray of shape (samples, observables)
+            Where a sample takes several circuits, as for a kernel, those of each in turn.
         """
         self._circuit()
-        return run_circuit(self._trained()._assembly, self.embed(X)).values
+        x = self.embed(X)
+        return run_circuit(self._trained()._assembly, x).values.reshape(len(x), -1)
 
     def predict(self, X: Any) -> Array:
         """The most probable label of each sample, or for regression its value.

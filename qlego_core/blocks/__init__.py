@@ -1,5 +1,6 @@
 """The built-in blocks, declared through the same hooks as any plugin's."""
 
+from qlego_core.blocks.heads import AUTO, DRESSED, KERNEL
 from qlego_core.data.records import qlego_data as qlego_data
 from qlego_core.registry.hookspecs import hookimpl
 from qlego_core.registry.records import BlockInfo, Option
@@ -29,6 +30,15 @@ def qlego_encoders() -> list[BlockInfo]:
             target="qlego_core.blocks.encoders:TensorProduct",
             api_version=1,
             options=(_SQUASH,),
+        ),
+        BlockInfo(
+            name="angle",
+            summary="RY(scale · x), one feature a qubit, with nothing squashed",
+            target="qlego_core.blocks.angle:Angle",
+            api_version=1,
+            options=(
+                Option("scale", float, 1.0, "Radians for a standard deviation", minimum=1e-4),
+            ),
         ),
         BlockInfo(
             name="dense",
@@ -76,6 +86,9 @@ def qlego_heads() -> list[BlockInfo]:
             api_version=1,
             options=(entangler,),
         ),
+        DRESSED,
+        KERNEL,
+        AUTO,
         BlockInfo(
             name="qcnn",
             summary="Quantum convolutional network: convolutions of neighbours, and pooling",

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from qlego_core.blocks.encoders import encoded_again
-from qlego_core.circuit import ROTATIONS, Circuit, Gate, Slot, entangling_layer
+from qlego_core.blocks.layers import rotation_layer
+from qlego_core.circuit import Circuit, Gate, Slot, entangling_layer
 from qlego_core.protocols.trained import QuantumHead
 
 
@@ -26,11 +27,7 @@ class Reupload(QuantumHead):
         for layer in range(layers):
             upload = encoded_again(encoding) if layer else encoding.gates
             gates += (_moved(gate, layer * uploaded) for gate in upload)
-            gates += (
-                Gate(name, (u,), Slot((layer * qubits + u) * 3 + axis, shared=True))
-                for u in range(qubits)
-                for axis, name in enumerate(ROTATIONS)
-            )
+            gates += rotation_layer(qubits, layer)
             gates += entangling_layer(qubits, self.entangler)
         return Circuit(qubits, tuple(gates), sample_slots=layers * uploaded)
 

@@ -21,12 +21,13 @@ if TYPE_CHECKING:
 @click.command("assemble")
 @flags.block_flag("feature", "The frozen feature block. [by the kind of data]")
 @flags.block_flag("encoder", "From features to a quantum state. [tpe]")
-@flags.block_flag("head", "The trained block. [vqc]")
+@flags.block_flag("head", "The trained block, or auto to let validation choose. [vqc]")
 @click.option("--qubits", type=int, help="The circuit's width. [twice the classes, from 8 to 20]")
 @click.option("--layers", type=int, help="The circuit's depth. [4]")
 @flags.data_flags
 @flags.circuit_flags
 @flags.training_flags
+@click.option("--tune", type=int, metavar="N", help="Try N settings by cross-validation first.")
 @click.option("--out", type=flags.PATH, help="The run folder. [a new one under runs/]")
 @click.option("--overwrite", is_flag=True, help="Replace the run in --out.")
 @flags.json_flag
@@ -75,11 +76,17 @@ def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> N
 def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:
     from qlego_core.cli.summary import show_dry_run
     from qlego_core.runs.assembling import read_and_prepare
+    from qlego_core.runs.tuning import starting_point, wants_search
     from qlego_core.training.pipeline import planned_requests
 
-    prepared = read_and_prepare(config, terminal)
+    prepared = read_and_prepare(starting_point(config), terminal)
+    if wants_search(config):
+        terminal.note(
+            "This is the search's first candidate. The search sends nothing to a device, and its "
+            "winner is priced before it runs."
+        )
     summary, assembly = prepared.manifest.summary, prepared.assembly
-    requests = planned_requests(assembly, config.regimen(), summary.data.sizes)
+    requests = planned_requests(assembly, prepared.manifest.config.regimen(), summary.data.sizes)
     show_dry_run(terminal, summary, assembly, requests, as_json=as_json)
 
 

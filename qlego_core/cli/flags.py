@@ -110,6 +110,7 @@ training_flags = group(
     click.option("--patience", type=int, help="Stop after this many epochs with no gain. [6]"),
     click.option("--batch-size", type=int, help="Samples a step. [32, or more for a rare class]"),
     click.option("--lr", metavar="X|theorem3", help="Adam's learning rate. [0.02]"),
+    click.option("--weight-decay", type=float, help="The L2 penalty on trained weights. [0]"),
     click.option(
         "--gradient",
         metavar="METHOD",

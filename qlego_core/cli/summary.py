@@ -23,9 +23,10 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
 
     data, counts, noun = summary.data, summary.parameters, OBJECTIVES[summary.task].noun
     labels = [*map(str, data.labels[:_LABELS_SHOWN]), *["…"][: data.classes > _LABELS_SHOWN]]
-    quantum = counts.quantum > 0
+    quantum = bool(counts.quantum or summary.solution)
     shots = f"{summary.shots:,} shots" if summary.shots else "no shot noise"
     size = f"{count(summary.qubits, 'qubit')}, {count(summary.layers, 'layer')}"
+    trained = f"{counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters"
     splits = f"{data.train:,} train, {data.validation:,} validation, {data.test:,} test"
     terminal.facts(
         [
@@ -33,10 +34,7 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
             ("Circuit", f"{size}, {shots}" if quantum else None),
             ("Noise", summary.noise),
             ("Data", f"{splits}; {count(data.classes, noun)}: {', '.join(labels)}"),
-            (
-                "Trained",
-                f"{counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters",
-            ),
+            ("Trained", "by solving, with no gradient descent" if summary.solution else trained),
         ],
         title="Assembly",
     )
@@ -50,10 +48,14 @@ def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: boo
     if training:
         epochs = f"{count(training.epochs, 'epoch')}, of which epoch {training.best_epoch} was kept"
         elsewhere = training.executed_on != summary.executed_on
-        facts += [("Training", epochs), ("Trained on", training.executed_on if elsewhere else None)]
+        facts += [("Fitted", summary.solution) if summary.solution else ("Training", epochs)]
+        facts += [("Tuning", summary.tuning and summary.tuning.verdict())]
+        facts += [("Trained on", training.executed_on if elsewhere else None)]
     terminal.facts([*facts, ("Executed on", summary.executed_on)], title="Result")
     if summary.test.loss is not None:
         _show_scores(terminal, summary)
+    if summary.no_advantage:
+        terminal.say(summary.no_advantage, "dim")
     if as_json:
         print_json(summary.model_dump(mode="json") | {"run": str(run)})
 

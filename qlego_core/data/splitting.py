@@ -4,7 +4,7 @@ scikit-learn's splitters can leave a small class out of a split, and its grouped
 groups and is slow with a group for each shuffled sequence, so the rows are dealt out here.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 
 import numpy as np
@@ -36,6 +36,12 @@ class Splits:
     test: Ints
     schema: Schema
     fixed_test: bool
+    groups: Ints | None = None
+
+    def without_validation(self) -> "Splits":
+        """With the validation samples trained on too."""
+        train = np.union1d(self.train, self.validation)
+        return replace(self, train=train, validation=self.validation[:0])
 
 
 def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool = True) -> Splits:
@@ -72,6 +78,7 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
         test=held_out,
         schema=schema,
         fixed_test=test and has_test,
+        groups=corpus.groups,
     )
 
 

@@ -115,6 +115,13 @@ class Executor:
         noise = self.remote.twin_noise(self.sent, self.noise) if self.remote else self.noise
         return Executor(self.circuit, make_block("backend", "sim", {}), noise=noise, seed=self.seed)
 
+    def rehearsal(self) -> Executor:
+        """The twin with these shots: what the backend would give, for nothing."""
+        twin = self.twin
+        return Executor(
+            self.circuit, twin.backend, noise=twin.noise, shots=self.shots, seed=self.seed
+        )
+
     @property
     def for_training(self) -> Executor:
         return self.twin if self.gradient == "offline" else self

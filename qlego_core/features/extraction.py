@@ -29,13 +29,20 @@ class Part:
     y: Array
     ids: Array
     weights: Floats | None = None
+    groups: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def take(self, rows: Ints) -> Part:
-        weights = None if self.weights is None else self.weights[rows]
-        return Part(self.x[rows], self.y[rows], self.ids[rows], weights)
+        return Part(**{name: array[rows] for name, array in self.arrays().items()})
+
+    def joined(self, other: Part) -> Part:
+        more = other.arrays()
+        return Part(**{name: np.concatenate([a, more[name]]) for name, a in self.arrays().items()})
+
+    def arrays(self) -> dict[str, Array]:
+        return {name: array for name, array in vars(self).items() if array is not None}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +55,7 @@ class Parts:
     def of(cls, splits: Splits, x: Floats, weights: Floats | None = None) -> Parts:
         """From the features of all the samples."""
         assert splits.data.y is not None
-        whole = Part(x, splits.data.y, sample_ids(splits.data), weights)
+        whole = Part(x, splits.data.y, sample_ids(splits.data), weights, splits.groups)
         return cls(*map(whole.take, (splits.train, splits.validation, splits.test)))
 
     @property
@@ -75,25 +82,30 @@ def fit_extractor(
     block: Block[FeatureBlock], splits: Splits, context: FitContext, data_name: str | None = None
 ) -> tuple[Extractor, Floats]:
     """Fit on the training split and project every sample. `data_name` is the value of --data."""
-    data = splits.data
-    origin = fit_feature(block, data.take(splits.train), context, data_name)
-    # All samples at once, so that every resplit of them finds the same cache entry.
-    features = extract(block, data, context.progress)
-    method = str(block.options["projection"])
-    projection = Projection.fit(
-        features,
-        splits.train,
-        method,
-        context.width,
-        seed=context.seed,
-        rescale=data.kind == "table",
-    )
+    origin, features = fit_and_extract(block, splits, context, data_name)
+    projection = fit_projection(block, splits.data.kind, context, features, splits.train)
     if not projection.matrix.any():
         context.progress.warn(
             f"The feature block {block.name} gives every training sample the same features, so the "
             "head has nothing to learn from. Check the data."
         )
     return Extractor(block, projection, origin), projection(features)
+
+
+def fit_and_extract(
+    block: Block[FeatureBlock], splits: Splits, context: FitContext, data_name: str | None
+) -> tuple[str, Floats]:
+    """Where the block's weights came from, and every sample's unprojected features."""
+    origin = fit_feature(block, splits.data.take(splits.train), context, data_name)
+    # All samples at once, so that every resplit of them finds the same cache entry.
+    return origin, extract(block, splits.data, context.progress)
+
+
+def fit_projection(
+    block: Block[FeatureBlock], kind: str, context: FitContext, features: Floats, rows: Ints
+) -> Projection:
+    method, rescale = str(block.options["projection"]), kind == "table"
+    return Projection.fit(features, rows, method, context.width, seed=context.seed, rescale=rescale)
 
 
 def sample_ids(data: Dataset) -> Array:

@@ -7,6 +7,7 @@ from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import BlockState as BlockState
 from qlego_core.protocols.dataset import Dataset
+from qlego_core.protocols.tunable import Tunable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,7 @@ class FitContext:
     progress: Progress = SILENT
 
 
-class FeatureBlock(ABC):
+class FeatureBlock(Tunable, ABC):
     """Maps samples to features. Only `transform` is required.
 
     The constructor takes the declared options as keywords, and reads no file. The core then calls
@@ -73,14 +74,14 @@ class FeatureBlock(ABC):
     cached: bool = True
     """Whether its features are worth keeping on disk."""
 
-    def fit(self, data: Dataset, context: FitContext) -> None:  # noqa: B027
+    def fit(self, data: Dataset, context: FitContext) -> None:
         """Fit on `data` (never validation or test samples), or load pre-trained weights."""
 
     @abstractmethod
     def transform(self, x: Array) -> Floats:
         """Features (batch, width) of a batch laid out as `Dataset` describes, row by row."""
 
-    def review(self, data: Dataset, progress: Progress) -> None:  # noqa: B027
+    def review(self, data: Dataset, progress: Progress) -> None:
         """Say what `transform` will cut from these samples. Called even if they are cached."""
 
     def state(self) -> BlockState:
@@ -90,7 +91,7 @@ class FeatureBlock(ABC):
         """
         return BlockState()
 
-    def restore(self, state: BlockState) -> None:  # noqa: B027
+    def restore(self, state: BlockState) -> None:
         """Take up a state, which may be a stranger's: import nothing and open no path it names."""
 
     def parameter_count(self) -> int:

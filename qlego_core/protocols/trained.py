@@ -9,9 +9,15 @@ from abc import ABC, abstractmethod
 from torch import Tensor, nn
 
 from qlego_core.circuit import Circuit
+from qlego_core.protocols.tunable import Head, Space, Tunable, widths_around
+
+_DESCENT: Space = {
+    "lr": (0.01, 0.02, 0.05, 0.1, 0.2),
+    "weight_decay": (0.0, 1e-4, 1e-3, 0.01),
+}
 
 
-class Encoder(nn.Module, ABC):
+class Encoder(Tunable, nn.Module, ABC):
     """Turns standardised features into the angles of a state-preparation circuit.
 
     A subclass writes `build` and `forward`. Its constructor takes its declared options.
@@ -42,7 +48,7 @@ class Encoder(nn.Module, ABC):
         """Fill the slots: (batch, width) to (batch, circuit.sample_slots)."""
 
 
-class QuantumHead(nn.Module, ABC):
+class QuantumHead(Head, nn.Module, ABC):
     """The trained circuit. The core's readout turns its expectations into logits.
 
     A subclass writes `build` and `forward`. Its constructor takes its declared options, and its
@@ -64,8 +70,15 @@ class QuantumHead(nn.Module, ABC):
     [1.0, -1.0]
     """
 
-    default_layers: int = 4
-    """The `layers` that `build` gets when the user names none."""
+    @classmethod
+    def search_space(cls, qubits: int) -> Space:
+        """The values that tuning may try: by default of rate, decay, depth, width and readout."""
+        sizes = {"layers": (1, 2, 4, 6), "qubits": widths_around(qubits)}
+        return {**_DESCENT, **sizes, "head.readout": ("pooled", "linear")}
+
+    def layer_before_encoder(self, width: int) -> nn.Linear | None:
+        """A classical layer to train ahead of the encoder, which takes `width` features."""
+        return None
 
     @abstractmethod
     def build(self, encoding: Circuit, layers: int) -> Circuit:
@@ -83,7 +96,7 @@ class QuantumHead(nn.Module, ABC):
         return self.build(encoding, layers)
 
 
-class ClassicalHead(nn.Module, ABC):
+class ClassicalHead(Head, nn.Module, ABC):
     """A control: gets the same projected features as a quantum head, and runs no circuit.
 
     A subclass writes `build` and `forward`. Its constructor takes its declared options, and its
@@ -103,6 +116,11 @@ class ClassicalHead(nn.Module, ABC):
     >>> head(torch.zeros(5, 4)).shape
     torch.Size([5, 3])
     """
+
+    @classmethod
+    def search_space(cls, qubits: int) -> Space:
+        """The values that tuning may try: by default of rate, decay and width."""
+        return {**_DESCENT, "qubits": widths_around(qubits)}
 
     @abstractmethod
     def build(self, width: int, classes: int, budget: int) -> None:

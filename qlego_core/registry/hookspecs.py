@@ -35,7 +35,7 @@ def qlego_encoders() -> Iterable[BlockInfo] | None:
 
 @hookspec
 def qlego_heads() -> Iterable[BlockInfo] | None:
-    """Declare trained blocks: subclasses of `QuantumHead` or `ClassicalHead`."""
+    """Declare trained blocks: subclasses of `QuantumHead`, `ClassicalHead` or `SolvedHead`."""
 
 
 @hookspec

@@ -9,6 +9,7 @@ from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.feature import FeatureBlock
+from qlego_core.protocols.solved import SolvedHead
 from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
 from qlego_core.registry.options import resolve_options
 from qlego_core.registry.records import Kind, Option, OptionValue
@@ -18,7 +19,7 @@ T = TypeVar("T")
 _BASES: dict[Kind, tuple[type, ...]] = {
     "feature": (FeatureBlock,),
     "encoder": (Encoder,),
-    "head": (QuantumHead, ClassicalHead),
+    "head": (QuantumHead, ClassicalHead, SolvedHead),
     "backend": (Backend,),
 }
 _WEIGHTS = Option("weights", str, None, "A file that `qlego pretrain` wrote, used frozen")

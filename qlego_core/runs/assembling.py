@@ -8,13 +8,15 @@ from typing import Any
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress, Recorder
 from qlego_core.data.reading import read
-from qlego_core.data.splitting import split
+from qlego_core.data.splitting import Splits, split
 from qlego_core.features.extraction import Extractor, Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.folder import MANIFEST, RunFolder, check_destination
 from qlego_core.runs.manifest import Manifest, Summary
+from qlego_core.runs.order import SEARCH
 from qlego_core.runs.preparation import Prepared, prepare
+from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.pipeline import planned_requests, score_head, train_head
@@ -29,8 +31,12 @@ class Finished:
 
 
 def read_and_prepare(config: RunConfig, progress: Progress) -> Prepared:
-    corpus = read(config.data, config.seed, progress)
-    return prepare(config, split(corpus, config.seed, progress), progress)
+    """Without any search: a tuned run's config is taken as it stands."""
+    return prepare(config, _read(config, progress), progress)
+
+
+def _read(config: RunConfig, progress: Progress) -> Splits:
+    return split(read(config.data, config.seed, progress), config.seed, progress)
 
 
 def assemble_run(
@@ -44,7 +50,7 @@ def assemble_run(
     """`announce` is told what was assembled, before the work starts."""
     replacing = check_destination(out, overwrite=overwrite)
     progress = Recorder(shown)
-    prepared = read_and_prepare(config, progress)
+    prepared = tune_and_prepare(config, _read(config, progress), progress, record=out / SEARCH)
     if announce:
         announce(prepared.manifest.summary)
     run = RunFolder(out, prepared.manifest)
@@ -70,13 +76,16 @@ def resume_run(path: Path, caps: Mapping[str, Any], shown: Progress) -> Finished
             if prepared.manifest.data_sha256 != manifest.data_sha256:
                 raise QlegoError(f"{config.data.data} has changed since the run {path} started.")
             run.manifest = prepared.manifest
+            run.manifest.summary.tuning = manifest.summary.tuning
             _authorise(run, prepared.assembly, progress)
             run.begin()
             return _go_on(run, prepared, *prepared.extract(progress), progress)
         assembly = assemble(config.blueprint(), run.objective(), saved=manifest.circuit)
         start = run.checkpoint()
         done = len(start.history) if start else 0
-        shown.note(f"Going on from the end of epoch {done}.")
+        shown.note(
+            "Solving again." if assembly.solution else f"Going on from the end of epoch {done}."
+        )
         _authorise(run, assembly, progress, done)
         _train_and_test(run, assembly, run.parts(), progress, start)
         return Finished(run)

@@ -50,6 +50,8 @@ class RunConfig(BaseModel):
     patience: Annotated[int, Field(ge=1)] = 6
     batch_size: Annotated[int, Field(ge=1)] | None = None
     lr: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["theorem3"] = 0.02
+    weight_decay: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    tune: Annotated[int, Field(ge=1, le=limits.MAX_CANDIDATES)] | None = None
     seed: Seed = 0
     shots: Shots | None = None
     noise: NoiseSpec | None = None
@@ -95,7 +97,8 @@ class RunConfig(BaseModel):
         return Blueprint(**{k: v for k, v in given.items() if k in Blueprint.__annotations__})
 
     def regimen(self, tries: int = 1) -> Regimen:
-        return Regimen(self.epochs, self.patience, self.lr, tries)
+        annealed = self.tune is not None and self.lr != "theorem3"
+        return Regimen(self.epochs, self.patience, self.lr, tries, self.weight_decay, annealed)
 
     def from_any_folder(self) -> RunConfig:
         """The same run, with its files named so that they are found from any folder."""
@@ -103,6 +106,12 @@ class RunConfig(BaseModel):
         if options.get("feature.weights"):
             options["feature.weights"] = _absolute(str(options["feature.weights"]))
         return self.model_copy(update={"options": options, "data": absolute_paths(self.data)})
+
+    def with_settings(self, settings: Mapping[str, Any]) -> RunConfig:
+        """With these fields and options, as if they had been typed."""
+        options = {key: value for key, value in settings.items() if "." in key}
+        fields = {key: value for key, value in settings.items() if key not in options}
+        return self.model_copy(update=fields).with_options(options)
 
     def with_options(self, options: Mapping[str, Any]) -> RunConfig:
         return self.model_copy(update={"options": self.options | dict(options)})

@@ -6,23 +6,42 @@ The exception is a kind of data that only a third party's block takes.
 
 from qlego_core import registry
 from qlego_core.data.kinds import kind_of
+from qlego_core.data.schema import Schema
 from qlego_core.data.splitting import Splits
-from qlego_core.runs.config import RunConfig
+from qlego_core.protocols.tunable import Head, Settings
+from qlego_core.runs.config import Objects, RunConfig
 from qlego_core.training.objectives import Objective, objective_for
 
 _HEADS = ("vqc", "reupload")
 
 
-def with_defaults(config: RunConfig, splits: Splits) -> RunConfig:
-    schema = splits.schema
+def with_defaults(config: RunConfig, splits: Splits, objects: Objects | None = None) -> RunConfig:
+    schema, head = splits.schema, config.head or registry.first_installed("head", _HEADS)
+    config = config.with_settings(_suiting(config, head, schema, objects or {}))
     qubits = config.qubits or min(20, max(8, 2 * len(schema.labels)))
-    feature = config.feature or kind_of(schema.kind).default_feature(schema.shape, qubits)
-    head = config.head or registry.first_installed("head", _HEADS)
+    inputs = config.options.get("head.inputs")
+    width = inputs if isinstance(inputs, int) else qubits
+    feature = config.feature or kind_of(schema.kind).default_feature(schema.shape, width)
     objective = objective_of(splits)
     # A batch larger than the data is the whole of it, and must not be planned for.
     batch_size = min(config.batch_size or objective.batch_size, max(len(splits.train), 1024))
     chosen = {"feature": feature, "head": head, "qubits": qubits, "batch_size": batch_size}
     return config.model_copy(update=chosen)
+
+
+def _suiting(config: RunConfig, head: str, schema: Schema, objects: Objects) -> Settings:
+    """The head's own defaults, for the settings that the user left open."""
+    cls = type(objects["head"]) if "head" in objects else registry.load_class("head", head)
+    if not (isinstance(cls, type) and issubclass(cls, Head)):
+        return {}
+    columns = schema.shape[0] if schema.kind == "table" else None
+    own = dict(cls.default_settings(columns, len(schema.labels)))
+    given = {*config.model_fields_set, *config.options, *objects}
+    if "encoder" in given & own.keys() and objects.get("encoder", config.encoder) != own["encoder"]:
+        own.pop("qubits", None)
+    if "head" in objects:  # An object has had its own options from its constructor.
+        own = {k: v for k, v in own.items() if k == "head.readout" or not k.startswith("head.")}
+    return {key: value for key, value in own.items() if key not in given}
 
 
 def objective_of(splits: Splits) -> Objective:

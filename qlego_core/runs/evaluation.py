@@ -27,7 +27,6 @@ from qlego_core.runs.manifest import Summary
 from qlego_core.runs.restoring import Target, restore_assembly, restore_extractor
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.metrics import Scores
-from qlego_core.training.model import request_sizes
 from qlego_core.training.pipeline import score_head
 from qlego_core.training.testing import run_model
 
@@ -80,7 +79,7 @@ class Task:
 
     @property
     def requests(self) -> list[int]:
-        return request_sizes(len(self.samples))
+        return self.assembly.requests(len(self.samples))
 
     def summary(self) -> Summary:
         """The run's summary, for this backend and these samples, with no score yet."""

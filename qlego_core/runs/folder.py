@@ -26,7 +26,7 @@ from qlego_core.features.extraction import Extractor, Part, Parts
 from qlego_core.features.projection import Projection
 from qlego_core.protocols.feature import BlockState
 from qlego_core.runs.manifest import Manifest
-from qlego_core.runs.order import ORDER
+from qlego_core.runs.order import ORDER, SEARCH
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.objectives import Objective, objective_for
 
@@ -36,7 +36,7 @@ PENDING = "pending-evaluation.json"
 
 _REPLACEMENT = ".replacement"
 _SPLITS = tuple(field.name for field in fields(Parts))
-_REPLACED = ("*.safetensors", "history.csv", "report.html", "report/*.*", PENDING, ORDER)
+_REPLACED = ("*.safetensors", "history.csv", "report.html", "report/*.*", PENDING, ORDER, SEARCH)
 
 
 @dataclass
@@ -98,8 +98,8 @@ class RunFolder:
     def save_frozen(self, extractor: Extractor, parts: Parts) -> None:
         projection = extractor.projection
         splits: dict[str, Part] = {name: getattr(parts, name) for name in _SPLITS}
-        arrays = {f"{name}/{k}": getattr(part, k) for name, part in splits.items() for k in "xy"}
-        ids = {name: part.ids.tolist() for name, part in splits.items()}
+        arrays = {f"{s}/{k}": a for s, part in splits.items() for k, a in part.arrays().items()}
+        ids = {name: arrays.pop(f"{name}/ids").tolist() for name in splits}
         self._write("feature", extractor.block.instance.state())
         self._write(
             "projection", BlockState({"mean": projection.mean, "matrix": projection.matrix})
@@ -129,10 +129,13 @@ class RunFolder:
 
     def parts(self) -> Parts:
         state = self._read("samples")
-        arrays, ids = state.arrays, state.meta
-        return Parts(
-            *(Part(arrays[f"{s}/x"], arrays[f"{s}/y"], np.array(ids[s], str)) for s in _SPLITS)
-        )
+
+        def part(split: str) -> Part:
+            x, y = (state.arrays[f"{split}/{name}"] for name in "xy")
+            optional = (state.arrays.get(f"{split}/{name}") for name in ("weights", "groups"))
+            return Part(x, y, np.array(state.meta[split], str), *optional)
+
+        return Parts(*map(part, _SPLITS))
 
     def objective(self) -> Objective:
         return objective_for(self.manifest.data_schema, self.parts().train.y)

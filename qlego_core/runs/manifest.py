@@ -18,10 +18,12 @@ from qlego_core.data.spec import Task
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
 from qlego_core.runs.config import RunConfig
+from qlego_core.training.advantage import no_advantage
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import Tested
+from qlego_core.training.tuning.search import Tuning
 
 RUN_FORMAT = 2
 """Format 2 only adds fields, whose defaults are what format 1 meant."""
@@ -58,6 +60,7 @@ class Summary(BaseModel):
 
     `linear_probe` scores logistic or ridge regression on the same projected features and test
     samples. For regression, `data.labels` names the targets and `data.classes` counts them.
+    `solution` describes a head that was fitted by solving.
     """
 
     schema_version: int = 1
@@ -73,12 +76,17 @@ class Summary(BaseModel):
     data: DataCounts
     parameters: Parameters
     training: Training | None = None
+    solution: str | None = None
+    tuning: Tuning | None = None
+    no_advantage: str | None = None
     test: Scores = Scores()
     test_unmitigated: Scores | None = None
     linear_probe: Scores | None = None
     warnings: list[str] = []
 
     def record_training(self, assembly: Assembly, trained: Checkpoint) -> None:
+        self.solution, self.no_advantage = assembly.solution, no_advantage(assembly)
+        self.parameters.classical_trained = assembly.model.parameter_counts()[1]
         self.training = Training(
             executed_on=assembly.executed_on(training=True),
             gradient=assembly.blueprint.gradient,

@@ -15,6 +15,8 @@ from qlego_core._util.storage import write_atomic
 from qlego_core.runs.config import RunConfig
 
 ORDER = ".order.json"
+SEARCH = ".search.json"
+"""Where a search, which comes before the manifest, has got to."""
 
 
 class _Order(BaseModel):
@@ -26,7 +28,9 @@ class _Order(BaseModel):
 def noted(config: RunConfig, out: Path) -> Iterator[None]:
     """Note the order in a new or empty folder. One that is then refused leaves no trace."""
     made = [folder for folder in (out, *out.parents) if not folder.exists()]
-    if not made and not (out.is_dir() and all(entry.name == ORDER for entry in out.iterdir())):
+    if not made and not (
+        out.is_dir() and all(entry.name in (ORDER, SEARCH) for entry in out.iterdir())
+    ):
         yield
         return
     options = {k: v for k, v in config.options.items() if not k.startswith("backend.max_")}

@@ -7,8 +7,10 @@ from typing import Any
 
 from qlego_core import registry
 from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.seeds import derive_seed
+from qlego_core._util.wording import setting
 from qlego_core.data.splitting import Splits
 from qlego_core.features.extraction import Extractor, Parts, fit_extractor
 from qlego_core.features.weights import make_feature
@@ -19,7 +21,7 @@ from qlego_core.runs.config import Objects, RunConfig
 from qlego_core.runs.defaults import objective_of, with_defaults
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
 from qlego_core.training.assembly import Assembly, assemble
-from qlego_core.training.model import QuantumModel
+from qlego_core.training.model import CircuitModel
 
 _RECORDED_PACKAGES = ("qlego-learn", "torch", "numpy", "numba", "scikit-learn")
 
@@ -45,12 +47,16 @@ class Prepared:
 def prepare(
     config: RunConfig, splits: Splits, progress: Progress, objects: Objects | None = None
 ) -> Prepared:
-    schema, objects = splits.schema, objects or {}
-    config = with_defaults(config, splits)
+    """A tuned run's settings are already chosen, so it trains on the validation split too."""
+    schema, objects, typed = splits.schema, objects or {}, config
+    if config.head == "auto":
+        raise QlegoError("The head auto is a search, which can't be run here. Name a head.")
+    splits = splits.without_validation() if config.tune else splits
+    config = with_defaults(config, splits, objects)
     given = by_kind(config.options)["feature"]
     feature = make_feature(objects.get("feature", config.feature), given, schema.kind)
     assembly = assemble(config.blueprint(objects), objective_of(splits), progress=progress)
-    for warning in assembly.objective.warnings():
+    for warning in (*assembly.objective.warnings(), *_idle_settings(typed, assembly)):
         progress.warn(warning)
     blocks: list[Block[Any]] = [feature, assembly.encoder, assembly.head, assembly.backend]
     config, model = _resolved(config, assembly, blocks), assembly.model
@@ -64,6 +70,7 @@ def prepare(
         shots=config.shots,
         noise=config.noise,
         executed_on=assembly.executed_on(),
+        solution=assembly.solution,
         data=DataCounts(
             train=len(splits.train),
             validation=len(splits.validation),
@@ -82,9 +89,18 @@ def prepare(
         data_schema=schema,
         data_sha256=splits.data.digest,
         summary=summary,
-        circuit=model.circuit if isinstance(model, QuantumModel) else None,
+        circuit=model.circuit if isinstance(model, CircuitModel) else None,
     )
     return Prepared(splits, feature, assembly, manifest)
+
+
+def _idle_settings(typed: RunConfig, assembly: Assembly) -> list[str]:
+    names, cause = ["patience"] * bool(typed.tune), "A tuned run holds no samples out to stop by"
+    if assembly.solution:
+        names = ["epochs", "patience", "lr", "weight_decay"]
+        cause = f"The head {assembly.head.name} is fitted by solving, in one step"
+    changed = [n for n in names if getattr(typed, n) != RunConfig.model_fields[n].default]
+    return [f"{cause}, so it has no use for {', '.join(map(setting, changed))}."] * bool(changed)
 
 
 def _resolved(config: RunConfig, assembly: Assembly, blocks: list[Block[Any]]) -> RunConfig:

@@ -14,14 +14,24 @@ from qlego_core.circuit.lightcone import live_angles
 from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
-from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
+from qlego_core.protocols.solved import SolvedHead
+from qlego_core.protocols.trained import ClassicalHead, Encoder
 from qlego_core.registry.making import Block, make_block
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
-from qlego_core.training.model import ClassicalModel, Model, QuantumModel, seeded_torch
+from qlego_core.training.model import (
+    CircuitModel,
+    ClassicalModel,
+    DressedModel,
+    Model,
+    QuantumModel,
+    prediction_requests,
+    seeded_torch,
+)
 from qlego_core.training.objectives import Objective
 from qlego_core.training.readout import make_readout
 from qlego_core.training.settings import Blueprint
+from qlego_core.training.solved import BasicEncoder, SolvedModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +46,16 @@ class Assembly:
     model: Model
     executor: Executor | None
     width: int
+
+    @property
+    def solution(self) -> str | None:
+        """What a head that fits by solving is, in words. None for any other head."""
+        return self.model.solver.description() if isinstance(self.model, SolvedModel) else None
+
+    def requests(self, samples: int) -> list[int]:
+        """The rows of each request that the trained model sends to predict so many samples."""
+        each = self.model.circuits_a_sample if isinstance(self.model, CircuitModel) else 1
+        return prediction_requests(samples, each)
 
     def executed_on(self, *, training: bool = False) -> str:
         """Where the circuit runs for the test, or for training."""
@@ -59,20 +79,27 @@ def assemble(
     with seeded_torch(derive_seed(blueprint.seed, "initial weights")):
         encoder, head, backend = (make_block(k, getattr(blueprint, k), given[k]) for k in kinds)
         width = encoder.instance.width(blueprint.qubits)
-        layers = blueprint.layers or getattr(
-            head.instance, "default_layers", QuantumHead.default_layers
-        )
+        layers = blueprint.layers or head.instance.default_layers
         blueprint = replace(blueprint, layers=layers)
         if isinstance(head.instance, ClassicalHead):
             _refuse_circuit_settings(blueprint, head.name, backend.name, progress)
             head.instance.build(width, objective.width, 3 * blueprint.qubits * layers)
             model = ClassicalModel(head.instance)
             return Assembly(blueprint, objective, encoder, head, backend, model, None, width)
-        readout = head.options["readout"] or objective.readout
-        head = replace(head, options={**head.options, "readout": readout})
-        quantum = _build_quantum(blueprint, encoder, head, objective.width, saved)
-        _check_slots(quantum, head.name, width)
-    if readout == "first":
+        quantum: CircuitModel
+        if isinstance(head.instance, SolvedHead):
+            basic = BasicEncoder(encoder.instance, blueprint.qubits)
+            circuit = head.instance.build(basic, blueprint.qubits, layers)
+            circuit = _as_run(circuit, blueprint, encoder.name, head.name, saved)
+            quantum = SolvedModel(head.instance, circuit, width)
+        else:
+            readout = head.options["readout"] or objective.readout
+            head = replace(head, options={**head.options, "readout": readout})
+            quantum = plain = _build_quantum(blueprint, encoder, head, objective.width, saved)
+            _check_slots(plain, head.name, width)
+            if (front := head.instance.layer_before_encoder(width)) is not None:
+                quantum, width = DressedModel(front, plain), front.in_features
+    if head.options.get("readout") == "first":
         _warn_of_unseen_qubits(quantum.circuit, progress)
     executor = Executor(
         quantum.circuit,
@@ -102,17 +129,24 @@ def _build_quantum(
     readout = str(head.options["readout"])
     if readout == "first":
         circuit = replace(circuit, observables=circuit.observables[:outputs])
+    circuit = _as_run(circuit, blueprint, encoder.name, head.name, saved)
+    logits = make_readout(readout, circuit.columns, outputs)
+    return QuantumModel(encoder.instance, head.instance, logits, circuit)
+
+
+def _as_run(
+    circuit: Circuit, blueprint: Blueprint, encoder: str, head: str, saved: Circuit | None
+) -> Circuit:
     if not blueprint.entangled:
         # A prepared state stays, since without it the circuit would see no sample.
         kept = (g for g in circuit.gates if len(g.qubits) == 1 or g.name in PREPARATIONS)
         circuit = replace(circuit, gates=tuple(kept))
     if saved is not None and circuit != saved:
         raise QlegoError(
-            f"The encoder {encoder.name} and the head {head.name} now build another circuit than "
+            f"The encoder {encoder} and the head {head} now build another circuit than "
             "the one that the run was trained with. Use the versions named in its manifest.json."
         )
-    logits = make_readout(readout, circuit.columns, outputs)
-    return QuantumModel(encoder.instance, head.instance, logits, circuit)
+    return circuit
 
 
 def _check_slots(model: QuantumModel, head: str, width: int) -> None:

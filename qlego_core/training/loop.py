@@ -37,13 +37,12 @@ def train(
     Each epoch's randomness comes from the seed and the epoch's number alone, so a run that goes on
     from `start` ends as an unbroken one does. `save` is called after every epoch.
     """
-    plain_sgd = regimen.lr == "theorem3"
     if start is None:
         initial, lr = weights_of(assembly.model), regimen.lr
         if lr == "theorem3":
             lr = _theorem3_rate(assembly, regimen, parts, progress)
         start = Checkpoint(lr, initial, current=initial, best=initial)
-    state, trainer = start, _Trainer(assembly, parts, start, plain_sgd=plain_sgd)
+    state, trainer = start, _Trainer(assembly, parts, start, regimen)
     for number in progress.track(range(len(state.history) + 1, regimen.epochs + 1), "Training"):
         if number - state.best_epoch > regimen.patience:
             break
@@ -66,9 +65,10 @@ def train(
 
 class _Trainer:
     def __init__(
-        self, assembly: Assembly, parts: Parts, state: Checkpoint, *, plain_sgd: bool
+        self, assembly: Assembly, parts: Parts, state: Checkpoint, regimen: Regimen
     ) -> None:
         self.model, self.parts, self.state = assembly.model, parts, state
+        self.regimen = regimen
         self.objective, self.batch_size = assembly.objective, assembly.blueprint.batch_size
         self.executor = assembly.executor.for_training if assembly.executor else None
         set_weights(self.model, state.current)
@@ -76,8 +76,11 @@ class _Trainer:
         if not self.trained:
             raise QlegoError(f"The head {assembly.head.name} has no parameter to train.")
         self.origin = _flat([torch.tensor(state.initial[name]) for name in self.trained])
-        optimiser = torch.optim.SGD if plain_sgd else torch.optim.Adam
-        self.optimiser = optimiser(self.trained.values(), lr=state.lr)
+        optimiser = torch.optim.SGD if regimen.lr == "theorem3" else torch.optim.Adam
+        biases = [p for name, p in self.trained.items() if name.endswith("bias")]
+        others = [p for name, p in self.trained.items() if not name.endswith("bias")]
+        groups = [{"params": others, "weight_decay": regimen.weight_decay}, {"params": biases}]
+        self.optimiser = optimiser(groups, lr=state.lr)
         for key, array in state.optimiser.items():
             name, _, moment = key.rpartition("/")
             self.optimiser.state[self.trained[name]][moment] = torch.tensor(array)
@@ -86,6 +89,10 @@ class _Trainer:
         """Its record, and the outputs of the validation split, or else of the training split."""
         if self.executor:
             self.executor.restart("epoch", number)
+        if self.regimen.annealed:
+            share = (1 + math.cos(math.pi * (number - 1) / self.regimen.epochs)) / 2
+            for group in self.optimiser.param_groups:
+                group["lr"] = share * self.state.lr
         train, validation, objective = self.parts.train, self.parts.validation, self.objective
         x, y, weights = torch.tensor(train.x), objective.targets(train.y), _weights(train)
         batches = torch.split(torch.randperm(len(train)), min(self.batch_size, len(train)))

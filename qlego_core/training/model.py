@@ -1,6 +1,6 @@
 """The trained half of the model, from projected features to outputs."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
@@ -15,8 +15,27 @@ from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
 ROWS_A_REQUEST = 8192
 
 
-class QuantumModel(nn.Module):
+class CircuitModel(nn.Module):
     """Holds the weights and the circuit. Each call says where the circuit runs."""
+
+    circuit: Circuit
+    readout: Callable[[Tensor], Tensor]
+
+    @property
+    def circuits_a_sample(self) -> int:
+        return 1
+
+    def slots(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """A row for each circuit of each sample in turn, and the shared slots."""
+        raise NotImplementedError
+
+    def parameter_counts(self) -> tuple[int, int]:
+        """Trained parameters: (quantum, classical)."""
+        raise NotImplementedError
+
+
+class QuantumModel(CircuitModel):
+    readout: nn.Module
 
     def __init__(
         self, encoder: Encoder, head: QuantumHead, readout: nn.Module, circuit: Circuit
@@ -33,8 +52,19 @@ class QuantumModel(nn.Module):
         return logits
 
     def parameter_counts(self) -> tuple[int, int]:
-        """Trained parameters: (quantum, classical)."""
-        return _count(self.encoder) + _count(self.head), _count(self.readout)
+        quantum = _count(self.encoder) + _count(self.head)
+        return quantum, _count(self) - quantum
+
+
+class DressedModel(QuantumModel):
+    """With a trained classical layer in `front` of the encoder."""
+
+    def __init__(self, front: nn.Linear, rest: QuantumModel) -> None:
+        super().__init__(rest.encoder, rest.head, rest.readout, rest.circuit)
+        self.front = front
+
+    def slots(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        return super().slots(self.front(features))
 
 
 class ClassicalModel(nn.Module):
@@ -50,12 +80,20 @@ class ClassicalModel(nn.Module):
         return 0, _count(self.head)
 
 
-Model = QuantumModel | ClassicalModel
+Model = CircuitModel | ClassicalModel
 
 
 def request_sizes(samples: int, most: int = ROWS_A_REQUEST) -> list[int]:
     """The sizes of the pieces that `samples` rows are cut into."""
     return [min(most, samples - start) for start in range(0, samples, most)]
+
+
+def samples_a_request(circuits_each: int) -> int:
+    return max(1, ROWS_A_REQUEST // circuits_each)
+
+
+def prediction_requests(samples: int, circuits_each: int) -> list[int]:
+    return [circuits_each * n for n in request_sizes(samples, samples_a_request(circuits_each))]
 
 
 def predict_outputs(model: Model, executor: Executor | None, x: Floats) -> Floats:

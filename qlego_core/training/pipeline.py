@@ -18,6 +18,8 @@ from qlego_core.training.loop import train
 from qlego_core.training.metrics import Scores
 from qlego_core.training.model import QuantumModel, request_sizes, set_weights, weights_of
 from qlego_core.training.settings import Regimen
+from qlego_core.training.solved import SolvedModel
+from qlego_core.training.solving import solve, solving_requests
 from qlego_core.training.symptoms import failure_warning
 from qlego_core.training.testing import run_model
 
@@ -38,6 +40,8 @@ def planned_requests(
     """
     model, executor = assembly.model, assembly.executor
     train_size, validation, test = sizes
+    if isinstance(model, SolvedModel):
+        return solving_requests(assembly, train_size + validation, test)
     if executor is None or executor.gradient == "offline":
         return request_sizes(test)
     assert isinstance(model, QuantumModel)
@@ -60,6 +64,25 @@ def train_head(
     save: Callable[[Checkpoint], object] | None = None,
 ) -> Checkpoint:
     """Leave `assembly.model` at the weights that validation chose. The test split is not read."""
+    best = fit_head(assembly, regimen, parts, progress, start=start, save=save)
+    if warning := _training_warning(assembly, parts, best):
+        norm = f" Gradient norm in the last epoch: {best.history[-1].gradient_norm:.2g}."
+        progress.warn(f"{warning}{'' if assembly.solution else norm} `qlego diagnose` says more.")
+    return best
+
+
+def fit_head(
+    assembly: Assembly,
+    regimen: Regimen,
+    parts: Parts,
+    progress: Progress,
+    *,
+    start: Checkpoint | None = None,
+    save: Callable[[Checkpoint], object] | None = None,
+) -> Checkpoint:
+    """`train_head`, without looking for symptoms."""
+    if isinstance(assembly.model, SolvedModel):
+        return solve(assembly, parts)
     initial, tried = weights_of(assembly.model), []
     for lr in regimen.rates():
         set_weights(assembly.model, initial)
@@ -67,9 +90,6 @@ def train_head(
         tried.append(train(assembly, once, parts, progress, start=start, save=save))
     best = min(tried, key=lambda trained: trained.kept.validation_loss or 0.0)
     set_weights(assembly.model, best.best)
-    if warning := _training_warning(assembly, parts, best):
-        norm = f"Gradient norm in the last epoch: {best.history[-1].gradient_norm:.2g}."
-        progress.warn(f"{warning} {norm} `qlego diagnose` says more.")
     return best
 
 

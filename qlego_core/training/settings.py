@@ -33,12 +33,17 @@ class Blueprint:
 
 @dataclass(frozen=True)
 class Regimen:
-    """How long and how fast to train. With several `tries`, validation picks a rate near `lr`."""
+    """How long and how fast to train. With several `tries`, validation picks a rate near `lr`.
+
+    An `annealed` rate falls towards zero, so that the last weights serve with nothing held out.
+    """
 
     epochs: int
     patience: int
     lr: float | Literal["theorem3"]
     tries: int = 1
+    weight_decay: float = 0.0
+    annealed: bool = False
 
     def rates(self) -> list[float | Literal["theorem3"]]:
         return [self.lr] if self.lr == "theorem3" else [*around(self.lr, RATE_STEP, self.tries)]

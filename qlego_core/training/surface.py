@@ -18,7 +18,7 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.execution.executor import Executor
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Weights
-from qlego_core.training.model import QuantumModel
+from qlego_core.training.model import DressedModel, QuantumModel
 
 # Rough figures, which turn the simulator's forecast into seconds of one core. Sizes are planned
 # from them and never from a clock, so that a result doesn't depend on the machine's load.
@@ -79,11 +79,14 @@ class Surface:
         """The logits of each row of `x`, under the same row of `weights`."""
         if self._simulator is None:
             return torch.cat([self.logits(w, row[None]) for w, row in zip(weights, x, strict=True)])
+        if isinstance(self.model, DressedModel):
+            rows = zip(map(self._named, weights), x, strict=True)
+            x = torch.stack([self._call("front", named, row) for named, row in rows])
         pairs = zip(weights, self.own_expectations(weights, x), strict=True)
         return torch.cat([self._call("readout", self._named(w), row[None]) for w, row in pairs])
 
     def own_expectations(self, weights: Tensor, x: Tensor) -> Tensor:
-        """As `own_logits`, before the readout."""
+        """As `own_logits`, from the encoder's features and before the readout."""
         rows = []
         for named, features in zip(map(self._named, weights), x[:, None], strict=True):
             angles = self._call("encoder", named, features)

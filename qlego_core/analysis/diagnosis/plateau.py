@@ -55,7 +55,8 @@ def gradient_variance(assembly: Assembly, x: Tensor, seed: int) -> float:
     """One draw of the weights for each row of `x`, whose columns repeat to fill the width."""
     surface, generator = Surface(assembly), torch.Generator().manual_seed(seed)
     weights = 2 * math.pi * torch.rand(len(x), surface.size, generator=generator) - math.pi
-    features = x[:, torch.arange(assembly.width) % x.shape[1]]
+    width = assembly.encoder.instance.width(assembly.blueprint.qubits)
+    features = x[:, torch.arange(width) % x.shape[1]]
     expectations = surface.own_expectations(weights.requires_grad_(), features)
     # With random signs, the variance of a sum is the sum of the variances.
     signs = 2 * torch.randint(2, expectations.shape, generator=generator) - 1

@@ -80,6 +80,14 @@ class Objective(ABC):
         losses = self.losses(outputs, targets)
         return (losses if weights is None else losses * weights).sum() / len(targets)
 
+    @abstractmethod
+    def codes(self, y: Array) -> tuple[Floats, Floats]:
+        """`y` as the columns that least squares fits, and the matrix from those to the outputs."""
+
+    def sample_weights(self, y: Array) -> Floats:
+        """What `losses` multiplies each sample's by."""
+        return np.ones(len(y))
+
     def values(self, outputs: Floats) -> Floats:
         """The outputs in their own units, by an affine map."""
         return outputs

@@ -63,6 +63,15 @@ class Classification(Objective):
         weights = torch.from_numpy(self.weights).to(outputs)
         return cross_entropy(outputs, targets, weights, reduction="none")
 
+    def codes(self, y: Array) -> tuple[Floats, Floats]:
+        signs = 2.0 * (y[:, None] == np.arange(self.width)) - 1
+        if self.width == 2:
+            return signs[:, 1:], np.array([[-0.5, 0.5]])
+        return signs, np.eye(self.width)
+
+    def sample_weights(self, y: Array) -> Floats:
+        return self.weights[y]
+
     def track(self, outputs: Floats, y: Array) -> float:
         return float((outputs.argmax(axis=1) == y).mean())
 

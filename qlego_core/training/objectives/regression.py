@@ -45,6 +45,9 @@ class Regression(Objective):
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return (outputs - targets).square().mean(dim=1)
 
+    def codes(self, y: Array) -> tuple[Floats, Floats]:
+        return (y - self.mean) / self.scale, np.eye(self.width)
+
     def values(self, outputs: Floats) -> Floats:
         values: Floats = outputs * self.scale + self.mean
         return values

@@ -1,0 +1,182 @@
+"""From a run that asks for a search, or for the head `auto`, to the settings that won it."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from qlego_core import registry
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
+from qlego_core._util.seeds import derive_seed
+from qlego_core._util.storage import write_atomic
+from qlego_core.blocks.auto import Auto
+from qlego_core.data.splitting import Splits, strata
+from qlego_core.features.extraction import Parts, fit_and_extract, fit_projection
+from qlego_core.protocols.feature import FitContext
+from qlego_core.protocols.tunable import Settings, Space
+from qlego_core.runs.config import Objects, RunConfig
+from qlego_core.runs.defaults import objective_of
+from qlego_core.runs.preparation import Prepared, prepare
+from qlego_core.training.tuning.folds import MOST_SAMPLES, QUIET, deal_folds, held_out_losses
+from qlego_core.training.tuning.search import Race, Tuning
+
+
+def tune_and_prepare(
+    config: RunConfig,
+    splits: Splits,
+    progress: Progress,
+    objects: Objects | None = None,
+    *,
+    weights: Floats | None = None,
+    record: Path | None = None,
+) -> Prepared:
+    """`prepare`, after any search that the config asks for. The test split is not read.
+
+    The search is kept in the file `record` as it goes, and goes on from what is there.
+    """
+    if not wants_search(config):
+        return prepare(config, splits, progress, objects)
+    search = _Search(config, splits, objects or {}, weights, progress)
+    tuning = search.run(record)
+    prepared = prepare(search.config_for(tuning.best.settings), splits, progress, objects)
+    prepared.manifest.summary.tuning = tuning
+    return prepared
+
+
+def wants_search(config: RunConfig) -> bool:
+    return config.head == "auto" or config.tune is not None
+
+
+def starting_point(config: RunConfig) -> RunConfig:
+    """The first candidate of the search, if there is one."""
+    return _candidate(config, _contenders(config)[0]) if wants_search(config) else config
+
+
+def _contenders(config: RunConfig) -> list[Settings]:
+    """A setting that the user gave wins over a contender's own."""
+    if config.head != "auto":
+        return [{}]
+    installed = {entry.name for entry in registry.entries() if entry.kind == "head"}
+    free = ({k: v for k, v in c.items() if k not in config.options} for c in Auto.contenders)
+    distinct = {str(settings): settings for settings in free if settings["head"] in installed}
+    return list(distinct.values())
+
+
+def _candidate(config: RunConfig, settings: Settings) -> RunConfig:
+    return config.with_settings({"tune": config.tune or len(_contenders(config)), **settings})
+
+
+class _Search:
+    def __init__(
+        self,
+        config: RunConfig,
+        splits: Splits,
+        objects: Objects,
+        weights: Floats | None,
+        progress: Progress,
+    ) -> None:
+        self.config, self.splits, self.objects, self.progress = config, splits, objects, progress
+        self.objective, self.seed = objective_of(splits), derive_seed(config.seed, "tuning")
+        whole = Parts.of(splits, np.empty((len(splits.data), 0)), weights)
+        samples = whole.train.joined(whole.validation)
+        kept = self.objective.limited_rows(samples.y, MOST_SAMPLES)
+        self.rows = np.concatenate([splits.train, splits.validation])[kept]
+        self.samples, self.validation = samples.take(kept), np.flatnonzero(kept >= len(whole.train))
+        self.folds = deal_folds(strata(self.samples.y), self.samples.groups, self.seed)
+        self._features: dict[str, Floats] = {}
+
+    def config_for(self, settings: Settings) -> RunConfig:
+        named = {k: v for k, v in settings.items() if k not in self.objects}
+        return _candidate(self.config, named)
+
+    def run(self, record: Path | None) -> Tuning:
+        from qlego_core.training.tuning.sampling import propose
+
+        starts, spaces, errors = self._starts()
+        race = self._race(record)
+        tried, auto = race.tuning.candidates, self.config.head == "auto"
+        total = len(starts) + (self.config.tune or 0) - (not auto)
+        for number in self.progress.track(range(len(tried), total), "Tuning"):
+            settings = starts[number] if number < len(starts) else propose(spaces, tried, self.seed)
+            if settings is None:
+                break
+            race.enter(settings, self._scored(settings))
+            if number + 1 == len(starts) and not race.losses:
+                raise QlegoError(tried[0].error)
+            if record:
+                write_atomic(record, race.model_dump_json())
+        for error in errors:
+            self.progress.note(error)
+        self.progress.note(race.tuning.verdict())
+        return race.tuning
+
+    def _starts(self) -> tuple[list[Settings], dict[str, Space], list[str]]:
+        """The contenders that can be built, each head's space, and why the others can't be."""
+        starts: list[Settings] = []
+        spaces: dict[str, Space] = {}
+        refusals: dict[str, QlegoError] = {}
+        for settings in _contenders(self.config):
+            try:
+                prepared = self._prepared(settings)
+            except QlegoError as error:
+                refusals[Tuning.described(settings)] = error
+                continue
+            head = prepared.assembly.head.name
+            starts.append({"head": head, **settings})
+            spaces.setdefault(head, self._space(prepared))
+            # Such a block was fitted to the labels of every sample but the validation split's.
+            if prepared.feature.instance.pretrainable and len(self.validation):
+                self.folds = [self.validation]
+        if not starts:
+            raise next(iter(refusals.values()))
+        return starts, spaces, [f"auto left out {name}: {why}" for name, why in refusals.items()]
+
+    def _space(self, prepared: Prepared) -> Space:
+        assembly, config = prepared.assembly, self.config
+        qubits, feature = assembly.blueprint.qubits, prepared.feature.instance
+        blocks = [feature, *[assembly.encoder.instance] * bool(assembly.executor)]
+        space: Space = {"feature.projection": ("pca", "random")}
+        for block in (*blocks, assembly.head.instance):
+            space = {**space, **block.search_space(qubits)}
+        given = {*config.model_fields_set, *config.options}
+        known = {*RunConfig.model_fields, *prepared.manifest.config.options}
+        return {key: values for key, values in space.items() if values and key in known - given}
+
+    def _race(self, record: Path | None) -> Race:
+        options = {k: v for k, v in self.config.options.items() if not k.startswith("backend.max_")}
+        asked = self.config.model_copy(update={"options": options}).from_any_folder()
+        identity = asked.model_dump_json(exclude_unset=True) + self.splits.data.digest
+        key = hashlib.sha256(identity.encode() + self.samples.y.tobytes()).hexdigest()
+        if (race := Race.read(record) if record else None) and race.key == key:
+            self.progress.note(f"The search goes on after candidate {len(race.tuning.candidates)}.")
+            return race
+        tuning = Tuning(
+            samples=len(self.samples),
+            folds=len(self.folds),
+            loss_name=self.objective.loss_name,
+            score_name=self.objective.tracked,
+        )
+        return Race(key=key, tuning=tuning)
+
+    def _prepared(self, settings: Settings) -> Prepared:
+        return prepare(self.config_for(settings), self.splits, QUIET, self.objects)
+
+    def _scored(self, settings: Settings) -> Iterator[tuple[Floats, float]]:
+        prepared = self._prepared(settings)
+        config, feature, assembly = prepared.manifest.config, prepared.feature, prepared.assembly
+        seed = derive_seed(config.seed, "features")
+        context = FitContext(width=assembly.width, seed=seed, progress=QUIET)
+        own = {name: value for name, value in feature.options.items() if name != "projection"}
+        if (key := str([feature.name, own, assembly.width])) not in self._features:
+            features = fit_and_extract(feature, self.splits, context, config.data.data)[1]
+            self._features[key] = features[self.rows]
+        samples = replace(self.samples, x=self._features[key])
+        project = partial(fit_projection, feature, self.splits.data.kind, context)
+        yield from held_out_losses(assembly, config.regimen(), samples, self.folds, project)

@@ -1,0 +1,115 @@
+"""Fitting a head that solves: the objective as least squares, and its values as outputs."""
+
+from functools import partial
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from torch import Tensor
+
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.seeds import derive_seed
+from qlego_core.features.extraction import Part, Parts
+from qlego_core.protocols.solved import Problem
+from qlego_core.training.assembly import Assembly
+from qlego_core.training.checkpoint import Checkpoint, Epoch
+from qlego_core.training.model import (
+    predict_outputs,
+    prediction_requests,
+    request_sizes,
+    seeded_torch,
+    weights_of,
+)
+from qlego_core.training.objectives import Objective
+from qlego_core.training.solved import SolvedModel, is_exact, run_rows
+
+# Left-out samples that are all classed rightly would drive the gain, and the confidence, to ∞.
+_GAINS = (0.05, 12.0)
+_SCORED = 500
+
+
+def solving_requests(assembly: Assembly, samples: int, test: int) -> list[int]:
+    """The rows of each request that fitting to `samples` and then testing send, at most."""
+    model, executor = assembly.model, assembly.executor
+    assert isinstance(model, SolvedModel) and executor is not None
+    to_solve, each = model.solver.circuits(samples, is_exact(executor))
+    if executor.gradient == "offline":
+        to_solve = 0
+    return request_sizes(to_solve) + prediction_requests(test, each)
+
+
+def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
+    """Fit to both splits. The validation scores are of samples as if they had been left out."""
+    model, executor, objective = assembly.model, assembly.executor, assembly.objective
+    assert isinstance(model, SolvedModel) and executor is not None
+    seed, initial = derive_seed(assembly.blueprint.seed, "solving"), weights_of(model)
+    part = parts.train.joined(parts.validation)
+    weights = objective.sample_weights(part.y) * (1.0 if part.weights is None else part.weights)
+    counted = np.flatnonzero(weights > 0)
+    if len(counted) < 2:
+        raise QlegoError(f"The head {assembly.head.name} needs more than 1 sample to learn from.")
+    held_out = _held_out(part.take(counted), counted >= len(parts.train), seed)
+    codes, spread = objective.codes(part.y)
+    rehearsal = executor.rehearsal()
+    for stream in (executor, rehearsal):
+        stream.restart("solving")
+    problem = Problem(
+        features=torch.tensor(part.x[counted], dtype=torch.float64),
+        targets=torch.tensor(codes[counted], dtype=torch.float64),
+        weights=torch.tensor(weights[counted] / weights[counted].mean(), dtype=torch.float64),
+        margins=objective.decides and codes.shape[1] == 1,
+        held_out=torch.from_numpy(held_out),
+        independent=part.groups is None,
+        exact=is_exact(executor),
+        run=partial(run_rows, rehearsal if executor.gradient == "offline" else executor),
+        rehearse=partial(run_rows, rehearsal),
+        differentiate=partial(run_rows, executor.twin),
+        seed=seed,
+    )
+    with torch.no_grad(), seeded_torch(seed):
+        left_out = model.solver.eval().solve(problem) @ torch.from_numpy(spread)
+    known = ~left_out.isnan().any(dim=1)
+    scored = counted[known.numpy()]
+    gain = _gain(objective, left_out[known], part.take(scored)) if objective.decides else 1.0
+    model.spread = gain * torch.from_numpy(spread)
+    outputs = np.zeros((len(part), objective.width), np.float32)
+    outputs[counted] = (gain * left_out).nan_to_num().numpy()
+    held, fitted = outputs[len(parts.train) :] if len(parts.validation) else None, weights_of(model)
+    epoch = _record(assembly, parts, held)
+    return Checkpoint(0.0, initial, fitted, fitted, history=[epoch], outputs=held)
+
+
+def _held_out(part: Part, validation: Array, seed: int) -> Array:
+    """The validation split, or else a fifth of the groups or samples."""
+    if validation.any() and not validation.all():
+        return validation
+    groups = part.groups if part.groups is not None and np.ptp(part.groups) else range(len(part))
+    distinct = np.random.default_rng(seed).permutation(np.unique(groups))
+    return np.isin(groups, distinct[::5])
+
+
+def _gain(objective: Objective, outputs: Tensor, part: Part) -> float:
+    """The factor that gives left-out samples the least loss, and so honest probabilities."""
+
+    def loss(gain: float) -> float:
+        return objective.loss(gain * outputs, targets).item()
+
+    targets = objective.targets(part.y)
+    return float(minimize_scalar(loss, bounds=_GAINS, method="bounded").x)
+
+
+def _record(assembly: Assembly, parts: Parts, held: Array | None) -> Epoch:
+    """The training scores are from a free simulation, on a part of a large split."""
+    objective, executor = assembly.objective, assembly.executor
+    assert executor is not None
+    train = parts.train.take(objective.limited_rows(parts.train.y, _SCORED))
+    outputs = predict_outputs(assembly.model, executor.rehearsal(), train.x)
+    record: dict[str, float | None] = {"epoch": 1, "steps": 0, "gradient_norm": 0, "distance": 0}
+    for name, values, y in (("train", outputs, train.y), ("validation", held, parts.validation.y)):
+        loss = score = None
+        if values is not None:
+            loss = objective.loss(torch.tensor(values), objective.targets(y)).item()
+            score = objective.track(values, y)
+        record |= {f"{name}_loss": loss, f"{name}_{objective.tracked}": score}
+    return Epoch.model_validate(record)

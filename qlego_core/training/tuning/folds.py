@@ -1,0 +1,75 @@
+"""Scoring one set of settings on each fold of the training data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
+from qlego_core.features.extraction import Part, Parts
+from qlego_core.features.projection import Projection
+from qlego_core.training.assembly import Assembly
+from qlego_core.training.model import predict_outputs, set_weights, weights_of
+from qlego_core.training.pipeline import fit_head
+from qlego_core.training.settings import Regimen
+
+FOLDS = 4
+MOST_SAMPLES = 3000
+"""Of more than this, the search sees only a part."""
+
+
+class _Quiet(Progress):
+    def warn(self, text: str) -> None:
+        """A setting that trains badly loses, and the user needn't hear of it."""
+
+
+QUIET = _Quiet()
+
+
+def deal_folds(strata: Ints, groups: Ints | None, seed: int) -> list[Ints]:
+    """The rows of each fold. Strata are spread evenly, and a group is never divided.
+
+    scikit-learn's splitters refuse a class or a number of groups that is smaller than the folds.
+    """
+    units = np.arange(len(strata)) if groups is None else np.unique(groups, return_inverse=True)[1]
+    if (count := int(units.max()) + 1) < 2 or len(strata) < FOLDS:
+        raise QlegoError(
+            f"Cross-validation needs {FOLDS} samples in 2 groups or more, and the training data "
+            f"has {len(strata)} sample(s) in {count}."
+        )
+    kinds = np.zeros(count, int)
+    np.maximum.at(kinds, units, strata)
+    order = np.random.default_rng(seed).permutation(count)
+    folds = np.empty(count, int)
+    folds[order[np.argsort(kinds[order], kind="stable")]] = np.arange(count) % FOLDS
+    return [np.flatnonzero(folds[units] == fold) for fold in range(min(FOLDS, count))]
+
+
+def held_out_losses(
+    assembly: Assembly,
+    regimen: Regimen,
+    samples: Part,
+    folds: list[Ints],
+    project: Callable[[Floats, Ints], Projection],
+) -> Iterator[tuple[Floats, float]]:
+    """Each fold's losses and score in turn, of a model fitted to the others. Nothing is billed.
+
+    `samples` are unprojected, so that even the projection never sees the fold that scores it.
+    """
+    if (executor := assembly.executor) and executor.remote:
+        assembly = replace(assembly, executor=executor.rehearsal())
+    initial = weights_of(assembly.model)
+    for fold in folds:
+        rest = np.setdiff1d(np.arange(len(samples)), fold)
+        projected = replace(samples, x=project(samples.x, rest)(samples.x))
+        nothing = projected.take(rest[:0])
+        set_weights(assembly.model, initial)
+        fit_head(assembly, regimen, Parts(projected.take(rest), nothing, nothing), QUIET)
+        held, objective = projected.take(fold), assembly.objective
+        outputs = predict_outputs(assembly.model, assembly.executor, held.x)
+        losses = objective.losses(torch.tensor(outputs), objective.targets(held.y)).numpy()
+        weights = 1.0 if held.weights is None else held.weights
+        yield losses * weights, objective.track(outputs, held.y)
