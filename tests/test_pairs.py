@@ -19,6 +19,8 @@ INSTALLED = {
 }
 # These two take no images. They are `transformers` with its model chosen.
 INSTALLED["feature"] = [name for name in INSTALLED["feature"] if name not in ("minilm", "whisper")]
+# It is never built: it stands for one of the others.
+INSTALLED["head"].remove("auto")
 # Only to save time: each of these blocks also works with no option set.
 SHORTCUTS = {
     "resnet18": ["feature.size=32"],
@@ -77,10 +79,10 @@ def test_blocks_assemble_train_save_reload_and_predict(names, images, tmp_path, 
     run = RunFolder.open(tmp_path / "a")
     assert run.manifest.files == RunFolder.open(tmp_path / "b").manifest.files
     trained = run.trained()
-    assert any((trained.best[name] != initial).any() for name, initial in trained.initial.items())
+    assert any(not np.array_equal(trained.best[name], w) for name, w in trained.initial.items())
 
     # `load` refuses a feature block whose hash differs from the one that was saved.
     tested, logits = run.tested()
-    backend = blocks["backend"] if first["parameters"]["quantum"] else "sim"
+    backend = blocks["backend"] if run.manifest.circuit else "sim"
     probabilities = load(run.path, backend=backend).predict_proba(x[tested.ids.astype(int)])
     np.testing.assert_allclose(probabilities, softmax(logits, axis=1), atol=1e-4)

@@ -16,6 +16,7 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Samples
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
+from qlego_core.protocols.solved import SolvedHead
 from qlego_core.protocols.trained import QuantumHead
 from qlego_core.registry.making import make_block
 from qlego_core.registry.options import by_kind
@@ -184,10 +185,16 @@ class QuantumLayer(CircuitLayer):
         with seeded_torch(derive_seed(seed, "initial weights")):
             block = make_block("head", head, by_kind(own)["head"])
             if not isinstance(block.instance, QuantumHead):
-                raise QlegoError(
-                    f"QuantumLayer needs a quantum head, and {block.name} is classical."
+                other = (
+                    "fitted by solving" if isinstance(block.instance, SolvedHead) else "classical"
                 )
+                raise QlegoError(f"QuantumLayer needs a quantum head, and {block.name} is {other}.")
             circuit = block.instance.build(TensorProduct().build(qubits), layers)
+            if block.instance.layer_before_encoder(qubits) is not None:
+                raise QlegoError(
+                    f"QuantumLayer is the circuit alone, and {block.name} has a classical layer "
+                    "before it. Put torch.nn.Linear layers around another head."
+                )
         rest = {key: value for key, value in options.items() if key not in own}
         super().__init__(
             circuit,

@@ -121,6 +121,8 @@ class Members:
 
         tracked = self._trained()._assembly.objective.tracked
         history = [Epoch.model_validate(epoch) for epoch in self.history_]
+        if self._trained()._assembly.solution:
+            raise QlegoError("This model was fitted by solving, so there are no curves to draw.")
         if not history:
             raise QlegoError("This model has no epochs on record, so there are no curves to draw.")
         return curves_figure(history, best_epoch(history), tracked)

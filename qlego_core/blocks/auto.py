@@ -1,5 +1,6 @@
 """The head that stands for a choice among the others."""
 
+from qlego_core import registry
 from qlego_core.protocols.tunable import Head, Settings
 
 
@@ -18,3 +19,8 @@ class Auto(Head):
         {"head": "reupload", "head.readout": "linear"},
         {"head": "vqc", "head.readout": "linear"},
     )
+
+    @classmethod
+    def installed(cls) -> list[Settings]:
+        names = {entry.name for entry in registry.entries() if entry.kind == "head"}
+        return [settings for settings in cls.contenders if settings["head"] in names]

@@ -8,14 +8,17 @@ from torch import nn
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
+from qlego_core.blocks.auto import Auto
 from qlego_core.conformance.backends import BackendSubject
 from qlego_core.conformance.features import FeatureSubject
 from qlego_core.conformance.options import takes_the_options_that_it_declares
+from qlego_core.conformance.solved import SolvedSubject
 from qlego_core.conformance.subject import Rule, Subject
 from qlego_core.conformance.trained import TrainedSubject
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import FeatureBlock
+from qlego_core.protocols.solved import SolvedHead
 from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
@@ -31,6 +34,7 @@ _KINDS: dict[type, Kind] = {
     Encoder: "encoder",
     QuantumHead: "head",
     ClassicalHead: "head",
+    SolvedHead: "head",
     Backend: "backend",
     FeatureBlock: "feature",
     nn.Module: "feature",
@@ -101,7 +105,10 @@ def checks_for(
             raise QlegoError(f"{other}.{name} can't be honoured: no {other} is being checked.")
     if data is not None and "feature" not in kinds:
         raise QlegoError("Only a feature block is checked on data. Leave that out.")
-    subjects = [_SUBJECTS[each](each, block, given[each], data) for each in kinds]
+    if block == "auto" and kinds == ["head"]:
+        heads = dict.fromkeys(str(settings["head"]) for settings in Auto.installed())
+        return [check for head in heads for check in checks_for(head, kind="head", options=options)]
+    subjects = [_subject_type(each, block)(each, block, given[each], data) for each in kinds]
     return [Check(subject, rule) for subject in subjects for rule in _rules(subject)]
 
 
@@ -134,6 +141,12 @@ def check_block(
     checks = checks_for(block, kind=kind, options=options, data=data)
     if failures := [f"{check}: {failure}" for check in checks if (failure := check.failure())]:
         raise AssertionError("\n".join(failures))
+
+
+def _subject_type(kind: Kind, block: object) -> type[Subject]:
+    cls = registry.load_class(kind, block) if isinstance(block, str) else type(block)
+    solves = isinstance(cls, type) and issubclass(cls, SolvedHead)
+    return SolvedSubject if solves else _SUBJECTS[kind]
 
 
 def _kinds_of(block: object) -> list[Kind]:

@@ -33,6 +33,7 @@ from qlego_core.training.model import seeded_torch, set_weights, weights_of
 
 _QUBITS, _LAYERS, _CLASSES = 4, 2, 3
 _STEP = 1e-6
+_FRONT = "the_layer_before_its_encoder"
 
 
 class _Reference(Backend):
@@ -56,6 +57,7 @@ class _Built:
         """What it gives for each sample, and what it gives for all of them."""
         if self.encoder is None:
             return self.module(features), features.new_zeros(0)
+        features = getattr(self.module, _FRONT, nn.Identity())(features)
         per_sample, shared = self.module(features, self.encoder(features))
         return per_sample, shared
 
@@ -120,6 +122,9 @@ class TrainedSubject(Subject):
                 built = _Built(block, width, block.build(encoding, _LAYERS), encoder)
             else:
                 built = _Built(block, width, block.rebuild(encoding, _LAYERS, saved), encoder)
+            if built.encoder and (front := block.layer_before_encoder(width)) is not None:
+                block.add_module(_FRONT, front)
+                built = replace(built, width=front.in_features)
         block.eval()
         return built
 

@@ -145,7 +145,7 @@ def prepare_task(
     run: RunFolder, evaluation: Evaluation, shown: Progress, *, labelled: bool
 ) -> Task:
     progress = Recorder(shown)
-    assembly = restore_assembly(run, evaluation.target)
+    assembly = restore_assembly(run, evaluation.target, progress=progress)
     extractor = restore_extractor(run, evaluation.target)
     if evaluation.data is None:
         test = run.parts().test

@@ -22,7 +22,8 @@ from qlego_core.protocols.backend import Backend, Request
 from qlego_core.registry.making import make_block
 from qlego_core.runs.folder import RunFolder
 from qlego_core.training.assembly import Assembly
-from qlego_core.training.model import QuantumModel
+from qlego_core.training.model import CircuitModel
+from qlego_core.training.objectives import Objective
 
 _MOST_OBSERVABLES = 4096
 
@@ -42,53 +43,69 @@ class _Qasm(Backend):
 def run_qasm(run: RunFolder, assembly: Assembly) -> str:
     """The trained circuit, headed by comments that take its expectations to the answer."""
     model, lowered = _lowered(assembly)
-    circuit, objective = lowered.sent, assembly.objective
+    circuit = lowered.sent
     with torch.no_grad():
         angles, shared = _slots(model, lowered, torch.zeros(1, assembly.width))
-        request = Request(lowered.circuit, angles.float().numpy(), shared.float().numpy())
-        answers = model.readout(lowered.read(torch.from_numpy(lowered.runner.run(request))))
-    bias, weights = answers[0], answers[1:] - answers[0]
     # As JSON, no label or name can end its comment and be read as a statement.
-    facts = {
+    facts: dict[str, object] = {
         "blocks": [run.manifest.summary.blocks[kind] for kind in ("feature", "encoder", "head")],
         "labels": list(run.manifest.data_schema.labels),
         "observables": _observable_names(circuit),
-        "weights": (
-            objective.values(weights.numpy()) - objective.values(0 * bias.numpy())
-        ).tolist(),
-        "bias": objective.values(bias.numpy()).tolist(),
     }
-    comments = [
-        "A circuit trained by qlego. The inputs are one sample's angles, and",
-        objective.formula.format("expectations of the observables @ weights + bias") + ".",
-        *(f"{name} = {json.dumps(value)}" for name, value in facts.items()),
-    ]
+    if assembly.solution:
+        comments = [
+            "The circuit of a head that qlego fitted by solving. Circuits for each sample: "
+            f"{model.circuits_a_sample}.",
+            "The answer is no weighted sum of the expectations: qlego_core.load computes it.",
+        ]
+    else:
+        request = Request(lowered.circuit, angles.float().numpy(), shared.float().numpy())
+        facts |= _affine_readout(model, lowered, request, assembly.objective)
+        comments = [
+            "A circuit trained by qlego. The inputs are one sample's angles, and",
+            assembly.objective.formula.format("expectations of the observables @ weights + bias")
+            + ".",
+        ]
+    comments += [f"{name} = {json.dumps(value)}" for name, value in facts.items()]
     return circuit_qasm(circuit, shared.numpy(), comments)
 
 
+@torch.no_grad()
+def _affine_readout(
+    model: CircuitModel, lowered: Lowered, request: Request, objective: Objective
+) -> dict[str, object]:
+    answers = model.readout(lowered.read(torch.from_numpy(lowered.runner.run(request)))).numpy()
+    bias, weights = answers[0], answers[1:] - answers[0]
+    return {
+        "weights": (objective.values(weights) - objective.values(0 * bias)).tolist(),
+        "bias": objective.values(bias).tolist(),
+    }
+
+
 def inputs_csv(assembly: Assembly, samples: Part) -> str:
-    """Each sample's id, its inputs, and the noiseless expectations that they should give."""
+    """For each circuit: its sample's id, its inputs, and the noiseless expectations."""
     model, lowered = _lowered(assembly)
     circuit, inputs = lowered.sent, input_names(lowered.sent)
     with torch.no_grad():
         angles, shared = _slots(model, lowered, torch.tensor(samples.x))
         values = Executor(circuit, make_block("backend", "sim", {}), noise=Noise())(angles, shared)
+    ids = samples.ids.repeat(model.circuits_a_sample)
     rows = (
         [str(name), *given[list(inputs)].tolist(), *expected.tolist()]
-        for name, given, expected in zip(samples.ids, angles, values, strict=True)
+        for name, given, expected in zip(ids, angles, values, strict=True)
     )
     return csv_text(["id", *inputs.values(), *_observable_names(circuit)], rows)
 
 
-def _quantum(assembly: Assembly) -> QuantumModel:
-    if not isinstance(assembly.model, QuantumModel):
+def _quantum(assembly: Assembly) -> CircuitModel:
+    if not isinstance(assembly.model, CircuitModel):
         raise QlegoError(
             f"The head {assembly.head.name} is classical, so the run has no circuit to export."
         )
     return assembly.model.eval()
 
 
-def _lowered(assembly: Assembly) -> tuple[QuantumModel, Lowered]:
+def _lowered(assembly: Assembly) -> tuple[CircuitModel, Lowered]:
     model = _quantum(assembly)
     if any(isinstance(output, Variance) for output in model.circuit.observables):
         raise QlegoError(
@@ -100,7 +117,7 @@ def _lowered(assembly: Assembly) -> tuple[QuantumModel, Lowered]:
     return model, lowered
 
 
-def _slots(model: QuantumModel, lowered: Lowered, features: Tensor) -> tuple[Tensor, Tensor]:
+def _slots(model: CircuitModel, lowered: Lowered, features: Tensor) -> tuple[Tensor, Tensor]:
     per_sample, shared = model.slots(features)
     return lowered.fill(per_sample.double(), shared.double())
 

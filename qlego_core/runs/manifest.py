@@ -42,9 +42,12 @@ class DataCounts(BaseModel):
 
 
 class Parameters(BaseModel):
+    """`before_encoder` is the part of `classical_trained` that lies ahead of the circuit."""
+
     quantum: int
     classical_trained: int
     classical_frozen: int | None
+    before_encoder: int = 0
 
 
 class Training(BaseModel):

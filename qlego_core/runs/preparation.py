@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib import metadata
 from typing import Any
 
@@ -21,9 +22,10 @@ from qlego_core.runs.config import Objects, RunConfig
 from qlego_core.runs.defaults import objective_of, with_defaults
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
 from qlego_core.training.assembly import Assembly, assemble
-from qlego_core.training.model import CircuitModel
+from qlego_core.training.model import CircuitModel, DressedModel
 
 _RECORDED_PACKAGES = ("qlego-learn", "torch", "numpy", "numba", "scikit-learn")
+_version = cache(metadata.version)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +82,12 @@ def prepare(
         ),
         parameters=Parameters(quantum=quantum, classical_trained=classical, classical_frozen=None),
     )
+    if isinstance(model, DressedModel):
+        summary.parameters.before_encoder = sum(p.numel() for p in model.front.parameters())
     providers = [registry.provider_of(block.kind, block.name) for block in blocks if block.packaged]
     manifest = Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        versions={name: metadata.version(name) for name in (*_RECORDED_PACKAGES, *providers)},
+        versions={name: _version(name) for name in (*_RECORDED_PACKAGES, *providers)},
         config=config,
         unpackaged=[block.kind for block in blocks if not block.packaged],
         data_schema=schema,

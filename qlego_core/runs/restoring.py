@@ -8,7 +8,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import state_digest
+from qlego_core._util.wording import setting
+from qlego_core.circuit.noise import Noise
 from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
@@ -65,7 +68,10 @@ def restore_extractor(
 
 
 def restore_assembly(
-    run: RunFolder, target: Target = ON_SIM, objects: Objects | None = None
+    run: RunFolder,
+    target: Target = ON_SIM,
+    objects: Objects | None = None,
+    progress: Progress = SILENT,
 ) -> Assembly:
     """The run's trained half, on the target's backend.
 
@@ -93,6 +99,13 @@ def restore_assembly(
         set_weights(assembly.model, run.trained().best)
     except RuntimeError as error:
         raise QlegoError(f"The weights in {run.path} don't fit the head {config.head}.") from error
+    exact = not (stored.shots or Noise.parse(stored.noise))
+    if assembly.solution and exact and (assembly.blueprint.shots or assembly.blueprint.noise):
+        progress.warn(
+            f"The head {config.head} was fitted to exact values, and may lean on differences that "
+            f"shots and noise drown. Fit it with the same {setting('backend')}, "
+            f"{setting('shots')} and {setting('noise')}: it then allows for them."
+        )
     return assembly
 
 

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from qlego_core import registry
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
@@ -63,10 +62,8 @@ def _contenders(config: RunConfig) -> list[Settings]:
     """A setting that the user gave wins over a contender's own."""
     if config.head != "auto":
         return [{}]
-    installed = {entry.name for entry in registry.entries() if entry.kind == "head"}
-    free = ({k: v for k, v in c.items() if k not in config.options} for c in Auto.contenders)
-    distinct = {str(settings): settings for settings in free if settings["head"] in installed}
-    return list(distinct.values())
+    free = ({k: v for k, v in c.items() if k not in config.options} for c in Auto.installed())
+    return list({str(settings): settings for settings in free}.values())
 
 
 def _candidate(config: RunConfig, settings: Settings) -> RunConfig:

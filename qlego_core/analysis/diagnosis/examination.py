@@ -45,9 +45,12 @@ class Examination:
         self._shots = target.shots or folder.manifest.config.shots or assembly.blueprint.shots
         self._assembly = replace(assembly, blueprint=replace(assembly.blueprint, seed=seed))
         self._surface = Surface(self._assembly)
-        self._initial = self._surface.flat(self._trained.initial)
-        self._kept = self._surface.flat(self._trained.best)
-        self._widths = plateau.at_widths(self._assembly) if assembly.executor else []
+        self._descends = not assembly.solution
+        self._widths = []
+        if self._descends:
+            self._initial = self._surface.flat(self._trained.initial)
+            self._kept = self._surface.flat(self._trained.best)
+            self._widths = plateau.at_widths(self._assembly) if assembly.executor else []
         all_widths = kept_widths = _LEAST_DRAWS * self._draw_seconds()
         dropped = []
         while len(self._widths) > 1 and kept_widths > _WIDTHS_SHARE * seconds:
@@ -84,9 +87,11 @@ class Examination:
         descent, values = refits.STEPS * each, _VALUES_ALONE * each
         offered: dict[Step, Callable[[int], None]] = {}
         if self._assembly.executor:
-            passes = len(SHOT_COUNTS) + 3
+            passes = (len(SHOT_COUNTS) + 3) * sum(self._assembly.requests(1))
             shots = Step("τ and shot error", passes * values, 10, min(1024, held_out))
             offered[shots] = self._measure_shots
+        if not self._descends:
+            return offered
         if self._widths:
             draws = Step("Gradient variance", self._draw_seconds(), _LEAST_DRAWS, 64)
             offered[draws] = self._measure_variance
@@ -154,18 +159,21 @@ class Examination:
     def _findings(self) -> list[Finding]:
         manifest, objective = self._folder.manifest, self._assembly.objective
         trend, shots = self.diagnosis.gradient_variance, self.diagnosis.shots
-        found = [findings.weights_finding(self._trained, self._surface.names)]
+        found = []
+        if self._descends:
+            found.append(findings.weights_finding(self._trained, self._surface.names))
         if trend and trend.plateau is not None:
             entangler = manifest.config.options.get("head.entangler")
             found.append(findings.plateau_finding(trend, entangler))
-        if self._assembly.executor:
+        if self._assembly.executor and self._descends:
             found.append(findings.saturation_finding(self._parts))
         found.append(findings.outliers_finding(self._parts.train.x))
         tested, logits = self._folder.tested()
         if len(tested):
             found.append(findings.collapse_finding(objective, logits, tested.y))
             found += findings.probe_findings(objective, manifest.summary, tested.y)
-        return found + ([findings.shots_finding(shots)] if shots and objective.decides else [])
+        margins = shots and objective.decides and self._descends
+        return found + ([findings.shots_finding(shots)] if shots and margins else [])
 
     def _executed_on(self) -> str:
         if self._assembly.executor is None:

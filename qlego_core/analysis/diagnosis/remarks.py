@@ -30,6 +30,11 @@ def omissions(assembly: Assembly, parts: Parts, skipped: Sequence[str], enough: 
         omitted.append("The train-test gap, collapse and the probe: there is no test split.")
     if assembly.executor is None:
         omitted.append("Plateaus, saturation and shots: the head runs no circuit.")
+    elif assembly.solution:
+        omitted.append(
+            "The theorems' constants, plateaus and the shots that margins need: they are about "
+            "gradient descent and a linear readout, and this head is fitted by solving."
+        )
     elif not can_change_width(assembly):
         omitted.append(
             "Gradient variance at other widths: building this head again would import code that "
@@ -47,6 +52,7 @@ def notes(assembly: Assembly, stored: RunConfig, lr: float) -> list[str]:
         else f"Theorems 3 and 4 assume plain SGD at Eq. 9's rate, and this run used Adam at "
         f"{lr:.3g}. Training with {setting('lr', 'theorem3')} follows them."
     ]
+    found *= not assembly.solution
     if assembly.executor and assembly.backend.name == "sim" != stored.backend:
         found.append(
             f"The run used {stored.backend}, and these figures leave out any noise of its own. "

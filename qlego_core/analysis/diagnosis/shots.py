@@ -7,7 +7,7 @@ from torch import Tensor
 
 from qlego_core.analysis.diagnosis.results import ShotError, Shots
 from qlego_core.circuit.noise import Noise
-from qlego_core.training.model import QuantumModel
+from qlego_core.training.model import CircuitModel, QuantumModel
 from qlego_core.training.surface import Surface
 from qlego_core.training.theory import rms
 
@@ -22,7 +22,7 @@ _DEVIATIONS = 1.644854  # a margin of this many keeps its sign in 95% of measure
 def measure_shots(surface: Surface, x: Tensor, used: int | None, *, decides: bool = True) -> Shots:
     """At the model's own weights. τ is Eq. 11's, for the `used` shots and the surface's noise."""
     model = surface.model
-    assert isinstance(model, QuantumModel)
+    assert isinstance(model, CircuitModel)
     slots = model.slots(x)
     exact = surface.executor()(*slots)
     clean = surface.executor(noise=Noise())(*slots) if surface.noise else exact
@@ -45,8 +45,8 @@ def measure_shots(surface: Surface, x: Tensor, used: int | None, *, decides: boo
         bias=rms((exact - clean).norm(dim=1)),
         errors=errors,
     )
-    if decides:
-        # Every readout is affine, so this is its matrix.
+    if decides and isinstance(model, QuantumModel):
+        # Its readout is affine, so this is its matrix.
         identity = torch.eye(exact.shape[1])
         matrix = model.readout(identity) - model.readout(0 * identity)
         margins, needed = shots_needed(exact, logits, matrix)

@@ -34,7 +34,8 @@ def methods_paragraph(manifest: Manifest, projection: Projection, *, loss: str) 
         *_data(manifest),
         _features(manifest, projection),
         *_model(manifest),
-        *_training(manifest, loss),
+        *_tuning(manifest),
+        *([] if manifest.summary.solution else _training(manifest, loss)),
         *_execution(manifest),
     ]
     return " ".join(sentences)
@@ -81,12 +82,31 @@ def _model(manifest: Manifest) -> list[str]:
         ]
     entangler = options.get("head.entangler")
     classical = f" and {counts.classical_trained:,} classical" * bool(counts.classical_trained)
-    return [
+    circuit = (
         f"The {blocks['encoder']} encoder loaded them into {count(summary.qubits, 'qubit')}, "
         f"followed by the {summary.layers}-layer {blocks['head']} head"
-        + (f" (entangler: {entangler})." if entangler else "."),
+        + (f" (entangler: {entangler})." if entangler else ".")
+    )
+    if summary.solution:
+        return [
+            circuit,
+            f"This was {summary.solution}, whose {counts.classical_trained:,} classical "
+            "coefficients were solved for on all but the test samples.",
+        ]
+    return [
+        *["A trained classical layer then mixed them."] * bool(counts.before_encoder),
+        circuit,
         f"{_READOUTS[str(options['head.readout'])]}.",
         f"In all, {counts.quantum:,} quantum{classical} parameters were trained.",
+    ]
+
+
+def _tuning(manifest: Manifest) -> list[str]:
+    if (tuning := manifest.summary.tuning) is None:
+        return []
+    return [
+        f"The head's settings were the best of {count(len(tuning.candidates), 'candidate')} in "
+        f"{tuning.method}, by {tuning.loss_name}."
     ]
 
 
@@ -95,6 +115,8 @@ def _training(manifest: Manifest, loss: str) -> list[str]:
     assert training is not None
     optimiser = "plain stochastic gradient descent" if config.lr == "theorem3" else "Adam"
     rate = "learning rate" + " from a pilot run:" * (config.lr == "theorem3")
+    more = ", falling to zero along a cosine" * config.regimen().annealed
+    more += f", weight decay {config.weight_decay:g}" * bool(config.weight_decay)
     gradients = f", with gradients {_GRADIENTS[training.gradient]}" if training.gradient else ""
     kept = (
         f"the weights of epoch {training.best_epoch}, which had the least validation loss,"
@@ -103,7 +125,7 @@ def _training(manifest: Manifest, loss: str) -> list[str]:
     )
     return [
         f"We minimised the {loss} with {optimiser} "
-        f"({rate} {training.lr:.3g}, batch size {config.batch_size}){gradients}.",
+        f"({rate} {training.lr:.3g}{more}, batch size {config.batch_size}){gradients}.",
         f"Training ran for {training.epochs} of at most {count(config.epochs, 'epoch')}, and "
         f"{kept} were kept.",
     ]

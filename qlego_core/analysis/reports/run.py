@@ -19,10 +19,12 @@ from qlego_core.analysis.reports.page import (
 from qlego_core.analysis.reports.results import result_elements
 from qlego_core.analysis.reports.scores import score_table
 from qlego_core.analysis.reports.tables import Table
+from qlego_core.analysis.reports.tuning import tuning_elements
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import Manifest, Summary
+from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.objectives import Objective
 
 
@@ -58,11 +60,9 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
         f"on {data_name(manifest)}",
         warnings=summary.warnings,
         sections=[
-            Section("Results", results),
-            Section(
-                "Training",
-                [curves_plot(trained.history, trained.best_epoch, objective.tracked)],
-            ),
+            Section("Results", [*results[:1], *filter(None, [summary.no_advantage]), *results[1:]]),
+            Section("Tuning", tuning_elements(summary.tuning) if summary.tuning else []),
+            Section("Training", [_training(summary, trained, objective)]),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
             Section(objective.mistakes_title, mistakes),
             Section("Methods", [methods]),
@@ -98,6 +98,12 @@ def _test_elements(
     return results, mistake_elements(objective, tested, logits, schema, samples)
 
 
+def _training(summary: Summary, trained: Checkpoint, objective: Objective) -> Element:
+    if summary.solution:
+        return f"The head was fitted by solving, in one step. It is {summary.solution}."
+    return curves_plot(trained.history, trained.best_epoch, objective.tracked)
+
+
 def _execution(summary: Summary) -> Facts:
     assert summary.training is not None
     trained_on = summary.training.executed_on
@@ -124,8 +130,10 @@ def _block_table(manifest: Manifest) -> Table:
         size = f"qubits: {summary.qubits}; layers: {summary.layers}"
         circuit = f"{blocks['encoder']} → {blocks['head']}; {size}"
         state = "trained, classical" if counts.classical_trained else "fixed"
-        rows.append(["encoder and head", circuit, "trained, quantum", f"{counts.quantum:,}"])
-        rows.append(["readout", str(options["head.readout"]), state, classical])
+        quantum = "trained, quantum" if counts.quantum else "fixed"
+        part = "layer before the encoder, and readout" if counts.before_encoder else "readout"
+        rows.append(["encoder and head", circuit, quantum, f"{counts.quantum:,}"])
+        rows.append([part, summary.solution or str(options["head.readout"]), state, classical])
     caption = "What training changed, and what it left as it was."
     return Table("blocks", caption, ["part", "made of", "state", "parameters"], rows)
 
