@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from qlego_core._util.errors import QlegoWarning
+from qlego_core._util.wording import duration
 
 T = TypeVar("T")
+
+_WORTH_A_NOTE, _WORTH_A_WARNING = 20, 3600  # seconds
 
 
 class Progress:
@@ -22,6 +25,16 @@ class Progress:
     def warn(self, text: str) -> None:
         """Say that the result may mislead."""
         warnings.warn(text, QlegoWarning, stacklevel=2)
+
+    def foresee(self, seconds: float | None) -> None:
+        """Say how long the simulation will take, if that is long."""
+        if seconds and seconds >= _WORTH_A_WARNING:
+            self.warn(
+                f"The simulation may take {duration(seconds)}. Fewer qubits, layers, samples or "
+                "epochs would shorten it."
+            )
+        elif seconds and seconds >= _WORTH_A_NOTE:
+            self.note(f"The simulation may take {duration(seconds)}.")
 
 
 class Recorder(Progress):
@@ -42,6 +55,10 @@ class Recorder(Progress):
     def warn(self, text: str) -> None:
         self.warnings.append(text)
         self.shown.warn(text)
+
+    def foresee(self, seconds: float | None) -> None:
+        """It depends on the machine, so it is no part of the record."""
+        self.shown.foresee(seconds)
 
 
 SILENT = Progress()

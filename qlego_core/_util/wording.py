@@ -41,6 +41,14 @@ def setting(name: str, value: object = None) -> str:
     return f'options={{"{name}": {literal}}}' if "." in name else f"{name}={literal}"
 
 
+def duration(seconds: float) -> str:
+    """A forecast, to two digits in the largest unit of which it has two."""
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1)):
+        if seconds >= 2 * length:
+            return f"about {float(f'{round(seconds / length):.2g}'):,.0f} {unit}"
+    return "a second or two"
+
+
 def names_flags() -> bool:
     return _flags
 

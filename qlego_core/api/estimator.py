@@ -35,7 +35,7 @@ from qlego_core.runs.folder import RunFolder, check_destination
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.model import plain_torch
-from qlego_core.training.pipeline import planned_requests, train_head
+from qlego_core.training.pipeline import planned_requests, planned_seconds, train_head
 
 
 class Printing(Progress):
@@ -180,6 +180,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         if assembly.executor:
             requests = planned_requests(assembly, regimen, manifest.summary.data.sizes)
             assembly.executor.authorise(requests, progress=progress.shown)
+            progress.foresee(planned_seconds(assembly, regimen, manifest.summary.data.sizes))
         extractor, parts = prepared.extract(progress, weights)
         shown = printing.epoch if printing else None
         trained = train_head(assembly, regimen, parts, progress, save=shown)

@@ -77,7 +77,7 @@ def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:
     from qlego_core.cli.summary import show_dry_run
     from qlego_core.runs.assembling import read_and_prepare
     from qlego_core.runs.tuning import starting_point, wants_search
-    from qlego_core.training.pipeline import planned_requests
+    from qlego_core.training.pipeline import planned_requests, planned_seconds
 
     prepared = read_and_prepare(starting_point(config), terminal)
     if wants_search(config):
@@ -86,8 +86,9 @@ def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:
             "winner is priced before it runs."
         )
     summary, assembly = prepared.manifest.summary, prepared.assembly
-    requests = planned_requests(assembly, prepared.manifest.config.regimen(), summary.data.sizes)
-    show_dry_run(terminal, summary, assembly, requests, as_json=as_json)
+    work = assembly, prepared.manifest.config.regimen(), summary.data.sizes
+    requests, seconds = planned_requests(*work), planned_seconds(*work)
+    show_dry_run(terminal, summary, assembly, requests, as_json=as_json, seconds=seconds)
 
 
 def _new_folder() -> Path:

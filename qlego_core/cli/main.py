@@ -9,6 +9,7 @@ import click
 
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import naming_flags
+from qlego_core.cli.process import settle
 
 COMMANDS = (
     "assemble",
@@ -26,6 +27,7 @@ COMMANDS = (
     "new-plugin",
     "cache",
 )
+_LIGHT = ("list-blocks", "describe", "new-plugin", "cache", "--help", "-h", "--version")
 
 
 def _debug_option() -> click.Option:
@@ -44,6 +46,12 @@ def _debug_option() -> click.Option:
 
 
 class _Commands(click.Group):
+    def __call__(self, *args: Any, **keywords: Any) -> Any:
+        """The way in for the `qlego` script."""
+        words = set(sys.argv[1:])
+        settle(computes=bool(words) and words.isdisjoint(_LIGHT))
+        return super().__call__(*args, **keywords)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qlego_core._util.wording import duration
 from qlego_core.cli.terminal import Terminal, print_json, size_text
 from qlego_core.data.words import count
 
@@ -67,9 +68,12 @@ def show_dry_run(
     requests: Sequence[int],
     *,
     as_json: bool,
+    seconds: float | None = None,
 ) -> None:
+    """`seconds` is the forecast for a run that trains."""
     from qlego_core.circuit.drawing import draw_circuit
     from qlego_core.remote.caps import would_refuse
+    from qlego_core.training.forecast import forecast
 
     show_assembly(terminal, summary)
     executor, memory, estimate, refused = assembly.executor, None, None, None
@@ -77,6 +81,7 @@ def show_dry_run(
         terminal.say("\nCircuit", "bold")
         terminal.say(draw_circuit(executor.circuit, terminal.out.width))
         memory = executor.for_training.plan(assembly.blueprint.batch_size).memory_bytes
+        seconds = seconds or forecast(assembly, requests)
         estimate = executor.estimate(requests)
         refused = would_refuse(executor.backend, estimate)
     terminal.facts(
@@ -84,13 +89,16 @@ def show_dry_run(
             ("Executed on", summary.executed_on),
             ("Gradient", executor.gradient if executor and summary.training is None else None),
             ("Memory", None if memory is None else f"about {size_text(memory)} for the circuit"),
+            ("Time", seconds and f"{duration(seconds)} of simulation at most"),
             *(estimate_facts(estimate, refused) if estimate else []),
         ],
         title="Plan (a dry run: nothing was trained or submitted)",
     )
     if as_json:
         plan = {"dry_run": True, "memory_bytes": memory, "estimate": estimate and asdict(estimate)}
-        print_json(summary.model_dump(mode="json") | plan | {"refused": refused})
+        print_json(
+            summary.model_dump(mode="json") | plan | {"seconds": seconds, "refused": refused}
+        )
 
 
 def estimate_facts(estimate: Estimate, refused: str | None) -> list[tuple[str, object]]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.decomposition import PCA
 
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
@@ -63,6 +62,8 @@ class Projection:
 def _directions(x: Floats, method: str, width: int, random: np.random.RandomState) -> Floats:
     columns = x.shape[1]
     if method == "pca" and x.any():
+        from sklearn.decomposition import PCA  # seconds to import, and predicting needs none
+
         pca = PCA(min(width, *x.shape), random_state=random).fit(x)
         # Standardising a direction that holds only rounding error would make a feature of it.
         real = pca.singular_values_ > 1e-5 * pca.singular_values_[0]

@@ -14,6 +14,9 @@ from qlego_core.circuit.noise import Noise
 
 Pullback = Callable[[Floats], tuple[Floats, Floats]]
 
+VALUES_SHARE = 0.3
+"""Of the time for values and gradients, roughly what the values take alone."""
+
 
 @dataclass(frozen=True, eq=False)
 class Request:
@@ -88,7 +91,7 @@ class Plan:
     memory_bytes : int, optional
         A forecast of the peak, for values and gradients.
     seconds : float, optional
-        A forecast of one core's time, for values and gradients.
+        A forecast of the time that it takes on this machine, for values and gradients.
 
     Examples
     --------

@@ -19,7 +19,7 @@ from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.checkpoint import Checkpoint
-from qlego_core.training.pipeline import planned_requests, score_head, train_head
+from qlego_core.training.pipeline import planned_requests, planned_seconds, score_head, train_head
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,7 @@ def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int
         regimen, data = run.manifest.config.regimen(), run.manifest.summary.data
         requests = planned_requests(assembly, regimen, data.sizes, done)
         assembly.executor.authorise(requests, run.journal / "assemble", progress.shown)
+        progress.foresee(planned_seconds(assembly, regimen, data.sizes, done))
 
 
 def _go_on(

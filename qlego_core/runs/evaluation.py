@@ -26,6 +26,7 @@ from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
 from qlego_core.runs.manifest import Summary
 from qlego_core.runs.restoring import Target, restore_assembly, restore_extractor
 from qlego_core.training.assembly import Assembly
+from qlego_core.training.forecast import forecast
 from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import score_head
 from qlego_core.training.testing import run_model
@@ -115,6 +116,7 @@ class Task:
         if executor and self.evaluation.seed is not None:
             executor.seed = self.evaluation.seed
         if not (executor and executor.remote):
+            self.progress.foresee(forecast(self.assembly, self.requests))
             yield
             return
         # The same command finds the same journal whatever its cap, and another gets its own.

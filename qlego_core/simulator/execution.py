@@ -13,7 +13,7 @@ import numpy as np
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit, Slot
-from qlego_core.protocols.backend import Request
+from qlego_core.protocols.backend import VALUES_SHARE, Request
 from qlego_core.simulator import resources
 from qlego_core.simulator.kernels import slots
 from qlego_core.simulator.methods.base import CYCLES_A_SECOND, Method, Workspace
@@ -23,7 +23,6 @@ from qlego_core.simulator.sparse import Sparse
 _ARRAYS_PER_CHUNK = 4  # angles and terms, their cotangents, and a method's temporaries
 _KEPT_SHARE = 4  # forward states wait for the pullback only within 1/4 of the budget
 _KEPT_SCHEDULES = 8
-_FORWARD_SHARE = 0.3  # of the cost of values and gradient
 
 
 class Compiled:
@@ -86,7 +85,7 @@ class Schedule:
         )
         self.memory_bytes += self.keeps * kept
         in_turn = min(tiles, -(-self.chunks // self.threads) * self.tiles)
-        passes = 1 if self.keeps else 1 + _FORWARD_SHARE
+        passes = 1 if self.keeps else 1 + VALUES_SHARE
         widened = compiled.dtype.itemsize / 4  # costs are those of float32
         self.seconds = in_turn * passes * widened * method.cost / CYCLES_A_SECOND
 

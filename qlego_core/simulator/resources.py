@@ -16,6 +16,7 @@ import numba
 import numpy as np
 
 from qlego_core._util.arrays import Array
+from qlego_core._util.cores import cores
 
 MAX_IDLE_BYTES = 512 * 2**20
 MAX_IDLE_BUFFERS = 64
@@ -25,9 +26,10 @@ _idle: list[Array] = []
 _lock = threading.RLock()  # re-entrant, as the collector can free a Buffer while it is held
 
 
+@cache
 def thread_count() -> int:
-    """NUMBA_NUM_THREADS, which defaults to the cores that this process may use."""
-    return int(numba.config.NUMBA_NUM_THREADS)
+    """NUMBA_NUM_THREADS, or else the cores that this process may use."""
+    return int(numba.config.NUMBA_NUM_THREADS) if "NUMBA_NUM_THREADS" in os.environ else cores()
 
 
 @cache

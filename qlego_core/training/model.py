@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.cores import cores, torch_threads
 from qlego_core.circuit import Circuit
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
@@ -121,11 +122,11 @@ def seeded_torch(seed: int) -> Iterator[None]:
 
 @contextmanager
 def plain_torch() -> Iterator[None]:
-    """float32 and gradients, whatever the caller's own torch code has set. Also a decorator."""
+    """float32, gradients and a thread a core at most, whatever the caller set. Also a decorator."""
     dtype = torch.get_default_dtype()
     torch.set_default_dtype(torch.float32)
     try:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.inference_mode(False), torch.enable_grad(), torch_threads(cores()):
             yield
     finally:
         torch.set_default_dtype(dtype)

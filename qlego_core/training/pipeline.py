@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 import torch
 
 from qlego_core._util.arrays import Floats
+from qlego_core._util.cores import cores, torch_threads
 from qlego_core._util.progress import Progress
 from qlego_core.features.extraction import Part, Parts
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.training.forecast import forecast
 from qlego_core.training.loop import train
 from qlego_core.training.metrics import Scores
 from qlego_core.training.model import QuantumModel, request_sizes, set_weights, weights_of
@@ -54,6 +56,15 @@ def planned_requests(
     return epochs * (steps + request_sizes(validation)) + request_sizes(test)
 
 
+def planned_seconds(
+    assembly: Assembly, regimen: Regimen, sizes: tuple[int, int, int], epochs_done: int = 0
+) -> float | None:
+    """The time that the circuits still take on this machine, if training never stops early."""
+    epochs = 0 if assembly.solution else regimen.tries * regimen.epochs - epochs_done
+    requests = planned_requests(assembly, regimen, sizes, epochs_done)
+    return forecast(assembly, requests, epochs * sizes[0], epochs * sizes[1])
+
+
 def train_head(
     assembly: Assembly,
     regimen: Regimen,
@@ -87,7 +98,10 @@ def fit_head(
     for lr in regimen.rates():
         set_weights(assembly.model, initial)
         once = replace(regimen, lr=lr, tries=1)
-        tried.append(train(assembly, once, parts, progress, start=start, save=save))
+        # A step's tensors are too small to share, and torch's idle threads would spin against the
+        # simulator's. Another backend may compute in torch itself.
+        with torch_threads(1 if assembly.backend.name == "sim" else cores()):
+            tried.append(train(assembly, once, parts, progress, start=start, save=save))
     best = min(tried, key=lambda trained: trained.kept.validation_loss or 0.0)
     set_weights(assembly.model, best.best)
     return best

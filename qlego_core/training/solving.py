@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from qlego_core._util.arrays import Array
@@ -96,6 +95,8 @@ def _gain(objective: Objective, outputs: Tensor, part: Part) -> float:
         return objective.loss(gain * outputs, targets).item()
 
     targets = objective.targets(part.y)
+    from scipy.optimize import minimize_scalar
+
     return float(minimize_scalar(loss, bounds=_GAINS, method="bounded").x)
 
 

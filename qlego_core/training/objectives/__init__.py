@@ -1,4 +1,7 @@
-"""The objective: the one object that knows what the task is."""
+"""The objective: the one object that knows what the task is.
+
+sklearn is imported where it is used. That takes seconds, and predicting needs none of it.
+"""
 
 from qlego_core._util.arrays import Array
 from qlego_core.data.schema import Schema

@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.special import log_softmax, softmax
-from scipy.stats import binomtest
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import accuracy_score, average_precision_score, roc_auc_score
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
@@ -79,6 +76,8 @@ class Classification(Objective):
         return score(outputs, y)
 
     def probe(self, train: Part, scored: Part) -> Scores:
+        from sklearn.linear_model import LogisticRegression
+
         probe = LogisticRegression(max_iter=1000, class_weight="balanced").fit(train.x, train.y)
         chances = np.zeros((len(scored), self.width))
         chances[:, probe.classes_] = probe.predict_proba(scored.x)
@@ -131,6 +130,8 @@ class Classification(Objective):
         return labels
 
     def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
+        from sklearn.metrics import accuracy_score
+
         return float(accuracy_score(true, predicted, sample_weight=weights))
 
     def probabilities(self, outputs: Floats) -> Floats:
@@ -176,6 +177,8 @@ class Classification(Objective):
                 f"{probe.average_precision:.3f} for logistic regression. Accuracy says little "
                 f"here: always naming the largest class scores {scores.majority_rate:.3f}."
             )
+        from scipy.stats import binomtest
+
         right = round(scores.accuracy * samples)
         low, high = binomtest(right, samples).proportion_ci(method="wilson")
         return (
@@ -200,6 +203,8 @@ class Classification(Objective):
 
 def score(logits: Floats, y: Ints) -> Scores:
     """Log-probabilities serve as logits too. The loss is unweighted."""
+    from sklearn.metrics import average_precision_score, roc_auc_score
+
     if not len(y):
         return Scores()
     log_p = log_softmax(logits.astype(np.float64), axis=1)

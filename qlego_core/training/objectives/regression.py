@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from sklearn.linear_model import RidgeCV
-from sklearn.metrics import r2_score
 from torch import Tensor
 
 from qlego_core._util.arrays import Array, Floats
@@ -56,6 +54,8 @@ class Regression(Objective):
         return float(np.sqrt(np.square(self.values(outputs) - y).mean(axis=0)).mean())
 
     def score(self, outputs: Floats, y: Array) -> Scores:
+        from sklearn.metrics import r2_score
+
         if not len(y):
             return Scores()
         values = self.values(outputs)
@@ -67,6 +67,8 @@ class Regression(Objective):
         )
 
     def probe(self, train: Part, scored: Part) -> Scores:
+        from sklearn.linear_model import RidgeCV
+
         ridge = RidgeCV(_PENALTIES).fit(train.x, self.targets(train.y).numpy())
         return self.score(ridge.predict(scored.x).reshape(scored.y.shape), scored.y)
 
@@ -96,6 +98,8 @@ class Regression(Objective):
         return values
 
     def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
+        from sklearn.metrics import r2_score
+
         return float(r2_score(true, predicted, sample_weight=weights))
 
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:
