@@ -1,15 +1,19 @@
-"""Time against the number of samples, and memory over epochs and over fits.
+"""Time against the number of samples and of columns, and memory over epochs and over fits.
 
-python benchmarks/scaling.py
+python benchmarks/scaling.py [width]
 """
 
 import gc
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import pandas as pd
 import psutil
 from sklearn.datasets import make_classification
@@ -52,7 +56,32 @@ def assemble(samples: int, progress: Progress, **flags: object) -> float:
         return time.perf_counter() - start
 
 
+def width() -> None:
+    """The whole command on 300 rows, from a CSV and from the same numbers as arrays."""
+    qlego = Path(sys.executable).with_name("qlego")
+    for columns in (2_000, 20_000):
+        x, y = make_classification(300, columns, random_state=0)
+        seconds = {}
+        with tempfile.TemporaryDirectory() as folder:
+            np.savez(Path(folder, "data.npz"), x=x.round(4), y=y)
+            frame = pd.DataFrame(x.round(4)).add_prefix("x").assign(label=y)
+            frame.to_csv(Path(folder, "data.csv"), index=False)
+            for ending in ("npz", "csv"):
+                command = [qlego, "assemble", "--data", f"data.{ending}", "--out", ending]
+                cache = {"QLEGO_CACHE_DIR": str(Path(folder, f"{ending}-cache"))}
+                start = time.perf_counter()
+                subprocess.run(
+                    command, cwd=folder, env=os.environ | cache, check=True, capture_output=True
+                )
+                seconds[ending] = time.perf_counter() - start
+        csv, npz = seconds["csv"], seconds["npz"]
+        print(f"300 × {columns:,}: {csv:.1f} s as .csv, {npz:.1f} s as .npz, {csv / npz:.2f} times")
+
+
 def main() -> None:
+    width()
+    if sys.argv[1:] == ["width"]:
+        return
     assemble(200, Progress(), epochs=1)  # Loads the compiled kernels.
     seconds = assemble(2000, Progress(), layers=2, epochs=30)
     print(f"8 qubits, 2 layers, 2,000 rows, 30 epochs: {seconds:.1f} s")

@@ -25,7 +25,8 @@ def small(**changes):
     [LegoClassifier(epochs=5, lr=0.1)],
     # As for scikit-learn's own SGDClassifier: a weight scales a loss, and a copy takes a step.
     expected_failed_checks=lambda _: {
-        "check_sample_weight_equivalence_on_dense_data": "training is stochastic"
+        f"check_sample_weight_equivalence_on_{form}_data": "training is stochastic"
+        for form in ("dense", "sparse")
     },
 )
 def test_scikit_learn_accepts_it(estimator, check):

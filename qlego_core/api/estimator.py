@@ -213,7 +213,13 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
             return X
         if hasattr(X, "columns") or _is_text(X):
             return validate_data(self, X, reset=reset, skip_check_array=True)
-        return validate_data(self, X, reset=reset, allow_nd=True, ensure_all_finite=False)
+        loose = {"allow_nd": True, "ensure_all_finite": False, "accept_sparse": "csr"}
+        return validate_data(self, X, reset=reset, **loose)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
 
 class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc]

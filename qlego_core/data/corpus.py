@@ -25,7 +25,7 @@ from qlego_core.protocols.dataset import Dataset, Label, Samples
 from qlego_core.registry.records import DataKind
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from qlego_core.data.tabular.columns import Frame
 
 TRAIN, VALIDATION, TEST, FREE = range(4)
 
@@ -41,7 +41,7 @@ class Corpus:
     source: str
     kind: DataKind
     x: Samples | None
-    frame: pd.DataFrame | None
+    frame: Frame | None
     task: Task
     y: Array
     labels: tuple[Label, ...]
@@ -69,7 +69,7 @@ class Corpus:
         raise IndexError(sample)
 
     def summary(self) -> str:
-        shape = (self.frame if self.x is None else self.x).shape  # type: ignore[union-attr]
+        shape = (len(self), len(self.frame or ())) if self.x is None else self.x.shape
         where = "" if self.label_column is None else f" in {self.label_column!r}"
         groups = "" if self.groups is None else f" in {count(len(np.unique(self.groups)), 'group')}"
         samples = kind_of(self.kind).describe(shape)
@@ -93,7 +93,7 @@ class Corpus:
             key = tuple(c if b else c.categories for c, b in zip(fitted, has_blank, strict=True))
         if key not in self._latest:
             self._latest.clear()
-            x = columns.encode(self.frame, fitted, progress) if self.x is None else self.x
+            x = columns.encode(self.frame or {}, fitted, progress) if self.x is None else self.x
             self._latest[key] = Dataset(
                 kind=self.kind, x=x, y=self.y, labels=self.labels, ids=self.ids, groups=self.groups
             )
@@ -126,7 +126,7 @@ def build(
 
         frame = columns.choose_features(first.content, progress)  # type: ignore[arg-type]
     if read_test is not None:
-        features = () if frame is None else tuple(frame.columns)
+        features = () if frame is None else tuple(frame)
         like = Wanted(task=task, progress=progress).like(
             first.kind, first.label_field, first.text_field, features
         )

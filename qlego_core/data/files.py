@@ -31,7 +31,7 @@ def stem(path: Path) -> str:
     return path.name if path.is_dir() else _inner(path).stem
 
 
-def check_size(path: Path, size: int) -> None:
+def check_size(path: Path | str, size: int) -> None:
     if size > limits.MAX_DECOMPRESSED_BYTES:
         raise QlegoError(
             f"{path} holds more than {limits.MAX_DECOMPRESSED_BYTES / 2**30:g} GiB once unpacked, "

@@ -8,6 +8,7 @@ from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.data import sources
 from qlego_core.data.dna import negatives
+from qlego_core.data.labels import meaning
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.words import find_name, listed_names, quoted, some
@@ -32,7 +33,8 @@ def data_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
             raise QlegoError(
                 f"{spec.data} is built in and has its labels. Leave out {setting('labels')}."
             )
-        pieces = sources.with_label_file(pieces, spec.labels, wanted, in_order=True)
+        pieces = sources.with_label_file(pieces, spec.labels, wanted)
+    pieces = _without_unlabelled_test(pieces, wanted)
     for piece in pieces:
         _check_columns(spec, piece, wanted)
     if spec.negatives is not None and wanted.task == "regression":
@@ -44,7 +46,7 @@ def data_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
     return pieces
 
 
-def test_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
+def test_pieces(spec: DataSpec, seed: int, train: Piece, wanted: Wanted) -> list[Piece]:
     """--test-data, if it is given. A label file can serve it too, where it lists its ids."""
     if spec.test_data is None:
         return []
@@ -54,15 +56,33 @@ def test_pieces(spec: DataSpec, seed: int, wanted: Wanted) -> list[Piece]:
         )
     wanted = _with_columns(wanted, spec)
     pieces = held_out(sources.load(spec.test_data, seed, wanted), wanted.progress)
+    pieces = [replace(piece, split="test") for piece in pieces]
     if spec.labels is not None and all(p.labels is None and p.names is not None for p in pieces):
-        pieces = sources.with_label_file(pieces, spec.labels, wanted, in_order=False)
+        pieces = sources.with_label_file(pieces, spec.labels, wanted, train=train)
     _check_labelled(
         pieces,
         f"{setting('test_data')} needs its own, in a label column, an array 'y', or a folder or a "
         "FASTA file for each class"
         + (f" ({setting('negatives')} never applies to it)" if spec.negatives else ""),
     )
-    return [replace(piece, split="test") for piece in pieces]
+    return pieces
+
+
+def _without_unlabelled_test(pieces: list[Piece], wanted: Wanted) -> list[Piece]:
+    """A competition's test split has no labels. Its files may all lie in unknown/, say."""
+    train, test = pieces[0], pieces[-1]
+    if train.labels is None or (train.split, test.split) != ("train", "test"):
+        return pieces
+    found = set() if test.labels is None else set(map(meaning, test.labels.ravel()))
+    is_stray = len(found) == 1 and found.isdisjoint(map(meaning, set(train.labels.ravel())))
+    # A trained run is never scored on the training split instead.
+    if (found and not (test.of_files and is_stray)) or (wanted.kind and len(pieces) == 2):
+        return pieces
+    wanted.progress.warn(
+        f"{test.source} has no labels, so is left out, and the scores come from the labelled data. "
+        "The trained run can predict its labels."
+    )
+    return pieces[:-1]
 
 
 def _with_columns(wanted: Wanted, spec: DataSpec) -> Wanted:

@@ -17,6 +17,9 @@ from qlego_core.data.samplefiles import SampleFiles
 from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted
 from qlego_core.registry import DataEntry
 
+# As Roboflow and Hugging Face export them, and as people write them.
+_LABEL_FILES = ("_classes.csv", "metadata.csv", "metadata.jsonl", "labels.csv")
+
 
 def _entries(folder: Path) -> list[Path]:
     try:
@@ -93,7 +96,8 @@ def read_folder(folder: Path, wanted: Wanted) -> Piece:
         chosen = nested  # beside class folders, a loose file has no class
     elif len(nested) < len(chosen):
         nested = []
-    kept = set(chosen)
+    lists = [] if nested else [folder / name for name in _LABEL_FILES if folder / name in found]
+    kept = {*chosen, *lists[:1]}
     _note_skipped(folder, skipped + [path for path in found if path not in kept], wanted.progress)
 
     if reader.info.one_sample:
@@ -104,6 +108,11 @@ def read_folder(folder: Path, wanted: Wanted) -> Piece:
         classes = [name[0] for name in names] if nested else []
     else:
         piece, classes = _class_files(folder, reader, chosen, wanted)
+    if lists and wanted.labelled and piece.of_files:
+        from qlego_core.data.tabular.labelfile import labelled_by, read_label_table
+
+        wanted.progress.note(f"{folder}: the labels are in {lists[0].name}.")
+        return labelled_by(piece, read_label_table(lists[0], wanted), wanted, in_order=False)
     if not classes or not wanted.labelled:
         return piece
     if empty := sorted({path.name for path in _subfolders(folder)} - set(classes)):

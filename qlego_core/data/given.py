@@ -13,7 +13,7 @@ from qlego_core.data import readers
 from qlego_core.data.dna.sequences import from_one_hot
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.samples import array_piece
+from qlego_core.data.samples import array_piece, dense
 from qlego_core.data.stacks import check_length
 from qlego_core.protocols.dataset import Dataset, as_objects
 from qlego_core.registry.records import DATA_KINDS
@@ -26,11 +26,12 @@ def given_pieces(found: Any, source: str, wanted: Wanted) -> list[Piece]:
     pieces = found if isinstance(found, list) and found else [found]
     if isinstance(pieces[0], Piece):
         return pieces
-    from qlego_core.data.tabular import grid, tables
+    from qlego_core.data.tabular import tables
+    from qlego_core.data.tabular.table import Table, table_from_frame
 
-    if hasattr(found, "columns"):
-        found = grid.table_from_frame(found, source, in_file=True)
-    if not isinstance(found, grid.Table):
+    if hasattr(found, "columns") and not isinstance(found, Table):
+        found = table_from_frame(found, source, in_file=True)
+    if not isinstance(found, Table):
         raise QlegoError(
             f"The reader of {source} gave a {type(found).__name__}, not a DataFrame or a Dataset."
         )
@@ -67,9 +68,10 @@ def dataset_piece(data: Dataset, source: str, wanted: Wanted) -> Piece:
 def python_piece(x: Any, wanted: Wanted) -> Piece:
     """An array, a DataFrame, strings, paths, or any samples of `wanted.kind`."""
     if hasattr(x, "columns"):
-        from qlego_core.data.tabular import grid, tables
+        from qlego_core.data.tabular import tables
+        from qlego_core.data.tabular.table import table_from_frame
 
-        return tables.table_piece(grid.table_from_frame(x, "x"), wanted)
+        return tables.table_piece(table_from_frame(x, "x"), wanted)
     if _are_paths(x):
         from qlego_core.data.folders import files_piece
 
@@ -102,7 +104,7 @@ def _samples_piece(x: Any, source: str, wanted: Wanted) -> Piece:
 
 def as_array(given: Any, name: str) -> Array:
     if hasattr(given, "toarray"):
-        raise QlegoError(f"{name} is sparse, which is not supported. Give {name}.toarray().")
+        return dense(given, name)
     try:
         values = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
     except ValueError as error:

@@ -16,7 +16,7 @@ from qlego_core.protocols.dataset import Samples
 from qlego_core.registry.records import DataKind
 
 if TYPE_CHECKING:
-    from qlego_core.data.tabular.grid import Table
+    from qlego_core.data.tabular.table import Table
 
 _FEW_MARKS = 20
 

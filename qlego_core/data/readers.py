@@ -11,6 +11,21 @@ from qlego_core.data.piece import Wanted
 from qlego_core.registry import DataEntry
 from qlego_core.registry.records import ReaderInfo
 
+# Endings that say nothing of the format. Such a file is read as a .txt, unless a plugin takes it.
+_PLAIN = (
+    "",
+    ".data",
+    ".dat",
+    ".asc",
+    ".all-data",
+    ".train",
+    ".test",
+    ".trn",
+    ".tra",
+    ".tst",
+    ".tes",
+)
+
 
 def installed() -> list[DataEntry]:
     return registry.data_entries(ReaderInfo)
@@ -21,9 +36,9 @@ def by_ending(path: Path) -> list[DataEntry]:
     return [reader for reader in installed() if name.endswith(tuple(reader.info.endings))]
 
 
-def choose(path: Path, suits: Callable[[ReaderInfo], bool]) -> DataEntry | None:
+def choose(path: Path, suits: Callable[[ReaderInfo], bool], name: str = "") -> DataEntry | None:
     """The reader that knows the file by its contents, or else the one that takes its ending."""
-    suited = [reader for reader in by_ending(path) if suits(reader.info)]
+    suited = [reader for reader in by_ending(Path(name or path)) if suits(reader.info)]
     found = [reader for reader in suited if reader.info.claims and _claims(reader, path)]
     found = found or [reader for reader in suited if not reader.info.claims]
     if len(found) > 1:
@@ -46,13 +61,15 @@ def _claims(reader: DataEntry, path: Path) -> bool:
 
 def for_file(path: Path, wanted: Wanted) -> DataEntry:
     """The reader of a file that is given alone."""
-    whole = choose(path, lambda info: not info.one_sample)
+    whole = choose(path, _holds_many)
     # A .txt or a .csv is one sample only for a model that was trained on such files.
     if wanted.kind and not (wanted.labelled or wanted.text_column):
         one = choose(path, lambda info: info.one_sample and info.kind == wanted.kind)
         if one and (one.info.claims or not whole or whole.info.kind == "table"):
             return one
     if found := whole or choose(path, lambda info: info.one_sample):
+        return found
+    if files.ending(path) in _PLAIN and (found := choose(path, _holds_many, "any.txt")):
         return found
     endings = [e for reader in installed() for e in reader.info.endings if not e.endswith(".gz")]
     raise QlegoError(
@@ -88,6 +105,10 @@ def sample_files(paths: list[Path], kind: str | None) -> tuple[DataEntry | None,
     found = [(reader, taken) for reader, taken in found if reader.info.kind == kind] or found
     most = max((len(taken) for _, taken in found), default=0)
     return next((pair for pair in found if 2 * len(pair[1]) > most), (None, []))
+
+
+def _holds_many(info: ReaderInfo) -> bool:
+    return not info.one_sample
 
 
 def _holds_samples(info: ReaderInfo) -> bool:

@@ -34,7 +34,8 @@ def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
         pieces = flags.with_test_split(pieces, progress)
     elif any(piece.split == "test" for piece in pieces):
         raise QlegoError(f"{spec.data} has its own test split. Leave out {setting('test_data')}.")
-    corpus = build(pieces, spec.data, spec.task, progress, partial(flags.test_pieces, spec, seed))
+    read_test = partial(flags.test_pieces, spec, seed, pieces[0])
+    corpus = build(pieces, spec.data, spec.task, progress, read_test)
     source = spec.data if spec.test_data is None else f"{spec.data} and {spec.test_data}"
     progress.note(f"Read {source}: {corpus.summary()}.")
     return corpus

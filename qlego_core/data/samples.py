@@ -1,7 +1,9 @@
 """Numeric arrays as samples: checked once, and made float32 a batch at a time."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -75,9 +77,10 @@ def array_piece(x: Array, source: str, wanted: Wanted) -> Piece:
         sequences = checked_sequences(cells, lambda row: f"{source}, row {row} (counting from 0)")
         return Piece(source=source, kind="sequence", content=sequences)
     if (x.dtype.kind in "OUT" and x.ndim == 2) or (x.dtype.names and x.ndim == 1):
-        from qlego_core.data.tabular import grid, tables
+        from qlego_core.data.tabular import tables
+        from qlego_core.data.tabular.table import table_from_frame
 
-        return tables.table_piece(grid.table_from_frame(x, source), wanted)
+        return tables.table_piece(table_from_frame(x, source), wanted)
     _check_numeric(x, source)
     if x.ndim == 3 and wanted.kind != "image":
         for candidate in (x, x.swapaxes(1, 2)):
@@ -88,6 +91,17 @@ def array_piece(x: Array, source: str, wanted: Wanted) -> Piece:
     # A model trained on a table with named columns has values for its blanks.
     check_finite(x, source, wanted, allow_nan=bool(wanted.features))
     return Piece(source=source, kind="table" if x.ndim == 2 else "image", content=Stack(x))
+
+
+def dense(x: Any, source: str) -> Array:
+    """A sparse matrix with its zeros filled in."""
+    if 4 * math.prod(x.shape) > limits.MAX_DECOMPRESSED_BYTES:
+        raise QlegoError(
+            f"{source} is sparse, and its {'×'.join(f'{n:,}' for n in x.shape)} values would pass "
+            f"the limit of {limits.MAX_DECOMPRESSED_BYTES / 2**30:g} GiB. Reduce its columns "
+            "first, with scikit-learn's TruncatedSVD for one."
+        )
+    return np.asarray((x if x.dtype.kind in "bc" else x.astype(np.float32)).toarray())
 
 
 def _check_numeric(x: Array, source: str) -> None:

@@ -9,6 +9,7 @@ import numpy as np
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.data import folders, named, readers, stacks
+from qlego_core.data.arrayfiles import load_npy
 from qlego_core.data.given import dataset_piece, given_pieces
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.piece import Piece, Wanted
@@ -54,6 +55,8 @@ def read_path(path: Path, wanted: Wanted) -> list[Piece]:
     splits = folders.split_entries(path, wanted.progress)
     pieces = []
     for split, entry in splits.items():
+        inner = entry / entry.name  # an archive that was unpacked into a folder of its own name
+        entry = inner if inner.is_dir() and len(list(entry.glob("[!._]*"))) == 1 else entry
         found = (
             [folders.read_folder(entry, wanted)] if entry.is_dir() else _read_file(entry, wanted)
         )
@@ -72,21 +75,25 @@ def _read_file(path: Path, wanted: Wanted) -> list[Piece]:
 
 
 def with_label_file(
-    pieces: list[Piece], name: str, wanted: Wanted, *, in_order: bool
+    pieces: list[Piece], name: str, wanted: Wanted, *, train: Piece | None = None
 ) -> list[Piece]:
-    """`in_order` is whether the file's rows may stand for the samples without naming them."""
+    """Only for one piece that has no `train` before it may the file's rows go in order."""
     path = existing(name)
-    in_order = in_order and len(pieces) == 1
+    in_order = train is None and len(pieces) == 1
     if path.suffix.lower() != ".npy":
         from qlego_core.data.tabular import labelfile
 
         table = labelfile.read_label_table(path, wanted)
-        return [labelfile.labelled_by(piece, table, wanted, in_order=in_order) for piece in pieces]
+        train = train or pieces[0]
+        return [
+            labelfile.labelled_by(piece, table, wanted, in_order=in_order, train=train)
+            for piece in pieces
+        ]
     if not in_order or Path(pieces[0].source).is_dir():
         raise QlegoError(
             f"{path} has labels without ids, so they can't be matched to {pieces[0].source}. Give "
             "a table with a column of ids and a column of labels."
         )
-    labels = labels_from_array(stacks.load_npy(path), str(path), wanted.task)
+    labels = labels_from_array(load_npy(path), str(path), wanted.task)
     stacks.check_length(labels, pieces[0], str(path))
     return [replace(pieces[0], labels=labels, label_fields=())]

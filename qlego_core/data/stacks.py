@@ -1,11 +1,10 @@
-"""Files of named arrays: .npy, .npz, HDF5 and netCDF."""
+"""Which of a file's named arrays are the samples, the labels and the splits."""
 
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,10 @@ from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data import files
+from qlego_core.data.arrayfiles import load_npy, named_arrays
 from qlego_core.data.labels import labels_from_array, plain
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.samples import array_piece
+from qlego_core.data.samples import array_piece, dense
 from qlego_core.data.words import (
     SEQUENCE_NAMES,
     SPLIT_NAMES,
@@ -29,82 +29,53 @@ from qlego_core.data.words import (
 )
 
 _SAMPLE_NAMES = ("x", "images", "data", "features", *SEQUENCE_NAMES)
-
-
-def load_npy(path: Path) -> Array:
-    """Mapped, so that only the rows in use are in memory."""
-    with files.opening(path):
-        return _unpickled(path, lambda: np.lib.format.open_memmap(path, mode="r"))
-
-
-def _unpickled(path: Path, load: Callable[[], Any]) -> Array:
-    try:
-        return np.asarray(load())
-    except ValueError as error:
-        # The last is how the start of a plain pickle shows in numpy's message.
-        if not re.search(r"(?i)object|pickle|got b.\\x80", str(error)):
-            raise
-        raise QlegoError(
-            f"{path} holds pickled Python objects, which could run code when loaded, so it is "
-            "refused. Save plain arrays: x.astype(float) for numbers, y.astype(str) for text."
-        ) from error
+_ROLE = "[xy]|data|images|features|labels?|targets?"
+_IN_SPLIT = re.compile(
+    rf"(?i)(|.*[/_ .-]|{_ROLE})({'|'.join(SPLIT_NAMES)})(?:_?set)?(?:[/_ .-](.*)|({_ROLE}))?"
+)
 
 
 def read_stack(path: Path, wanted: Wanted) -> list[Piece]:
     """One piece, or one for each split where arrays have names such as x_train and test/y."""
     if files.ending(path) == ".npy":
         return [array_piece(load_npy(path), str(path), wanted)]
-    with files.opening(path), _named_arrays(path) as arrays:
-        by_split: dict[Split | None, dict[str, str]] = {}
-        for name in arrays:
-            words = re.split(r"[/_]", name)
-            split = next((SPLIT_NAMES[w] for w in map(str.lower, words) if w in SPLIT_NAMES), None)
-            short = "_".join(w for w in words if w.lower() not in SPLIT_NAMES)
-            by_split.setdefault(split, {})[short if split else name] = name
+    with files.opening(path), named_arrays(path, wanted.progress) as arrays:
+        by_split: dict[Split | None, dict[str, Any]] = {}
+        for name, array in arrays.items():
+            by_split.setdefault(_parted(name)[0], {})[name] = array
         if "train" not in by_split or find_name(_SAMPLE_NAMES, by_split.get(None, ())):
             return [_piece(path, str(path), arrays, wanted)]
         return [
-            replace(
-                _piece(path, f"{path} ({split})", {k: arrays[v] for k, v in names.items()}, wanted),
-                split=split,
-            )
-            for split, names in by_split.items()
+            replace(_piece(path, f"{path} ({split})", own, wanted), split=split)
+            for split, own in by_split.items()
             if split is not None
         ]
 
 
-@contextmanager
-def _named_arrays(path: Path) -> Iterator[Mapping[str, Any]]:
-    """The file's arrays, each with a `shape` and a `dtype`, and unread where the format allows."""
-    if files.ending(path) == ".npz":
-        files.check_archive(path)
-        with np.load(path, allow_pickle=False) as archive:
-            yield {name: _unpickled(path, partial(archive.get, name)) for name in archive}
-    elif files.ending(path) in (".nc", ".nc4"):
-        import xarray
+def _parted(name: str) -> tuple[Split | None, str]:
+    """The split in a name such as train_set_x or YTest, and the rest of it."""
+    if not (found := _IN_SPLIT.fullmatch(name)):
+        return None, name.removeprefix("set_")
+    rest = found[1] + (found[3] or found[4] or "")
+    return SPLIT_NAMES.get(found[2].lower()), rest.rstrip("/_ .-") or "x"
 
-        with xarray.open_dataset(path, decode_times=False, decode_timedelta=False) as dataset:
-            # Coordinates called x and y are the axes of the images, not samples and labels.
-            names = [
-                str(n) for n in dataset.variables if n not in dataset.dims or n not in ("x", "y")
-            ]
-            yield {name: dataset[name].variable for name in names}
-    else:
-        import h5py
 
-        with h5py.File(path, "r") as file:
-            members: list[str] = []
-            file.visit(members.append)
-            found = {name: file[name] for name in members if isinstance(file[name], h5py.Dataset)}
-            yield {name: array for name, array in found.items() if not array.is_scale}
+def _find(wanted: Iterable[str], names: Iterable[str]) -> str | None:
+    """By its whole name, or else without its split, or else without its group too."""
+    short = {_parted(name)[1]: name for name in names}
+    leaves = {key.rpartition("/")[2]: name for key, name in short.items()}
+    rests = [_parted(name)[1] for name in wanted]
+    loose = (table.get(find_name(rests, table) or "") for table in (short, leaves))
+    return find_name(wanted, names) or next(filter(None, loose), None)
 
 
 def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -> Piece:
     def find(*names: str) -> str | None:
-        leaves = {name.rpartition("/")[2]: name for name in arrays}
-        return find_name(names, arrays) or leaves.get(find_name(names, leaves) or "")
+        return _find(names, arrays)
 
     def load(name: str) -> Array:
+        if hasattr(arrays[name], "toarray"):
+            return dense(arrays[name], f"{source}: {name!r}")
         files.check_size(path, math.prod(arrays[name].shape) * arrays[name].dtype.itemsize)
         values = np.asarray(arrays[name])
         if values.dtype.kind in "OS":
@@ -115,21 +86,31 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
     label = next(iter(fields), None)
     group = find(wanted.group_name) if wanted.group_name else find("group", "groups")
     id_ = find("id", "ids", "name", "names")
-    taken = (*fields, group, id_, *listed_names(wanted.drop or "", arrays).values())
-    chosen = (wanted.text_column or wanted.use) and find(wanted.text_column or wanted.use or "")
+    dropped = {name: find(name) for name in listed_names(wanted.drop or "", arrays)}
+    taken = (*fields, group, id_, *dropped.values())
+    if columns := _columns(arrays, taken, label, wanted):
+        return _table_piece({name: load(name) for name in columns}, source, wanted, group)
+    given = wanted.text_column or wanted.use
+    chosen = given and find(given)
     samples = chosen or _samples_name(source, arrays, taken)
     x = load(samples)
+    if x.ndim == 2 and label is None and "".join(wanted.label_names[:1]).isdigit():
+        return _table_piece(x, source, wanted, wanted.group_name)
+    y = None
+    if label is not None and (wanted.labelled or files.ending(path) == ".mat"):
+        y = np.column_stack(list(map(load, fields))) if len(fields) > 1 else load(label)
     if label is not None and (dims := getattr(arrays[label], "dims", None)):
         # netCDF names its axes, and the one that the labels run along may come anywhere.
         x_dims = arrays[samples].dims
         x = np.moveaxis(x, x_dims.index(dims[0]), 0) if dims[0] in x_dims else x
+    if files.ending(path) == ".mat":
+        x, y = _samples_first(x, y)
     is_text = bool(chosen and wanted.text_column)
     piece = array_piece(x, source, replace(wanted, kind="text") if is_text else wanted)
     piece = replace(piece, text_field=samples if piece.kind == "text" else None)
-    labels = None
-    if label and wanted.labelled:
-        y = np.column_stack(list(map(load, fields))) if len(fields) > 1 else load(label)
-        labels = labels_from_array(y, source, wanted.task)
+    labels = (
+        labels_from_array(y, source, wanted.task) if wanted.labelled and y is not None else None
+    )
     groups = None if group is None else load(group).ravel()
     for name, values in ((label, labels), (group, groups)):
         if values is not None:
@@ -143,9 +124,38 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
         groups=groups,
         names=names,
         fields=tuple(arrays),
-        columns=tuple(arrays),
+        columns=(*arrays, *(name for name in (given, *dropped) if name and find(name))),
         label_fields=fields,
     )
+
+
+def _columns(
+    arrays: Mapping[str, Any], taken: tuple[str | None, ...], label: str | None, wanted: Wanted
+) -> list[str]:
+    """The columns of a table that is saved as a vector for each, if the file is one."""
+    if any(len(array.shape or ()) > 1 for array in arrays.values()):
+        return []
+    key = label or find_name(wanted.features, arrays)
+    columns = [name for name in arrays if key and arrays[name].shape == arrays[key].shape != ()]
+    others = [arrays[name].dtype.kind for name in columns if name not in taken]
+    return columns if len(others) > 1 and set(others) & set("biuf") else []
+
+
+def _table_piece(given: Any, source: str, wanted: Wanted, group: str | None) -> Piece:
+    from qlego_core.data.tabular.table import table_from_frame
+    from qlego_core.data.tabular.tables import table_piece
+
+    table = table_from_frame(given, source, in_file=True)
+    return table_piece(table, replace(wanted, group_name=group))
+
+
+def _samples_first(x: Array, y: Array | None) -> tuple[Array, Array | None]:
+    """MATLAB's users keep samples along either end, and images mostly along the last."""
+    turned = np.moveaxis(x, -1, 0)
+    if y is None:
+        return (turned if x.ndim > 2 and x.shape[0] == x.shape[1] != x.shape[-1] else x), y
+    ways = product([y, y.T], [turned, x] if x.ndim > 2 else [x, turned])
+    return next(((a, b) for b, a in ways if len(a) == len(b)), (x, y))
 
 
 def _samples_name(source: str, arrays: Mapping[str, Any], taken: tuple[str | None, ...]) -> str:
@@ -154,7 +164,7 @@ def _samples_name(source: str, arrays: Mapping[str, Any], taken: tuple[str | Non
         for name, array in arrays.items()
         if name not in taken and len(array.shape or ()) >= (1 if array.dtype.kind in "OSUV" else 2)
     ]
-    if (named := find_name(_SAMPLE_NAMES, candidates)) is not None:
+    if (named := _find(_SAMPLE_NAMES, candidates)) is not None:
         return named
     numeric = [name for name in candidates if len(arrays[name].shape) > 1] or candidates
     if len(numeric) == 1:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Literal
 
 Split = Literal["train", "validation", "test"]
@@ -34,32 +35,37 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Text as it is compared: also without letter case, full-width forms or a final stop."""
+    """Text as it is compared: also without case, full-width forms, quotes or a final stop."""
     folded = tidy(unicodedata.normalize("NFKC", text)).casefold()
+    if folded.endswith("'") and (inner := re.fullmatch(r"b?' *([^']+?) *'", folded)):
+        folded = inner[1]
     return folded.rstrip(".") or folded
 
 
+@lru_cache(maxsize=2**18)
 def name_key(name: str) -> str:
     """A column's name as it is compared: spaces and underscores are alike, too."""
     return re.sub(r"[ _]+", "_", fold(name))
 
 
+def matched_names(wanted: Iterable[str], names: Iterable[str]) -> dict[str, str | None]:
+    """Each of `wanted`, and the one of `names` that it matches."""
+    exact = dict.fromkeys(names)
+    keyed = {name_key(name): name for name in reversed(exact)}
+    return {name: name if name in exact else keyed.get(name_key(name)) for name in wanted}
+
+
 def find_name(wanted: Iterable[str], names: Iterable[str]) -> str | None:
     """The one of `names` that matches the earliest of `wanted`."""
-    exact = list(names)
-    keyed = {name_key(name): name for name in reversed(exact)}
-    matches = (name if name in exact else keyed.get(name_key(name)) for name in wanted)
+    matches = matched_names(wanted, names).values()
     return next((match for match in matches if match is not None), None)
 
 
 def listed_names(given: str, names: Iterable[str]) -> dict[str, str | None]:
-    """Each name in a list with commas, and the one of `names` that it matches."""
+    """The same, of each name in a list with commas."""
     names = list(names)
-    listed = (
-        [given] if find_name([given], names) else filter(None, map(str.strip, given.split(",")))
-    )
-    exact = set(names)
-    return {name: name if name in exact else find_name([name], names) for name in listed}
+    listed = [given] if find_name([given], names) else map(str.strip, given.split(","))
+    return matched_names(filter(None, listed), names)
 
 
 def some(items: Sequence[object], most: int = 5) -> str:

@@ -30,7 +30,7 @@ def here(tmp_path, monkeypatch):
         tmp_path / "t.csv",
         "size,kind\n" + "".join(f"{a},{b}\n" for a, b in zip(x[:, 0], y, strict=True)),
     )
-    write(tmp_path / "d.mat", "MATLAB")
+    write(tmp_path / "d.sav", "MATLAB")
     image_folder(tmp_path / "scans")
     return tmp_path
 
@@ -46,7 +46,7 @@ def test_digits_are_8_by_8_images_of_ten_classes():
         ("digit", {}, "Did you mean 'digits'? Choices: digits, dna-motifs, quantum-dots"),
         ("scan", {}, "Did you mean 'scans'?"),
         ("bot.npz", {}, "no file or folder 'bot.npz'. Did you mean 'both.npz'?"),
-        ("d.mat", {}, "not a kind of file that qlego reads"),
+        ("d.sav", {}, "not a kind of file that qlego reads"),
         ("x.npy", {}, "--labels FILE"),
         ("x.npy", {"labels": "z.npy"}, "no file or folder 'z.npy'"),
         ("t.csv", {"label_column": "kin"}, "Unknown --label-column 'kin'. Did you mean 'kind'?"),

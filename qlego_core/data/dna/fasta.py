@@ -74,9 +74,10 @@ def _with_fields(piece: Piece, fields: dict[str, list[str]], wanted: Wanted) -> 
     piece = replace(piece, fields=offered, columns=tuple(fields), label_fields=label)
     if not (label and wanted.labelled) and not group:
         return piece
-    from qlego_core.data.tabular import grid, tables
+    from qlego_core.data.tabular import tables
+    from qlego_core.data.tabular.table import table_from_frame
 
-    table = grid.table_from_frame(fields, f"The titles of {piece.source}", in_file=True)
+    table = table_from_frame(fields, f"The titles of {piece.source}", in_file=True)
     return replace(
         piece,
         labels=tables.every_label(table, label, wanted) if label and wanted.labelled else None,

@@ -13,7 +13,8 @@ from statistics import median_high
 from typing import BinaryIO
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL.ExifTags import Base as Tags
 from PIL.TiffImagePlugin import BITSPERSAMPLE, TiffImageFile
 
 from qlego_core._util import limits
@@ -21,10 +22,10 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data import files
+from qlego_core.data.arrayfiles import load_npy
 from qlego_core.data.piece import Wanted
 from qlego_core.data.samplefiles import SampleFiles, readable
 from qlego_core.data.samples import FLOAT32_MAX, channels_first, check_pixels
-from qlego_core.data.stacks import load_npy
 from qlego_core.data.words import count
 from qlego_core.protocols.dataset import Samples
 
@@ -158,6 +159,8 @@ def _open(file: BinaryIO, path: Path) -> Array:
         _check_pages(path, image.n_frames)
         if image.mode[0] not in "IF" and image.tag_v2.get(BITSPERSAMPLE, [1])[0] > 8:
             return _deep_tiff(path)
+    elif image.mode[0] not in "IF" and (deep := _deep_colour(image, file)) is not None:
+        return _upright(_on_white(deep), image.getexif().get(Tags.Orientation))
     image.draft(None, (MAX_SIDE, MAX_SIDE))  # a large JPEG decodes faster at a smaller size
     upright = ImageOps.exif_transpose(image)
     if upright.mode[0] in "IF":
@@ -166,6 +169,39 @@ def _open(file: BinaryIO, path: Path) -> Array:
         white = Image.new("RGBA", upright.size, "white")
         upright = Image.alpha_composite(white, upright.convert("RGBA"))
     return np.asarray(upright if upright.mode == "L" else upright.convert("RGB"))
+
+
+def _deep_colour(image: ImageFile.ImageFile, file: BinaryIO) -> Array | None:
+    """A PNG's or a PPM's channels if they have 16 bits, which Pillow would cut to 8."""
+    decoder, _, start, details = image.tile[0] if image.tile else ("", None, 0, "")
+    if image.format == "PNG" and ";16" in str(details):
+        import imagecodecs
+
+        file.seek(0)
+        return np.asarray(imagecodecs.png_decode(file.read()))
+    if decoder.startswith("ppm") and isinstance(details, tuple) and details[-1] > 255:
+        file.seek(start)
+        raw, size = file.read(), 3 * image.height * image.width
+        values = np.frombuffer(raw, ">u2", size) if decoder == "ppm" else np.array(raw.split(), int)
+        deep = np.rint(values * (65535 / details[-1]))
+        return np.asarray(deep, np.uint16).reshape(image.height, -1, 3)
+    return None
+
+
+def _on_white(pixels: Array) -> Array:
+    """Grey or RGB, from the same with or without an opacity."""
+    if pixels.shape[2] not in (2, 4) or pixels.dtype.kind != "u":
+        return pixels[..., : 3 if pixels.shape[2] > 2 else 1]
+    white = np.float32(np.iinfo(pixels.dtype).max)
+    laid: Array = np.rint(white - (white - pixels[..., :-1]) * (pixels[..., -1:] / white))
+    return laid.astype(pixels.dtype)
+
+
+def _upright(pixels: Array, orientation: int | None) -> Array:
+    """EXIF's orientations are the four mirrorings of an image, and then of its transpose."""
+    turn = orientation - 1 if orientation in range(1, 9) and orientation else 0
+    pixels = pixels.swapaxes(0, 1) if turn > 3 else pixels
+    return np.flip(pixels, [(), (1,), (0, 1), (0,)][turn % 4])
 
 
 def _deep_tiff(path: Path) -> Array:
@@ -177,12 +213,15 @@ def _deep_tiff(path: Path) -> Array:
         check_pixels(page.imagelength, page.imagewidth, str(path))
         _check_pages(path, len(file.pages))
         files.check_size(path, page.nbytes)
-        pixels = page.asarray()
-        if "S" not in page.axes and pixels.dtype.kind != "c":
-            return pixels
-        if page.photometric != tifffile.PHOTOMETRIC.RGB:
+        pixels, kinds = page.asarray(), tifffile.PHOTOMETRIC
+        is_grey = page.samplesperpixel <= 2 and pixels.dtype.kind != "c"
+        if not (is_grey or page.photometric == kinds.RGB):
             raise QlegoError(f"{path} is neither grey nor RGB. Save it as one of those.")
-        return np.moveaxis(pixels, page.axes.index("S"), 2)[..., :3]
+        if "S" in page.axes:
+            pixels = np.moveaxis(pixels, page.axes.index("S"), 2)
+            has_alpha = any(page.extrasamples[:1])
+            pixels = _on_white(pixels[..., : (1 if is_grey else 3) + has_alpha])
+        return _upright(pixels, page.tags.valueof(Tags.Orientation))
 
 
 def _check_pages(path: Path, pages: int) -> None:

@@ -12,11 +12,15 @@ from qlego_core._util.wording import setting
 from qlego_core.data import folders, readers
 from qlego_core.data.dna.sequences import checked_sequences
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.tabular.grid import TEXT, Table
-from qlego_core.data.words import SEQUENCE_NAMES, find_name, quoted, rows
+from qlego_core.data.tabular.table import Table
+from qlego_core.data.words import BLANKS, SEQUENCE_NAMES, find_name, quoted, rows
 from qlego_core.protocols.dataset import as_objects
 
 _FILES = "files"  # of whichever kind their reader gives
+_LETTERS = re.compile(r"[^\W\d]{2}|^[^\W\d]")
+_DNA = re.compile(r"(?i)[ACGTUN\s]{8,}")
+# Letters of any kind, so that a protein is refused rather than taken for a category.
+_ANY_SEQUENCE = re.compile(r"(?i)[ACGTUN]+|[A-Z*.\s-]{12,}")
 
 
 def sample_column(table: Table, names: list[str], wanted: Wanted) -> tuple[str, str | None]:
@@ -42,13 +46,13 @@ def sample_column(table: Table, names: list[str], wanted: Wanted) -> tuple[str, 
 
 def with_samples(piece: Piece, table: Table, kind: str, column: str, wanted: Wanted) -> Piece:
     if kind == "sequence":
-        cells, numbers = table.text(column).tolist(), table.frame.index
-        found = checked_sequences(cells, lambda row: table.where(column, numbers[row]))
+        cells = table.text(column).tolist()
+        found = checked_sequences(cells, lambda row: table.where(column, table.rows[row]))
         return replace(piece, kind=kind, content=found)
     if kind == _FILES:
         return _with_files(piece, table, column, wanted)
-    texts = table.frame[column].astype(TEXT).fillna("")  # here "NA" and "?" are texts
-    if len(blank := texts.index[texts == ""].tolist()):
+    texts = table.text(column, as_is=True)  # here "NA" and "?" are texts
+    if len(blank := table.rows[texts == ""].tolist()):
         wanted.progress.warn(
             f"{table.source}: {column!r} is blank in {rows(blank)}, which count as empty texts."
         )
@@ -58,18 +62,14 @@ def with_samples(piece: Piece, table: Table, kind: str, column: str, wanted: Wan
 def is_prose(table: Table, name: str) -> bool:
     """Whether its cells are mostly several words, and seldom repeat."""
     cells = table.text(name)
-    top = cells.iloc[:: max(1, len(cells) // 200)].tolist()
+    top = cells[:: max(1, len(cells) // 200)].tolist()
     phrases = sum(bool(re.search(r"[^\W\d]\W* +\S*[^\W\d]", cell)) for cell in top)
-    return 2 * phrases > len(top) and 2 * cells.nunique() > len(cells)
+    return 2 * phrases > len(top) and 2 * len(set(cells)) > len(cells)
 
 
 def _word_columns(table: Table, names: list[str]) -> list[str]:
     """Those that don't start with numbers."""
-    top = table.frame[names].head(20).select_dtypes(exclude="number")
-    has_letters = re.compile(r"[^\W\d]{2}|^[^\W\d]").search
-    return [
-        n for n, cells in zip(top, top.to_numpy().T, strict=True) if any(map(has_letters, cells))
-    ]
+    return [n for n in names if any(map(_LETTERS.search, set(table.top(n, 20)).difference(BLANKS)))]
 
 
 def _text_column(table: Table, names: list[str], prose: list[str], wanted: Wanted) -> str:
@@ -86,19 +86,12 @@ def _text_column(table: Table, names: list[str], prose: list[str], wanted: Wante
 
 
 def _sequence_column(table: Table, names: list[str]) -> str | None:
-    top = table.frame[names].head(200).select_dtypes(exclude="number")
-    if (named := find_name(SEQUENCE_NAMES, top.columns)) is not None:
-        # Letters of any kind, so that a protein is refused rather than taken for a category.
-        pattern = r"(?i)(?:[ACGTUN]+|[A-Z*.\s-]{12,})"
-        if top[named].str.fullmatch(pattern).mean() >= 0.5:
-            return named
-    cells = top.to_numpy()
-    is_dna = re.compile(r"[ACGTUN\s]{8,}", re.IGNORECASE).fullmatch
-    found = [
-        name
-        for name, column in zip(top.columns, cells.T, strict=True)
-        if 2 * sum(map(bool, map(is_dna, column))) > len(column)
-    ]
+    def share(pattern: re.Pattern[str], name: str) -> float:
+        return float(np.mean([bool(pattern.fullmatch(cell)) for cell in table.top(name, 200)]))
+
+    if (named := find_name(SEQUENCE_NAMES, names)) and share(_ANY_SEQUENCE, named) >= 0.5:
+        return named
+    found = [name for name in names if share(_DNA, name) > 0.5]
     if len(found) > 1:
         raise QlegoError(
             f"{table.source} has DNA in the columns {quoted(found)}. Call one 'sequence'."
@@ -108,8 +101,9 @@ def _sequence_column(table: Table, names: list[str]) -> str | None:
 
 def _path_column(table: Table, names: list[str], numeric: int, wanted: Wanted) -> str | None:
     for name in names:
-        top = table.text(name).head(20).tolist()
-        if not any(r.info.one_sample for cell in top for r in readers.by_ending(Path(cell))):
+        top = table.top(name, 20)
+        paths = (Path(cell) for cell in top if "." in cell)
+        if not any(r.info.one_sample for path in paths for r in readers.by_ending(path)):
             continue
         if _folder_of(table, top) is None:
             if len(names) == 1 and not numeric:

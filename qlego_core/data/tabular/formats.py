@@ -1,45 +1,59 @@
 """The readers of tables' files."""
 
-import csv
 import re
 import warnings
-from collections import Counter
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from qlego_core._util.arrays import Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data import files
 from qlego_core.data.piece import Wanted
-from qlego_core.data.tabular.grid import (
-    TEXT,
-    TOP,
-    Table,
-    find_table,
-    has_name,
-    stripped,
-    table_from_frame,
-)
+from qlego_core.data.tabular.delimited import read_sheet
+from qlego_core.data.tabular.layout import TOP, Sheet, find_table, has_name
+from qlego_core.data.tabular.table import Table, table_from_frame
 from qlego_core.data.words import ID_NAMES, SEQUENCE_NAMES, name_key, quoted
 
-_CHUNK_CELLS = 1_000_000
+# liac-arff would refuse dates and ranges, and cut an integer's fraction, which Weka keeps.
+_ATTRIBUTE = re.compile(
+    r"""(?i)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(date.*|integer.*|real.*)?"""
+)
 
 
 def read_text(path: Path, wanted: Wanted) -> Table:
-    with files.opening(path):
-        cells, widths = _read_text(path)
-    return find_table(str(path), cells, widths, _header_keys(wanted), wanted.progress)
+    sheet, separator = read_sheet(path, is_prose=wanted.kind == "text")
+    return find_table(str(path), sheet, separator, _header_keys(wanted), wanted.progress)
 
 
 def read_excel(path: Path, wanted: Wanted) -> Table:
     keys = _header_keys(wanted)
     with files.opening(path):
-        cells = _read_excel(path, keys, wanted.progress)
-    return find_table(str(path), cells, None, keys, wanted.progress)
+        sheet = _read_excel(path, keys, wanted.progress)
+    return find_table(str(path), sheet, None, keys, wanted.progress)
+
+
+def read_arff(path: Path, wanted: Wanted) -> Table:
+    import arff
+
+    def declared(found: re.Match[str]) -> str:
+        kind = "" if not found[2] else "string" if found[2][0] in "dD" else "numeric"
+        return f"@attribute {found[1]} {kind}"
+
+    with files.opening(path), files.open_text(path) as file:
+        try:
+            found = arff.load(_ATTRIBUTE.sub(declared, line.strip()) for line in file)
+        except arff.ArffException as error:
+            # Its own str() fails on a line that holds a per cent sign.
+            cause = str(error.message).replace("%d", str(error.line))[:200]
+            is_type = isinstance(error, arff.BadAttributeType)
+            advice = " Flatten a relational attribute first." if is_type else ""
+            raise QlegoError(f"{path} can't be read as ARFF: {cause}{advice}") from error
+    frame = pd.DataFrame(found["data"], columns=[name for name, _ in found["attributes"]])
+    table = table_from_frame(frame, str(path), in_file=True)
+    is_class = isinstance(found["attributes"][-1][1], list) or wanted.task == "regression"
+    return replace(table, usual_label=table.names[-1] if is_class else None)
 
 
 def read_lines(path: Path, wanted: Wanted) -> Table:
@@ -72,63 +86,27 @@ def _read_parquet(path: Path) -> pd.DataFrame:
     return frame if frame.index.name is None else frame.reset_index()
 
 
-def _read_excel(path: Path, keys: set[str], progress: Progress) -> pd.DataFrame:
+def _read_excel(path: Path, keys: set[str], progress: Progress) -> Sheet:
     files.check_archive(path)
     # openpyxl warns of styles and extensions that it drops, none of which bear on the values.
     with warnings.catch_warnings(action="ignore"), pd.ExcelFile(path, engine="openpyxl") as book:
         for sheet in book.book.worksheets:
             files.check_size(path, 8 * (sheet.max_row or 0) * (sheet.max_column or 0))
-        sheets = book.parse(None, header=None, dtype=object, na_filter=False)
-    sheets = {name: sheet.apply(stripped) for name, sheet in sheets.items() if sheet.size}
+        frames = book.parse(None, header=None, dtype=object, na_filter=False)
+    sheets = {
+        name: Sheet.of(([*map(str, row)] for row in frame.fillna("").to_numpy()), str(path))
+        for name, frame in frames.items()
+        if frame.size
+    }
     if not sheets:
         raise QlegoError(f"{path} has no cells with values.")
 
     def promise(name: str) -> tuple[bool, int]:
-        return has_name(sheets[name].head(TOP).to_numpy().ravel(), keys), sheets[name].size
+        sheet = sheets[name]
+        return has_name(sheet[sheet.at[:TOP]].ravel(), keys), sheet.at.size
 
     best = max(sheets, key=promise)
     if others := [name for name in sheets if name != best]:
         tell = progress.warn if any(promise(name)[0] for name in others) else progress.note
         tell(f"{path}: read the sheet {best!r} and skipped {quoted(others)}.")
     return sheets[best]
-
-
-def _read_text(path: Path) -> tuple[pd.DataFrame, Ints]:
-    """Every cell, and each row's number of fields, which pandas doesn't tell."""
-    with files.open_text(path) as file:
-        separator = _separator(list(islice(filter(str.strip, file), TOP)))
-        file.seek(0)
-        widths: list[int] = []
-        try:
-            widths.extend(map(len, csv.reader(file, delimiter=separator, skipinitialspace=True)))
-            file.seek(0)
-            width = max([1, *widths])
-            files.check_size(path, 4 * width * len(widths))
-            chunks = pd.read_csv(
-                file,
-                sep=separator,
-                names=range(width),
-                dtype=TEXT,
-                na_filter=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                low_memory=False,
-                chunksize=max(1000, _CHUNK_CELLS // width),
-            )
-            cells = pd.concat(chunks)
-        except (csv.Error, pd.errors.ParserError) as error:
-            raise QlegoError(
-                f"{path}, near row {max(1, len(widths))}: a quotation mark is never closed, or a "
-                f"cell is far too long ({str(error).strip()})."
-            ) from error
-    return cells.apply(stripped), np.array(widths)
-
-
-def _separator(lines: list[str]) -> str:
-    def regular_lines(separator: str) -> int:
-        widths = Counter(re.sub(r'"[^"]*"', "", line).count(separator) for line in lines)
-        regular = max((times for marks, times in widths.items() if marks), default=0)
-        return regular if regular >= widths[0] / 4 else 0
-
-    # A tie goes against the comma, which may be the decimal mark.
-    return max("\t;|,", key=regular_lines)

@@ -20,7 +20,7 @@ from qlego_core.data.words import count
 from qlego_core.protocols.dataset import Samples
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from qlego_core.data.tabular.columns import Frame
 
 _COLUMNS_SHOWN = 5
 
@@ -75,16 +75,17 @@ class Tables(Kind):
         return columns.encode(frame, schema.columns, progress)
 
 
-def matched_columns(piece: Piece, is_text: Mapping[str, bool], progress: Progress) -> pd.DataFrame:
+def matched_columns(piece: Piece, is_text: Mapping[str, bool], progress: Progress) -> Frame:
     """A piece as the named columns of the training data."""
-    from qlego_core.data.tabular import columns, grid
+    from qlego_core.data.tabular import columns
+    from qlego_core.data.tabular.table import Table, table_from_frame
 
     Tables("table").check(piece)
     table = piece.content
     if isinstance(table, Stack):
         _check_width(piece, table.shape[1], len(is_text))
-        table = grid.table_from_frame(table.array.astype(np.float64), piece.source)
-    assert isinstance(table, grid.Table)
+        table = table_from_frame(table.array.astype(np.float64), piece.source)
+    assert isinstance(table, Table)
     return columns.match_features(table, is_text, progress)
 
 
@@ -94,21 +95,22 @@ def _numbers(piece: Piece, shape: tuple[int, ...]) -> Samples:
     if isinstance(piece.content, Stack):
         _check_width(piece, piece.content.shape[1], shape[0])
         return piece.content
-    from qlego_core.data.tabular import columns, grid
+    from qlego_core.data.tabular import columns
+    from qlego_core.data.tabular.table import Table
 
     table = piece.content
-    assert isinstance(table, grid.Table)
-    names = [name for name in table.names if name not in table.taken]
+    assert isinstance(table, Table)
+    names = table.free
     if len(table.names) == shape[0] and piece.labels is None:
         names = list(table.names)
     _check_width(piece, len(names), shape[0])
     frame = columns.match_features(table, dict.fromkeys(names, False), SILENT)
     for row, column in np.argwhere(columns.blanks(frame))[:1]:
         raise QlegoError(
-            f"{table.where(names[column], frame.index[row])} is blank or NaN, and the training "
+            f"{table.where(names[column], table.rows[row])} is blank or NaN, and the training "
             "data was an array, with no values for blanks. Fill it in."
         )
-    return Stack(frame.to_numpy())
+    return Stack(np.column_stack(list(frame.values())))
 
 
 def _check_width(piece: Piece, found: int, expected: int) -> None:

@@ -1,19 +1,19 @@
 """The file that --labels names: labels in the samples' order, or beside their ids."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pandas as pd
 
-from qlego_core._util.arrays import Ints
+from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data import readers
 from qlego_core.data.labels import meaning
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.tabular import formats
-from qlego_core.data.tabular.grid import TEXT, Table, table_from_frame
+from qlego_core.data.tabular.table import Table, table_from_frame
 from qlego_core.data.tabular.tables import (
     every_label,
     groups_of,
@@ -31,13 +31,21 @@ def read_label_table(path: Path, wanted: Wanted) -> Table:
     return table if isinstance(table, Table) else table_from_frame(table, str(path), in_file=True)
 
 
-def labelled_by(piece: Piece, table: Table, wanted: Wanted, *, in_order: bool) -> Piece:
-    """`in_order` allows the file's rows to be taken as the samples', where no ids are shared."""
+def labelled_by(
+    piece: Piece, table: Table, wanted: Wanted, *, in_order: bool, train: Piece | None = None
+) -> Piece:
+    """`in_order` allows the file's rows to be taken as the samples', where no ids are shared.
+
+    A test split that the file doesn't list apart from `train` is left without labels.
+    """
     table = _split_at_spaces(table, piece)
     group = find_name([wanted.group_name], table.names) if wanted.group_name else None
     fields = named = wanted.label_columns(table.names)
     others = [name for name in table.names if name not in (*fields, group)]
-    id_, places = _match_ids(piece, table, others)
+    rival = train if piece.split == "test" and train is not piece else None
+    id_, places = _match_ids(piece, table, others, rival)
+    if places is None and rival is not None:
+        return piece
     if not fields:
         ids = id_columns(table, others) if id_ is None else [id_]
         fields = _unnamed_labels(table, [name for name in others if name not in ids], id_, wanted)
@@ -50,7 +58,7 @@ def labelled_by(piece: Piece, table: Table, wanted: Wanted, *, in_order: bool) -
         wanted.progress.note(
             f"{table.source}: {count(spare, 'row')} name no sample of {piece.source}."
         )
-    table = replace(table, frame=table.frame.iloc[places])
+    table = table.take(places)
     return replace(
         piece,
         labels=every_label(table, fields, wanted),
@@ -69,7 +77,12 @@ def _unnamed_labels(
         not table.has_header if is_regression else zeros_and_ones(table, rest) is not None
     ):
         return tuple(rest)
-    if len(rest) == 2 and id_ is None and table.frame[rest[0]].is_unique and not is_regression:
+    if (
+        len(rest) == 2
+        and id_ is None
+        and table.distinct(rest[0]) == table.shape[0]
+        and not is_regression
+    ):
         rest = rest[1:]
     if len(rest) != 1:
         raise QlegoError(
@@ -83,51 +96,72 @@ def _split_at_spaces(table: Table, piece: Piece) -> Table:
     """Lines such as 'peak1 bound' as two columns. 'single dot' is one label, since it's no id."""
     if table.shape[1] > 1 or piece.names is None:
         return table
-    lines = table.text(table.names[0])
-    if table.has_header and table.names[0].split()[0] in piece.names:
-        lines = pd.concat([pd.Series({lines.index[0] - 1: table.names[0]}, dtype=TEXT), lines])
-    words = lines.str.split(n=1, expand=True)
-    if words.shape[1] < 2 or not words[0].isin(piece.names).any():
+    lines, places, ids = table.text(table.names[0]).tolist(), table.rows, set(piece.names)
+    if table.has_header and table.names[0].partition(" ")[0] in ids:
+        lines, places = [table.names[0], *lines], np.insert(places, 0, places[0] - 1)
+    firsts, rests = zip(*([*line.split(maxsplit=1), "", ""][:2] for line in lines), strict=True)
+    if not any(rests) or ids.isdisjoint(firsts):
         return table
-    return replace(table, frame=words.fillna("").set_axis(["1", "2"], axis=1))
+    return replace(
+        table_from_frame({"1": firsts, "2": rests}, table.source, in_file=True), rows=places
+    )
+
+
+def _spelt(names: Array) -> list[tuple[object, ...]]:
+    """All the names, in each spelling."""
+    spellings = {name: _spellings(name) for name in set(map(str, names))}
+    return list(zip(*(spellings[str(name)] for name in names), strict=True))
 
 
 def _spellings(name: str) -> tuple[object, ...]:
     """Ways to refer to a sample, the most exact first."""
     path = PurePosixPath(tidy(name).replace("\\", "/").removeprefix(">"))
-    stem = path.stem if readers.by_ending(Path(path.name)) else path.name
+    stem = (
+        path.stem
+        if path.suffix[1:2].isalpha() and readers.by_ending(Path(path.name))
+        else path.name
+    )
     return name, str(path), path.name, meaning(stem), meaning(path.name.partition(" ")[0])
 
 
-def _match_ids(piece: Piece, table: Table, columns: list[str]) -> tuple[str | None, Ints | None]:
+def _match_ids(
+    piece: Piece, table: Table, columns: list[str], rival: Piece | None
+) -> tuple[str | None, Ints | None]:
     """The column that names the samples, and each sample's place in the table."""
     if piece.names is None:
         return None, None
-    ours = [str(name) for name in piece.names.tolist()]
-    for column in columns:
-        theirs = table.text(column).tolist()
-        pairs = [(ours, theirs)]
-        if not set(ours) <= set(theirs):
-            pairs = list(zip(*(zip(*map(_spellings, n)) for n in (ours, theirs))))  # noqa: B905
-        # A loose spelling counts only while it still tells the samples apart.
-        pairs = [(a, b) for a, b in pairs if len(set(a)) == len(set(ours))]
+    ours = _spelt(piece.names)
+    others = _spelt(rival.names) if rival and rival.names is not None else [()] * len(ours)
+    # A loose spelling counts only while it tells samples apart, and test/1.png from train/1.png.
+    ways = [
+        way
+        for way, (own, other) in enumerate(zip(ours, others, strict=True))
+        if len(set(own)) == len(set(ours[0]))
+        and 2 * len(set(own) & set(other)) <= min(len(own), len(other))
+    ]
+    for column in columns if ways else ():
+        theirs = _spelt(table.text(column))
+        pairs = [(ours[way], theirs[way]) for way in ways]
         samples, listed = max(pairs, key=lambda pair: len(set(pair[0]) & set(pair[1])))
         if not set(samples) & set(listed) or 2 * len(set(listed)) <= len(listed):
             continue
         if list(samples) == list(listed):
-            return column, np.arange(len(ours))
+            return column, np.arange(len(piece))
         return column, _places(piece, table, column, samples, listed)
     return None, None
 
 
-def _places(piece: Piece, table: Table, column: str, samples: list[str], listed: list[str]) -> Ints:
-    places: dict[str, int] = {}
+def _places(
+    piece: Piece, table: Table, column: str, samples: Sequence[object], listed: Sequence[object]
+) -> Ints:
+    places: dict[object, int] = {}
+    texts = [table.text(name) for name in table.names]
     for place, name in enumerate(listed):
         first = places.setdefault(name, place)
-        if first != place and not table.frame.iloc[first].equals(table.frame.iloc[place]):
+        if first != place and any(text[first] != text[place] for text in texts):
             raise QlegoError(
-                f"{table.where(column, table.frame.index[place])}: {name!r} is also in row "
-                f"{table.frame.index[first]}, with other values. Keep one."
+                f"{table.where(column, table.rows[place])}: {name!r} is also in row "
+                f"{table.rows[first]}, with other values. Keep one."
             )
     if missing := [
         id_ for id_, n in zip(piece.ids.tolist(), samples, strict=True) if n not in places

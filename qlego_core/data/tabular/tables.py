@@ -12,12 +12,14 @@ from qlego_core._util.wording import setting
 from qlego_core.data.labels import labels_from_text, meaning
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.tabular import contents
-from qlego_core.data.tabular.grid import Table
+from qlego_core.data.tabular.table import Table
 from qlego_core.data.words import (
     ID_NAMES,
+    LABEL_NAMES,
     count,
     find_name,
     listed_names,
+    matched_names,
     name_key,
     quoted,
     rows,
@@ -32,12 +34,13 @@ _COUNTER_ROWS = 20  # with fewer rows, 1, 2, 3 and so on could be measurements
 
 def table_piece(table: Table, wanted: Wanted) -> Piece:
     """Rows without a label are left out."""
-    features = {find_name([name], table.names) for name in set(wanted.features) - set(table.names)}
-    features.update(wanted.features)
+    features = set(matched_names(wanted.features, table.names).values())
     free = [name for name in table.names if name not in features]
     if not table.has_header and table.shape[1] == len(wanted.features):
         free = []
     fields = wanted.label_columns(free)
+    if table.usual_label and wanted.label_names == LABEL_NAMES and fields in ((), ("y",)):
+        fields = (table.usual_label,)
     labels = None
     if fields and wanted.labelled:
         table = _labelled_rows(table, fields, wanted)
@@ -54,17 +57,17 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
     unchosen = set(rest).difference(chosen)
     # Of several ids, such as DeepBind's FoldID and EventID, the one that tells most rows apart.
     ids.sort(key=lambda name: (name_key(name) != "id", name == table.names[0]))
-    id_ = max(ids, key=lambda name: table.frame[name].nunique(), default=None)
+    id_ = max(ids, key=table.distinct, default=None)
     piece = Piece(
         source=table.source,
         kind="table",
         content=replace(
-            table, taken=tuple(n for n in (*fields, group, *ids, *unchosen) if n is not None)
+            table, taken=frozenset((*fields, group, *ids, *unchosen)), is_chosen=bool(used)
         ),
         labels=labels,
-        names=None if id_ is None else table.frame[id_].to_numpy(dtype=str),
+        names=None if id_ is None else table.text(id_, as_is=True).astype(str),
         groups=None if group is None else groups_of(table, group),
-        rows=table.frame.index.to_numpy() if table.in_file else None,
+        rows=table.rows if table.in_file else None,
         fields=table.names,
         columns=table.names,
         label_fields=fields,
@@ -73,9 +76,7 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
         _note_ids(table, [name for name in ids if name not in unchosen], wanted)
         return piece
     if unused := [name for name in chosen if name not in (column, id_)]:
-        wanted.progress.note(
-            f"{table.source}: read the samples from {column!r}, not {quoted(unused)}."
-        )
+        table.tell(wanted.progress, f"read the samples from {column!r}, not {quoted(unused)}.")
     if kind == "sequence":
         piece = piece.marked({name: table.text(name).tolist() for name in unused}, wanted)
     return contents.with_samples(piece, table, kind, column, wanted)
@@ -89,9 +90,9 @@ def _labelled_rows(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Tab
         return table
     wanted.progress.warn(
         f"{table.source}: skipped {count(blank.sum(), 'row')} with no label in {label!r} "
-        f"({rows(table.frame.index[blank].tolist())})."
+        f"({rows(table.rows[blank].tolist())})."
     )
-    return table.keep(~blank)
+    return table.take(np.flatnonzero(~blank))
 
 
 def unlabelled(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
@@ -99,14 +100,14 @@ def unlabelled(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
     if wanted.task == "regression":
         blanks = [np.isnan(values) & ~words for values, words, _ in map(table.parsed, fields)]
     else:
-        blanks = [(table.text(name) == "").to_numpy(dtype=bool) for name in fields]
+        blanks = [table.text(name) == "" for name in fields]
     found: Array = np.any(blanks, axis=0)
     return found
 
 
 def every_label(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
     """The labels of samples that are elsewhere, so that no row can be left out."""
-    if len(blank := table.frame.index[unlabelled(table, fields, wanted)]):
+    if len(blank := table.rows[unlabelled(table, fields, wanted)]):
         raise QlegoError(
             f"{table.where(','.join(fields), blank[0])}: the label is blank. Fill it in."
         )
@@ -120,14 +121,14 @@ def labels_of(table: Table, fields: tuple[str, ...], wanted: Wanted) -> Array:
             if (words := table.parsed(name)[1]).mean() > 0.5:
                 raise QlegoError(
                     f"{table.source}: regression needs numbers, and {name!r} holds text such as "
-                    f"{table.text(name)[words].iloc[0][:40]!r}. For classes, leave out "
+                    f"{table.text(name)[words][0][:40]!r}. For classes, leave out "
                     f"{setting('task', 'regression')}."
                 )
         return np.column_stack([table.numbers(name) for name in fields])
     if len(fields) == 1:
         return labels_from_text(table.text(fields[0]).tolist(), table.source, wanted.progress)
     flags = zeros_and_ones(table, fields)
-    odd = table.frame.index if flags is None else table.frame.index[flags.sum(axis=1) != 1]
+    odd = table.rows if flags is None else table.rows[flags.sum(axis=1) != 1]
     if flags is None or len(odd):
         raise QlegoError(
             f"{table.source}: the columns {quoted(fields)} are not one-hot in "
@@ -148,9 +149,9 @@ def zeros_and_ones(table: Table, names: Sequence[str]) -> Array | None:
 
 def groups_of(table: Table, name: str) -> Array:
     cells = table.text(name)
-    if len(blank := cells.index[cells == ""]):
+    if len(blank := table.rows[cells == ""]):
         raise QlegoError(f"{table.where(name, blank[0])}: the group is blank. Give each row one.")
-    groups = {cell: str(meaning(cell)) for cell in cells.unique()}
+    groups = {cell: str(meaning(cell)) for cell in set(cells)}
     return np.array([groups[cell] for cell in cells.tolist()])
 
 
@@ -163,10 +164,10 @@ def id_columns(table: Table, names: list[str]) -> list[str]:
         if not (sure or likely or name == table.names[0]):
             return False
         cells = table.text(name)
-        values = [meaning(cell) for cell in cells.head(200).tolist()]
+        values = [meaning(cell) for cell in cells[:200]]
         if any(isinstance(value, float) for value in values):
             return False  # a drain current Id, or a refractive index
-        if sure or not cells.is_unique:
+        if sure or len(set(cells)) < len(cells):
             return bool(sure)
         counts_up = values in (list(range(len(values))), list(range(1, len(values) + 1)))
         is_counter = counts_up and table.in_file and len(cells) >= _COUNTER_ROWS
@@ -186,9 +187,9 @@ def _note_ids(table: Table, ids: list[str], wanted: Wanted) -> None:
     if wanted.kind is not None:
         return
     for name in ids:
-        advice = (
-            ""
-            if table.frame[name].is_unique
-            else f" It repeats: {setting('group_column', name)} keeps each one's rows in one split."
-        )
-        wanted.progress.note(f"{table.source}: {name!r} is an id, so not a feature.{advice}")
+        advice = "" if table.in_file else " If it is a measurement, give it another name."
+        if table.in_file and table.distinct(name) < table.shape[0]:
+            advice = (
+                f" It repeats: {setting('group_column', name)} keeps each one's rows in one split."
+            )
+        table.tell(wanted.progress, f"{name!r} is an id, so not a feature.{advice}")

@@ -28,7 +28,7 @@ class Vision(Tower):
         self.processor = files.load(transformers.AutoImageProcessor)
 
     def features(self, x: NDArray[Any]) -> Tensor:
-        return torch.cat([self._pass(images) for images in torch.tensor(x).split(_IMAGES_A_PASS)])
+        return torch.cat(list(map(self._pass, torch.split(torch.tensor(x), _IMAGES_A_PASS))))
 
     def _pass(self, images: Tensor) -> Tensor:
         x, within = images.double(), (1, 2, 3)
