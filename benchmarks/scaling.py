@@ -4,8 +4,6 @@ python benchmarks/scaling.py [width]
 """
 
 import gc
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +14,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 import psutil
+from commands import qlego
 from sklearn.datasets import make_classification
 
 from qlego_core import LegoClassifier
@@ -58,24 +57,21 @@ def assemble(samples: int, progress: Progress, **flags: object) -> float:
 
 def width() -> None:
     """The whole command on 300 rows, from a CSV and from the same numbers as arrays."""
-    qlego = Path(sys.executable).with_name("qlego")
     for columns in (2_000, 20_000):
         x, y = make_classification(300, columns, random_state=0)
-        seconds = {}
+        results = {}
         with tempfile.TemporaryDirectory() as folder:
             np.savez(Path(folder, "data.npz"), x=x.round(4), y=y)
             frame = pd.DataFrame(x.round(4)).add_prefix("x").assign(label=y)
             frame.to_csv(Path(folder, "data.csv"), index=False)
             for ending in ("npz", "csv"):
-                command = [qlego, "assemble", "--data", f"data.{ending}", "--out", ending]
-                cache = {"QLEGO_CACHE_DIR": str(Path(folder, f"{ending}-cache"))}
-                start = time.perf_counter()
-                subprocess.run(
-                    command, cwd=folder, env=os.environ | cache, check=True, capture_output=True
-                )
-                seconds[ending] = time.perf_counter() - start
-        csv, npz = seconds["csv"], seconds["npz"]
-        print(f"300 × {columns:,}: {csv:.1f} s as .csv, {npz:.1f} s as .npz, {csv / npz:.2f} times")
+                files = ["--data", Path(folder, f"data.{ending}"), "--out", Path(folder, ending)]
+                results[ending] = qlego("assemble", *files, cache=Path(folder, f"{ending}-cache"))
+        csv, npz = results["csv"], results["npz"]
+        print(
+            f"300 × {columns:,}: {csv.cost()} as .csv; {npz.cost()} as .npz; "
+            f"{csv.cpu_seconds / npz.cpu_seconds:.2f} times the CPU"
+        )
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from qlego_core.data import readers
 from qlego_core.data.dna.sequences import from_one_hot
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.samples import array_piece, dense
+from qlego_core.data.samples import array_piece, dense, text_piece
 from qlego_core.data.stacks import check_length
 from qlego_core.protocols.dataset import Dataset, as_objects
 from qlego_core.registry.records import DATA_KINDS
@@ -95,10 +95,7 @@ def _samples_piece(x: Any, source: str, wanted: Wanted) -> Piece:
         raise QlegoError(f"{source} has no samples.")
     if wanted.kind == "text":
         samples = np.ravel(x).tolist() if getattr(x, "shape", ())[1:] == (1,) else samples
-        for row in (n for n, text in enumerate(samples) if not isinstance(text, str)):
-            raise QlegoError(
-                f"{source}, row {row} (counting from 0) is not a string, as a text must be."
-            )
+        return text_piece(samples, source)
     return Piece(source=source, kind=wanted.kind, content=as_objects(samples))
 
 

@@ -11,20 +11,11 @@ from qlego_core.data.piece import Wanted
 from qlego_core.registry import DataEntry
 from qlego_core.registry.records import ReaderInfo
 
-# Endings that say nothing of the format. Such a file is read as a .txt, unless a plugin takes it.
-_PLAIN = (
-    "",
-    ".data",
-    ".dat",
-    ".asc",
-    ".all-data",
-    ".train",
-    ".test",
-    ".trn",
-    ".tra",
-    ".tst",
-    ".tes",
-)
+# Endings that many formats have, and those that they are read as unless a plugin takes the file.
+_READ_AS = dict.fromkeys(
+    ("", ".data", ".dat", ".asc", ".all-data", ".train", ".test", ".trn", ".tra", ".tst", ".tes"),
+    "any.txt",
+) | {".json": "any.jsonl"}
 
 
 def installed() -> list[DataEntry]:
@@ -62,14 +53,15 @@ def _claims(reader: DataEntry, path: Path) -> bool:
 def for_file(path: Path, wanted: Wanted) -> DataEntry:
     """The reader of a file that is given alone."""
     whole = choose(path, _holds_many)
-    # A .txt or a .csv is one sample only for a model that was trained on such files.
-    if wanted.kind and not (wanted.labelled or wanted.text_column):
+    # A .txt or a .csv is one sample only for a model that was trained on such files, or where it
+    # can't be a table, having one line.
+    if wanted.kind and not wanted.labelled and (not wanted.text_column or _is_one_line(path)):
         one = choose(path, lambda info: info.one_sample and info.kind == wanted.kind)
         if one and (one.info.claims or not whole or whole.info.kind == "table"):
             return one
     if found := whole or choose(path, lambda info: info.one_sample):
         return found
-    if files.ending(path) in _PLAIN and (found := choose(path, _holds_many, "any.txt")):
+    if (name := _READ_AS.get(files.ending(path))) and (found := choose(path, _holds_many, name)):
         return found
     endings = [e for reader in installed() for e in reader.info.endings if not e.endswith(".gz")]
     raise QlegoError(
@@ -105,6 +97,11 @@ def sample_files(paths: list[Path], kind: str | None) -> tuple[DataEntry | None,
     found = [(reader, taken) for reader, taken in found if reader.info.kind == kind] or found
     most = max((len(taken) for _, taken in found), default=0)
     return next((pair for pair in found if 2 * len(pair[1]) > most), (None, []))
+
+
+def _is_one_line(path: Path) -> bool:
+    with files.opening(path), path.open("rb") as file:
+        return len(file.read(2**20).strip().splitlines()) == 1
 
 
 def _holds_many(info: ReaderInfo) -> bool:

@@ -73,7 +73,7 @@ def array_piece(x: Array, source: str, wanted: Wanted) -> Piece:
     if x.ndim == 1 and isinstance(x[0], str):
         cells = [cell if isinstance(cell, str) else "" for cell in x.tolist()]
         if wanted.kind == "text" or (wanted.kind != "sequence" and not seem_sequences(cells)):
-            return Piece(source=source, kind="text", content=as_objects(cells))
+            return text_piece(x.tolist(), source)
         sequences = checked_sequences(cells, lambda row: f"{source}, row {row} (counting from 0)")
         return Piece(source=source, kind="sequence", content=sequences)
     if (x.dtype.kind in "OUT" and x.ndim == 2) or (x.dtype.names and x.ndim == 1):
@@ -91,6 +91,14 @@ def array_piece(x: Array, source: str, wanted: Wanted) -> Piece:
     # A model trained on a table with named columns has values for its blanks.
     check_finite(x, source, wanted, allow_nan=bool(wanted.features))
     return Piece(source=source, kind="table" if x.ndim == 2 else "image", content=Stack(x))
+
+
+def text_piece(texts: list[Any], source: str) -> Piece:
+    for row in (n for n, text in enumerate(texts) if not isinstance(text, str)):
+        raise QlegoError(
+            f"{source}, row {row} (counting from 0) is not a string, as a text must be."
+        )
+    return Piece(source=source, kind="text", content=as_objects(texts))
 
 
 def dense(x: Any, source: str) -> Array:

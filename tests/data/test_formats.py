@@ -298,3 +298,11 @@ def test_a_deep_image_is_turned_as_pillow_turns_a_shallow_one(tmp_path, pixels_o
     tag = [(274, "H", 1, orientation, True)]
     tifffile.imwrite(tmp_path / "a.tif", (DEEP >> 8) * 257, photometric="rgb", extratags=tag)
     np.testing.assert_allclose(pixels_of("a.tif"), ImageOps.exif_transpose(shallow), atol=1e-4)
+
+
+def test_json_is_an_object_a_line_or_one_array(tmp_path):
+    frame = pd.DataFrame(X, columns=["a", "b", "date"]).assign(label=Y)
+    text = frame.to_json(orient="records", lines=True)
+    for content in (text, frame.to_json(orient="records", indent=1)):
+        assert_table(load(write(tmp_path / "t.json", content)))
+    assert "line 13 is not JSON" in refusal(write(tmp_path / "t.jsonl", text + "// the end"))

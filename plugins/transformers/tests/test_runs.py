@@ -84,7 +84,8 @@ def test_clips_of_any_format_rate_and_channels_train_and_a_damaged_one_is_named(
             soundfile.write(folder / f"{n}.{ending}", wave, rate)
             (folder / f"{n}.txt").write_text("A transcript.")
     (folder / "torn.wav").write_bytes((folder / "0.wav").read_bytes()[:30])
-    result = qlego("assemble", "--data", folder.parent, *SMALL, "--out", run, "--json")
+    linear = ["--head", "linear", "--qubits", 2, "--lr", 0.1]
+    result = qlego("assemble", "--data", folder.parent, *linear, "--out", run, "--json")
     summary = json.loads(result.stdout)
     assert (summary["blocks"]["feature"], summary["test"]["accuracy"]) == ("whisper", 1)
     assert any("torn.wav is damaged" in text for text in summary["warnings"])

@@ -52,6 +52,8 @@ def with_samples(piece: Piece, table: Table, kind: str, column: str, wanted: Wan
     if kind == _FILES:
         return _with_files(piece, table, column, wanted)
     texts = table.text(column, as_is=True)  # here "NA" and "?" are texts
+    if not any(texts):
+        raise QlegoError(f"{table.source}: the text column {column!r} is blank in every row.")
     if len(blank := table.rows[texts == ""].tolist()):
         wanted.progress.warn(
             f"{table.source}: {column!r} is blank in {rows(blank)}, which count as empty texts."

@@ -1,5 +1,6 @@
 """The readers of tables' files."""
 
+import json
 import re
 import warnings
 from dataclasses import replace
@@ -57,9 +58,20 @@ def read_arff(path: Path, wanted: Wanted) -> Table:
 
 
 def read_lines(path: Path, wanted: Wanted) -> Table:
+    """A JSON object a line, or one array of them."""
     with files.opening(path), files.open_text(path) as file:
-        frame = pd.read_json(file, lines=True, dtype=False, convert_dates=False, precise_float=True)
-    return table_from_frame(frame, str(path), in_file=True)
+        text = file.read()
+        is_array = re.match(r"\s*\[\s*{", text)
+        records = []
+        for number, line in enumerate([text] if is_array else text.split("\n")):
+            try:
+                records += [json.loads(line)] if line.strip() else []
+            except json.JSONDecodeError as error:
+                raise QlegoError(
+                    f"{path}, line {number + error.lineno} is not JSON ({error.msg}). Give one "
+                    "object a line, or one array of objects."
+                ) from None
+        return table_from_frame(records[0] if is_array else records, str(path), in_file=True)
 
 
 def read_parquet(path: Path, wanted: Wanted) -> Table:

@@ -22,8 +22,10 @@ class Tower(ABC):
         network, self.has_pooler = files.network()
         self.pooling = pooling
         self.is_joint = hasattr(network, f"get_{self.kind}_features")
-        is_half = network.config.is_encoder_decoder and hasattr(network, "get_encoder")
-        self.network = network.get_encoder() if is_half else network
+        # An encoder that was saved alone, as sentence-T5's is, is loaded beside an empty decoder.
+        has_both = network.config.is_encoder_decoder or hasattr(network, "decoder")
+        is_half = has_both and hasattr(network, "encoder")
+        self.network = network.encoder if is_half else network
         if not (self.is_joint or network.main_input_name in self.input_names):
             raise QlegoError(f"{files.name} doesn't take {self.kind} data. Choose another model.")
         if self.is_joint and pooling is not None:
