@@ -44,7 +44,7 @@ def one(folder):
 
 
 @pytest.mark.filterwarnings("ignore::qlego_core.QlegoWarning")
-@parametrize_with_checks([LegoRegressor(epochs=8, lr=0.05)])
+@parametrize_with_checks([LegoRegressor(epochs=20)])
 def test_scikit_learn_accepts_it(estimator, check):
     check(estimator)
 

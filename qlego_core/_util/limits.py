@@ -15,3 +15,7 @@ MAX_DECOMPRESSED_BYTES = 4 * 2**30  # of one file
 def check_range(name: str, value: int, most: int, least: int = 1) -> None:
     if not least <= value <= most:
         raise QlegoError(f"{name} must be from {least} to {most:,}, not {value:,}.")
+
+
+WIDE = 20
+"""The paper's width. Past it, a circuit has other defaults."""

@@ -70,6 +70,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         lr: float | str | None = None,
         weight_decay: float | None = None,
         tune: int | None = None,
+        calibrate: bool = False,
         shots: int | None = None,
         noise: str | Noise | None = None,
         gradient: str | None = None,
@@ -89,6 +90,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         self.lr = lr
         self.weight_decay = weight_decay
         self.tune = tune
+        self.calibrate = calibrate
         self.shots = shots
         self.noise = noise
         self.gradient = gradient
@@ -251,6 +253,8 @@ class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc
         The L2 penalty on every trained weight but the biases.
     tune : int, optional
         Try this many settings by cross-validation, then fit the best to all of the samples.
+    calibrate : bool
+        Whether to scale the probabilities by a temperature, fitted on the validation split.
     shots : int, optional
         Shots a circuit. By default values are exact.
     noise : str or Noise, optional
@@ -358,6 +362,8 @@ class LegoRegressor(RegressorMixin, _Lego):  # type: ignore[misc]
         The L2 penalty on every trained weight but the biases.
     tune : int, optional
         Try this many settings by cross-validation, then fit the best to all of the samples.
+    calibrate : bool
+        Must stay False: there are no probabilities to scale.
     shots : int, optional
         Shots a circuit. By default values are exact.
     noise : str or Noise, optional

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import SILENT
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.drawing import draw_circuit
 from qlego_core.protocols.feature import FeatureBlock
@@ -46,7 +47,6 @@ class Members:
         model = self._trained()._assembly.model
         return model.circuit if isinstance(model, CircuitModel) else None
 
-    @plain_torch()
     def embed(self, X: Any) -> Floats:
         """The frozen block's features after the projection: what the encoder gets.
 
@@ -59,8 +59,28 @@ class Members:
         -------
         ndarray of shape (samples, the encoder's width)
         """
-        trained = self._trained()
-        return trained._extractor(trained._dataset(self._checked(X)), cache=False)
+        x, familiarity = self._extracted(X)
+        self._trained()._extractor.review(familiarity, SILENT)
+        return x
+
+    def familiarity(self, X: Any) -> Floats:
+        """How much each sample is like the training data, from 0 to 1. Under 0.01 is unfamiliar.
+
+        It is the share of validation samples that lie as far from their nearest training samples,
+        in the frozen block's features. No circuit is run.
+
+        Parameters
+        ----------
+        X : array-like, DataFrame, list of str or path
+            Samples of the kind that the model takes.
+
+        Returns
+        -------
+        ndarray of shape (samples,)
+        """
+        if (shares := self._extracted(X)[1]) is None:
+            raise QlegoError("This pickle is too old for that. Save it as a run, and load the run.")
+        return shares
 
     @plain_torch()
     def expectations(self, X: Any) -> Floats:
@@ -126,6 +146,11 @@ class Members:
         if not history:
             raise QlegoError("This model has no epochs on record, so there are no curves to draw.")
         return curves_figure(history, best_epoch(history), tracked)
+
+    @plain_torch()
+    def _extracted(self, X: Any) -> tuple[Floats, Floats | None]:
+        trained = self._trained()
+        return trained._extractor(trained._dataset(self._checked(X)), cache=False)
 
     @plain_torch()
     def _outputs(self, X: Any) -> Floats:

@@ -21,13 +21,21 @@ if TYPE_CHECKING:
 @click.command("assemble")
 @flags.block_flag("feature", "The frozen feature block. [by the kind of data]")
 @flags.block_flag("encoder", "From features to a quantum state. [tpe]")
-@flags.block_flag("head", "The trained block, or auto to let validation choose. [vqc]")
-@click.option("--qubits", type=int, help="The circuit's width. [twice the classes, from 8 to 20]")
+@flags.block_flag(
+    "head", "The trained block, or auto to let validation choose. [vqc; dressed for regression]"
+)
+@click.option("--qubits", type=int, help="The circuit's width. [twice the classes, at least 8]")
 @click.option("--layers", type=int, help="The circuit's depth. [4]")
 @flags.data_flags
 @flags.circuit_flags
 @flags.training_flags
 @click.option("--tune", type=int, metavar="N", help="Try N settings by cross-validation first.")
+@click.option(
+    "--calibrate",
+    is_flag=True,
+    default=None,
+    help="Scale the probabilities by a temperature, fitted on the validation split.",
+)
 @click.option("--out", type=flags.PATH, help="The run folder. [a new one under runs/]")
 @click.option("--overwrite", is_flag=True, help="Replace the run in --out.")
 @flags.json_flag

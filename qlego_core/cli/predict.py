@@ -14,9 +14,12 @@ from qlego_core.cli import flags
 @click.argument("data", type=click.Path())
 @flags.reading_flags
 @flags.circuit_flags
+@click.option("--familiarity", is_flag=True, help="Add how like the training data each sample is.")
 @click.option("--out", type=flags.PATH, help="The CSV file to write. [standard output]")
 @flags.json_flag
-def command(run: Path, *, out: Path | None, dry_run: bool, as_json: bool, **given: Any) -> None:
+def command(
+    run: Path, *, familiarity: bool, out: Path | None, dry_run: bool, as_json: bool, **given: Any
+) -> None:
     """Write each sample's id and its predicted label and probabilities or its value, as CSV."""
     from qlego_core.cli.summary import show_dry_run
     from qlego_core.cli.terminal import Terminal, print_json
@@ -40,7 +43,7 @@ def command(run: Path, *, out: Path | None, dry_run: bool, as_json: bool, **give
     if dry_run:
         show_dry_run(terminal, summary, task.assembly, task.requests, as_json=as_json)
         return
-    table = task.predict()
+    table = task.predict(familiarity=familiarity)
     terminal.note(f"Executed on {summary.executed_on}.")
     if out is None:
         click.echo(table.replace("\r\n", "\n"), nl=False)

@@ -5,7 +5,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from qlego_core import registry
-from qlego_core._util.arrays import Ints
+from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data.piece import Piece
@@ -13,7 +13,7 @@ from qlego_core.data.samplefiles import SampleFiles, readable
 from qlego_core.data.samples import end_to_end
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count, shortened, tidy
-from qlego_core.protocols.dataset import Samples
+from qlego_core.protocols.dataset import Dataset, Samples
 
 _BUILT_IN = {
     "table": "tabular.kind:Tables",
@@ -65,6 +65,10 @@ class Kind:
 
     def magnitude(self, x: Samples, rows: Ints) -> float | None:
         """The samples' usual size, where later ones could be in other units unnoticed."""
+        return None
+
+    def sketch(self, data: Dataset) -> Floats | None:
+        """Some numbers for each sample, which differ where it is not data of the usual sort."""
         return None
 
     def check(self, piece: Piece) -> None:

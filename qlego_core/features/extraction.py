@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import state_digest
 from qlego_core.data.splitting import Splits
 from qlego_core.features.caching import cached
+from qlego_core.features.familiarity import Familiarity, Views, views_of
 from qlego_core.features.projection import Projection
 from qlego_core.features.weights import cache_identity, fit_feature
 from qlego_core.protocols.dataset import Dataset
@@ -30,6 +31,7 @@ class Part:
     ids: Array
     weights: Floats | None = None
     groups: Ints | None = None
+    familiarity: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -65,22 +67,42 @@ class Parts:
 
 @dataclass(frozen=True, eq=False)
 class Extractor:
-    """A fitted feature block with its projection. `origin` says where its weights came from."""
+    """A fitted feature block with its projection. `origin` says where its weights came from.
+
+    A run of format 1 has only projected features to judge familiarity by, and its pickles none.
+    """
 
     block: Block[FeatureBlock]
     projection: Projection
     origin: str
+    familiarity: Familiarity | None = None
+    judges_projected: bool = False
 
-    def __call__(self, data: Dataset, progress: Progress = SILENT, *, cache: bool = True) -> Floats:
-        return self.projection(extract(self.block, data, progress, cache=cache))
+    def __call__(
+        self, data: Dataset, progress: Progress = SILENT, *, cache: bool = True
+    ) -> tuple[Floats, Floats | None]:
+        """The projected features, and each sample's familiarity."""
+        features = extract(self.block, data, progress, cache=cache)
+        x = self.projection(features)
+        if self.familiarity is None:
+            return x, None
+        return x, self.familiarity([x] if self.judges_projected else views_of(data, features))
+
+    def review(self, shares: Floats | None, progress: Progress, *, test: bool = False) -> None:
+        if self.familiarity and shares is not None:
+            self.familiarity.review(shares, progress, test=test)
 
     def parameter_count(self) -> int:
         return self.block.instance.parameter_count() + self.projection.matrix.size
 
 
 def fit_extractor(
-    block: Block[FeatureBlock], splits: Splits, context: FitContext, data_name: str | None = None
-) -> tuple[Extractor, Floats]:
+    block: Block[FeatureBlock],
+    splits: Splits,
+    context: FitContext,
+    data_name: str | None = None,
+    weights: Floats | None = None,
+) -> tuple[Extractor, Parts]:
     """Fit on the training split and project every sample. `data_name` is the value of --data."""
     origin, features = fit_and_extract(block, splits, context, data_name)
     projection = fit_projection(block, splits.data.kind, context, features, splits.train)
@@ -89,7 +111,16 @@ def fit_extractor(
             f"The feature block {block.name} gives every training sample the same features, so the "
             "head has nothing to learn from. Check the data."
         )
-    return Extractor(block, projection, origin), projection(features)
+
+    def views(rows: Ints) -> Views:
+        return views_of(splits.data.take(rows), features[rows])
+
+    familiarity = Familiarity.fit(views, splits.train, splits.validation, context.seed)
+    parts = Parts.of(splits, projection(features), weights)
+    shares = familiarity(views(splits.test))
+    familiarity.review(shares, context.progress, test=True)
+    parts = replace(parts, test=replace(parts.test, familiarity=shares))
+    return Extractor(block, projection, origin, familiarity), parts
 
 
 def fit_and_extract(

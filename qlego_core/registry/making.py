@@ -27,8 +27,8 @@ _READOUT = Option(
     "readout",
     str,
     None,
-    "From expectations to logits (default: pooled for two classes, linear for more)",
-    choices=("pooled", "first", "linear"),
+    "From expectations to outputs (default: by the task, the classes and the width)",
+    choices=("pooled", "first", "linear", "centred"),
 )
 
 

@@ -51,6 +51,7 @@ class RunConfig(BaseModel):
     batch_size: Annotated[int, Field(ge=1)] | None = None
     lr: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["theorem3"] = 0.02
     weight_decay: Annotated[float, Field(ge=0, le=1000)] = 0.0
+    calibrate: bool = False
     tune: Annotated[int, Field(ge=1, le=limits.MAX_CANDIDATES)] | None = None
     seed: Seed = 0
     shots: Shots | None = None
@@ -98,7 +99,9 @@ class RunConfig(BaseModel):
 
     def regimen(self, tries: int = 1) -> Regimen:
         annealed = self.tune is not None and self.lr != "theorem3"
-        return Regimen(self.epochs, self.patience, self.lr, tries, self.weight_decay, annealed)
+        return Regimen(
+            self.epochs, self.patience, self.lr, tries, self.weight_decay, annealed, self.calibrate
+        )
 
     def from_any_folder(self) -> RunConfig:
         """The same run, with its files named so that they are found from any folder."""

@@ -5,6 +5,7 @@ The exception is a kind of data that only a third party's block takes.
 """
 
 from qlego_core import registry
+from qlego_core._util.limits import MAX_QUBITS, WIDE
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.schema import Schema
 from qlego_core.data.splitting import Splits
@@ -12,21 +13,36 @@ from qlego_core.protocols.tunable import Head, Settings
 from qlego_core.runs.config import Objects, RunConfig
 from qlego_core.training.objectives import Objective, objective_for
 
-_HEADS = ("vqc", "reupload")
+_PLAIN_HEADS = ("vqc", "linear", "mlp")
 
 
 def with_defaults(config: RunConfig, splits: Splits, objects: Objects | None = None) -> RunConfig:
-    schema, head = splits.schema, config.head or registry.first_installed("head", _HEADS)
+    schema, objective = splits.schema, objective_of(splits)
+    head = config.head or registry.first_installed("head", objective.heads)
     config = config.with_settings(_suiting(config, head, schema, objects or {}))
-    qubits = config.qubits or min(20, max(8, 2 * len(schema.labels)))
+    widest = MAX_QUBITS if head in _PLAIN_HEADS and _runs_at_any_width(config, objects) else WIDE
+    qubits = config.qubits or min(widest, max(8, 2 * len(schema.labels)))
+    if head in _PLAIN_HEADS and qubits > WIDE and "lr" not in config.model_fields_set:
+        # Adam moves each weight by about the rate, and an output feels all the qubits' moves.
+        config = config.with_settings({"lr": round(float(config.lr) * WIDE / qubits, 4)})
     inputs = config.options.get("head.inputs")
     width = inputs if isinstance(inputs, int) else qubits
     feature = config.feature or kind_of(schema.kind).default_feature(schema.shape, width)
-    objective = objective_of(splits)
     # A batch larger than the data is the whole of it, and must not be planned for.
     batch_size = min(config.batch_size or objective.batch_size, max(len(splits.train), 1024))
     chosen = {"feature": feature, "head": head, "qubits": qubits, "batch_size": batch_size}
     return config.model_copy(update=chosen)
+
+
+def _runs_at_any_width(config: RunConfig, objects: Objects | None) -> bool:
+    """Whether the circuit is still a shallow chain on `sim`."""
+    shaping = {*config.options, *(objects or {})} - {"feature", "head.readout"}
+    return (
+        (config.backend, config.gradient) == ("sim", None)
+        and config.encoder in ("tpe", "dense")
+        and config.layers in (2, 3, 4, 5, 6)
+        and all(name.startswith("feature.") for name in shaping)
+    )
 
 
 def _suiting(config: RunConfig, head: str, schema: Schema, objects: Objects) -> Settings:

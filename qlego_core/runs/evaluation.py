@@ -20,6 +20,7 @@ from qlego_core.data.named import is_generated
 from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.features.extraction import Extractor, Part, sample_ids
+from qlego_core.features.familiarity import UNFAMILIAR
 from qlego_core.remote.identity import evaluation_journal
 from qlego_core.runs.config import Seed, absolute_paths, setting_error
 from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
@@ -102,11 +103,15 @@ class Task:
         summary.record_test(tested, self.assembly.objective.probe(parts.train, self.samples))
         return summary
 
-    def predict(self) -> str:
+    def predict(self, *, familiarity: bool = False) -> str:
         """CSV: each sample's id, and the objective's columns."""
         with self._authorised(resumable=False):
             outputs = run_model(self.assembly, self.samples.x).values
         header, rows = self.assembly.objective.columns(outputs)
+        if familiarity and (shares := self.samples.familiarity) is not None:
+            header += ["familiarity", "unfamiliar"]
+            for row, share in zip(rows, shares.tolist(), strict=True):
+                row += [round(share, 6), share < UNFAMILIAR]
         named = zip(self.samples.ids, rows, strict=True)
         return csv_text(["id", *header], ([str(name), *row] for name, row in named))
 
@@ -156,6 +161,7 @@ def prepare_task(
         samples = test.take(assembly.objective.limited_rows(test.y, evaluation.limit))
     else:
         samples = _read_samples(run, evaluation, extractor, progress, labelled=labelled)
+    extractor.review(samples.familiarity, progress, test=evaluation.data is None)
     return Task(run, evaluation, assembly, samples, progress)
 
 
@@ -194,4 +200,5 @@ def _read_samples(
     y = data.y if labelled and data.y is not None else np.zeros(len(data), int)
     limited = run.objective().limited_rows
     rows = limited(y, evaluation.limit) if labelled else np.arange(len(y))[: evaluation.limit]
-    return Part(extractor(data.take(rows), progress), y[rows], sample_ids(data)[rows])
+    x, familiarity = extractor(data.take(rows), progress)
+    return Part(x, y[rows], sample_ids(data)[rows], familiarity=familiarity)

@@ -23,6 +23,7 @@ from qlego_core._util.storage import write_atomic
 from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core._util.wording import setting
 from qlego_core.features.extraction import Extractor, Part, Parts
+from qlego_core.features.familiarity import Familiarity
 from qlego_core.features.projection import Projection
 from qlego_core.protocols.feature import BlockState
 from qlego_core.runs.manifest import Manifest
@@ -104,6 +105,8 @@ class RunFolder:
         self._write(
             "projection", BlockState({"mean": projection.mean, "matrix": projection.matrix})
         )
+        if extractor.familiarity and not extractor.judges_projected:
+            self._write("familiarity", extractor.familiarity.state())
         self._write("samples", BlockState(arrays, ids))
         self.manifest.stage = "extracted"
         self.save_manifest()
@@ -127,18 +130,32 @@ class RunFolder:
     def projection(self) -> Projection:
         return Projection(**self._read("projection").arrays)
 
+    def familiarity(self) -> tuple[Familiarity, bool]:
+        """With whether it is of the projected features, which is all that format 1 kept."""
+        if "familiarity" in self.manifest.files:
+            return Familiarity.restore(self._read("familiarity")), False
+        parts = self.parts()
+        x = parts.train.joined(parts.validation).x
+        train, held = np.split(np.arange(len(x)), [len(parts.train)])
+        return Familiarity.fit(lambda rows: [x[rows]], train, held, seed=0), True
+
     def parts(self) -> Parts:
         state = self._read("samples")
 
         def part(split: str) -> Part:
             x, y = (state.arrays[f"{split}/{name}"] for name in "xy")
-            optional = (state.arrays.get(f"{split}/{name}") for name in ("weights", "groups"))
+            optional = (
+                state.arrays.get(f"{split}/{name}") for name in ("weights", "groups", "familiarity")
+            )
             return Part(x, y, np.array(state.meta[split], str), *optional)
 
         return Parts(*map(part, _SPLITS))
 
     def objective(self) -> Objective:
-        return objective_for(self.manifest.data_schema, self.parts().train.y)
+        objective = objective_for(self.manifest.data_schema, self.parts().train.y)
+        if training := self.manifest.summary.training:
+            objective.temperature = training.temperature
+        return objective
 
     def checkpoint(self) -> Checkpoint | None:
         """Where an unfinished run's training stands, if an epoch was completed."""

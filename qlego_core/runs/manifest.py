@@ -56,6 +56,7 @@ class Training(BaseModel):
     lr: float
     epochs: int
     best_epoch: int
+    temperature: float = 1.0
 
 
 class Summary(BaseModel):
@@ -96,6 +97,7 @@ class Summary(BaseModel):
             lr=trained.lr,
             epochs=len(trained.history),
             best_epoch=trained.best_epoch,
+            temperature=assembly.objective.temperature,
         )
 
     def record_test(self, tested: Tested, probe: Scores) -> None:

@@ -40,24 +40,31 @@ class Prepared:
         config = self.manifest.config
         seed = derive_seed(config.seed, "features")
         context = FitContext(width=self.assembly.width, seed=seed, progress=progress)
-        extractor, x = fit_extractor(self.feature, self.splits, context, config.data.data)
+        extractor, parts = fit_extractor(
+            self.feature, self.splits, context, config.data.data, weights
+        )
         self.manifest.summary.feature_origin = extractor.origin
         self.manifest.summary.parameters.classical_frozen = extractor.parameter_count()
-        return extractor, Parts.of(self.splits, x, weights)
+        return extractor, parts
 
 
 def prepare(
     config: RunConfig, splits: Splits, progress: Progress, objects: Objects | None = None
 ) -> Prepared:
-    """A tuned run's settings are already chosen, so it trains on the validation split too."""
+    """A tuned run's settings are already chosen, so it trains on the validation split too,
+    unless a temperature is to be fitted to that."""
     schema, objects, typed = splits.schema, objects or {}, config
     if config.head == "auto":
         raise QlegoError("The head auto is a search, which can't be run here. Name a head.")
-    splits = splits.without_validation() if config.tune else splits
+    splits = splits.without_validation() if config.tune and not config.calibrate else splits
     config = with_defaults(config, splits, objects)
     given = by_kind(config.options)["feature"]
     feature = make_feature(objects.get("feature", config.feature), given, schema.kind)
     assembly = assemble(config.blueprint(objects), objective_of(splits), progress=progress)
+    if config.calibrate and not assembly.objective.decides:
+        raise QlegoError(
+            f"{setting('calibrate', True)} scales probabilities: {schema.task} has none."
+        )
     for warning in (*assembly.objective.warnings(), *_idle_settings(typed, assembly)):
         progress.warn(warning)
     blocks: list[Block[Any]] = [feature, assembly.encoder, assembly.head, assembly.backend]
@@ -99,7 +106,9 @@ def prepare(
 
 
 def _idle_settings(typed: RunConfig, assembly: Assembly) -> list[str]:
-    names, cause = ["patience"] * bool(typed.tune), "A tuned run holds no samples out to stop by"
+    names, cause = [], "A tuned run holds no samples out to stop by"
+    if typed.tune and not typed.calibrate:
+        names = ["patience"]
     if assembly.solution:
         names = ["epochs", "patience", "lr", "weight_decay"]
         cause = f"The head {assembly.head.name} is fitted by solving, in one step"

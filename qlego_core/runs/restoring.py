@@ -64,7 +64,8 @@ def restore_extractor(
             f"The feature block {block.name} differs from the {config.feature} that {run.path} was "
             "trained with: its weights have another hash, or it is another class."
         )
-    return Extractor(block, run.projection(), run.manifest.summary.feature_origin or "")
+    origin = run.manifest.summary.feature_origin or ""
+    return Extractor(block, run.projection(), origin, *run.familiarity())
 
 
 def restore_assembly(

@@ -29,7 +29,7 @@ from qlego_core.training.model import (
     seeded_torch,
 )
 from qlego_core.training.objectives import Objective
-from qlego_core.training.readout import make_readout
+from qlego_core.training.readout import default_readout, make_readout
 from qlego_core.training.settings import Blueprint
 from qlego_core.training.solved import BasicEncoder, SolvedModel
 
@@ -93,7 +93,7 @@ def assemble(
             circuit = _as_run(circuit, blueprint, encoder.name, head.name, saved)
             quantum = SolvedModel(head.instance, circuit, width)
         else:
-            readout = head.options["readout"] or objective.readout
+            readout = head.options["readout"] or default_readout(objective, blueprint.qubits)
             head = replace(head, options={**head.options, "readout": readout})
             quantum = plain = _build_quantum(blueprint, encoder, head, objective.width, saved)
             _check_slots(plain, head.name, width)

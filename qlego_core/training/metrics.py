@@ -11,6 +11,7 @@ METRICS = {
     "mae": "MAE",
     "r2": "R²",
     "loss": "loss",
+    "calibration_error": "calibration error",
 }
 
 
@@ -26,6 +27,7 @@ class Scores(BaseModel):
     average_precision: float | None = None
     loss: float | None = None
     majority_rate: float | None = None
+    calibration_error: float | None = None
     rmse: float | None = None
     mae: float | None = None
     r2: float | None = None

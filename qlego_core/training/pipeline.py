@@ -12,6 +12,7 @@ import torch
 from qlego_core._util.arrays import Floats
 from qlego_core._util.cores import cores, torch_threads
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import setting
 from qlego_core.features.extraction import Part, Parts
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
@@ -22,7 +23,7 @@ from qlego_core.training.model import QuantumModel, request_sizes, set_weights, 
 from qlego_core.training.settings import Regimen
 from qlego_core.training.solved import SolvedModel
 from qlego_core.training.solving import solve, solving_requests
-from qlego_core.training.symptoms import failure_warning
+from qlego_core.training.symptoms import failure_warning, silent_outputs_warning
 from qlego_core.training.testing import run_model
 
 
@@ -79,6 +80,12 @@ def train_head(
     if warning := _training_warning(assembly, parts, best):
         norm = f" Gradient norm in the last epoch: {best.history[-1].gradient_norm:.2g}."
         progress.warn(f"{warning}{'' if assembly.solution else norm} `qlego diagnose` says more.")
+    if warning := silent_outputs_warning(assembly, parts.train):
+        progress.warn(warning)
+    if regimen.calibrated and len(parts.validation) and best.outputs is not None:
+        assembly.objective.calibrate(best.outputs, parts.validation.y)
+    elif regimen.calibrated:
+        progress.warn(f"No sample is held out, so {setting('calibrate', True)} changes nothing.")
     return best
 
 

@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.limits import WIDE
 from qlego_core._util.wording import setting
+from qlego_core.training.objectives import Objective
 
 # Expectations lie in [-1, 1], and unscaled logits that small can't get the loss under 0.127.
 LOGIT_SCALE = 5.0
@@ -25,7 +27,32 @@ class LinearReadout(nn.Linear):
         return super().forward(LOGIT_SCALE * expectations)
 
 
+class CentredReadout(LinearReadout):
+    """Takes the first batch's mean off the expectations, and starts small.
+
+    What many expectations have in common would else turn each of Adam's steps into a jolt.
+    """
+
+    def __init__(self, observables: int, outputs: int) -> None:
+        super().__init__(observables, outputs)
+        self.centre: Tensor
+        self.register_buffer("centre", torch.zeros(observables))
+        with torch.no_grad():
+            self.weight *= 0.1
+
+    def forward(self, expectations: Tensor) -> Tensor:
+        if self.training and not self.centre.any():
+            self.centre.copy_(expectations.detach().mean(dim=0))
+        return super().forward(expectations - self.centre)
+
+
+def default_readout(objective: Objective, qubits: int) -> str:
+    return "centred" if objective.readout == "linear" and qubits > WIDE else objective.readout
+
+
 def make_readout(name: str, observables: int, classes: int) -> nn.Module:
+    if name == "centred":
+        return CentredReadout(observables, classes)
     if name == "linear":
         return LinearReadout(observables, classes)
     if (observables, classes) == (1, 2):

@@ -44,6 +44,7 @@ class Regimen:
     tries: int = 1
     weight_decay: float = 0.0
     annealed: bool = False
+    calibrated: bool = False
 
     def rates(self) -> list[float | Literal["theorem3"]]:
         return [self.lr] if self.lr == "theorem3" else [*around(self.lr, RATE_STEP, self.tries)]

@@ -3,13 +3,20 @@
 import numpy as np
 
 from qlego_core._util.arrays import Floats
+from qlego_core._util.limits import WIDE
 from qlego_core.features.extraction import Part
+from qlego_core.training.assembly import Assembly
+from qlego_core.training.model import QuantumModel
 from qlego_core.training.objectives import Objective
+from qlego_core.training.testing import run_circuit
 
 # Past this, a sigmoid keeps under a fifth of its slope, and tanh a hundredth.
 SATURATED = 3.0
 SQUEEZED = 0.1
 OUTLIER_ADVICE = "Look for a code such as -9999 that stands for a blank, or take logarithms."
+
+_PROBED = 64
+_SILENT = 0.02
 
 
 def saturation(x: Floats) -> float:
@@ -39,3 +46,20 @@ def failure_warning(
     else:
         advice = "A linear probe on the same features does better, so look at the head."
     return f"{failure} Saturated angles: {saturation(scored.x):.1%}. {advice}"
+
+
+def silent_outputs_warning(assembly: Assembly, train: Part) -> str | None:
+    """Whether most of a wide circuit's outputs ignore the sample. Only `sim` is asked."""
+    model, blueprint = assembly.model, assembly.blueprint
+    wide = isinstance(model, QuantumModel) and model.circuit.columns > WIDE
+    if not (wide and assembly.backend.name == "sim" and len(train) > 1):
+        return None
+    spreads = run_circuit(assembly, train.x[:: -(-len(train) // _PROBED)]).values.std(axis=0)
+    if 2 * (live := int((spreads > _SILENT).sum())) >= len(spreads):
+        return None
+    return (
+        f"Only {live} of the circuit's {len(spreads)} outputs vary with the sample, so most of its "
+        f"{blueprint.qubits} qubits add nothing. CNOTs make an output a product over many qubits, "
+        "which vanishes, and so does noise. Try fewer qubits, the head dressed, or the head vqc "
+        "with 2 or 4 layers."
+    )

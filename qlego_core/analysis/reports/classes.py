@@ -19,6 +19,7 @@ from qlego_core.analysis.reports.figures import (
 from qlego_core.analysis.reports.page import Element
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.protocols.dataset import Label
+from qlego_core.training.objectives.calibration import reliability
 from qlego_core.training.objectives.classification import Classification
 
 _ANNOTATED_CLASSES = 12
@@ -31,6 +32,7 @@ def elements(objective: Classification, logits: Floats, y: Ints) -> list[Element
     counts, labels = confusion_counts(logits, y), objective.labels
     roc = roc_plot(logits, y, labels)
     plots = [confusion_plot(counts, labels), *([roc] if roc else [])]
+    plots.append(reliability_plot(objective, logits, y))
     pairs = [_pairs_table(counts, labels)] if len(labels) > _NAMED_CLASSES else []
     return [*plots, *pairs, class_table(counts, labels)]
 
@@ -132,6 +134,24 @@ def roc_plot(logits: Floats, y: Ints, labels: Sequence[Label]) -> Plot | None:
         return Plot.of("roc", f"ROC curve, with {labels[1]} as the positive class.", figure)
     rest = f" The {len(named)} worst are named." if len(named) < len(curves) else ""
     return Plot.of("roc", f"ROC curve of each class against the rest.{rest}", figure)
+
+
+@house_style()
+def reliability_plot(objective: Classification, logits: Floats, y: Ints) -> Plot:
+    chances = objective.probabilities(logits)
+    counts, claimed, achieved = reliability(chances.max(axis=1), chances.argmax(axis=1) == y)
+    figure, (axes,) = new_figure(4.2, 3.8)
+    axes.plot([0, 1], [0, 1], color=COLOURS[-1], linestyle=":", linewidth=1)
+    axes.scatter(claimed, achieved, s=10 + 200 * counts / len(y), clip_on=False)
+    axes.set(xlabel="Probability given to the predicted class", ylabel="Share that was right")
+    axes.set(xlim=(0, 1), ylim=(0, 1), aspect="equal")
+    caption = (
+        "Calibration, by tenths of probability, with larger marks for more samples. Under the "
+        "diagonal the model is too sure of itself."
+    )
+    if objective.temperature != 1:
+        caption += f" The logits are divided by a temperature of {objective.temperature:.3g}."
+    return Plot.of("calibration", caption, figure)
 
 
 def _name_classes(axes: Axes, labels: Sequence[Label]) -> None:

@@ -12,6 +12,7 @@ _REDUCTIONS = {"pca": "principal component analysis", "random": "a seeded random
 _READOUTS = {
     "pooled": "Expectation u fed output u mod C, and each output was a scaled sum of its values",
     "first": "The outputs were the first expectation values, unscaled",
+    "centred": "A trained linear layer turned the centred expectation values into the outputs",
     "linear": "A trained linear layer turned the expectation values into the outputs",
 }
 _GRADIENTS = {

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from qlego_core import registry
 from qlego_core._util.arrays import Floats
 from qlego_core._util.progress import Progress
@@ -14,7 +16,7 @@ from qlego_core.data.piece import Piece
 from qlego_core.data.samplefiles import SampleFiles, readable
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count, shortened
-from qlego_core.protocols.dataset import Samples
+from qlego_core.protocols.dataset import Dataset, Samples
 
 
 class Dna(Kind):
@@ -26,6 +28,12 @@ class Dna(Kind):
     def shown(self, sample: Floats, schema: Schema) -> dict[str, str]:
         bases = "".join(BASES[p.argmax()] if p.max() == 1 else "N" for p in sample if p.any())
         return {"sequence": shortened(bases, 120)}
+
+    def sketch(self, data: Dataset) -> Floats:
+        """The share of each pair of neighbouring bases."""
+        pairs = np.concatenate([b[:, :-1].transpose(0, 2, 1) @ b[:, 1:] for b in data.batches()])
+        shares: Floats = pairs / pairs.sum(axis=(1, 2), keepdims=True).clip(1)
+        return shares.reshape(len(data), -1)
 
     def gathered(
         self, found: SampleFiles, source: str, progress: Progress

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from qlego_core.data.samplefiles import SampleFiles
 from qlego_core.data.samples import Stack, end_to_end
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count
-from qlego_core.protocols.dataset import Samples
+from qlego_core.protocols.dataset import Dataset, Samples
 
 # A ResNet halves an image five times. On 8×8 digits it scores 7 points under `pca`.
 _SMALLEST_SIDE_FOR_A_BACKBONE = 16
@@ -35,6 +36,9 @@ class Images(Kind):
         from qlego_core.data.images.pixels import thumbnail
 
         return thumbnail(sample)
+
+    def sketch(self, data: Dataset) -> Floats:
+        return np.concatenate([_roughness(batch.mean(axis=1)) for batch in data.batches()])
 
     def gathered(
         self, found: SampleFiles, source: str, progress: Progress
@@ -95,3 +99,14 @@ def _one_image(piece: Piece, schema: Schema) -> Piece:
     if x.ndim == 4 and x.shape[1] == 1 and x.shape[3] == 3:  # (height, width, 3), read as a stack
         return replace(piece, content=Stack(np.moveaxis(x[:, 0], 2, 0)[None]))
     return piece
+
+
+def _roughness(grey: Floats) -> Floats:
+    """How the differences between pixels grow from 1 to 8 apart, whatever the level and units."""
+    centred = grey - grey.mean(axis=(1, 2), keepdims=True, dtype=np.float64)
+    centred /= centred.std(axis=(1, 2), keepdims=True).clip(1e-30)
+    squares = np.zeros((len(grey), 4))
+    for (n, lag), lines in product(enumerate((1, 2, 4, 8)), (centred, centred.swapaxes(1, 2))):
+        if lines.shape[1] > lag:
+            squares[:, n] += np.square(lines[:, lag:] - lines[:, :-lag]).mean(axis=(1, 2)) / 2
+    return np.diff(np.log(squares + 1e-9), axis=1, prepend=0).astype(np.float32)

@@ -17,7 +17,7 @@ from qlego_core.data.samplefiles import SampleFiles, readable
 from qlego_core.data.samples import Stack, check_finite, end_to_end
 from qlego_core.data.schema import Column, Schema
 from qlego_core.data.words import count
-from qlego_core.protocols.dataset import Samples
+from qlego_core.protocols.dataset import Dataset, Samples
 
 if TYPE_CHECKING:
     from qlego_core.data.tabular.columns import Frame
@@ -56,6 +56,9 @@ class Tables(Kind):
         x = np.array([np.ravel(row) for row in rows.values()], dtype=np.float64)
         check_finite(x, source, Wanted(progress=progress))
         return Stack(x), list(rows)
+
+    def sketch(self, data: Dataset) -> Floats:
+        return np.concatenate([*data.batches()])
 
     def describe(self, shape: tuple[int, ...]) -> str:
         return f"{count(shape[0], 'row')} of {count(shape[1], 'feature')}"

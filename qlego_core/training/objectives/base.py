@@ -56,9 +56,13 @@ class Objective(ABC):
     mistakes_title: str
     score_format: str
 
+    heads: tuple[str, ...] = ("vqc", "reupload")
     readout: str = "linear"
     batch_size: int = 32
     """The defaults that suit the task."""
+
+    temperature: float = 1.0
+    """What `calibrate` found."""
 
     def __init__(self, labels: Sequence[Label]) -> None:
         self.labels = tuple(labels)
@@ -90,7 +94,11 @@ class Objective(ABC):
 
     def values(self, outputs: Floats) -> Floats:
         """The outputs in their own units, by an affine map."""
-        return outputs
+        return outputs / self.temperature
+
+    def calibrate(self, outputs: Floats, y: Array) -> None:
+        """Set the `temperature` from held-out samples, for a task that `decides`."""
+        raise NotImplementedError
 
     @abstractmethod
     def track(self, outputs: Floats, y: Array) -> float:

@@ -15,6 +15,7 @@ from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives.base import ABOVE_CHANCE, Mistakes, Objective
+from qlego_core.training.objectives.calibration import calibration_error, fitted_temperature
 
 IMBALANCE = 1.5
 """Data is imbalanced when its largest class is this many times its smallest."""
@@ -73,7 +74,10 @@ class Classification(Objective):
         return float((outputs.argmax(axis=1) == y).mean())
 
     def score(self, outputs: Floats, y: Array) -> Scores:
-        return score(outputs, y)
+        return score(self.values(outputs), y)
+
+    def calibrate(self, outputs: Floats, y: Array) -> None:
+        self.temperature = fitted_temperature(outputs, y)
 
     def probe(self, train: Part, scored: Part) -> Scores:
         from sklearn.linear_model import LogisticRegression
@@ -135,11 +139,12 @@ class Classification(Objective):
         return float(accuracy_score(true, predicted, sample_weight=weights))
 
     def probabilities(self, outputs: Floats) -> Floats:
-        chances: Floats = softmax(outputs, axis=1)
+        chances: Floats = softmax(self.values(outputs), axis=1)
         return chances
 
     def margins(self, outputs: Floats) -> Floats:
-        return outputs[:, 1] - outputs[:, 0] if self.width == 2 else outputs
+        logits = self.values(outputs)
+        return logits[:, 1] - logits[:, 0] if self.width == 2 else logits
 
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:
         chances = self.probabilities(outputs.astype(np.float64))
@@ -194,7 +199,7 @@ class Classification(Objective):
     @classmethod
     def ranked(cls, scores: Scores) -> tuple[str, ...]:
         ranking = ("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "loss")
-        return ranking if _accuracy_flatters(scores) else cls.metrics
+        return (*(ranking if _accuracy_flatters(scores) else cls.metrics), "calibration_error")
 
     @staticmethod
     def constant(scores: Scores) -> dict[str, Scores]:
@@ -215,6 +220,7 @@ def score(logits: Floats, y: Ints) -> Scores:
         balanced_accuracy=np.mean([right[y == c].mean() for c in present]),
         loss=-log_p[np.arange(len(y)), y].mean(),
         majority_rate=np.bincount(y).max() / len(y),
+        calibration_error=calibration_error(np.exp(log_p.max(axis=1)), right),
     )
     classes = logits.shape[1]
     if len(present) == classes:

@@ -29,6 +29,8 @@ class Regression(Objective):
     mistakes_title = "Largest errors"
     score_format = "z.4g"
     decides = False
+    heads = ("dressed",)
+    readout = "centred"
 
     def __init__(self, labels: Sequence[Label], y: Floats) -> None:
         super().__init__(labels)

@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from qlego_core import Circuit, Gate, QuantumHead, Slot, entangling_layer
 
-# Near the identity, the first gradients are large at any width.
 _INITIAL_SPREAD = 0.1
+_WIDE = 20
 
 
 class AnglesHead(QuantumHead):
@@ -31,6 +31,8 @@ class Vqc(AnglesHead):
     def build(self, encoding: Circuit, layers: int) -> Circuit:
         qubits = encoding.qubits
         self.make_weights(layers, qubits, 3)
+        if qubits > _WIDE and self.entangler != "none":
+            self._start_local()
         gates = list(encoding.gates)
         for layer in range(layers):
             gates += (
@@ -40,3 +42,16 @@ class Vqc(AnglesHead):
             )
             gates += entangling_layer(qubits, self.entangler)
         return replace(encoding, gates=tuple(gates))
+
+    @torch.no_grad()
+    def _start_local(self) -> None:
+        """Begin where each output depends on a few qubits.
+
+        The CNOTs turn Z on qubit k into Z₀Z₁…Z_k, a product that vanishes past about 20 qubits. A
+        quarter turn makes that X₀X₁…X_k, which the CNOTs of the layer before fold into X₀X_{k+1}.
+        So layers are paired from the last. The spread shrinks, as a product feels every angle.
+        """
+        layers, qubits, _ = self.weights.shape
+        self.weights *= 0.5 * _WIDE / qubits
+        for turn, layer in enumerate(range(layers - 1, layers % 2, -1)):
+            self.weights[layer, :, 1] -= (-1) ** turn * torch.pi / 2
