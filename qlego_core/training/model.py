@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.cores import cores, torch_threads
@@ -49,8 +50,7 @@ class QuantumModel(CircuitModel):
         return slots
 
     def forward(self, features: Tensor, executor: Executor) -> Tensor:
-        logits: Tensor = self.readout(executor(*self.slots(features)))
-        return logits
+        return _alike_in_any_batch(self.readout, executor(*self.slots(features)))
 
     def parameter_counts(self) -> tuple[int, int]:
         quantum = _count(self.encoder) + _count(self.head)
@@ -65,7 +65,7 @@ class DressedModel(QuantumModel):
         self.front = front
 
     def slots(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        return super().slots(self.front(features))
+        return super().slots(_alike_in_any_batch(self.front, features))
 
 
 class ClassicalModel(nn.Module):
@@ -130,6 +130,16 @@ def plain_torch() -> Iterator[None]:
             yield
     finally:
         torch.set_default_dtype(dtype)
+
+
+def _alike_in_any_batch(layer: nn.Module, x: Tensor) -> Tensor:
+    """A float32 product's rounding depends on the batch, so predictions take it in float64."""
+    if layer.training or torch.is_grad_enabled():
+        outputs: Tensor = layer(x)
+    else:
+        exact = {name: tensor.double() for name, tensor in layer.state_dict().items()}
+        outputs = functional_call(layer, exact, x.double()).to(x.dtype)
+    return outputs
 
 
 def _count(module: nn.Module) -> int:

@@ -30,8 +30,9 @@ class Dna(Kind):
         return {"sequence": shortened(bases, 120)}
 
     def sketch(self, data: Dataset) -> Floats:
-        """The share of each pair of neighbouring bases."""
-        pairs = np.concatenate([b[:, :-1].transpose(0, 2, 1) @ b[:, 1:] for b in data.batches()])
+        """The share of each pair of neighbouring bases, leaving out N."""
+        known = map(np.floor, data.batches())
+        pairs = np.concatenate([b[:, :-1].transpose(0, 2, 1) @ b[:, 1:] for b in known])
         shares: Floats = pairs / pairs.sum(axis=(1, 2), keepdims=True).clip(1)
         return shares.reshape(len(data), -1)
 
