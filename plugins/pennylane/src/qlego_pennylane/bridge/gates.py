@@ -151,7 +151,17 @@ class Gates:
             return [self._state(operation)]
         if type(operation) is qml.ops.ControlledOp and not is_constant(operation):
             return self._controlled(operation)
+        if isinstance(operation, qml.QubitDensityMatrix) and is_constant(operation):
+            return self._mixture(operation)
         return None
+
+    def _mixture(self, operation: Any) -> list[Gate]:
+        """A channel that takes |0…0⟩ to each eigenvector, with its eigenvalue as the chance."""
+        qubits = self._on(operation)
+        chances, vectors = np.linalg.eigh(as_array(operation.data[0]))
+        kraus = [p**0.5 * np.roll(vectors, -k, axis=1) for k, p in enumerate(chances) if p > 1e-12]
+        resets = [Gate("RESET", (qubit,)) for qubit in qubits if qubit in self._touched]
+        return [*resets, Gate("KRAUS", qubits, matrix=kraus)]
 
     def _controlled(self, operation: Any) -> list[Gate] | None:
         """PennyLane would take the angles from the gate's matrix, which no trace can follow."""
