@@ -32,6 +32,7 @@ docs: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/simulator/run.py
+	$(BIN)/python benchmarks/bridges.py
 
 dist: $(INSTALLED)
 	rm -rf dist

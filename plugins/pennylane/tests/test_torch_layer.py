@@ -324,6 +324,14 @@ def test_it_is_copied_pickled_and_drawn():
     assert qml.draw(ours)(x[0]) == qml.draw(theirs)(x[0])
 
 
+def test_weights_may_be_replaced_in_either_way():
+    (by_name, theirs), by_entry = pair(decorated), pair(decorated)[0]
+    x, other = rows(2, 4), torch.nn.Parameter(rows(1, 4, 3))
+    by_name(x), by_entry(x)
+    by_name.weights = by_entry.qnode_weights["weights"] = theirs.qnode_weights["weights"] = other
+    torch.testing.assert_close([by_name(x), by_entry(x)], [theirs(x)] * 2)
+
+
 def amplitudes(x, w):
     qml.AmplitudeEmbedding(x, range(2), normalize=True)
     qml.StronglyEntanglingLayers(w, WIRES)

@@ -79,7 +79,7 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
             )
         super().__init__(qnode, weight_shapes, init_method)
         check(qnode)
-        self._qnode_shots = qnode.shots
+        self._qnode_shots, self._first_entries = qnode.shots, dict(self.qnode_weights)
         if seed is None:
             # The generator is put back, so that later layers start as they did beside PennyLane's.
             with torch.random.fork_rng(devices=[]):
@@ -113,8 +113,11 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
         return state
 
     def _evaluate_qnode(self, x: Tensor) -> Any:
-        # By name, since `functional_call` and assignment replace the parameters.
-        weights = [getattr(self, name) for name in self.qnode_weights]
+        # `functional_call` replaces the attribute, and code for PennyLane may replace the entry.
+        weights = [
+            getattr(self, name) if entry is self._first_entries.get(name) else entry
+            for name, entry in self.qnode_weights.items()
+        ]
         real = x.is_floating_point() or x.is_complex()
         dtype = x.dtype.to_real() if real else (weights or [torch.zeros(())])[0].dtype
         if self.qnode.shots is not self._qnode_shots and self.qnode.shots != self._qnode_shots:
