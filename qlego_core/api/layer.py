@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -214,7 +214,7 @@ class QuantumLayer(CircuitLayer):
 
         Assigning a Parameter replaces it. Any other array is copied into it.
         """
-        return self.head.get_parameter("weights")
+        return cast(nn.Parameter, self.head.weights)
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A property's setter would never see a Parameter, which torch registers first.

@@ -47,10 +47,9 @@ def transformed(per_sample: Tensor, shared: Tensor) -> bool:
 def as_array(tensor: Tensor, dtype: torch.dtype) -> Floats:
     """In float64 for that dtype, and in float32 for any other."""
     dtype = dtype if dtype is torch.float64 else torch.float32
-    tensor = tensor.detach()
-    if tensor.dtype is not dtype or not tensor.is_cpu:
-        tensor = tensor.to("cpu", dtype)
-    return np.ascontiguousarray(tensor.numpy())
+    if tensor.dtype is not dtype:
+        tensor = tensor.detach().to("cpu", dtype)
+    return np.ascontiguousarray(tensor.numpy(force=True))
 
 
 def like(array: Floats, tensor: Tensor) -> Tensor:

@@ -59,11 +59,20 @@ class _ByDigest:
     circuit: Circuit = field(compare=False)
 
 
+_latest: tuple[Circuit, Noise, np.dtype[Any], Settings, Compiled] | None = None
+
+
 def compile_circuit(
     circuit: Circuit, noise: Noise, dtype: np.dtype[Any], settings: Settings
 ) -> Compiled:
     """The best method that fits the budget, or a QlegoError with the forecast and a way out."""
-    return _compile(_ByDigest(circuit.digest, circuit), noise, dtype, settings)
+    # Training repeats one question, and a tiny circuit notices even the hashing of it.
+    global _latest
+    if (last := _latest) and last[0] is circuit and last[1:4] == (noise, dtype, settings):
+        return last[4]
+    compiled = _compile(_ByDigest(circuit.digest, circuit), noise, dtype, settings)
+    _latest = circuit, noise, dtype, settings, compiled
+    return compiled
 
 
 def taken_whole(circuit: Circuit, noise: Noise, settings: Settings) -> set[str]:
