@@ -59,7 +59,7 @@ def request_for(circuit, batch=3, *, dtype=np.float32, spread=np.pi, **settings)
 
 
 def cotangents_for(request):
-    shape = len(request.per_sample), len(request.circuit.observables)
+    shape = len(request.per_sample), request.circuit.columns
     return np.random.default_rng(1).uniform(-1, 1, shape).astype(request.per_sample.dtype)
 
 

@@ -22,7 +22,7 @@ Kernel = Callable[..., None]
 
 # numba's cache watches only a kernel's own file, and would outlive a change to what it calls.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
-_VERSION = f"{LANES}_{hashlib.sha256(_SOURCES).hexdigest()[:8]}"
+_VERSION = f"of_{LANES}_{hashlib.sha256(_SOURCES).hexdigest()[:8]}"
 
 
 def kernel(function: Kernel, lanes: int = LANES) -> Kernel:

@@ -22,6 +22,7 @@ from qlego_core.simulator.kernels.simd import (
     complexes,
     conj,
     exchanged,
+    has_room,
     imag,
     inverse_root,
     join,
@@ -108,6 +109,20 @@ def _shear(
 
 
 @helper
+def _unshear_four(
+    s: Vector, t: Vector, ket: Row, bra: Row, one: int, two: int
+) -> tuple[Vector, Vector]:
+    """Complex vectors, or just their real or imaginary parts. Returns both runs' y overlaps."""
+    both = one + two
+    a, b, c, d = ket[0], ket[one], ket[two], ket[both]
+    e, f, g, h = bra[0], bra[one], bra[two], bra[both]
+    ket[0], ket[one], ket[two], ket[both] = _sheared(s, t, a, b, c, d)
+    bra[0], bra[one], bra[two], bra[both] = _sheared(s, t, e, f, g, h)
+    e, f, g, h = conj(e), conj(f), conj(g), conj(h)
+    return real(f * a - e * b + h * c - g * d), real(g * a - e * c + h * b - f * d)
+
+
+@helper
 def _unshear(
     j: int,
     runs: int,
@@ -136,17 +151,15 @@ def _unshear(
         e, f, g, h = conj(bra[0]), conj(bra[one]), conj(bra[two]), conj(bra[hole])
         x1 += imag(e * b + f * a + g * d + h * c)
         x2 += imag(e * c + f * d + g * a + h * b)
+        if has_room(work):
+            first, second = _unshear_four(s, t, ket, bra, one, two)
+            y1, y2 = y1 + first, y2 + second
         at = ((at | hole) + 1) & ~hole
-    # The rest treats real and imaginary parts alike, and one at a time they fit in 16 registers.
-    at, one, two, hole = 0, 2 * one, 2 * two, 2 * hole
-    for _ in range(2 * quarter):
-        ket, bra = reals(block) + at, reals(block + apart) + at
-        a, b, c, d = ket[0], ket[one], ket[two], ket[hole]
-        e, f, g, h = bra[0], bra[one], bra[two], bra[hole]
-        y1 += f * a - e * b + h * c - g * d
-        y2 += g * a - e * c + h * b - f * d
-        ket[0], ket[one], ket[two], ket[hole] = _sheared(s, t, a, b, c, d)
-        bra[0], bra[one], bra[two], bra[hole] = _sheared(s, t, e, f, g, h)
+    # Otherwise real and imaginary parts go one at a time, and so fit in 16 registers.
+    at, hole, kets, bras = 0, 2 * hole, reals(block), reals(block + apart)
+    for _ in range(0 if has_room(work) else 2 * quarter):
+        first, second = _unshear_four(s, t, kets + at, bras + at, 2 * one, 2 * two)
+        y1, y2 = y1 + first, y2 + second
         at = ((at | hole) + 1) & ~hole
     run[_X] += x1
     run[_Y] += y1

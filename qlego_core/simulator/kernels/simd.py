@@ -219,6 +219,13 @@ def zero(typing: Any, row: Any) -> Any:
 
 
 @_intrinsic
+def has_room(typing: Any, row: Any) -> Any:
+    """Whether the registers hold 32 of the row's real vectors, as AVX-512's and NEON's do."""
+    room = LANES != 8 and row.item.dtype.bitwidth == 32
+    return types.boolean(row), lambda context, *_: context.get_constant(types.boolean, room)
+
+
+@_intrinsic
 def real(typing: Any, z: Any) -> Any:
     return _lanewise(z.with_parts(1), (z,), lambda builder, parts: parts[:1])
 
@@ -230,7 +237,7 @@ def imag(typing: Any, z: Any) -> Any:
 
 @_intrinsic
 def conj(typing: Any, z: Any) -> Any:
-    return _lanewise(z, (z,), lambda builder, parts: [parts[0], builder.fneg(parts[1])])
+    return _lanewise(z, (z,), lambda builder, parts: [parts[0], *map(builder.fneg, parts[1:])])
 
 
 @_intrinsic
@@ -257,7 +264,16 @@ def exchanged(typing: Any, z: Any, mask: Any) -> Any:
             results.append(result)
         return cgutils.pack_array(builder, results)
 
-    return z(z, types.int64), emit
+    def emit_by_bits(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        parts = cgutils.unpack_tuple(builder, values[0], z.parts)
+        for bit in (1 << place for place in range(z.count.bit_length() - 1)):
+            swaps = cgutils.is_true(builder, builder.and_(values[1], values[1].type(bit)))
+            order = [lane ^ bit for lane in range(z.count)]
+            parts = [builder.select(swaps, _shuffle(builder, p, order), p) for p in parts]
+        return cgutils.pack_array(builder, parts)
+
+    # Only a single AVX register has a variable permute. Elsewhere it would go through memory.
+    return z(z, types.int64), emit if z.count >= 8 and z.dtype.bitwidth == 32 else emit_by_bits
 
 
 @_intrinsic
