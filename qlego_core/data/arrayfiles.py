@@ -60,6 +60,11 @@ def named_arrays(path: Path, progress: Progress) -> Iterator[Mapping[str, Any]]:
             yield {name: dataset[name].variable for name in names}
     else:
         with h5py.File(path, "r") as file:
+            if any("pandas_type" in member.attrs for member in file.values() if member):
+                raise QlegoError(
+                    f"{path} was written by pandas' to_hdf, whose text is pickled. Save the table "
+                    "with to_parquet or to_csv."
+                )
             members: list[str] = []
             file.visit(members.append)
             found = {name: file[name] for name in members if isinstance(file[name], h5py.Dataset)}
@@ -79,6 +84,12 @@ def _npz_arrays(path: Path) -> dict[str, Any]:
 def _matlab_arrays(path: Path, progress: Progress) -> dict[str, Any]:
     from pymatreader import read_mat
 
+    with path.open("rb") as file:
+        if b"\0" not in file.read(128):
+            raise QlegoError(
+                f"{path} is text, as Octave and save -ascii write it. Save it with -v7, or if it "
+                "is one matrix, end its name in .txt."
+            )
     with warnings.catch_warnings(record=True, action="always") as said:
         found = read_mat(path, ignore_fields=["#subsystem#"])
     if any(re.search("Complex objects|string variables", str(each.message)) for each in said or ()):

@@ -10,6 +10,7 @@ from qlego_core.data import sources
 from qlego_core.data.dna import negatives
 from qlego_core.data.labels import meaning
 from qlego_core.data.piece import Piece, Wanted
+from qlego_core.data.samples import Stack
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.words import find_name, listed_names, quoted, some
 
@@ -149,6 +150,8 @@ def _check_labelled(pieces: Sequence[Piece], advice: str | None = None) -> None:
             held = [f"{n!r} (with {quoted(sorted(set(c)), 3)})" for n, c in piece.marks.items()]
             choices = some(held) or quoted(piece.fields, 12)
             ways.insert(0, f"name one of {choices} with {setting('label_column')}")
+            if isinstance(piece.content, Stack) and piece.kind == "table":
+                ways[0] += " (or give it the number of a column of the matrix, from 1)"
         elif piece.of_files:
             ways.insert(0, "put each class's files in a folder of its own")
         if piece.kind == "sequence":

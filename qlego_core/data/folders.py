@@ -1,5 +1,6 @@
 """Folders: of splits, of classes, or of files without labels."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_text
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.samplefiles import SampleFiles
-from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted
+from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted, split_in
 from qlego_core.registry import DataEntry
 
 # As Roboflow and Hugging Face export them, and as people write them.
@@ -38,8 +39,20 @@ def _note_skipped(folder: Path, skipped: list[Path], progress: Progress) -> None
         progress.note(f"{folder}: skipped {count(len(skipped), 'hidden or stray item')}: {names}.")
 
 
-def _split_of(path: Path) -> Split | None:
-    return SPLIT_NAMES.get(fold(files.stem(path)))
+def _named_as_splits(entries: list[Path]) -> list[tuple[Split, Path]]:
+    """Names such as train_images count only beside their like, since bullet_train is a class."""
+    plain = [(s, path) for path in entries if (s := SPLIT_NAMES.get(fold(files.stem(path))))]
+    alike: dict[str, list[tuple[Split, Path]]] = {}
+    for path in entries:
+        split, rest = split_in(files.stem(path))
+        if split is not None:
+            alike.setdefault(rest, []).append((split, path))
+    sets = [found for found in alike.values() if _are_splits(split for split, _ in found)]
+    return sets[0] if len(sets) == 1 and len(plain) < 2 else plain
+
+
+def _are_splits(splits: Iterable[Split | None]) -> bool:
+    return set(splits) - {None} > {"train"}
 
 
 def split_entries(folder: Path, progress: Progress) -> dict[Split, Path]:
@@ -50,8 +63,8 @@ def split_entries(folder: Path, progress: Progress) -> dict[Split, Path]:
     # Beside folders or samples, a train.csv is a list of labels.
     has_samples = any(all(r.info.one_sample for r in readers.by_ending(p)) for p in readable)
     found: dict[Split, Path] = {}
-    for entry in subfolders or ([] if has_samples else readable):
-        if (split := _split_of(entry)) and found.setdefault(split, entry) != entry:
+    for split, entry in _named_as_splits(subfolders or ([] if has_samples else readable)):
+        if found.setdefault(split, entry) != entry:
             raise QlegoError(f"{found[split]} and {entry} are both the {split} split. Keep one.")
     # Beside car/ and truck/, a train/ that holds no class folders is a class.
     if len(found) < 2 and not any(path.is_dir() and _subfolders(path) for path in found.values()):
@@ -86,6 +99,8 @@ def read_folder(folder: Path, wanted: Wanted) -> Piece:
     if reader is None:
         readable = [path.name for path in found if readers.by_ending(path)]
         advice = f" To read one of {quoted(readable)}, give its own path." if readable else ""
+        if found and not readable:
+            advice = f" A file's ending says what it holds, and {found[0].name!r} has no known one."
         raise QlegoError(
             f"The folder {folder} has no images, no FASTA files and no other samples.{advice}"
             f"{registry.missing_kinds()}{registry.broken_plugins()}"
@@ -117,6 +132,11 @@ def read_folder(folder: Path, wanted: Wanted) -> Piece:
         return piece
     if empty := sorted({path.name for path in _subfolders(folder)} - set(classes)):
         wanted.progress.warn(f"{folder}: {quoted(empty)} has nothing to read, so is not a class.")
+    if _are_splits(splits := [split_in(name)[0] for name in set(classes)]) and all(splits):
+        wanted.progress.warn(
+            f"{folder}: {quoted(sorted(set(classes)))} are read as classes. If they are splits, "
+            "call them train and test."
+        )
     return replace(piece, labels=labels_from_text(classes, str(folder), wanted.progress))
 
 

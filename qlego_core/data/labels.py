@@ -62,6 +62,8 @@ def respell(cells: Iterable[str], what: str, progress: Progress) -> dict[str, st
 
 def labels_from_array(y: Array, source: str, task: Task, *, as_given: bool = False) -> Array:
     """One label a sample, from a vector, a column or one-hot rows. Whole floats become ints."""
+    if y.ndim > 2 and y.size == len(y):
+        y = y.ravel()
     if task == "regression":
         return targets_from_array(y, source)
     if y.ndim == 2 and 1 in y.shape:

@@ -1,5 +1,6 @@
 """Which reader takes a file, and calling it."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from qlego_core.registry.records import ReaderInfo
 
 # Endings that many formats have, and those that they are read as unless a plugin takes the file.
 _READ_AS = dict.fromkeys(
-    ("", ".data", ".dat", ".asc", ".all-data", ".train", ".test", ".trn", ".tra", ".tst", ".tes"),
+    ("", ".data", ".dat", ".asc", ".train", ".test", ".trn", ".tra", ".tst", ".tes"),
     "any.txt",
 ) | {".json": "any.jsonl"}
 
@@ -61,7 +62,9 @@ def for_file(path: Path, wanted: Wanted) -> DataEntry:
             return one
     if found := whole or choose(path, lambda info: info.one_sample):
         return found
-    if (name := _READ_AS.get(files.ending(path))) and (found := choose(path, _holds_many, name)):
+    # What follows the last dot of kddcup.data_10_percent or of counts.2024 is no format's ending.
+    ending = files.ending(path) if re.fullmatch(r"\.\d?[a-z][a-z\d]*", files.ending(path)) else ""
+    if (name := _READ_AS.get(ending)) and (found := choose(path, _holds_many, name)):
         return found
     endings = [e for reader in installed() for e in reader.info.endings if not e.endswith(".gz")]
     raise QlegoError(

@@ -7,6 +7,7 @@ from qlego_core.registry.records import DatasetInfo, ReaderInfo
 
 _TEXT = ".csv .tsv .tab .txt .seq"
 _PICTURES = ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .pgm .ppm"
+_ARFF = "tabular.weka:read_arff"
 _FASTA = "dna.fasta:read_fasta"
 
 
@@ -26,12 +27,14 @@ def _data_set(name: str, target: str, *, generated: bool = True) -> DatasetInfo:
 
 @hookimpl
 def qlego_data() -> list[ReaderInfo | DatasetInfo]:
+    is_arff = "qlego_core.data.tabular.weka:starts_as_arff"
     is_fasta = "qlego_core.data.dna.fasta:starts_as_fasta"
     return [
         _reader("csv", "tabular.formats:read_text", _or_gzipped(_TEXT), "table"),
         _reader("excel", "tabular.formats:read_excel", ".xlsx .xlsm", "table"),
         _reader("parquet", "tabular.formats:read_parquet", ".parquet .pq", "table"),
-        _reader("arff", "tabular.formats:read_arff", _or_gzipped(".arff"), "table"),
+        _reader("arff", _ARFF, _or_gzipped(".arff"), "table"),
+        _reader("arff-text", _ARFF, _or_gzipped(".txt"), "table", claims=is_arff),
         _reader("json-lines", "tabular.formats:read_lines", _or_gzipped(".jsonl .ndjson"), "table"),
         _reader("arrays", "stacks:read_stack", ".npy .npz .h5 .hdf5 .nc .nc4 .mat", None),
         _reader("picture", "images.pixels:read_picture", _PICTURES, "image", one_sample=True),

@@ -55,5 +55,5 @@ def readable(
     first, *others = failures
     if len(failures) == len(found.paths):
         raise QlegoError(failures[first])
-    rest = f" The others: {some([found.paths[row] for row in others])}." if others else ""
+    rest = f" The others: {some([found.paths[row] for row in others], 20)}." if others else ""
     progress.warn(f"Skipped {count(len(failures), noun)}. {failures[first]}{rest}")

@@ -9,7 +9,6 @@ import numpy as np
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.data import folders, named, readers, stacks
-from qlego_core.data.arrayfiles import load_npy
 from qlego_core.data.given import dataset_piece, given_pieces
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.piece import Piece, Wanted
@@ -80,7 +79,7 @@ def with_label_file(
     """Only for one piece that has no `train` before it may the file's rows go in order."""
     path = existing(name)
     in_order = train is None and len(pieces) == 1
-    if path.suffix.lower() != ".npy":
+    if not any(reader.info.name == "arrays" for reader in readers.by_ending(path)):
         from qlego_core.data.tabular import labelfile
 
         table = labelfile.read_label_table(path, wanted)
@@ -94,6 +93,7 @@ def with_label_file(
             f"{path} has labels without ids, so they can't be matched to {pieces[0].source}. Give "
             "a table with a column of ids and a column of labels."
         )
-    labels = labels_from_array(load_npy(path), str(path), wanted.task)
+    y, fields = stacks.label_array(path, wanted)
+    labels = labels_from_array(y, str(path), wanted.task)
     stacks.check_length(labels, pieces[0], str(path))
-    return [replace(pieces[0], labels=labels, label_fields=())]
+    return [replace(pieces[0], labels=labels, label_fields=fields)]

@@ -19,6 +19,7 @@ from qlego_core.data.labels import labels_from_array, plain
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.samples import array_piece, dense
 from qlego_core.data.words import (
+    LABEL_NAMES,
     SEQUENCE_NAMES,
     SPLIT_NAMES,
     Split,
@@ -69,18 +70,36 @@ def _find(wanted: Iterable[str], names: Iterable[str]) -> str | None:
     return find_name(wanted, names) or next(filter(None, loose), None)
 
 
+def _loaded(array: Any, path: Path, what: str) -> Array:
+    if hasattr(array, "toarray"):
+        return dense(array, what)
+    files.check_size(path, math.prod(array.shape) * array.dtype.itemsize)
+    values = np.asarray(array)
+    if values.dtype.kind in "OS":
+        return np.array([plain(value) for value in values.flat]).reshape(values.shape)
+    return values
+
+
+def label_array(path: Path, wanted: Wanted) -> tuple[Array, tuple[str, ...]]:
+    """The labels in a file of their own, and their name there."""
+    if files.ending(path) == ".npy":
+        return load_npy(path), ()
+    with files.opening(path), named_arrays(path, wanted.progress) as arrays:
+        name = _find(wanted.label_names, arrays)
+        if name is None and (len(arrays) != 1 or wanted.label_names != LABEL_NAMES):
+            raise QlegoError(
+                f"{path} has the arrays {quoted(arrays, 12)}. Name the one that holds the labels "
+                f"with {setting('label_column')}."
+            )
+        return _loaded(arrays[name or next(iter(arrays))], path, str(path)), (name,) if name else ()
+
+
 def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -> Piece:
     def find(*names: str) -> str | None:
         return _find(names, arrays)
 
     def load(name: str) -> Array:
-        if hasattr(arrays[name], "toarray"):
-            return dense(arrays[name], f"{source}: {name!r}")
-        files.check_size(path, math.prod(arrays[name].shape) * arrays[name].dtype.itemsize)
-        values = np.asarray(arrays[name])
-        if values.dtype.kind in "OS":
-            return np.array([plain(value) for value in values.flat]).reshape(values.shape)
-        return values
+        return _loaded(arrays[name], path, f"{source}: {name!r}")
 
     fields = wanted.label_columns(arrays) or tuple(filter(None, [find(*wanted.label_names)]))
     label = next(iter(fields), None)
@@ -89,11 +108,18 @@ def _piece(path: Path, source: str, arrays: Mapping[str, Any], wanted: Wanted) -
     dropped = {name: find(name) for name in listed_names(wanted.drop or "", arrays)}
     taken = (*fields, group, id_, *dropped.values())
     if columns := _columns(arrays, taken, label, wanted):
-        return _table_piece({name: load(name) for name in columns}, source, wanted, group)
+        short = _shortened(columns)
+        table = {short[name]: load(name) for name in columns}
+        if fields:
+            wanted = replace(wanted, label_names=(",".join(short[name] for name in fields),))
+        return _table_piece(table, source, wanted, short.get(group or ""))
     given = wanted.text_column or wanted.use
     chosen = given and find(given)
     samples = chosen or _samples_name(source, arrays, taken)
     x = load(samples)
+    if x.dtype.names and x.ndim == 1 and label is None:
+        table = {name: _loaded(x[name], path, source) for name in x.dtype.names}
+        return _table_piece(table, source, wanted, wanted.group_name)
     if x.ndim == 2 and label is None and "".join(wanted.label_names[:1]).isdigit():
         return _table_piece(x, source, wanted, wanted.group_name)
     y = None
@@ -135,10 +161,16 @@ def _columns(
     """The columns of a table that is saved as a vector for each, if the file is one."""
     if any(len(array.shape or ()) > 1 for array in arrays.values()):
         return []
-    key = label or find_name(wanted.features, arrays)
+    key = label or _find(wanted.features, arrays)
     columns = [name for name in arrays if key and arrays[name].shape == arrays[key].shape != ()]
     others = [arrays[name].dtype.kind for name in columns if name not in taken]
-    return columns if len(others) > 1 and set(others) & set("biuf") else []
+    return columns if set(others) & set("biuf") else []
+
+
+def _shortened(names: list[str]) -> dict[str, str]:
+    """Without their struct, group or split, where that leaves them distinct."""
+    short = {name: _parted(name)[1].rpartition("/")[2] for name in names}
+    return short if len(set(short.values())) == len(names) else {name: name for name in names}
 
 
 def _table_piece(given: Any, source: str, wanted: Wanted, group: str | None) -> Piece:

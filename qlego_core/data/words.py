@@ -68,6 +68,16 @@ def listed_names(given: str, names: Iterable[str]) -> dict[str, str | None]:
     return matched_names(filter(None, listed), names)
 
 
+def split_in(name: str) -> tuple[Split | None, str]:
+    """The split in a name such as seg_train, TestSet or test1, and the name's other letters."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?i:(?=(set|data)$))", " ", name)
+    words = re.findall(r"[^\W\d_]+", spaced.lower())
+    found = [word for word in words if word in SPLIT_NAMES]
+    if len(found) != 1:
+        return None, name
+    return SPLIT_NAMES[found[0]], "".join(word for word in words if word not in found)
+
+
 def some(items: Sequence[object], most: int = 5) -> str:
     """The first few of `items`, and how many more there are."""
     more = f" and {len(items) - most:,} more" if len(items) > most else ""

@@ -10,7 +10,8 @@ import pytest
 import soundfile
 from click.testing import CliRunner
 
-from qlego_core import LegoClassifier, load
+from qlego_core import LegoClassifier, QlegoError, load
+from qlego_transformers.files import read_audio
 
 SMALL = ["--head", "reupload", "--qubits", 3, "--layers", 1, "--lr", 0.1, "--epochs", 8]
 THINGS = ["card", "transfer", "refund", "payment", "top-up", "statement", "PIN", "deposit"] * 2
@@ -96,3 +97,18 @@ def test_clips_of_any_format_rate_and_channels_train_and_a_damaged_one_is_named(
         fresh * 3, [1, 0] * 3
     )
     assert refit.predict(fresh).tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("ending", ["wav", "aiff"])
+def test_a_clip_that_is_cut_short_is_damaged(tmp_path, ending):
+    soundfile.write(path := tmp_path / f"clip.{ending}", np.zeros(4000), 8000)
+    path.write_bytes(path.read_bytes()[:3000])
+    with pytest.raises(QlegoError, match="cut short"):
+        read_audio(path, None)
+
+
+def test_a_clip_that_was_written_to_a_pipe_is_whole(tmp_path):
+    soundfile.write(path := tmp_path / "clip.wav", np.zeros(4000), 8000)
+    whole, unknown = path.read_bytes(), b"\xff" * 4
+    path.write_bytes(whole[:4] + unknown + whole[8:40] + unknown + whole[44:])
+    assert len(read_audio(path, None)[0]) == 4000

@@ -17,6 +17,8 @@ from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.words import find_name
 
 _NAMED = re.compile(r"""([A-Za-z][\w.-]*)(?: ?= ?|: ?)("[^"]*"|[^\s|;,\]]+)""")
+_BRACKETED = re.compile(r"\[([\w.-]+)=([^]]*)]")  # as NCBI writes them, with spaces inside
+_SUFFIX = re.compile(r"^\S*_([^\s_|;,]+)(?!\S)")
 _WORD = re.compile(r"[^\s|;,]+")
 _PREFIX = re.compile(r"[A-Za-z]*")
 
@@ -56,11 +58,13 @@ def read_fasta(path: Path, wanted: Wanted) -> Piece:
 
 
 def _fields(titles: tuple[str, ...]) -> dict[str, list[str]]:
-    """What most titles have: values by name, words by their place from 1, and leading letters."""
+    """What most titles have: values by name, words by their place from 1, and the id's two ends."""
     found: dict[str, dict[int, str]] = defaultdict(dict)
     for row, title in enumerate(titles):
         words = enumerate(_WORD.findall(title)[:12], 1)
-        for name, value in (*_NAMED.findall(title), *words, ("prefix", _PREFIX.findall(title)[0])):
+        ends = [("prefix", _PREFIX.findall(title)[0])]
+        ends += [("suffix", suffix) for suffix in _SUFFIX.findall(title)]
+        for name, value in (*_NAMED.findall(title), *_BRACKETED.findall(title), *words, *ends):
             found[str(name)][row] = value.strip('"')
     common = {name: cells for name, cells in found.items() if 2 * len(cells) > len(titles)}
     return {name: [c.get(row, "") for row in range(len(titles))] for name, c in common.items()}

@@ -156,8 +156,8 @@ def _open(file: BinaryIO, path: Path) -> Array:
         raise OSError("no image format matches it") from None
     check_pixels(image.height, image.width, str(path))
     if isinstance(image, TiffImageFile):
-        _check_pages(path, image.n_frames)
-        if image.mode[0] not in "IF" and image.tag_v2.get(BITSPERSAMPLE, [1])[0] > 8:
+        is_deep = image.tag_v2.get(BITSPERSAMPLE, [1])[0] > 8
+        if image.n_frames > 1 or (is_deep and not image.mode.startswith(("I;16", "F"))):
             return _deep_tiff(path)
     elif image.mode[0] not in "IF" and (deep := _deep_colour(image, file)) is not None:
         return _upright(_on_white(deep), image.getexif().get(Tags.Orientation))
@@ -205,25 +205,29 @@ def _upright(pixels: Array, orientation: int | None) -> Array:
 
 
 def _deep_tiff(path: Path) -> Array:
-    """Pillow has no mode for float64, and would cut 16-bit colour to 8 bits."""
+    """Pillow has no mode for float64 or uint32, and would cut 16-bit colour to 8 bits.
+
+    ImageJ keeps each channel on a page of its own, and GDAL calls three bands grey.
+    """
     import tifffile
 
     with tifffile.TiffFile(path) as file:
-        page = file.pages.first
+        page, series = file.pages.first, file.series[0]
         check_pixels(page.imagelength, page.imagewidth, str(path))
-        _check_pages(path, len(file.pages))
-        files.check_size(path, page.nbytes)
-        pixels, kinds = page.asarray(), tifffile.PHOTOMETRIC
-        is_grey = page.samplesperpixel <= 2 and pixels.dtype.kind != "c"
-        if not (is_grey or page.photometric == kinds.RGB):
+        pages = sum(not other.is_reduced for other in file.pages)
+        if pages > 1 and (series.axes, pages) != ("CYX", 3):
+            raise QlegoError(
+                f"{path} has {pages} pages. Save one image a file, or the stack as .npy."
+            )
+        files.check_size(path, pages * page.nbytes)
+        kinds, bands = tifffile.PHOTOMETRIC, pages * page.samplesperpixel
+        has_alpha = any(page.extrasamples[:1])
+        is_grey = page.photometric in (kinds.MINISBLACK, kinds.MINISWHITE)
+        is_plain = page.photometric == kinds.RGB or (is_grey and bands - has_alpha <= 3)
+        pixels, axes = (series.asarray(), "SYX") if pages > 1 else (page.asarray(), page.axes)
+        if not is_plain or pixels.dtype.kind == "c":
             raise QlegoError(f"{path} is neither grey nor RGB. Save it as one of those.")
-        if "S" in page.axes:
-            pixels = np.moveaxis(pixels, page.axes.index("S"), 2)
-            has_alpha = any(page.extrasamples[:1])
-            pixels = _on_white(pixels[..., : (1 if is_grey else 3) + has_alpha])
+        if "S" in axes:
+            pixels = np.moveaxis(pixels, axes.index("S"), 2)
+            pixels = _on_white(pixels[..., : (3 if bands - has_alpha > 2 else 1) + has_alpha])
         return _upright(pixels, page.tags.valueof(Tags.Orientation))
-
-
-def _check_pages(path: Path, pages: int) -> None:
-    if pages > 1:
-        raise QlegoError(f"{path} has {pages} pages. Save one image a file, or the stack as .npy.")

@@ -42,7 +42,11 @@ def choose_features(table: Table, progress: Progress) -> Frame:
     if not frame:
         raise QlegoError(
             f"{table.source} has no column of features: its columns are {quoted(table.names, 10)}. "
-            "Separate columns with commas, semicolons or tabs."
+            + (
+                "Separate columns with commas, semicolons or tabs."
+                if table.shape[1] == 1 or table.free
+                else f"If it labels other files, give it as {setting('labels')} beside them."
+            )
         )
     _note_blanks(table, frame, progress)
     text = [name for name, is_text in text_columns(frame).items() if is_text]
@@ -105,10 +109,14 @@ def _feature(table: Table, name: str, progress: Progress) -> Array | None:
         table.tell(progress, f"skipped the column {name!r}, {why}.")
         return None
 
+    if name in table.dates:
+        return skip("which holds dates or times")
     parsed = values, words, _ = table.parsed(name)
     known = values[~np.isnan(values)]
     if not len(known) and not words.any():
         return skip("which has no values")
+    if name in table.nominal and not words.any():
+        return _categories(table.text(name))
     if _DATE_NAME.search(name) and not table.is_chosen and _are_days(known, 15_000):
         return skip("a spreadsheet's day numbers")
     is_numeric = len(known) >= words.sum()

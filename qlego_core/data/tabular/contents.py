@@ -13,7 +13,7 @@ from qlego_core.data import folders, readers
 from qlego_core.data.dna.sequences import checked_sequences
 from qlego_core.data.piece import Piece, Wanted
 from qlego_core.data.tabular.table import Table
-from qlego_core.data.words import BLANKS, SEQUENCE_NAMES, find_name, quoted, rows
+from qlego_core.data.words import BLANKS, SEQUENCE_NAMES, find_name, quoted, rows, split_in
 from qlego_core.protocols.dataset import as_objects
 
 _FILES = "files"  # of whichever kind their reader gives
@@ -66,7 +66,8 @@ def is_prose(table: Table, name: str) -> bool:
     cells = table.text(name)
     top = cells[:: max(1, len(cells) // 200)].tolist()
     phrases = sum(bool(re.search(r"[^\W\d]\W* +\S*[^\W\d]", cell)) for cell in top)
-    return 2 * phrases > len(top) and 2 * len(set(cells)) > len(cells)
+    is_nested = top[0].startswith(("{'", "b'"))  # an object or a file's bytes, printed
+    return not is_nested and 2 * phrases > len(top) and 2 * len(set(cells)) > len(cells)
 
 
 def _word_columns(table: Table, names: list[str]) -> list[str]:
@@ -111,7 +112,12 @@ def _path_column(table: Table, names: list[str], numeric: int, wanted: Wanted) -
             if len(names) == 1 and not numeric:
                 raise QlegoError(
                     f"{table.source}: the files in {name!r}, such as {top[0]!r}, were not found. "
-                    "Give their paths from the table's own folder."
+                    f"Give their paths from the table's own folder, or {_as_labels(table)}."
+                )
+            if table.in_file and wanted.kind is None:
+                wanted.progress.note(
+                    f"{table.source}: the files in {name!r} were not found, so the features are "
+                    f"its columns. To learn from the files, {_as_labels(table)}."
                 )
         elif numeric < 2 or wanted.kind:
             return name
@@ -123,14 +129,30 @@ def _path_column(table: Table, names: list[str], numeric: int, wanted: Wanted) -
     return None
 
 
+def _as_labels(table: Table) -> str:
+    return f"give {setting('data', 'FOLDER')} and {setting('labels', table.source)}"
+
+
 def _folder_of(table: Table, cells: list[str]) -> Path | None:
     """Where the paths count from: the table's folder, the current one, or one beside the table."""
-    home = Path(table.source).parent if table.in_file else Path()
-    beside = sorted(home.glob("[!.]*/")) if table.in_file else []
-    for folder in (home, Path(), home / Path(table.source).stem, *beside):
-        if 2 * sum(os.path.isfile(_path(folder, cell)) for cell in cells) >= len(cells):  # noqa: PTH113
-            return folder
-    return None
+
+    def holds(folder: Path) -> bool:
+        return 2 * sum(os.path.isfile(_path(folder, cell)) for cell in cells) >= len(cells)  # noqa: PTH113
+
+    file = Path(table.source)
+    home = file.parent if table.in_file else Path()
+    if found := next(filter(holds, (home, Path(), home / file.stem)), None):
+        return found
+    beside = list(filter(holds, sorted(home.glob("[!.]*/")))) if table.in_file else []
+    # train/ and test/ may both have an Image_1.jpg.
+    split = split_in(file.stem)[0] or "train"
+    own = [folder for folder in beside if split_in(folder.name)[0] == split] or beside
+    if len(own) > 1:
+        raise QlegoError(
+            f"{table.source} names files, such as {cells[0]!r}, that are in each of "
+            f"{quoted(folder.name for folder in own)}. To choose, {_as_labels(table)}."
+        )
+    return own[0] if own else None
 
 
 def _path(folder: Path, cell: str) -> Path:

@@ -14,7 +14,11 @@ from qlego_core.data.tabular.layout import TOP, Sheet
 
 _QUOTED = re.compile(r'"[^"]*"')
 _WORD = re.compile(r'"[^"]*"(?!\S)|\S+')
-_VALUE = re.compile(r"(?i)[+-]?(\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|[ACGTUN]{12,}")
+_VALUE = re.compile(
+    r"(?i)[+-]?(\d+([.,]\d+|\.)?|\.\d+)(e[+-]?\d+)?|[ACGTUN]{12,}"
+    r"|[\w/\\.-]+\.(jpe?g|png|tiff?|bmp|npy|wav|flac|ogg|mp3|txt)"
+)
+_PADDING = re.compile(r",[ \t]+")
 _PROBED = 2000  # characters, or words, of a line
 
 
@@ -60,6 +64,8 @@ def _rows(path: Path, lines: Iterable[str], **how: Any) -> Iterator[list[str]]:
 
 def _separator(lines: list[str]) -> str:
     bare = [_QUOTED.sub("", line) for line in lines]
+    if all(line.count("\t") == "".join(_PADDING.findall(line)).count("\t") for line in bare):
+        bare = [line.replace("\t", "") for line in bare]  # they only line up what follows a comma
 
     def regular_lines(separator: str) -> int:
         widths = Counter(line.count(separator) for line in bare)

@@ -3,8 +3,8 @@
 import json
 import re
 import warnings
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -16,11 +16,6 @@ from qlego_core.data.tabular.delimited import read_sheet
 from qlego_core.data.tabular.layout import TOP, Sheet, find_table, has_name
 from qlego_core.data.tabular.table import Table, table_from_frame
 from qlego_core.data.words import ID_NAMES, SEQUENCE_NAMES, name_key, quoted
-
-# liac-arff would refuse dates and ranges, and cut an integer's fraction, which Weka keeps.
-_ATTRIBUTE = re.compile(
-    r"""(?i)^\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(date.*|integer.*|real.*)?"""
-)
 
 
 def read_text(path: Path, wanted: Wanted) -> Table:
@@ -35,35 +30,13 @@ def read_excel(path: Path, wanted: Wanted) -> Table:
     return find_table(str(path), sheet, None, keys, wanted.progress)
 
 
-def read_arff(path: Path, wanted: Wanted) -> Table:
-    import arff
-
-    def declared(found: re.Match[str]) -> str:
-        kind = "" if not found[2] else "string" if found[2][0] in "dD" else "numeric"
-        return f"@attribute {found[1]} {kind}"
-
-    with files.opening(path), files.open_text(path) as file:
-        try:
-            found = arff.load(_ATTRIBUTE.sub(declared, line.strip()) for line in file)
-        except arff.ArffException as error:
-            # Its own str() fails on a line that holds a per cent sign.
-            cause = str(error.message).replace("%d", str(error.line))[:200]
-            is_type = isinstance(error, arff.BadAttributeType)
-            advice = " Flatten a relational attribute first." if is_type else ""
-            raise QlegoError(f"{path} can't be read as ARFF: {cause}{advice}") from error
-    frame = pd.DataFrame(found["data"], columns=[name for name, _ in found["attributes"]])
-    table = table_from_frame(frame, str(path), in_file=True)
-    is_class = isinstance(found["attributes"][-1][1], list) or wanted.task == "regression"
-    return replace(table, usual_label=table.names[-1] if is_class else None)
-
-
 def read_lines(path: Path, wanted: Wanted) -> Table:
-    """A JSON object a line, or one array of them."""
+    """A JSON object a line, or one document."""
     with files.opening(path), files.open_text(path) as file:
         text = file.read()
-        is_array = re.match(r"\s*\[\s*{", text)
+        is_document = re.match(r"\s*(\[\s*{|{\s*\n)", text)
         records = []
-        for number, line in enumerate([text] if is_array else text.split("\n")):
+        for number, line in enumerate([text] if is_document else text.split("\n")):
             try:
                 records += [json.loads(line)] if line.strip() else []
             except json.JSONDecodeError as error:
@@ -71,7 +44,23 @@ def read_lines(path: Path, wanted: Wanted) -> Table:
                     f"{path}, line {number + error.lineno} is not JSON ({error.msg}). Give one "
                     "object a line, or one array of objects."
                 ) from None
-        return table_from_frame(records[0] if is_array else records, str(path), in_file=True)
+        if is_document or (len(records) == 1 and files.ending(path) == ".json"):
+            records = _rows_of(records[0])
+        return table_from_frame(records, str(path), in_file=True)
+
+
+def _rows_of(document: Any) -> Any:
+    """An array of objects, alone or inside an object, or any layout of pandas' to_json."""
+    if not isinstance(document, dict):
+        return document
+    if {"columns", "data"} <= document.keys():
+        return pd.DataFrame(document["data"], columns=document["columns"])
+    lists = [value for value in document.values() if value and isinstance(value, list)]
+    if len(records := [value for value in lists if isinstance(value[0], dict)]) == 1:
+        return records[0]
+    if not all(isinstance(value, dict | list) for value in document.values()):
+        return [document]
+    return list(document.values()) if all(map(str.isdigit, document)) else document
 
 
 def read_parquet(path: Path, wanted: Wanted) -> Table:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -33,7 +34,7 @@ class Table:
 
     Without a header, the columns are called '1', '2' and so on. `taken` are those that hold the
     labels, ids or groups, and `is_chosen` is whether the user named the others. `usual_label` is
-    where the file's format keeps its class.
+    where the file's format keeps its class, and `dates` and `nominal` are what it declares so.
     """
 
     source: str
@@ -44,6 +45,8 @@ class Table:
     taken: frozenset[str | None] = frozenset()
     is_chosen: bool = False
     usual_label: str | None = None
+    dates: frozenset[str] = frozenset()
+    nominal: frozenset[str] = frozenset()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -137,10 +140,24 @@ def table_from_frame(given: object, source: str, *, in_file: bool = False) -> Ta
     """The table of a DataFrame, of a dictionary of columns, or of an array of mixed cells."""
     frame = pd.DataFrame(given).infer_objects()
     has_header = not isinstance(frame.columns, pd.RangeIndex)
-    names = [tidy(str(name)) for name in frame.columns] if has_header else None
     places = np.arange(len(frame)) + in_file  # people count rows from 1, and Python from 0
-    columns = [_column(cells) for _, cells in frame.items()]
+    found = [pair for name, cells in frame.items() for pair in _spread(tidy(str(name)), cells)]
+    names = [name for name, _ in found] if has_header else None
+    columns = [_column(cells) for _, cells in found]
     return replace(table_of(source, names, columns, places), in_file=in_file)
+
+
+def _spread(name: str, cells: pd.Series) -> list[tuple[str, pd.Series]]:
+    """Lists of one value as that value, and lists of as many numbers as a column for each."""
+    if cells.dtype != object or not all(isinstance(cell, list | np.ndarray) for cell in cells):
+        return [(name, cells)]
+    if set(map(len, cells)) == {1}:
+        return [(name, cells.str[0].infer_objects())]
+    with suppress(ValueError):  # lists of unequal lengths
+        values = np.array(cells.tolist())
+        if values.ndim == 2 and values.size and values.dtype.kind in "iuf":
+            return [(f"{name}[{n}]", pd.Series(column)) for n, column in enumerate(values.T)]
+    return [(name, cells)]
 
 
 def _column(cells: pd.Series) -> Array | pa.Array:

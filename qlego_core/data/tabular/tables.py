@@ -29,6 +29,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(uu)?id|id[ _.-].*|(sample|row|seq|patient|subject|image)id|unnamed: \d+)"
     r"|.*[a-z]I[dD]"
 )
+_TEXT_NAMES = ("text", "sentence")
 _COUNTER_ROWS = 20  # with fewer rows, 1, 2, 3 and so on could be measurements
 
 
@@ -39,7 +40,7 @@ def table_piece(table: Table, wanted: Wanted) -> Piece:
     if not table.has_header and table.shape[1] == len(wanted.features):
         free = []
     fields = wanted.label_columns(free)
-    if table.usual_label and wanted.label_names == LABEL_NAMES and fields in ((), ("y",)):
+    if table.usual_label and wanted.label_names == LABEL_NAMES:
         fields = (table.usual_label,)
     labels = None
     if fields and wanted.labelled:
@@ -163,6 +164,8 @@ def id_columns(table: Table, names: list[str]) -> list[str]:
         likely = name_key(name) in ID_NAMES or name[-2:].lower() == "id"
         if not (sure or likely or name == table.names[0]):
             return False
+        if name_key(name) in _TEXT_NAMES:
+            return False
         cells = table.text(name)
         values = [meaning(cell) for cell in cells[:200]]
         if any(isinstance(value, float) for value in values):
@@ -179,8 +182,8 @@ def id_columns(table: Table, names: list[str]) -> list[str]:
 
 
 def _is_code(value: object) -> bool:
-    """Such as S01 or chr1:100, and unlike 12 mm or a date."""
-    return isinstance(value, str) and value[:1].isalpha()
+    """Such as S01 or chr1:100, and unlike 12 mm, a date or a sentence."""
+    return isinstance(value, str) and value[:1].isalpha() and value.count(" ") < 4
 
 
 def _note_ids(table: Table, ids: list[str], wanted: Wanted) -> None:

@@ -11,9 +11,11 @@ import timm
 import torch
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-from qlego_core import QlegoError
+from qlego_core import QlegoError, setting
 
-_OFFLINE = "Download the weights elsewhere and pass --set feature.weights=FILE."
+
+def _offline() -> str:
+    return f"Download the weights elsewhere and pass {setting('feature.weights', 'FILE')}."
 
 
 def full_name(given: str) -> str:
@@ -27,7 +29,8 @@ def full_name(given: str) -> str:
         hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
         raise QlegoError(
             f"timm has no model {given!r}.{hint} timm.list_pretrained() lists the names. For "
-            "weights of your own, name their architecture and add --set feature.weights=FILE."
+            "weights of your own, name their architecture and add "
+            f"{setting('feature.weights', 'FILE')}."
         )
     tag = published(name).tag
     return f"{name}.{tag}" if tag else name
@@ -42,7 +45,7 @@ def from_hub(name: str, note: Callable[[str], None]) -> torch.nn.Module:
     record = published(name)
     filename = record.hf_hub_filename or "model.safetensors"
     if not record.hf_hub_id or not filename.endswith(".safetensors"):
-        raise QlegoError(f"The hub has no safetensors weights for {name}. {_OFFLINE}")
+        raise QlegoError(f"The hub has no safetensors weights for {name}. {_offline()}")
     repo, _, revision = record.hf_hub_id.partition("@")
     # The cache comes first: asking the hub whether it is current takes long when offline.
     file = try_to_load_from_cache(repo, filename, revision=revision or None)
@@ -53,7 +56,7 @@ def from_hub(name: str, note: Callable[[str], None]) -> torch.nn.Module:
         except Exception as error:
             raise QlegoError(
                 f"The weights of {name} aren't in the cache, and huggingface.co/{repo} didn't give "
-                f"them ({type(error).__name__}). Check the connection. Or: {_OFFLINE}"
+                f"them ({type(error).__name__}). Check the connection. Or: {_offline()}"
             ) from error
     try:
         source = {"file": file, "custom_load": False}
@@ -83,7 +86,10 @@ def from_tensors(name: str, tensors: Mapping[str, torch.Tensor], source: str) ->
     """The network with every one of its weights taken from `tensors`; a classifier's are unused."""
     network = _create(name, pretrained=False)
     misfit = f"{source} doesn't hold the weights of {name}"
-    advice = "Name their architecture with --feature timm --set feature.model=NAME."
+    advice = (
+        f"Name their architecture with {setting('feature', 'timm')} and "
+        f"{setting('feature.model', 'NAME')}."
+    )
     try:
         missing, unused = network.load_state_dict(tensors, strict=False)
     except RuntimeError as error:

@@ -1,5 +1,6 @@
 """The readers of a text or a clip a file."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,10 @@ Clip = tuple[NDArray[np.float32], int]
 
 MAX_SECONDS = 120  # of a file that are read, so that an hour's recording costs no more than that
 
+_SIZES = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")
+_SLACK = 128  # bytes, since some writers count their header in
+_STREAMED = 0x7F00_0000  # a writer to a pipe can't know the size, and states about 2 or 4 GiB
+
 
 def read_text(path: Path, context: Any) -> str:
     if not (text := path.read_text(encoding="utf-8-sig").strip()):
@@ -24,6 +29,10 @@ def read_audio(path: Path, context: Any) -> Clip:
     import soundfile
 
     with soundfile.SoundFile(path) as file:
+        # libsndfile reads what is left of a WAV or an AIFF, and only logs that more is due.
+        for stated, found in _SIZES.findall(file.extra_info):
+            if int(found) + _SLACK < int(stated) < _STREAMED:
+                raise QlegoError(f"{path} is cut short. Save or copy it again.")
         rate = file.samplerate
         return as_clip((file.read(MAX_SECONDS * rate, dtype="float32"), rate))
 
