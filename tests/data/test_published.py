@@ -48,8 +48,8 @@ def test_split_folders_may_have_longer_names(tmp_path, names):
 
 
 def test_classes_that_only_sound_like_splits_stay_classes(tmp_path):
-    classes = ("bullet_train", "cat", "test_tube")
-    assert load(image_folder(tmp_path / "a", classes), said := Said()).schema.labels == classes
+    classes, said = ("bullet_train", "cat", "test_tube"), Said()
+    assert load(image_folder(tmp_path / "a", classes), said).schema.labels == classes
     assert not said.warnings
     load(image_folder(tmp_path / "b", ("train", "test_stg1")), said)
     assert said.warned("If they are splits")
