@@ -1,9 +1,11 @@
 """The data sets that are asked for by name."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qlego_core import registry
-from qlego_core._util.errors import QlegoError
+from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.registry.records import DatasetInfo
 
@@ -16,14 +18,21 @@ def is_generated(name: str | None) -> bool:
     return any(e.info.name == name and e.info.generated for e in registry.data_entries(DatasetInfo))
 
 
-def make(name: str, seed: int | None) -> Dataset:
+def maker(name: str) -> Callable[[int | None], object]:
     found = [entry for entry in registry.data_entries(DatasetInfo) if entry.info.name == name]
     if len(found) > 1:
         providers = " and ".join(entry.provider for entry in found)
         raise QlegoError(f"The data set {name!r} is provided by both {providers}. Uninstall one.")
-    data = found[0].load()(seed)
+    if not found:
+        raise unknown("data set", name, names())
+    function: Callable[[int | None], object] = found[0].load()
+    return function
+
+
+def make(name: str, seed: int | None) -> Dataset:
+    data = maker(name)(seed)
     if not isinstance(data, Dataset) or data.y is None:
-        raise QlegoError(f"The data set {found[0]} must give a Dataset with labels.")
+        raise QlegoError(f"The data set {name!r} must give a Dataset with labels.")
     return data
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import inspect
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
@@ -12,7 +12,7 @@ from torch import nn
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.named import is_generated, source_data
+from qlego_core.data.named import is_generated, maker, source_data
 from qlego_core.data.splitting import strata
 from qlego_core.features.caching import cached
 from qlego_core.features.module import TorchModule
@@ -24,6 +24,7 @@ from qlego_core.registry.records import DataKind
 
 _QUANTILES = 5
 _SAW_LABELS = "unlike an ImageNet backbone, it saw labels of the same task"
+_MAY_HAVE_SEEN_LABELS = "unlike an ImageNet backbone, it may have seen labels of the same task"
 
 
 def adopt_feature(feature: object, given: Mapping[str, Any]) -> Block[FeatureBlock]:
@@ -71,12 +72,14 @@ def fit_feature(
         origin = pretrained.provenance
         return (
             f"pre-trained on {origin.samples:,} labelled samples of {origin.source}, loaded from "
-            f"{path.name}; unlike an ImageNet backbone, it may have seen labels of the same task"
+            f"{path.name}; {_MAY_HAVE_SEEN_LABELS}"
         )
-    if instance.pretrainable and data_name and is_generated(data_name):
+    source = instance.pretrained_on or (data_name if is_generated(data_name) else None)
+    if instance.pretrainable and source:
         # The source data and its seed are fixed, so one pre-training serves every run.
-        _fit_once(block, source_data(data_name), replace(context, seed=0))
-        return f"pre-trained on separately generated {data_name}; {_SAW_LABELS}"
+        _fit_once(block, source, replace(context, seed=0))
+        saw = _SAW_LABELS if source == data_name else _MAY_HAVE_SEEN_LABELS
+        return f"pre-trained on separately generated {source}; {saw}"
     if instance.pretrainable:
         _fit_once(block, train, context)
         return f"fitted on the training split alone, then frozen; {_SAW_LABELS}"
@@ -98,23 +101,34 @@ def cache_identity(block: Block[FeatureBlock]) -> list[object]:
     """What a cache key must hold of a packaged block's code and preprocessing."""
     provider = registry.provider_of("feature", block.name)
     # A plugin that is being written changes its code without changing its version.
-    folder = Path(inspect.getfile(type(block.instance))).parent
-    code = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
-    return [block.name, provider, metadata.version(provider), code.hexdigest(), own_options(block)]
+    code = _code_beside(type(block.instance))
+    return [block.name, provider, metadata.version(provider), code, own_options(block)]
 
 
-def _fit_once(block: Block[FeatureBlock], data: Dataset, context: FitContext) -> None:
+def _code_beside(defined: Callable[..., object]) -> str:
+    paths = sorted(Path(inspect.getfile(defined)).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()
+
+
+def _fit_once(block: Block[FeatureBlock], data: Dataset | str, context: FitContext) -> None:
+    """`data` may name a generated set, which is then made only if the cache lacks the block."""
+
+    def fitted(instance: FeatureBlock) -> FeatureBlock:
+        instance.fit(source_data(data) if isinstance(data, str) else data, context)
+        return instance
+
     if not block.packaged:
-        block.instance.fit(data, context)
+        fitted(block.instance)
         return
 
     def fit() -> BlockState:
-        fitted = adopt_feature(block.name, block.options).instance
-        fitted.fit(data, context)
-        return fitted.state()
+        return fitted(adopt_feature(block.name, block.options).instance).state()
 
-    labels = None if data.y is None else data.y.tolist()
-    key = [cache_identity(block), data.digest, labels, context.seed]
+    key: list[object] = [cache_identity(block), context.seed]
+    if isinstance(data, str):
+        key.append([data, _code_beside(maker(data))])
+    else:
+        key += [data.digest, None if data.y is None else data.y.tolist(), repr(data.labels)]
     block.instance.restore(cached("pretrained", key, fit, context.progress))
 
 

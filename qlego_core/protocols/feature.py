@@ -2,12 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import BlockState as BlockState
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.tunable import Tunable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +75,9 @@ class FeatureBlock(Tunable, ABC):
     """Whether `fit` learns from labels. The core then offers `qlego pretrain` and the option
     `feature.weights`, and the output's width must not depend on `FitContext.width`."""
 
+    pretrained_on: str | None = None
+    """The generated data set that a pretrainable block learns from, once, whatever a run's data."""
+
     cached: bool = True
     """Whether its features are worth keeping on disk."""
 
@@ -83,6 +90,10 @@ class FeatureBlock(Tunable, ABC):
 
     def review(self, data: Dataset, progress: Progress) -> None:
         """Say what `transform` will cut from these samples. Called even if they are cached."""
+
+    def figures(self) -> dict[str, "Figure"]:
+        """What the block learnt, as matplotlib figures under their captions, for a run's report."""
+        return {}
 
     def state(self) -> BlockState:
         """The live state. Its hash keys the feature cache, so it covers all that shapes the output.

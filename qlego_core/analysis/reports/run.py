@@ -5,6 +5,7 @@ from pathlib import Path
 from qlego_core._util.progress import Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
 from qlego_core.analysis.reports.curves import curves_plot
+from qlego_core.analysis.reports.learnt import learnt_plots
 from qlego_core.analysis.reports.methods import data_name, methods_paragraph
 from qlego_core.analysis.reports.mistakes import mistake_elements
 from qlego_core.analysis.reports.page import (
@@ -64,6 +65,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
             Section("Tuning", tuning_elements(summary.tuning) if summary.tuning else []),
             Section("Training", [_training(summary, trained, objective)]),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
+            Section("What the feature block learnt", learnt_plots(run)),
             Section(objective.mistakes_title, mistakes),
             Section("Methods", [methods]),
             Section("How the data was read", [Bullets(manifest.notes)] if manifest.notes else []),
