@@ -5,9 +5,11 @@ import pytest
 import quimb.tensor as qtn
 import torch
 
+from qlego_ttn import genome
 from qlego_ttn.images import SlidingImage
 from qlego_ttn.layout import Design
 from qlego_ttn.matrix import Matrix
+from qlego_ttn.motifs import Motifs
 from qlego_ttn.sequences import SlidingSequence
 
 each_seed = pytest.mark.parametrize("seed", range(5))
@@ -54,6 +56,36 @@ def test_sequences_of_unequal_lengths_with_unknown_bases(seed):
         return torch.log(torch.stack(scores).mean(dim=0) + 1e-6)
 
     assert_same_values_and_gradients(layout, x, torch.stack([features(s) for s in sequences]))
+
+
+@each_seed
+def test_a_bank_of_motifs_is_its_diagonal_train(seed):
+    random = np.random.default_rng(seed)
+    window, bond = (int(n) for n in random.integers(2, 6, 2))
+    vectors = torch.cat([torch.eye(4), torch.full((1, 4), 0.25)])
+    sequences = [vectors[random.integers(5, size=n)] for n in (window + 4, window)]
+    x = torch.nn.utils.rnn.pad_sequence(sequences, batch_first=True)
+    design = Design(kind="sequence", shape=x.shape[1:], bond=bond, window=window, width=2)
+    layout = started(Motifs(design, window, 2), x, seed).requires_grad_(False)
+    layout.chosen = torch.tensor([bond - 1, 0])
+    network = layout.network()
+    for sequence, features in zip(sequences, layout(x), strict=True):
+        strands, places = (sequence, sequence.flip(0, 1)), range(len(sequence) - window + 1)
+        scores = [contracted(network, *s[at : at + window]) for s in strands for at in places]
+        torch.testing.assert_close(features[:2], torch.stack(scores).mean(dim=0).log1p())
+
+
+def test_repeats_stand_out_from_random_dna_on_either_strand():
+    random = np.random.default_rng(0)
+    copy = np.array(["ACGT".index(base) for base in genome._ALU[40:140]])
+    copy[random.choice(100, 8)] = random.integers(4, size=8)
+    bases = np.stack([copy, 3 - copy[::-1], [1, 0] * 50, *random.integers(4, size=(50, 100))])
+    x = torch.eye(4)[bases]
+    assert genome.alu(x)[:2].tolist() == [1, 1]
+    assert genome.alu(x)[2:].mean() < 0.02
+    # (CA)ₙ has two triplets, 49 times each.
+    assert genome.repetitiveness(x)[2] == pytest.approx(np.log(64 * 48 / 97), abs=1e-3)
+    assert genome.repetitiveness(x)[3:].mean() == pytest.approx(0, abs=0.05)
 
 
 def test_composition_counts_each_sequences_own_bases():

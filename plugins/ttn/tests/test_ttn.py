@@ -5,10 +5,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 from qlego_core import BlockState, Dataset, FitContext, LegoClassifier, QlegoError, load
-from qlego_core.conformance import checks_for
+from qlego_core.conformance import check_block, checks_for
 from qlego_ttn.block import TensorTrain
 
 SMALL = {"feature.steps": 2, "feature.bond": 2, "feature.width": 4}
+each_dna_layout = pytest.mark.parametrize("layout", ["motifs", "sliding"])
 
 
 def dataset(kind, x, y=None):
@@ -52,11 +53,44 @@ def test_it_conforms(check):
     check()
 
 
+def test_the_motifs_layout_conforms():
+    options = SMALL | {"feature.layout": "motifs"}
+    check_block("ttn", options=options, data=planted("ACGTT", count=48))
+
+
 @pytest.mark.parametrize(
     ("site", "one_in"), [("CACGTGA", 2), ("AGATAAG", 2), ("GGGGCGG", 2), ("TGTTTAC", 10)]
 )
-def test_it_finds_a_site_that_moves(site, one_in):
-    assert held_out_auc(planted(site, one_in=one_in), steps=80, bond=8) > 0.95
+@each_dna_layout
+def test_it_finds_a_site_that_moves(site, one_in, layout):
+    assert held_out_auc(planted(site, one_in=one_in), steps=80, bond=8, layout=layout) > 0.95
+
+
+def test_motifs_learn_to_prefer_the_middle_where_the_sites_are():
+    """Both classes hold the site, and only its place differs."""
+    data = planted("AGATAAG", count=400, length=20, one_in=1)
+    y = np.arange(400) % 2
+    x = np.concatenate([data.x, np.eye(4)[np.random.default_rng(1).integers(4, size=(400, 60))]], 1)
+    x[y == 1] = np.roll(x[y == 1], 30, axis=1)
+    assert held_out_auc(dataset("sequence", x, y), steps=120, bond=8, layout="motifs") > 0.9
+
+
+def test_the_report_shows_the_planted_site_as_the_first_logo(tmp_path):
+    data = planted("AGATAAG")
+    dna = ["".join("ACGT"[base] for base in row) for row in data.x.argmax(axis=2)]
+    labels, options = (
+        np.array(["free", "$bound"])[data.y],
+        {"feature.steps": 80, "feature.bond": 64, "feature.layout": "motifs"},
+    )
+    model = LegoClassifier(feature="ttn", head="linear", epochs=1, options=options)
+    model.fit(dna, labels).save(tmp_path / "run")
+    block = load(tmp_path / "run").feature_block
+    consensus = "".join("ACGT"[base] for base in block.state().arrays["sites"][0].argmax(axis=1))
+    assert "GATAA" in consensus or "TTATC" in consensus
+    (figure,) = block.figures().values()
+    assert figure.axes[0].get_title() == "1. for class $bound"
+    assert "most useful unlike motifs" in (tmp_path / "run/report.html").read_text()
+    assert (tmp_path / "run/report/learnt-1.pdf").exists()
 
 
 def test_the_matrix_layout_cannot_find_a_site_that_moves():
@@ -81,16 +115,18 @@ def test_the_matrix_layout_learns_an_exclusive_or_of_columns_in_unlike_units():
     assert held_out_auc(dataset("table", x * np.logspace(-9, 6, 6), y), steps=150) > 0.9
 
 
-def test_the_strand_and_the_padding_of_a_sequence_change_nothing():
+@each_dna_layout
+def test_the_strand_and_the_padding_of_a_sequence_change_nothing(layout):
     data = planted("ACGTT", count=8)
-    block, x = fitted(data), data.x
+    block, x = fitted(data, layout=layout), data.x
     for same in (x[:, ::-1, ::-1].copy(), np.pad(x, [(0, 0), (0, 9), (0, 0)])):
         np.testing.assert_allclose(block.transform(same), block.transform(x), atol=1e-3)
 
 
-def test_a_sequence_shorter_than_the_window_is_filled_with_n():
+@each_dna_layout
+def test_a_sequence_shorter_than_the_window_is_filled_with_n(layout):
     data = planted("ACGTT", count=8)
-    block, short = fitted(data), data.x[:, :3]
+    block, short = fitted(data, layout=layout), data.x[:, :3]
     filled = np.pad(short, [(0, 0), (0, 7), (0, 0)], constant_values=0.25)
     np.testing.assert_allclose(block.transform(short), block.transform(filled), atol=1e-4)
 
@@ -153,10 +189,12 @@ def test_a_run_exports_a_copy_of_its_network(tmp_path):
     ("data", "options", "message"),
     [
         (noise("table", 5), {"layout": "sliding"}, "needs images or sequences"),
+        (noise("table", 5), {"layout": "motifs"}, "is for DNA"),
+        (noise("table", 5), {"bond": 65}, "Give 64 or less"),
         (noise("table", 5), {"window": 3}, "has no window"),
         (noise("image", 1, 6, 9), {"window": 7}, "Give 6 or less"),
         (noise("sequence", 10_001, 4), {}, "up to 10,000 bases"),
-        (dataset("table", np.eye(3), np.zeros(3, int)), {}, "--negatives shuffle"),
+        (dataset("table", np.eye(3), np.zeros(3, int)), {}, 'negatives="shuffle"'),
     ],
 )
 def test_what_it_cannot_honour_is_refused(data, options, message):
@@ -173,7 +211,7 @@ def test_a_newer_or_damaged_state_is_refused():
     state = fitted(noise("table", 5)).state()
     huge = state.meta["design"] | {"shape": [10**6] * 2}
     for arrays, change, message in [
-        (state.arrays, {"version": 2}, "Upgrade"),
+        (state.arrays, {"version": 3}, "Upgrade"),
         (state.arrays, {"design": huge}, "damaged"),
         ({}, {}, "damaged"),
     ]:

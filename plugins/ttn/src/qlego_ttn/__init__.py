@@ -2,22 +2,23 @@
 
 from qlego_core import BlockInfo, Option, hookimpl
 
-MAX_BOND, MAX_WINDOW, MAX_WIDTH = 64, 32, 256
+MAX_BOND, MAX_WINDOW, MAX_WIDTH = 256, 32, 256
 
 _OPTIONS = (
     Option(
         "layout",
         str,
         None,
-        "Slide one short train along the input, or multiply the flattened input by a tensor-train "
-        "matrix (default: matrix for tables, otherwise sliding)",
-        choices=("sliding", "matrix"),
+        "Slide one short train along the input, multiply the flattened input by a tensor-train "
+        "matrix, or slide a bank of motifs (default: matrix for tables, motifs for DNA unless bond "
+        "is set, otherwise sliding)",
+        choices=("sliding", "matrix", "motifs"),
     ),
     Option(
         "bond",
         int,
         None,
-        "Bond dimension (default: 16 for sliding on sequences, otherwise 8)",
+        "Bond dimension (default: 128 motifs, 16 for sliding on sequences, otherwise 8)",
         minimum=1,
         maximum=MAX_BOND,
     ),
@@ -41,7 +42,7 @@ _OPTIONS = (
         "steps",
         int,
         None,
-        "Training steps (default: 400, and 600 for sliding on images)",
+        "Training steps (default: 800 for motifs, 600 for sliding on images, otherwise 400)",
         minimum=1,
         maximum=1_000_000,
     ),

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveInt
 
 from qlego_ttn import MAX_BOND, MAX_WIDTH, MAX_WINDOW
 
+VARIANCE_FLOOR = 1e-5
+
 
 class Design(BaseModel):
     """The resolved options, and the kind and shape of the samples that the block was fitted on."""
@@ -19,6 +21,7 @@ class Design(BaseModel):
     bond: int = Field(ge=1, le=MAX_BOND)
     window: int | None = Field(ge=1, le=MAX_WINDOW)  # None in the matrix layout
     width: int = Field(ge=1, le=MAX_WIDTH)
+    classes: tuple[str, ...] = ()  # only in the motifs layout
 
 
 def weights(*shape: int) -> torch.nn.Parameter:
@@ -33,11 +36,12 @@ class Layout(torch.nn.Module, ABC):
     steps = 400
     batch_size = 64
     fixed = 0  # How many features that aren't learnt follow the design's `width`.
+    committees = 1  # The features are dealt among so many classifiers, which are trained apart.
 
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.design = design
-        self.outputs = design.width + self.fixed
+        self.outputs = self.learnt_outputs = design.width + self.fixed
 
     @abstractmethod
     def start(self, probe: torch.Tensor, random: torch.Generator) -> None:
@@ -49,6 +53,16 @@ class Layout(torch.nn.Module, ABC):
     def penalty(self) -> torch.Tensor | float:
         """Minus the log of the weights' prior, to be added to the loss of the whole data set."""
         return 0.0
+
+    def learnt(self, x: torch.Tensor) -> torch.Tensor:
+        """What the classifier sees in training: (batch, learnt_outputs)."""
+        return self.forward(x)
+
+    def conclude(self, samples: list[torch.Tensor], classifier: torch.Tensor) -> torch.Tensor:
+        """After training, each feature's use from 0 to 1. Fixed features keep their full weight."""
+        use: torch.Tensor = (classifier - classifier.mean(dim=0)).norm(dim=0).clamp(min=1e-12)
+        use[self.design.width :] = use.max()
+        return use / use.max()
 
     @abstractmethod
     def network(self) -> qtn.TensorNetwork:

@@ -8,17 +8,16 @@ the entries off the diagonal let them share parts. A feature is the log of the m
 Signed cores cancel and often learn nothing, so the cores are a softmax of the parameters,
 in which the diagonal has a head start.
 
-Two fixed features follow: the share of G and C, and the log of the CpG count for each 100 bases.
-Shuffled negatives match their sources in both, so pre-training drops them, and yet they are how
-regulatory DNA differs most from the rest of a genome.
+Two fixed features follow: GC content and CpG density.
 """
 
 import quimb.tensor as qtn
 import torch
 
+from qlego_ttn.genome import composition
 from qlego_ttn.layout import Design, Layout, weights
 
-_BASES = 4
+BASES = 4
 _DIAGONAL = 6.0
 _NOISE = 0.3
 _FLOOR = 1e-6
@@ -31,12 +30,11 @@ class SlidingSequence(Layout):
 
     def __init__(self, design: Design, window: int) -> None:
         super().__init__(design)
-        # A step's work and memory grow with the bases in its batch.
-        self.batch_size = min(64, max(16, _BASES_A_STEP // design.shape[0]))
+        self.batch_size = batch_size_for(design)
         bond = design.bond
         # The axis that the softmax normalises comes first: (left bond and base, right bond).
-        self.first = weights(_BASES, bond)
-        self.middle = weights(window - 1, bond * _BASES, bond)
+        self.first = weights(BASES, bond)
+        self.middle = weights(window - 1, bond * BASES, bond)
         self.last = weights(bond, design.width)
 
     def start(self, probe: torch.Tensor, random: torch.Generator) -> None:
@@ -50,10 +48,10 @@ class SlidingSequence(Layout):
     def network(self) -> qtn.MatrixProductState:
         bond, width = self.last.shape
         diagonal = _DIAGONAL * torch.eye(bond, dtype=self.last.dtype)
-        first = _BASES * self.first.softmax(0)
-        middle = _BASES * (self.middle + diagonal.repeat_interleave(_BASES, dim=0)).softmax(1)
+        first = BASES * self.first.softmax(0)
+        middle = BASES * (self.middle + diagonal.repeat_interleave(BASES, dim=0)).softmax(1)
         last = (self.last + diagonal[:, torch.arange(width) % bond]).softmax(0)
-        cores = [first, *torch.unflatten(middle, 1, (bond, _BASES)), last]
+        cores = [first, *torch.unflatten(middle, 1, (bond, BASES)), last]
         return qtn.MatrixProductState(cores, shape="lpr")
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
@@ -62,11 +60,7 @@ class SlidingSequence(Layout):
         first, *middle, last = network.arrays
         window = 1 + len(middle)
 
-        lengths = (x.any(dim=2) * torch.arange(1, x.shape[1] + 1)).amax(dim=1).clamp(min=window)
-        x = torch.nn.functional.pad(x, (0, 0, 0, int(lengths.max()) - x.shape[1]))
-        # A sequence shorter than the window is filled up with N.
-        x = torch.where(x.any(dim=2, keepdim=True), x, 1 / _BASES)
-        composition = _composition(x * (torch.arange(x.shape[1]) < lengths[:, None])[..., None])
+        x, lengths = filled(x, window)
         places = x.shape[1] - window + 1
         counted = torch.arange(places) <= (lengths - window)[:, None]
 
@@ -78,10 +72,17 @@ class SlidingSequence(Layout):
             state = core.flatten(1) @ (state[:, None] * bases).flatten(0, 1)
         mask = torch.stack([counted, counted.flip(1)])
         pooled = (state.view(-1, *mask.shape) * mask).sum(dim=(1, 3)) / mask.sum(dim=(0, 2))
-        return torch.cat([torch.log(pooled.T @ last + _FLOOR), composition], dim=1)
+        return torch.cat([torch.log(pooled.T @ last + _FLOOR), composition(x)], dim=1)
 
 
-def _composition(x: torch.Tensor) -> torch.Tensor:
-    c, g, bases = x[..., 1], x[..., 2], x.sum(dim=(1, 2))
-    cpg = (c[:, :-1] * g[:, 1:]).sum(dim=1)
-    return torch.stack([(c + g).sum(dim=1) / bases, torch.log1p(100 * cpg / bases)], dim=1)
+def batch_size_for(design: Design) -> int:
+    """A step's work and memory grow with the bases in its batch."""
+    return min(64, max(16, _BASES_A_STEP // design.shape[0]))
+
+
+def filled(x: torch.Tensor, window: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The sequences, each filled up with N to at least the window, and their lengths."""
+    lengths = (x.any(dim=2) * torch.arange(1, x.shape[1] + 1)).amax(dim=1).clamp(min=window)
+    x = torch.nn.functional.pad(x, (0, 0, 0, int(lengths.max()) - x.shape[1]))
+    x = torch.where(x.any(dim=2, keepdim=True), x, 1 / BASES)
+    return x * (torch.arange(x.shape[1]) < lengths[:, None])[..., None], lengths

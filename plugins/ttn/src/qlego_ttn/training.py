@@ -6,14 +6,14 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch.nn.functional import cross_entropy
 
 from qlego_core import Dataset, FitContext
-from qlego_ttn.layout import Layout, weights
+from qlego_ttn.layout import VARIANCE_FLOOR, Layout, weights
 
 _CLASSIFIER_RATE = 0.02
 _PROBE_VALUES = 4_000_000
 _CALIBRATION_SAMPLES = 1024
-_VARIANCE_FLOOR = 1e-5
 
 
 def train(
@@ -22,7 +22,7 @@ def train(
     """Fit `layout` to the classes `y`, numbered from 0, and give its features' centre and gain.
 
     The gain standardises a feature and weights it by its use to the classifier, so that a
-    projection to fewer qubits keeps what matters. Fixed features keep their full weight.
+    projection to fewer qubits keeps what matters.
     """
     random = np.random.default_rng(context.seed)
     sampler = _BalancedSampler(y, random)
@@ -33,12 +33,10 @@ def train(
         classifier = _descend(layout, data, sampler, steps, context)
 
         batches = range(min(steps, _CALIBRATION_SAMPLES // layout.batch_size))
-        rows = (sampler.draw(layout.batch_size)[0] for _ in batches)
-        features = torch.cat([layout(_samples(data, batch)) for batch in rows])
-        variance, centre = torch.var_mean(features, dim=0)
-        use = (classifier - classifier.mean(dim=0)).norm(dim=0).clamp(min=1e-12)
-        use[layout.design.width :] = use.max()
-        return centre, use / use.max() / (variance + _VARIANCE_FLOOR).sqrt()
+        samples = [_samples(data, sampler.draw(layout.batch_size)[0]) for _ in batches]
+        use = layout.conclude(samples, classifier)
+        variance, centre = torch.var_mean(torch.cat([layout(x) for x in samples]), dim=0)
+        return centre, use / (variance + VARIANCE_FLOOR).sqrt()
 
 
 class _BalancedSampler:
@@ -64,7 +62,10 @@ def _descend(
     layout: Layout, data: Dataset, sampler: _BalancedSampler, steps: int, context: FitContext
 ) -> torch.Tensor:
     """Adam, at a rate that falls to zero over the second half. Gives the classifier's matrix."""
-    matrix, bias = weights(sampler.classes, layout.outputs), weights(sampler.classes)
+    matrix = weights(sampler.classes, layout.learnt_outputs)
+    bias = weights(layout.committees, 1, sampler.classes)
+    seats = torch.arange(layout.learnt_outputs) % layout.committees
+    members = (seats == torch.arange(layout.committees)[:, None])[:, None]
     groups = [
         {"params": list(layout.parameters()), "lr": layout.learning_rate},
         {"params": [matrix, bias], "lr": _CLASSIFIER_RATE},
@@ -76,10 +77,11 @@ def _descend(
             layout.halfway()
         rows, y = sampler.draw(layout.batch_size)
         with torch.enable_grad():
-            features = layout(_samples(data, rows))
+            features = layout.learnt(_samples(data, rows))
             variance, mean = torch.var_mean(features, dim=0)
-            logits = (features - mean) / (variance + _VARIANCE_FLOOR).sqrt() @ matrix.T + bias
-            loss = torch.nn.functional.cross_entropy(logits, y)
+            standard = (features - mean) / (variance + VARIANCE_FLOOR).sqrt()
+            logits = (standard * members) @ matrix.T + bias
+            loss = torch.stack([cross_entropy(each, y) for each in logits]).sum()
             adam.zero_grad()
             torch.autograd.backward(loss + layout.penalty() / sampler.effective_size)
         adam.step()
