@@ -23,6 +23,7 @@ INSTALLED["feature"] = [name for name in INSTALLED["feature"] if name not in ("m
 INSTALLED["head"].remove("auto")
 # Only to save time: each of these blocks also works with no option set.
 SHORTCUTS = {
+    "dotnet": ["feature.steps=2"],
     "resnet18": ["feature.size=32"],
     "resnet50": ["feature.size=32"],
     "timm": ["feature.size=32"],

@@ -1,0 +1,1 @@
+"""Readers of two-gate scans, as measurement software saves them."""

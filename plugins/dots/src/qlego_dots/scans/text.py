@@ -1,0 +1,118 @@
+"""Scans as text: a grid, or a row for each point, as in QCoDeS's .dat files."""
+
+import re
+from itertools import combinations, islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from qlego_core import QlegoError
+from qlego_dots.scans.grids import FEWEST_LINES, Scan, Values, check_size, from_points, lattice
+
+_SNIFFED_LINES, _SNIFFED_CHARACTERS = 200, 2_000_000
+_GATES_AMONG = 4  # the first so many columns, since a counter or a time may come first
+_WIDEST_LIST = 7
+_NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)|")
+
+
+def claims(path: Path) -> bool:
+    """Whether it is three or more columns of numbers and nothing else, below any heading."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(_SNIFFED_CHARACTERS)
+    rows = _rows(list(islice(filter(_has_cells, text.splitlines()), _SNIFFED_LINES)))[1]
+    if path.suffix.lower() == ".dat" and text.startswith("# ") and len(rows) < FEWEST_LINES:
+        return True  # QCoDeS was stopped at once, which `read` then says
+    return len(rows) >= FEWEST_LINES and sum(map(_are_numbers, rows)) >= 0.75 * len(rows)
+
+
+def read(path: Path) -> Scan:
+    lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    heading, rows = _rows(list(filter(_has_cells, lines)))
+    if not rows:
+        raise QlegoError("the sweep has no measured point.")
+    check_size(len(rows) * max(map(len, rows)) // 3)
+    cells = pd.DataFrame(rows)
+    numbers = pd.to_numeric(cells.stack().str.replace(",", "."), errors="coerce").unstack()
+    numbers = numbers.loc[:, (cells.fillna("") != "").any()]
+    names = heading or next((line[1:].split() for line in lines if line.startswith("# ")), [])
+    if len(names) != cells.shape[1]:
+        names = [f"column {place + 1}" for place in cells.columns]
+    values = numbers.to_numpy(np.float64)
+    if scan := _from_list(values, [names[place] for place in numbers.columns]):
+        return scan
+    # Few columns are a list whose gates make no grid, and `from_points` says so.
+    if values.shape[1] < FEWEST_LINES or values.shape[1] <= min(_WIDEST_LIST, len(values) / 8):
+        return Scan(from_points(values[:, 0], values[:, 0], values[:, -1]))
+    return Scan(_without_axes(values))
+
+
+def _has_cells(line: str) -> bool:
+    return bool(line.strip(' \t,;|"')) and not line.lstrip(' \t"').startswith(("#", "%"))
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    return len(cells) >= 2 and any(cells) and all(map(_NUMBER.fullmatch, cells))
+
+
+def _rows(lines: list[str]) -> tuple[list[str], list[list[str]]]:
+    """The heading's cells, and those of the first row of numbers to the last."""
+    middle = lines[len(lines) // 2].strip() if lines else ""
+    # The comma comes last, since it may be the decimal mark.
+    separator = next((mark for mark in "\t;|," if mark in middle), None)
+    rows = [[cell.strip(' "') for cell in line.split(separator)] for line in lines]
+    # A grid's corner may name the gates.
+    first = next((n for n, row in enumerate(rows) if _are_numbers(row[1:])), len(rows))
+    while len(rows) > first and not any(_NUMBER.fullmatch(cell) for cell in rows[-1][1:] if cell):
+        rows.pop()
+    return rows[first - 1] if first else [], rows[first:]
+
+
+def _from_list(values: Values, names: list[str]) -> Scan | None:
+    """The first two columns that make a grid are the gates, and the next is the signal."""
+    columns = range(values.shape[1])
+    for pair in combinations(columns[:_GATES_AMONG], 2):
+        first, second = values[np.isfinite(values[:, pair]).all(axis=1)][:, pair].T
+        places = lattice(first, second)
+        if not places or min(each.max() for each in places) < (2 if len(columns) > 3 else 1):
+            continue
+        after, before = columns[pair[1] + 1 :], columns[: pair[1]]
+        signals = [n for n in (*after, *before) if n not in pair]
+        signals = [n for n in signals if _is_measured(values[:, n])] or signals[:1]
+        if signals:
+            grid = from_points(values[:, pair[0]], values[:, pair[1]], values[:, signals[0]])
+            return Scan(grid, names[signals[0]], tuple(names[n] for n in signals[1:]))
+    return None
+
+
+def _is_measured(column: Values) -> bool:
+    """Neither a gate that was held still nor a counter."""
+    steps = np.diff(column[np.isfinite(column)])
+    return bool(steps.any()) and not (steps == 1).all()
+
+
+def _without_axes(values: Values) -> Values:
+    """Without a first row or column that holds a gate's voltages."""
+    cornerless = bool(np.isnan(values[0, 0]))
+    top, left = (_starts_with_axis(lines[:, 1:], cornerless) for lines in (values, values.T))
+    return values[int(top) :, int(left) :]
+
+
+def _starts_with_axis(lines: Values, cornerless: bool) -> bool:
+    """Voltages step evenly, and unlike the edge of a sloping signal, are unlike the next line."""
+    lines = lines[:3, np.isfinite(lines[0])]
+    steps = np.diff(lines[0])
+    if len(lines) < 3 or len(steps) < 2 or not ((steps > 0).all() or (steps < 0).all()):
+        return False
+    jump, usual = np.nansum(np.abs(np.diff(lines, axis=0)), axis=1)
+    return (
+        cornerless
+        or bool(np.ptp(steps) < 0.6 * np.abs(steps).mean() and jump > 3 * usual)
+        or _is_ruled(lines)
+    )
+
+
+def _is_ruled(lines: Values) -> bool:
+    """Whether the first line is far straighter than the second."""
+    first, second = np.nansum(np.abs(np.diff(lines[:2], 2)), axis=1)
+    return bool(1000 * first < second)
