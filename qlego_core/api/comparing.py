@@ -43,10 +43,14 @@ def compare(
     layers: Any = None,
     shots: Any = None,
     noise: Any = None,
+    train_size: Any = None,
     options: Mapping[str, Any] | None = None,
     seeds: int | None = None,
     tune: int | None = None,
+    search: int | None = None,
     controls: bool | None = None,
+    estimators: Any = None,
+    reference: str | None = None,
     metric: str | None = None,
     random_state: int | np.random.RandomState | None = 0,
     config: str | Path | None = None,
@@ -79,14 +83,23 @@ def compare(
         In a list of shots, None is exact.
     noise : str, Noise or list, optional
         In a list, None is no noise.
+    train_size : int, float or list, optional
+        Training samples, or their share. Each size gets its own controls. In a list, None is all.
     options : mapping, optional
-        The blocks' options, such as ``{"head.entangler": "ring"}``.
+        The blocks' options, each a value or a list: ``{"head.entangler": ["chain", "ring"]}``.
     seeds : int, optional
         How many splits. A verdict takes 5, and the default is 10.
     tune : int, optional
         How many values validation chooses among, for each tuned setting of each model.
+    search : int, optional
+        Tune each head on each split as ``LegoClassifier(tune=search)`` does.
     controls : bool, optional
         Whether to add the classical controls and the circuit without entanglement.
+    estimators : estimator, list or mapping by name, optional
+        scikit-learn estimators to add as controls. They get the unprojected features.
+    reference : str, optional
+        The cell that is tested against the others: its name, or a part of that between commas.
+        By default it is the first.
     metric : str, optional
         The score that is compared. By default it follows the task and the classes' balance.
     random_state : int, RandomState or None
@@ -146,9 +159,7 @@ def compare(
         nothing: dict[str, list[Any]] = {cell.name: [] for cell in plan.cells}
         return StudyResult(Findings(plan, planned_results(plan), nothing, {}), price)
     findings = conduct(plan, folder, labour, progress)
-    failures = [
-        f"“{cell.name}” failed. {cell.error}" for cell in findings.results.cells if cell.error
-    ]
+    failures = findings.results.failures()
     if not any(findings.trials.values()):
         raise QlegoError(failures[0])
     for failure in failures:

@@ -23,19 +23,31 @@ if TYPE_CHECKING:
 @flags.block_flag("head", "Heads, as in vqc,reupload. [vqc]")
 @flags.block_flag("backend", "Backends. [sim]")
 @click.option("--qubits", metavar="U,...", help="Widths. [twice the classes, from 8 to 20]")
-@click.option("--layers", metavar="L,...", help="Depths. [4]")
+@click.option("--layers", metavar="L,...", help="Depths. [by the head]")
 @click.option("--shots", metavar="M,...", help="Shots a circuit, or exact. [as assemble]")
 @click.option(
     "--noise", metavar="SPEC", multiple=True, help="As in assemble, or none. Repeat it for a list."
 )
+@click.option("--train-size", metavar="N,...", help="Training samples, a share, or all. [all]")
 @click.option("--seeds", type=int, help="How many splits, from --seed on. A verdict takes 5. [10]")
-@click.option("--tune", type=int, help="Learning rates that each head tries on each split. [3]")
-@click.option("--controls/--no-controls", default=None, help="Add the six controls. [yes]")
+@click.option("--tune", type=int, help="Values that each model tries of each tuned setting. [3]")
+@click.option("--search", type=int, help="Tune each head on each split as assemble --tune N does.")
+@click.option("--controls/--no-controls", default=None, help="Add the controls. [yes]")
+@click.option(
+    "--estimators",
+    metavar="MODULE:NAME",
+    multiple=True,
+    help="A scikit-learn estimator to add as a control. May be repeated.",
+)
+@click.option("--reference", metavar="NAME", help="The cell that meets the others. [the first]")
 @click.option(
     "--metric",
-    type=click.Choice(["accuracy", "balanced_accuracy", "roc_auc", "average_precision"]),
+    type=click.Choice(
+        ["accuracy", "balanced_accuracy", "roc_auc", "average_precision", "rmse", "mae", "r2"]
+    ),
     metavar="NAME",
-    help="accuracy, balanced_accuracy, roc_auc or average_precision. [by the classes' balance]",
+    help="accuracy, balanced_accuracy, roc_auc or average_precision; for regression rmse, mae or "
+    "r2. [by the classes' balance; rmse]",
 )
 @flags.set_flag
 @flags.data_flags
@@ -60,8 +72,8 @@ def command(
 ) -> None:
     """Test one model against others, and against classical controls, over many splits.
 
-    Lists are separated by commas, and each combination is a cell. The first cell is tested
-    against every other. Finished cells are kept, so the same command goes on after a stop.
+    Lists are separated by commas, in --set too, and each combination is a cell. The reference is
+    tested against every other. Finished cells are kept, so the same command goes on after a stop.
     """
     from qlego_core.analysis.studies.study import Study
     from qlego_core.analysis.studies.workers import Labour
@@ -81,8 +93,8 @@ def command(
     from qlego_core.analysis.studies.planning import Once, plan_studies
     from qlego_core.analysis.studies.results import planned_results
 
-    default = Path("runs", folder_name(cell.config for cell in study.wanted))
-    folder = StudyFolder(Path(str(out)) if out else default)
+    name = folder_name((c.config for c in study.wanted), (c.train_size for c in study.wanted))
+    folder = StudyFolder(Path(str(out)) if out else Path("runs", name))
     terminal = Terminal(output_is_data=as_json)
     progress = Once(terminal)
     (plan,) = plan_studies([study], progress)

@@ -55,8 +55,8 @@ def show_dry_run(
     kept = sum(not isinstance(outcome, str) for outcome in known.values())
     price, refused = estimate(pending), refusal(pending)
     facts = [
-        *(("Seeds", plan.study.rules.seeds) for plan in plans[:1]),
-        *(("Settings tried a trial", plan.study.rules.tune) for plan in plans[:1]),
+        *(("Seeds", len(plan.seeds)) for plan in plans[:1]),
+        *(("Values tried a setting", plan.study.rules.tune) for plan in plans[:1]),
         ("Trials", f"{len(pending):,} to run, and {kept:,} finished in {folder.path}"),
         *estimate_facts(price, refused),
     ]

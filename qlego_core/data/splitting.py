@@ -82,6 +82,27 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     )
 
 
+def groups_to_leave_out(corpus: Corpus) -> Array:
+    """Those that training can do without, if there are several and no split is given."""
+    if corpus.groups is None or (corpus.fixed != FREE).any():
+        return np.empty(0)
+    groups = np.unique(corpus.groups)
+    if corpus.task == "classification":
+        rests = (corpus.y[corpus.groups != group] for group in groups)
+        groups = groups[[np.bincount(y, minlength=len(corpus.labels)).min() > 1 for y in rests]]
+    return groups if len(groups) > 1 else np.empty(0)
+
+
+def leave_out(corpus: Corpus, group: object, seed: int, progress: Progress = SILENT) -> Splits:
+    """The group is the test split. A fifth of the rest validates: whole groups, from five on."""
+    assert corpus.groups is not None
+    place, rest = np.full(len(corpus), TEST), np.flatnonzero(corpus.groups != group)
+    dealt = corpus if len(np.unique(corpus.groups[rest])) >= 5 else replace(corpus, groups=None)
+    _check_enough(dealt, rest, 2)
+    place[rest] = _assign(dealt, rest, 2, np.random.default_rng(seed))
+    return replace(split(replace(corpus, fixed=place), seed, progress), fixed_test=False)
+
+
 def strata(y: Array) -> Ints:
     """Classes as they are, and targets by quantile: of several, along their principal axis."""
     if y.ndim == 1:

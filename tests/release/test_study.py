@@ -9,21 +9,27 @@ from tests.release import programs, surface
 from tests.release.programs import RELEASE, SAME_TRAINING, STUDY, run
 from tests.support import FIXTURES
 
+# The release gave this control pca's components in place of the table, so its one trial is redone.
+CORRECTED = "logistic regression, unprojected"
+
 
 def test_a_stopped_study_is_found_and_finished_with_the_released_numbers():
     (folder,) = shutil.copytree(RELEASE / "stopped-study", Path("runs")).iterdir()
     kept = {path: path.stat().st_mtime_ns for path in folder.glob("trials/*")}
     plan = run(f"{STUDY} --dry-run")
     trials = 2 * len(plan["cells"])
-    assert (len(kept), plan["trials"]) == (9, trials - 9)
+    assert (len(kept), plan["trials"]) == (9, trials - 8)
 
     results = run(STUDY)
     assert Path(results["report"]).parent == folder
-    assert len([*folder.glob("trials/*")]) == trials
+    assert len([*folder.glob("trials/*")]) == trials + 1
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     numbers = programs.study_numbers(results)
-    for name, released in programs.recorded("numbers")["compare"].items():
-        assert numbers[name] == pytest.approx(released, **SAME_TRAINING), name
+    corrected = programs.study_numbers(run(f"{STUDY} --out anew"))[CORRECTED]
+    for name, expected in (
+        programs.recorded("numbers")["compare"] | {CORRECTED: corrected}
+    ).items():
+        assert numbers[name] == pytest.approx(expected, **SAME_TRAINING), name
     keys = programs.recorded("surface")["json"]["compare"]
     assert surface.breaks(keys, surface.key_paths(results)) == []
 

@@ -16,6 +16,9 @@ CONTROLS = [
     "rbf svm",
     "reupload, no entanglement",
     "logistic regression, unprojected",
+    "rbf svm, unprojected",
+    "gradient boosting, unprojected",
+    "reupload, tuned readout",
 ]
 
 
@@ -39,7 +42,7 @@ def names(results):
     return [cell["name"] for cell in results["cells"]]
 
 
-def test_the_first_cell_meets_six_controls_on_splits_that_they_share(compare, tasks, tmp_path):
+def test_the_first_cell_meets_the_controls_on_splits_that_they_share(compare, tasks, tmp_path):
     results = qlego_json(*compare, "--seeds", 6, "--epochs", 12)
     assert names(results) == ["reupload", *CONTROLS]
     assert results == json.loads((tmp_path / "study/results.json").read_text())

@@ -1,90 +1,214 @@
-"""The controls that are no block: the majority class, an RBF SVM and logistic regression.
+"""The controls that are no block: scikit-learn's models, and the user's own.
 
-They weight classes as the heads do, and try as many values of C as a head tries learning rates.
+They weight classes as the heads do, and try as many values of each setting as a head tries rates.
 """
 
 import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
+import torch
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
+from sklearn.utils import get_tags
+from threadpoolctl import threadpool_limits
 
-from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.arrays import Floats
 from qlego_core.analysis.studies.trial import Fit, Task
-from qlego_core.training.objectives.classification import Classification, score
+from qlego_core.data.splitting import strata
+from qlego_core.features.extraction import Part
+from qlego_core.training.metrics import Scores
 from qlego_core.training.settings import around
 
-SVM_SAMPLES = 5000
-"""The most of each class that the SVM is fitted on, since its time grows with their square."""
-
-C_STEP = 10.0
-
-_EXECUTED_ON = "classical computation: scikit-learn"
+ESTIMATOR = "estimator"
+"""The variant of a user's estimator, and its key among a cell's objects."""
 
 
-def fit_majority(task: Task) -> tuple[Fit, Floats]:
-    train, test = task.parts.train, task.parts.test
-    shares = np.bincount(train.y, minlength=task.objective.width) / len(train)
-    logits = np.tile(np.log(shares), (len(test), 1))
-    words = "classical computation: the training split's class shares"
-    return Fit(executed_on=words, classical_parameters=0, test=score(logits, test.y)), logits
+@dataclass(frozen=True)
+class Baseline:
+    """`settings` has the centre and the step of each one's grid.
+
+    `most` is how many of each stratum it is fitted on, where time grows with their square.
+    It is left out of a study unless it `affords` so many (samples, columns, outputs).
+    """
+
+    name: str
+    words: str
+    task: str | None
+    make: Callable[[], Any]
+    settings: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    unprojected: bool = False
+    tables_only: bool = False
+    constant: bool = False
+    most: int | None = None
+    affords: Callable[[int, int, int], bool] = lambda *_: True
+
+    def grid(self, values: int) -> dict[str, list[float]]:
+        return {name: around(*spacing, values) for name, spacing in self.settings.items()}
 
 
-def fit_svm(task: Task) -> tuple[Fit, Floats]:
-    parts, random = task.parts, np.random.default_rng(task.blueprint.seed)
-    members = (np.flatnonzero(parts.train.y == label) for label in range(task.objective.width))
-    train = parts.train.take(np.concatenate([random.permutation(m)[:SVM_SAMPLES] for m in members]))
-    weights = _weights(train.y, task.objective.width)
-    models = [
-        SVC(C=c, class_weight=weights).fit(train.x, train.y)
-        for c in around(1.0, C_STEP, task.regimen.tries)
+def _kernel_machines(task: str, make: Any, most: int, fitted_on: str) -> list[Baseline]:
+    shared: dict[str, Any] = {"task": task, "make": make, "most": most}
+    # A classifier fits a machine for each pair of classes.
+    shared["affords"] = lambda samples, columns, outputs: outputs <= 100
+    words = f"an RBF SVM (fitted on at most {fitted_on})"
+    return [
+        Baseline("rbf svm", words, settings={"C": (1.0, 10.0)}, **shared),
+        Baseline(
+            "rbf svm, unprojected",
+            "such an SVM on the table's own columns, with its width tuned too",
+            settings={"C": (10.0, 10.0), "gamma": (1.0, 4.0)},
+            unprojected=True,
+            tables_only=True,
+            **shared,
+        ),
     ]
 
-    def validated(model: Any) -> float:
-        return score(_logits(model, parts.validation.x), parts.validation.y).balanced_accuracy or 0
 
-    best = max(models, key=validated)
-    logits = _logits(best, parts.test.x)
-    # Its margins rank samples but are no log-probabilities, so it has no loss.
-    test = score(logits, parts.test.y).model_copy(update={"loss": None})
-    count = best.dual_coef_.size + best.intercept_.size
-    fit = Fit(executed_on=_EXECUTED_ON, classical_parameters=count, tuned=best.C, test=test)
-    return fit, logits
-
-
-def fit_logistic(task: Task) -> tuple[Fit, Floats]:
-    parts, weights = task.parts, _weights(task.parts.train.y, task.objective.width)
-    scaler = StandardScaler().fit(parts.train.x)
-    train, validation, test = (
-        scaler.transform(part.x) for part in (parts.train, parts.validation, parts.test)
+def _boosting(task: str, make: Any) -> Baseline:
+    return Baseline(
+        "gradient boosting, unprojected",
+        "100 rounds of gradient-boosted trees on the table's own columns",
+        task,
+        lambda: make(early_stopping=False),
+        {"learning_rate": (0.1, 2.5)},
+        unprojected=True,
+        tables_only=True,
+        affords=lambda samples, columns, outputs: columns * outputs <= 5000,
     )
-    with warnings.catch_warnings():
-        # Stopping early is one more kind of regularisation, which validation then judges.
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        models = [
-            LogisticRegression(C=c, class_weight=weights, max_iter=500).fit(train, parts.train.y)
-            for c in around(0.1, C_STEP, task.regimen.tries)
-        ]
+
+
+def _linear(task: str, kind: str, make: Any, settings: Any) -> Baseline:
+    return Baseline(
+        f"{kind} regression, unprojected",
+        f"{kind} regression on the unprojected features",
+        task,
+        make,
+        settings,
+        unprojected=True,
+        affords=lambda samples, columns, outputs: samples * columns <= 200_000_000,
+    )
+
+
+_CLASSES, _TARGETS = "classification", "regression"
+_SVCS = _kernel_machines(_CLASSES, SVC, 5000, "5,000 samples a class")
+_SVRS = _kernel_machines(_TARGETS, SVR, 100, "10,000 samples")
+
+BASELINES = {
+    "majority": Baseline(
+        "majority class", "the majority class", _CLASSES, DummyClassifier, constant=True
+    ),
+    "svm": _SVCS[0],
+    "logistic": _linear(
+        _CLASSES, "logistic", lambda: LogisticRegression(max_iter=500), {"C": (0.1, 10.0)}
+    ),
+    "tuned svm": _SVCS[1],
+    "boosting": _boosting(_CLASSES, HistGradientBoostingClassifier),
+    "mean": Baseline("training mean", "the training mean", _TARGETS, DummyRegressor, constant=True),
+    "svr": _SVRS[0],
+    "ridge": _linear(_TARGETS, "ridge", Ridge, {"alpha": (10.0, 10.0)}),
+    "tuned svr": _SVRS[1],
+    "boosted trees": _boosting(_TARGETS, HistGradientBoostingRegressor),
+    ESTIMATOR: Baseline("", "", None, object, unprojected=True),
+}
+
+
+def fit_baseline(task: Task) -> tuple[Fit, Floats]:
+    """A user's estimator gets the features and targets as they are, and ours standardised."""
+    baseline, objective, parts = BASELINES[task.variant], task.objective, task.parts
+    ours, grid = task.estimator is None, baseline.grid(task.regimen.tries)
+    train = _at_most(parts.train, baseline.most, task.blueprint.seed)
+    scaled = StandardScaler(with_mean=ours, with_std=ours).fit(parts.train.x).transform
+    x, y = scaled(train.x), objective.targets(train.y).numpy() if ours else train.y
+
+    def fitted(point: Mapping[str, float]) -> Any:
+        model = _made(baseline, task, point, train) if ours else clone(task.estimator)
+        unseeded = (k for k, v in model.get_params().items() if v is None and "random_state" in k)
+        model.set_params(**dict.fromkeys(unseeded, task.blueprint.seed))
+        if y.size == len(y):
+            return model.fit(x, y.ravel())
+        return (
+            model if get_tags(model).target_tags.multi_output else MultiOutputRegressor(model)
+        ).fit(x, y)
+
+    def outputs(model: Any, part: Part) -> Floats:
+        if is_classifier(model):
+            return _logits(model, scaled(part.x))
+        values: Floats = model.predict(scaled(part.x)).reshape(part.y.shape)
+        return values if ours else objective.targets(values).numpy()
+
+    def scores(model: Any, found: Floats, part: Part) -> Scores:
+        scored = objective.score(found, part.y)
+        return scored.model_copy(update={"loss": None}) if _only_ranks(model) else scored
 
     def validation_loss(model: Any) -> float:
-        y = parts.validation.y
-        chances = model.predict_proba(validation)[np.arange(len(y)), y].clip(1e-30)
-        return float(-np.log(chances) @ [weights[label] for label in y])
+        found, y = outputs(model, parts.validation), parts.validation.y
+        if _only_ranks(model):
+            return -float(getattr(objective.score(found, y), objective.skill))
+        return objective.loss(torch.tensor(found), objective.targets(y)).item()
 
-    best = min(models, key=validation_loss)
-    logits, count = _logits(best, test), best.coef_.size + best.intercept_.size
-    scores = score(logits, parts.test.y)
-    fit = Fit(executed_on=_EXECUTED_ON, classical_parameters=count, tuned=best.C, test=scores)
-    return fit, logits
+    points = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
+    with warnings.catch_warnings(), threadpool_limits(1):
+        # Stopping early is one more kind of regularisation, which validation then judges.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        chosen, best = min(((p, fitted(p)) for p in points), key=lambda t: validation_loss(t[1]))
+        validated, tested = outputs(best, parts.validation), outputs(best, parts.test)
+    fit = Fit(
+        executed_on="classical computation: scikit-learn",
+        classical_parameters=_size(best) if ours else None,
+        tuned=next(iter(chosen.values()), None),
+        chosen=chosen,
+        validation=scores(best, validated, parts.validation),
+        test=scores(best, tested, parts.test),
+    )
+    return fit, tested
 
 
-def _weights(y: Ints, classes: int) -> dict[int, float]:
-    return dict(enumerate(Classification(range(classes), y).weights.tolist()))
+def _made(baseline: Baseline, task: Task, point: Mapping[str, float], train: Part) -> Any:
+    model = baseline.make().set_params(**point)
+    suited: dict[str, Any] = {"min_samples_leaf": int(np.clip(len(train) // 25, 1, 20))}
+    if "gamma" in point:
+        suited["gamma"] = point["gamma"] / train.x.shape[1]
+    if is_classifier(model):
+        weights = type(task.objective)(task.objective.labels, train.y).sample_weights  # type: ignore[call-arg]
+        suited["class_weight"] = dict(enumerate(weights(np.arange(task.objective.width))))
+    return model.set_params(**{k: v for k, v in suited.items() if k in model.get_params()})
+
+
+def _at_most(part: Part, most: int | None, seed: int) -> Part:
+    if most is None:
+        return part
+    random, kinds = np.random.default_rng(seed), strata(part.y)
+    members = (np.flatnonzero(kinds == kind) for kind in np.unique(kinds))
+    return part.take(np.concatenate([random.permutation(rows)[:most] for rows in members]))
+
+
+def _only_ranks(model: Any) -> bool:
+    """An SVM's margins order the samples but are no log-probabilities, so it has no loss."""
+    return is_classifier(model) and not hasattr(model, "predict_proba")
 
 
 def _logits(model: Any, x: Floats) -> Floats:
+    if hasattr(model, "predict_proba"):
+        return np.asarray(np.log(model.predict_proba(x).clip(1e-30)))
+    if not hasattr(model, "decision_function"):
+        return np.asarray(model.predict(x)[:, None] == model.classes_, float)
     margins: Floats = model.decision_function(x)
     return np.stack([np.zeros_like(margins), margins], axis=1) if margins.ndim == 1 else margins
+
+
+def _size(model: Any) -> int:
+    """Its coefficients, or its trees' leaves."""
+    arrays = (getattr(model, name, ()) for name in ("coef_", "dual_coef_", "intercept_"))
+    trees = (tree for grown in getattr(model, "_predictors", ()) for tree in grown)
+    parts = map(_size, getattr(model, "estimators_", ()))
+    return int(sum([*map(np.size, arrays), *(tree.get_n_leaf_nodes() for tree in trees), *parts]))

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
-from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core.analysis.studies.study import Metric
 
 DRAWS = 2000
@@ -13,7 +14,7 @@ DRAWS = 2000
 _VALUES_AT_ONCE = 2_000_000
 
 
-def resampled_scores(metric: Metric, logits: Sequence[Floats], y: Ints, unit: Ints) -> Floats:
+def resampled_scores(metric: Metric, logits: Sequence[Floats], y: Array, unit: Ints) -> Floats:
     """(draws, models), with the same draws for all. `unit` numbers each sample's group from 0."""
     units, random = int(unit.max()) + 1, np.random.default_rng(1)
     step = max(1, _VALUES_AT_ONCE // len(y))
@@ -27,21 +28,39 @@ def resampled_scores(metric: Metric, logits: Sequence[Floats], y: Ints, unit: In
     return np.concatenate(pieces)
 
 
-def weighted_score(metric: Metric, logits: Floats, y: Ints, weights: Floats) -> Floats:
-    """The metric for each row of `weights`, as `metrics.score` defines it. NaN where undefined."""
+def weighted_score(metric: Metric, logits: Floats, y: Array, weights: Floats) -> Floats:
+    """The metric for each row of `weights`, as the objectives define it. NaN where undefined.
+
+    For a metric of errors, `logits` are the predicted values.
+    """
+    if metric in ("rmse", "mae", "r2"):
+        return _error_score(metric, logits, y, weights / weights.sum(axis=1, keepdims=True))
     right = logits.argmax(axis=1) == y
     with np.errstate(invalid="ignore"):
         if metric == "accuracy":
             scores = weights @ right.astype(np.float64) / weights.sum(axis=1)
         elif metric == "balanced_accuracy":
-            members = (y[:, None] == np.unique(y)).astype(np.float64)
-            scores = np.nanmean(weights @ (members * right[:, None]) / (weights @ members), axis=1)
+            members = csr_array((np.ones(len(y)), (np.arange(len(y)), y)))
+            scores = np.nanmean((weights * right) @ members / (weights @ members), axis=1)
         else:
             log_p = log_softmax(logits.astype(np.float64), axis=1)
             positives = [1] if logits.shape[1] == 2 else range(logits.shape[1])
             each = [_ranking_score(metric, log_p[:, c], y == c, weights) for c in positives]
             scores = np.mean(each, axis=0)
     return np.asarray(scores)
+
+
+def _error_score(metric: Metric, values: Floats, y: Floats, shares: Floats) -> Floats:
+    errors = (values - y).astype(np.float64)
+    if metric == "mae":
+        return np.asarray((shares @ np.abs(errors)).mean(axis=1))
+    squared, centred = shares @ errors**2, y - y.mean(axis=0, dtype=np.float64)
+    if metric == "rmse":
+        return np.asarray(np.sqrt(squared).mean(axis=1))
+    variance = shares @ centred**2 - (shares @ centred) ** 2
+    return np.asarray(
+        1 - squared / np.where(variance > 1e-12 * centred.var(axis=0), variance, np.nan)
+    ).mean(axis=1)
 
 
 def _ranking_score(metric: Metric, scores: Floats, positive: Ints, weights: Floats) -> Floats:

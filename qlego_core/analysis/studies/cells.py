@@ -1,82 +1,119 @@
-"""A checked cell, the data that it runs on, and the key under which its trials are kept."""
+"""A checked cell, and the key under which its trials are kept."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import PurePath
-from typing import Literal
 
+from qlego_core._util.arrays import Ints
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
+from qlego_core.analysis.studies.baselines import BASELINES, Baseline
 from qlego_core.analysis.studies.identity import Recipe, digest_of, weights_digest
 from qlego_core.analysis.studies.legacy import released_digest
-from qlego_core.data.corpus import Corpus
-from qlego_core.data.named import is_generated
-from qlego_core.data.spec import DataSpec
+from qlego_core.analysis.studies.sources import Source, shrunk
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
 from qlego_core.registry.records import Kind
 from qlego_core.runs.config import Objects, RunConfig
-from qlego_core.runs.preparation import Prepared
+from qlego_core.runs.defaults import objective_of, with_defaults
+from qlego_core.runs.preparation import Prepared, prepare
+from qlego_core.runs.tuning import starting_point, wants_search
+from qlego_core.training.assembly import Assembly, assemble
+from qlego_core.training.objectives import Objective
 
-Variant = Literal["head", "unentangled", "majority", "svm", "logistic"]
-"""What a cell trains: its head, that head's circuit without two-qubit gates, or a baseline."""
-
-BASELINES: tuple[Variant, ...] = ("majority", "svm", "logistic")
-
-
-@dataclass(frozen=True, eq=False)
-class Source:
-    """Data that was read once, with the first seed's split."""
-
-    spec: DataSpec
-    corpus: Corpus
-    first: Splits
-
-    @property
-    def name(self) -> str:
-        return PurePath(self.spec.data).name or self.spec.data
-
-    @property
-    def described(self) -> str:
-        return f"{self.name} (generated)" if is_generated(self.spec.data) else self.name
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Of the data as it was read. In `digest`, one split has filled a table's blanks."""
-        from pandas.util import hash_pandas_object
-
-        frame = self.corpus.frame
-        x = self.first.data.digest if frame is None else hash_pandas_object(frame).tolist()
-        return digest_of([x, self.corpus.y.tolist()])
-
-    @cached_property
-    def digest(self) -> str:
-        corpus = self.corpus
-        groups = None if corpus.groups is None else corpus.groups.tolist()
-        # A pretrainable block is fitted on other data for a generated set than for a copy of it.
-        generated = is_generated(self.spec.data)
-        parts = [self.first.data.digest, corpus.y.tolist(), corpus.fixed.tolist(), groups]
-        return digest_of([*parts, generated])
+RATE = "learning rate"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Cell:
-    """One model. It is `prepared` on the first split, unless `error` says why it can't be."""
+    """One model. It is `prepared` on the first split, unless `error` says why it can't be.
 
-    name: str
-    config: RunConfig
-    source: Source
-    tune: int
+    `samples_name` is the end of its name, which tells its family from the others.
+    `idle` names the settings that were `asked` of it and are left to its controls.
+    `variant` is what it trains: its `head`, that head's circuit `unentangled`, or a baseline.
+    A cell with others `among` runs nothing itself. On each split it stands for the one of them
+    that validation prefers, and `tuned` names what they differ in. An ablation is held `against`
+    the cell of that identity.
+    """
+
+    name: str = ""
+    samples_name: str = ""
+    asked: RunConfig
+    idle: tuple[str, ...] = ()
     objects: Objects = field(default_factory=dict)
-    variant: Variant = "head"
+    source: Source
+    seeds: range
+    train_size: int | None = None
+    tune: int
+    variant: str = "head"
     control: bool = False
+    among: tuple[Cell, ...] = ()
+    tuned: str = ""
+    against: str | None = None
     prepared: Prepared | None = None
     error: str | None = None
 
+    def checked(self, progress: Progress) -> Cell:
+        try:
+            first = shrunk(self.source.first, self.train_size)
+            prepared = prepare(self.config, first, progress, self.objects)
+        except QlegoError as error:
+            return replace(self, prepared=None, error=str(error))
+        return replace(self, prepared=prepared, error=None)
+
+    @cached_property
+    def config(self) -> RunConfig:
+        """With the defaults that all seeds share. Of a search, its first candidate."""
+        unset = {name: RunConfig.model_fields[name].default for name in self.idle}
+        start = starting_point(self.asked).with_settings(unset)
+        return with_defaults(start, self.source.first, self.objects)
+
+    @property
+    def resolved(self) -> RunConfig:
+        """With what the blocks chose for themselves too, such as the depth."""
+        return self.prepared.manifest.config if self.prepared else self.config
+
+    @cached_property
+    def assembly(self) -> Assembly:
+        assert self.prepared is not None
+        whole = self.prepared.assembly
+        if self.variant != "unentangled":
+            return whole
+        return assemble(replace(whole.blueprint, entangled=False), whole.objective)
+
+    @cached_property
+    def objective(self) -> Objective:
+        return objective_of(self.source.first)
+
     def block(self, kind: Kind) -> str:
         """Its name, or an object's class."""
-        given = self.objects.get(kind)
-        return str(getattr(self.config, kind)) if given is None else type(given).__name__
+        if kind in self.objects:
+            return type(self.objects[kind]).__name__
+        return str(
+            self.asked.head if kind == "head" and self.asked.head else getattr(self.config, kind)
+        )
+
+    @property
+    def baseline(self) -> Baseline | None:
+        return BASELINES.get(self.variant)
+
+    @property
+    def searches(self) -> bool:
+        return wants_search(self.asked)
+
+    @property
+    def runs(self) -> tuple[Cell, ...]:
+        return self.among or (self,)
+
+    @property
+    def grid(self) -> dict[str, list[float]]:
+        """The values that a trial tries of each setting. A search or a solver has its own."""
+        if self.baseline:
+            return self.baseline.grid(self.tune)
+        if self.searches or not self.prepared or self.prepared.assembly.solution:
+            return {}
+        return {RATE: [r for r in self.config.regimen(self.tune).rates() if r != "theorem3"]}
 
     @property
     def quantum(self) -> bool:
@@ -88,19 +125,34 @@ class Cell:
         return bool(executor and executor.remote and executor.remote.device().runs == "service")
 
     @property
-    def samples(self) -> tuple[Source, int | None]:
-        """Cells are tested on the same samples, and so can be paired, if this is the same."""
-        return self.source, self.config.limit
+    def samples(self) -> tuple[Source, int | None, int | None]:
+        """Cells are trained and tested on the same samples, and so are paired, if this is."""
+        return self.source, self.asked.limit, self.train_size
+
+    def tested_rows(self, splits: Splits) -> Ints:
+        y = self.source.corpus.y[splits.test]
+        return splits.test[self.objective.limited_rows(y, self.asked.limit)]
+
+    @property
+    def sees_samples(self) -> bool:
+        """Whether it gets the samples' own columns, in place of the feature block's.
+
+        A table's are features already, and `pca` is itself a projection.
+        """
+        plain = self.source.corpus.kind == "table" or self.block("feature") == "pca"
+        return plain and self.baseline is not None and self.baseline.unprojected
 
     @cached_property
     def frozen(self) -> str:
         """Cells get the same projected features if this is the same."""
         assert self.prepared is not None
+        if self.searches:
+            return self.identity
         feature = self.prepared.feature
         content = weights_digest(feature.options.get("weights"))
         block = cache_identity(feature) if feature.packaged else id(self.objects["feature"])
         projection = [feature.options["projection"], self.prepared.assembly.width]
-        return digest_of([self.source.digest, block, content, projection])
+        return digest_of([self._data, block, content, projection])
 
     @property
     def identity(self) -> str:
@@ -114,12 +166,27 @@ class Cell:
         """The key that a trial is kept under, then any that an earlier release gave it."""
         return [f"{identity[:20]}-{seed}" for identity in self._identities]
 
+    @property
+    def _data(self) -> str:
+        whole = self.source.digest
+        return whole if self.train_size is None else digest_of([whole, self.train_size])
+
     @cached_property
     def _identities(self) -> list[str]:
+        if self.among:
+            return [digest_of([cell.identity for cell in self.among])]
+        variant = self.variant
+        if self.sees_samples and self.block("feature") != "raw":
+            variant += " on the samples"
+        if self.searches:
+            # What was typed is what the search leaves alone.
+            typed = {*self.asked.model_fields_set, *self.asked.options} - {"seed", "data"}
+            held = sorted(name for name in typed if not name.startswith("backend.max_"))
+            variant += f" from a search of {self.asked.head} that holds {held}"
         if self.prepared is None or self.objects:
             objects = {name: id(value) for name, value in self.objects.items()}
-            return [digest_of([self.config.model_dump(mode="json"), objects, self.variant])]
+            return [digest_of([self.config.model_dump(mode="json"), objects, variant, self._data])]
         manifest, width = self.prepared.manifest, self.prepared.assembly.width
-        recipe = Recipe.of(manifest, self.source.digest, width, self.variant, self.tune)
+        recipe = Recipe.of(manifest, self._data, width, variant, self.tune)
         released = released_digest(recipe, manifest.config.options)
         return [recipe.digest, released] if released else [recipe.digest]

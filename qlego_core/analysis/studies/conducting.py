@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from qlego_core._util.storage import write_json
 from qlego_core.analysis.studies.folder import RESULTS, StudyFolder
 from qlego_core.analysis.studies.planning import Once, StudyPlan
-from qlego_core.analysis.studies.results import Findings, Results, analyse
+from qlego_core.analysis.studies.results import Findings, Results
 from qlego_core.analysis.studies.running import run_trials
+from qlego_core.analysis.studies.scoring import analyse
 from qlego_core.analysis.studies.workers import Labour
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.analysis.studies.bootstrap import resampled_scores
+from qlego_core.analysis.studies.scales import scale_of
 from qlego_core.analysis.studies.statistics import (
     ALPHA,
     FEWEST_SEEDS,
@@ -51,6 +52,7 @@ class Evidence:
         fixed_test: bool,
         groups: Array | None = None,
     ) -> None:
+        self.scale = scale_of(metric)
         self.test: Test = "bootstrap" if fixed_test else "nadeau-bengio"
         scored = {
             (name, trial.record.seed): trial
@@ -68,7 +70,8 @@ class Evidence:
             names = np.arange(len(y)) if groups is None else groups
             _, unit = np.unique(names, return_inverse=True)
             self._units = int(unit.max()) + 1
-            draws = resampled_scores(metric, [t.logits for t in scored.values()], y, unit)
+            values = [t.logits if t.values is None else t.values for t in scored.values()]
+            draws = resampled_scores(metric, values, y, unit)
             self._resampled = dict(zip(scored, draws.T, strict=True))
 
     def seeds(self, *names: str) -> list[int]:
@@ -86,9 +89,10 @@ class Evidence:
             return None
         values = self.by_seed(signs)
         if self.test == "nadeau-bengio":
-            return over_resplits(values, *np.mean([self._sizes[s] for s in seeds], axis=0))
+            tested, fitted = np.mean([self._sizes[s] for s in seeds], axis=0)
+            return over_resplits(values, tested, fitted, share=self.scale.share)
         draws = [sum(self._resampled[n, s] * by for n, by in signs.items()) for s in seeds]
-        return over_bootstrap(values, np.array(draws).T, self._units)
+        return over_bootstrap(values, np.array(draws).T, self._units, share=self.scale.share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +114,7 @@ def compare(pairs: Sequence[Pair]) -> list[Comparison]:
     comparisons = []
     for (pair, mean), adjusted in zip(means, holm([m.p_value() for _, m in means]), strict=True):
         seeds = len(pair.evidence.seeds(*pair.signs))
-        verdict: Verdict = "better" if mean.value > 0 else "worse"
+        verdict: Verdict = "better" if pair.evidence.scale.sign * mean.value > 0 else "worse"
         if seeds < FEWEST_SEEDS:
             verdict = "too few seeds"
         elif adjusted >= ALPHA:

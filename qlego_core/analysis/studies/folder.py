@@ -72,7 +72,8 @@ class StudyFolder:
         """The outcomes that are known, by key, and the trials that are still to run."""
         known: dict[str, Attempt] = {}
         pending = []
-        wanted = {c.key(s): (c, s) for p in plans for s in p.study.seeds for c in p.cells}
+        cells = (run for plan in plans for cell in plan.cells for run in cell.runs)
+        wanted = {cell.key(seed): (cell, seed) for cell in cells for seed in cell.seeds}
         for key, (cell, seed) in wanted.items():
             if outcome := cell.error or (None if redo else self._kept(cell, seed)):
                 known[key] = outcome

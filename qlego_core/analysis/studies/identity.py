@@ -80,9 +80,9 @@ class Recipe:
         return digest_of([IDENTITY, asdict(self)])
 
 
-def folder_name(configs: Iterable[RunConfig]) -> str:
+def folder_name(configs: Iterable[RunConfig], train_sizes: Iterable[float | None] = ()) -> str:
     """The same for the same cells as they were typed, whatever the cap or today's defaults."""
-    return f"compare-{digest_of([*map(_as_typed, configs)])[:8]}"
+    return f"compare-{digest_of([*map(_as_typed, configs), *filter(None, train_sizes)])[:8]}"
 
 
 def digest_of(value: object) -> str:

@@ -3,19 +3,14 @@
 from collections.abc import Iterable
 from importlib import metadata
 
-from qlego_core.analysis.studies.baselines import SVM_SAMPLES
-from qlego_core.analysis.studies.cells import BASELINES, Cell
+from qlego_core.analysis.studies.cells import RATE, Cell
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.statistics import ALPHA, FEWEST_SEEDS, POWER
 from qlego_core.analysis.studies.tables import TESTS
+from qlego_core.data.words import count
 from qlego_core.training.metrics import METRICS
-from qlego_core.training.objectives.classification import IMBALANCE
-from qlego_core.training.settings import RATE_STEP
 
 _CONTROLS = {
-    "majority": "the majority class",
-    "svm": f"an RBF SVM (fitted on at most {SVM_SAMPLES:,} samples a class)",
-    "logistic": "logistic regression on the unprojected features",
     "unentangled": "the same circuit without its two-qubit gates",
     "linear": "a linear head",
     "mlp": "a one-hidden-layer network of matched size",
@@ -25,94 +20,113 @@ _CONTROLS = {
 def methods_paragraph(findings: Findings) -> str:
     cells = [cell for cell in findings.plan.cells if findings.trials[cell.name]]
     sentences = [
-        *(_data(cell, findings) for cell in cells),
-        *(_features(cell, findings) for cell in cells if cell.variant not in BASELINES),
+        *map(_data, cells),
+        *(_features(cell, findings) for cell in cells if not cell.baseline),
         *_heads(cells),
         *_tuning(cells),
         *(_execution(cell, findings) for cell in cells if cell.quantum),
-        *_statistics(findings),
+        _statistics(findings),
         f"All of it ran in qlego {metadata.version('qlego-learn')}.",
     ]
     return " ".join(dict.fromkeys(sentences))
 
 
-def _data(cell: Cell, findings: Findings) -> str:
-    assert cell.prepared is not None
-    data, splits = cell.prepared.manifest.summary.data, cell.source.first
-    seeds = findings.plan.study.seeds
-    grouped = "" if splits.data.groups is None else ", keeping each group together"
-    drawn = (
-        "kept the test set and drew new initial weights and any split that wasn't given"
-        if splits.fixed_test
-        else "drew a new stratified split"
-    )
+def _data(cell: Cell) -> str:
+    source, splits, seeds = cell.source, cell.source.first, cell.seeds
+    drawn = "drew a new stratified split"
+    if splits.fixed_test:
+        drawn = "kept the test set and drew new initial weights and any split that wasn't given"
+    if len(source.folds):
+        assert splits.groups is not None
+        apart = {*splits.groups[splits.train]}.isdisjoint(splits.groups[splits.validation])
+        held = "whole groups" if apart else "a fifth of the other groups' samples"
+        drawn = f"left one group out for the test, and {held} for validation"
+    elif splits.groups is not None:
+        drawn += ", keeping each group together"
     each = f"Each of {len(seeds)} seeds, from {seeds[0]}," if seeds[1:] else f"Seed {seeds[0]}"
     return (
-        f"We classified {cell.source.described} into {data.classes} classes. {each} {drawn}"
-        f"{grouped}. All models shared the splits, of which the first had {data.train:,} training, "
-        f"{data.validation:,} validation and {data.test:,} test samples."
+        f"{cell.objective.aim(source.described, source.corpus.labels)}. {each} {drawn}. All models "
+        f"shared the splits, of which the first had {len(splits.train):,} training, "
+        f"{len(splits.validation):,} validation and {len(cell.tested_rows(splits)):,} test samples."
     )
 
 
 def _features(cell: Cell, findings: Findings) -> str:
-    assert cell.prepared is not None
     origin = findings.trials[cell.name][0].record.feature_origin
-    projection = cell.prepared.feature.options["projection"]
     return (
         f"The feature block {cell.block('feature')} was frozen ({origin}), and its projection "
-        f"({projection}) and standardisation were fitted on the training split."
+        f"({cell.resolved.options['feature.projection']}) and standardisation were fitted on the "
+        "training split."
     )
 
 
 def _heads(cells: list[Cell]) -> Iterable[str]:
+    if sizes := _listed((f"{cell.train_size:,}" for cell in cells if cell.train_size), ", "):
+        yield f"Training splits were also cut to {sizes} samples, and validation in proportion."
     circuits = (
-        f"{c.block('encoder')} and {c.block('head')} on {c.config.qubits} qubits with "
-        f"{c.config.layers} layers"
+        f"{c.block('encoder')} and {c.block('head')} on {count(c.resolved.qubits or 0, 'qubit')} "
+        f"with {count(c.resolved.layers, 'layer')}"
         for c in cells
-        if c.quantum
+        if c.quantum and not c.searches
     )
     if listed := _listed(circuits):
         yield f"The circuits were {listed}."
-    kinds = (str(c.config.head) if c.variant == "head" else c.variant for c in cells if c.control)
-    if listed := _listed(_CONTROLS[kind] for kind in kinds):
+    if listed := _listed(filter(None, (_control(cell) for cell in cells if cell.control))):
         yield f"The controls were {listed}."
-    for config in (cell.config for cell in cells if cell.variant not in BASELINES):
+    for cell in (cell for cell in cells if RATE in cell.grid):
+        config = cell.config
         rate = "SGD at Theorem 3's rate" if config.lr == "theorem3" else f"Adam at {config.lr:g}"
         yield (
-            f"Heads minimised the cross-entropy by {rate}, in batches of {config.batch_size}, for "
-            f"at most {config.epochs} epochs, and the epoch of least validation loss was kept."
+            f"Heads minimised the {cell.objective.loss_name} by {rate}, in batches of "
+            f"{config.batch_size}, for at most {count(config.epochs, 'epoch')}, and the epoch of "
+            "least validation loss was kept."
         )
-    yield f"Classes were weighted where one was at least {IMBALANCE} times another."
+    for cell in (cell for cell in cells if cell.assembly.solution and not cell.searches):
+        yield (
+            f"The head {cell.block('head')} was fitted by solving, on the training and validation "
+            "samples together, and chose its own settings by leaving samples out."
+        )
+
+
+def _control(cell: Cell) -> str | None:
+    if cell.baseline:
+        return cell.baseline.words or f"the estimator “{cell.name}”, as it was given"
+    return _CONTROLS.get(cell.block("head") if cell.variant == "head" else cell.variant)
 
 
 def _tuning(cells: list[Cell]) -> Iterable[str]:
-    if (tune := cells[0].tune) == 1:
-        yield "Nothing was tuned."
-        return
-    baselines = " (values of C for the SVM and logistic regression)"
-    yield (
-        f"On each split, each model tried {tune} learning rates, a factor of {RATE_STEP:g} apart "
-        f"around that one{baselines * any(c.variant in BASELINES for c in cells)}, and the best "
-        "on the validation split was tested once."
+    grids = (
+        f"{name.replace('_', ' ')}{' × columns' * (name == 'gamma')} in "
+        f"{{{', '.join(f'{value:g}' for value in sorted(values))}}} for "
+        f"{cell.baseline.name if cell.baseline else 'heads'}"
+        for cell in cells
+        for name, values in cell.grid.items()
+        if len(values) > 1
     )
+    if listed := _listed(grids):
+        yield f"On each split, validation chose {listed}. The best was tested once."
+    for cell in cells:
+        if cell.among:
+            yield f"For “{cell.name}”, the validation loss on each split chose the {cell.tuned}."
+        if cell.searches:
+            yield (
+                f"For “{cell.name}”, a cross-validated search on each split's training and "
+                "validation samples chose the settings, which were then fitted to them all."
+            )
 
 
 def _execution(cell: Cell, findings: Findings) -> str:
-    assert cell.prepared is not None
-    record, config = findings.trials[cell.name][0].record, cell.prepared.manifest.config
-    shots = f", with {config.shots:,} shots" if config.shots else ""
+    record, config = findings.trials[cell.name][0].record, cell.resolved
+    shots = f", with {count(config.shots, 'shot')}" if config.shots else ""
     noise = f", under the noise {config.noise}" if config.noise else ""
-    trained = (
-        ""
-        if record.trained_on == record.executed_on
-        else f", after training on {record.trained_on}"
-    )
+    elsewhere = record.trained_on != record.executed_on
+    trained = f", after training on {record.trained_on}" * elsewhere
     return f"Circuits were executed as follows: {record.executed_on}{shots}{noise}{trained}."
 
 
-def _statistics(findings: Findings) -> Iterable[str]:
+def _statistics(findings: Findings) -> str:
     tests = _listed(TESTS[evidence.test] for evidence in findings.evidence.values())
-    yield (
+    return (
         f"Intervals and paired differences of test {METRICS[findings.results.metric]} came from "
         f"{tests}. We called a difference at a two-sided p under {ALPHA} after Holm's adjustment, "
         f"and only with {FEWEST_SEEDS} seeds or more. The smallest detectable difference is the "
@@ -120,5 +134,5 @@ def _statistics(findings: Findings) -> Iterable[str]:
     )
 
 
-def _listed(items: Iterable[str]) -> str:
-    return "; ".join(dict.fromkeys(items))
+def _listed(items: Iterable[str], separator: str = "; ") -> str:
+    return separator.join(dict.fromkeys(items))

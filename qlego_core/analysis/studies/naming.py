@@ -1,67 +1,121 @@
-"""Cells are named by what tells them apart."""
+"""Cells are named by what the user set to tell them apart."""
 
+import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from qlego_core.analysis.studies.cells import Cell
+from qlego_core.data.words import count
 
-_BASELINE_NAMES = {"svm": "rbf svm", "logistic": "logistic regression, unprojected"}
-_SETTINGS = {
-    "encoder": "{}",
-    "qubits": "{} qubits",
-    "layers": "{} layers",
-    "backend": "{}",
-    "shots": "{} shots",
-    "noise": "{}",
-    "gradient": "{}",
-    "lr": "lr {}",
-    "epochs": "{} epochs",
-    "patience": "patience {}",
-    "batch_size": "batch {}",
-    "limit": "limit {}",
+_SETTINGS: dict[str, Callable[[Any], str]] = {
+    "encoder": str,
+    "qubits": partial(count, noun="qubit"),
+    "layers": partial(count, noun="layer"),
+    "backend": str,
+    "shots": lambda shots: f"{shots} shot{'s' * (shots != 1)}" if shots else "exact",
+    "noise": lambda noise: noise or "no noise",
+    "gradient": lambda gradient: gradient or "",
+    "lr": "lr {}".format,
+    "epochs": partial(count, noun="epoch"),
+    "patience": "patience {}".format,
+    "batch_size": "batch {}".format,
+    "weight_decay": "decay {}".format,
+    "tune": lambda tune: f"search of {tune}" if tune else "",
 }
-_UNSET = {"shots": "exact", "noise": "no noise"}
 _OF_CIRCUITS = ("backend", "shots", "noise", "gradient")
+_SIZES = ("qubits", "layers")
 
 
 def named(cells: Sequence[Cell]) -> list[Cell]:
     """The cells, each with a name of its own. One that was given is kept where that can be."""
     asked = [cell for cell in cells if not cell.control]
-    names = []
-    for cell in cells:
-        alike = [other for other in asked if other.name == cell.name]
-        names.append(_name(cell, asked if cell.control else alike))
     seen: Counter[str] = Counter()
     unique = []
-    for cell, name in zip(cells, names, strict=True):
+    for cell in cells:
+        samples = ", ".join(filter(None, _samples(cell, asked)))
+        name = ", ".join(filter(None, [*_words(cell, asked), samples]))
         seen[name] += 1
-        unique.append(replace(cell, name=name if seen[name] == 1 else f"{name} ({seen[name]})"))
+        name += f" ({seen[name]})" * (seen[name] > 1)
+        unique.append(replace(cell, name=name, samples_name=samples))
     return unique
 
 
-def _name(cell: Cell, others: Sequence[Cell]) -> str:
-    config = cell.config
-    data = [cell.source.name] * (len({other.source for other in others}) > 1)
-    if cell.variant == "majority":
-        return ", ".join(["majority class", *data])
-    words = [_BASELINE_NAMES.get(cell.variant, cell.block("head"))]
-    if len({other.block("feature") for other in others}) > 1:
-        words = [f"{cell.block('feature')} + {words[0]}"]
+def called(words: str | None, cells: Sequence[Cell]) -> list[Cell]:
+    """The cells whose names have all of these parts, and the fewest others."""
+    fitting = [cell for cell in cells if words and _parts(words) <= _parts(cell.name)]
+    exact = [cell for cell in fitting if _parts(cell.name) == _parts(words or "")]
+    asked = exact or [cell for cell in fitting if not cell.control] or fitting
+    return [cell for cell in asked if not any(_parts(o.name) < _parts(cell.name) for o in asked)]
+
+
+def _parts(name: str) -> set[str]:
+    return {" ".join(part.split()) for part in re.split(r",| \+ ", name.casefold())} - {""}
+
+
+def _words(cell: Cell, asked: Sequence[Cell]) -> list[str]:
+    baseline = cell.baseline
+    if baseline and (baseline.constant or not baseline.name):
+        return [baseline.name or cell.name]
+    if cell.among and cell.variant == "head":
+        member = next(other for other in asked if other.identity == cell.among[0].identity)
+        words = _own_words(member, asked, _SIZES if "size" in cell.tuned else ())
+        return [*words, f"tuned {cell.tuned}"]
     if cell.control:
-        return ", ".join([*words, *["no entanglement"] * (cell.variant == "unentangled"), *data])
+        model = baseline.name if baseline else cell.block("head")
+        return [
+            _with_feature(cell, model, asked),
+            "no entanglement" * (cell.variant == "unentangled"),
+        ]
+    return _own_words(cell, asked, ())
+
+
+def _own_words(cell: Cell, asked: Sequence[Cell], unnamed: Sequence[str]) -> list[str]:
+    others = [other for other in asked if other.name == cell.name]
+    words = [_with_feature(cell, cell.block("head"), others)]
     if cell.name:
         same = len({(other.block("feature"), other.block("head")) for other in others}) == 1
         words = [cell.name] if same else [cell.name, *words]
     circuits = [other for other in others if other.quantum or other.error]
     for setting, form in _SETTINGS.items():
         peers = circuits if setting in _OF_CIRCUITS else others
-        if cell in peers and len({getattr(peer.config, setting) for peer in peers}) > 1:
-            value = getattr(config, setting)
-            words.append(_UNSET.get(setting, "") if value is None else form.format(value))
-    for key, value in config.options.items():
+        peers = [peer for peer in peers if setting not in peer.idle]
+        if cell in peers and setting not in unnamed and _differs(setting, peers):
+            words.append(form(_value(cell, setting)))
+    for key, value in cell.asked.options.items():
         kind, _, option = key.partition(".")
-        peers = [o for o in others if getattr(o.config, kind, 0) == getattr(config, kind, 0)]
-        if any(str(peer.config.options.get(key)) != str(value) for peer in peers):
+        peers = [o for o in others if getattr(o.config, kind, 0) == getattr(cell.config, kind, 0)]
+        if any(str(peer.asked.options.get(key)) != str(value) for peer in peers):
             words.append(f"{option}={value}")
-    return ", ".join(filter(None, [*words, *data]))
+    return words
+
+
+def _with_feature(cell: Cell, model: str, others: Sequence[Cell]) -> str:
+    return f"{cell.block('feature')} + {model}" if _differs("feature", others) else model
+
+
+def _differs(setting: str, cells: Sequence[Cell]) -> bool:
+    """Defaults that follow the head or the data tell nothing that those don't."""
+    typed = any(setting in {*cell.asked.model_fields_set, *cell.objects} for cell in cells)
+    return typed and len({_value(cell, setting) for cell in cells}) > 1
+
+
+def _value(cell: Cell, setting: Any) -> Any:
+    if setting in ("feature", "encoder", "backend"):
+        return cell.block(setting)
+    return getattr({"layers": cell.resolved, "tune": cell.asked}.get(setting, cell.config), setting)
+
+
+def _samples(cell: Cell, asked: Sequence[Cell]) -> list[str]:
+    source, limit, size = cell.samples
+    words = (
+        source.name,
+        f"limit {limit}" if limit else "",
+        count(size, "sample") if size else "all samples",
+    )
+    varies = (
+        len(set(values)) > 1 for values in zip(*(other.samples for other in asked), strict=True)
+    )
+    return [word for word, shown in zip(words, varies, strict=True) if shown][::-1]

@@ -1,38 +1,38 @@
 """From studies as they were asked for to checked cells, with their controls. Nothing is trained."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import cast
 
-import numpy as np
-
-from qlego_core._util.errors import QlegoError
+from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import Progress, Recorder
-from qlego_core.analysis.studies.cells import Cell, Source, Variant
-from qlego_core.analysis.studies.naming import named
-from qlego_core.analysis.studies.sharing import honoured_configs, with_classical_head
-from qlego_core.analysis.studies.study import Metric, Study
-from qlego_core.blocks.classical import matching_hidden
+from qlego_core._util.wording import setting
+from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.controls import controls, estimator_cell, size_matched, sizes
+from qlego_core.analysis.studies.naming import called, named
+from qlego_core.analysis.studies.sharing import honoured
+from qlego_core.analysis.studies.sources import Source
+from qlego_core.analysis.studies.study import Metric, Study, Wanted
 from qlego_core.data.corpus import Corpus
-from qlego_core.data.reading import read
 from qlego_core.data.spec import DataSpec
-from qlego_core.data.splitting import split
 from qlego_core.runs.config import IN_PYTHON
-from qlego_core.runs.defaults import with_defaults
-from qlego_core.runs.preparation import prepare
-from qlego_core.training.objectives.classification import IMBALANCE
-
-# Past this ratio of class sizes, a rare class's few test samples make its recall too coarse.
-_RARE = 10
 
 
 @dataclass(frozen=True, eq=False)
 class StudyPlan:
+    """`references` names one cell of each family, which meets the others."""
+
     study: Study
     cells: list[Cell]
     metric: Metric
+    references: list[str]
+
+    @property
+    def seeds(self) -> range:
+        return max((cell.seeds for cell in self.cells), key=len)
 
     def families(self) -> list[list[Cell]]:
-        """The cells by the samples that they are tested on. The first of each meets the others."""
+        """The cells by the samples that they are trained and tested on."""
         return _families(self.cells)
 
 
@@ -56,53 +56,53 @@ def plan_studies(
     `corpus` has the samples that were passed in Python.
     """
     sources: dict[DataSpec, Source] = {}
-    wanted = []
-    for study in studies:
-        for cell in study.wanted:
-            spec, seed = cell.config.data, study.seeds[0]
-            if spec not in sources:
-                sources[spec] = read_source(
-                    spec, seed, progress, corpus if spec.data == IN_PYTHON else None
-                )
-            config = with_defaults(cell.config, sources[spec].first)
-            wanted.append(replace(cell, config=config))
-    configs = iter(honoured_configs(wanted))
-    plans = []
-    for study in studies:
-        asked = [
-            Cell(
-                str(cell.table.get("name", "")),
-                config,
-                sources[config.data],
-                study.rules.tune,
-                cell.objects,
+
+    def cell_for(wanted: Wanted, study: Study) -> Cell:
+        if (spec := wanted.config.data) not in sources:
+            given = corpus if spec.data == IN_PYTHON else None
+            sources[spec] = Source.read(spec, study.seeds[0], progress, given)
+        source = sources[spec]
+        if folds := len(source.folds):
+            progress.note(
+                f"{source.name} has few groups, so each seed leaves one out for the test, and "
+                f"there are at most {folds} seeds."
             )
-            for cell, config in zip(study.wanted, configs, strict=False)
-        ]
-        plans.append(_plan(study, asked, progress))
-    return plans
+        return Cell(
+            name=str(wanted.table.get("name", "")),
+            asked=wanted.config,
+            objects=wanted.objects,
+            source=source,
+            seeds=study.seeds[: folds or None],
+            train_size=source.train_size(wanted.train_size),
+            tune=study.rules.tune,
+        )
 
-
-def read_source(
-    spec: DataSpec, seed: int, progress: Progress, given: Corpus | None = None
-) -> Source:
-    corpus = given or read(spec, seed, progress)
-    return Source(spec, corpus, split(corpus, seed, progress))
+    asked = [(cell_for(wanted, s), wanted.table) for s in studies for wanted in s.wanted]
+    cells = iter(honoured(asked))
+    return [_plan(s, [next(cells).checked(progress) for _ in s.wanted], progress) for s in studies]
 
 
 def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:
-    asked = [_prepared(cell, progress) for cell in asked]
     if all(cell.error for cell in asked):
         raise QlegoError(str(asked[0].error))
-    cells: list[Cell] = []
-    for family in _families(asked):
-        controls = _controls(family, progress) if study.rules.controls else []
-        sized = (_size_matched(cell, family, progress) for cell in (*family, *controls))
-        distinct: dict[str, Cell] = {}
-        for cell in sized:
-            distinct.setdefault(cell.identity, cell)
-        cells += distinct.values()
-    return StudyPlan(study, named(cells), study.rules.metric or _default_metric(asked[0].source))
+    rules, metric = study.rules, _metric(study, asked)
+    sized = (size_matched(cell, family, progress) for family in _families(asked) for cell in family)
+    asked, cells = _distinct(sized), []
+    # Controls follow the reference, so it is looked for before there are any.
+    early = named([*asked, *(size for family in _families(asked) for size in sizes(family))])
+    for family, names in zip(_families(asked), _families(early), strict=True):
+        tuned = [*sizes(family)]
+        picked = called(rules.reference, names)
+        chosen = [
+            cell for cell, name in zip([*family, *tuned], names, strict=True) if name in picked
+        ]
+        cells += [*family, *(cell for cell in tuned if rules.controls or cell in chosen)]
+        if first := next((cell for cell in (*chosen, *family) if cell.prepared), None):
+            cells += controls(first, family, progress) if rules.controls else ()
+            cells += (estimator_cell(first, *each, progress) for each in study.estimators)
+    cells = named(_distinct(cells))
+    references = [_reference(rules.reference, family) for family in _families(cells)]
+    return StudyPlan(study, cells, metric, references)
 
 
 def _families(cells: Iterable[Cell]) -> list[list[Cell]]:
@@ -112,66 +112,33 @@ def _families(cells: Iterable[Cell]) -> list[list[Cell]]:
     return list(families.values())
 
 
-def _prepared(cell: Cell, progress: Progress) -> Cell:
-    try:
-        return replace(
-            cell,
-            prepared=prepare(cell.config, cell.source.first, progress, cell.objects),
-            error=None,
+def _distinct(cells: Iterable[Cell]) -> list[Cell]:
+    distinct: dict[object, Cell] = {}
+    for cell in cells:
+        distinct.setdefault((cell.samples, cell.identity), cell)
+    return list(distinct.values())
+
+
+def _reference(words: str | None, family: Sequence[Cell]) -> str:
+    names = [cell.name for cell in (called(words, family) if words else family[:1])]
+    if not names:
+        raise unknown("reference", str(words), (f"“{cell.name}”" for cell in family))
+    if len(names) > 1:
+        raise QlegoError(
+            f"{setting('reference', words)} fits several cells. Give more of a name, as in "
+            f"{setting('reference', names[0])}."
         )
-    except QlegoError as error:
-        return replace(cell, prepared=None, error=str(error))
+    return names[0]
 
 
-def _controls(family: Sequence[Cell], progress: Progress) -> Iterator[Cell]:
-    """The first cell's features under other heads, and the first circuit without entanglement."""
-    first = next((cell for cell in family if cell.prepared), None)
-    if first is None:
-        return
-
-    def classical(head: str) -> Cell:
-        config = with_classical_head(first.config, head)
-        objects = {key: value for key, value in first.objects.items() if key.startswith("feature")}
-        return _prepared(
-            replace(first, name="", config=config, objects=objects, control=True), progress
+def _metric(study: Study, asked: Sequence[Cell]) -> Metric:
+    source, objective = asked[0].source, asked[0].objective
+    y, groups = source.corpus.y, source.corpus.groups
+    tests = [y[groups == group] for group in source.folds]
+    metric = study.rules.metric or objective.compared_by(y, tests)
+    for objective in (cell.objective for cell in asked if metric not in cell.objective.metrics):
+        choices = ", ".join(name for name in objective.metrics if name != "loss")
+        raise QlegoError(
+            f"{setting('metric', metric)} is no score of {objective.task}. Choose from: {choices}."
         )
-
-    linear = classical("linear")
-
-    def baseline(variant: Variant) -> Cell:
-        return replace(linear, variant=variant)
-
-    yield from (baseline("majority"), linear, classical("mlp"), baseline("svm"))
-    for cell in family:
-        circuit = cell.prepared.manifest.circuit if cell.prepared else None
-        if circuit and any(len(gate.qubits) > 1 for gate in circuit.gates):
-            yield replace(cell, name="", variant="unentangled", control=True)
-            break
-    yield baseline("logistic")
-
-
-def _size_matched(cell: Cell, family: Sequence[Cell], progress: Progress) -> Cell:
-    """An `mlp` of no given size gets as many parameters as the first quantum cell of its shape.
-
-    On its own it would assume `vqc`'s count, and other heads and a trained readout have more.
-    """
-    config = cell.config
-    if config.head != "mlp" or "head.hidden" in config.options or cell.prepared is None:
-        return cell
-    shape = (config.encoder, config.qubits, config.layers)
-    for peer in family:
-        theirs = (peer.config.encoder, peer.config.qubits, peer.config.layers)
-        if peer.prepared and peer.quantum and theirs == shape:
-            assembly = peer.prepared.assembly
-            budget = sum(assembly.model.parameter_counts())
-            hidden = matching_hidden(assembly.width, assembly.objective.width, budget)
-            sized = config.model_copy(update={"options": config.options | {"head.hidden": hidden}})
-            return _prepared(replace(cell, config=sized), progress)
-    return cell
-
-
-def _default_metric(source: Source) -> Metric:
-    counts = np.bincount(source.corpus.y)
-    if counts.max() >= _RARE * counts.min():
-        return "roc_auc"
-    return "balanced_accuracy" if counts.max() >= IMBALANCE * counts.min() else "accuracy"
+    return cast(Metric, metric)

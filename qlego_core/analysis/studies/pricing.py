@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,6 @@ from qlego_core.registry.making import Block
 from qlego_core.remote import Estimate
 from qlego_core.remote.caps import budget_of, would_refuse
 from qlego_core.remote.pricing import combined
-from qlego_core.training.assembly import assemble
 from qlego_core.training.pipeline import planned_requests
 
 
@@ -64,9 +62,9 @@ def _backends(billed: Sequence[tuple[Cell, int]]) -> list[Block[Any]]:
 
 def _estimate(cell: Cell, trials: int) -> Estimate:
     assert cell.prepared is not None
-    assembly, data = cell.prepared.assembly, cell.prepared.manifest.summary.data
-    if cell.variant == "unentangled":
-        assembly = assemble(replace(assembly.blueprint, entangled=False), assembly.objective)
+    assembly, data = cell.assembly, cell.prepared.manifest.summary.data
     assert assembly.executor is not None
-    requests = planned_requests(assembly, cell.config.regimen(cell.tune), data.sizes)
+    requests = planned_requests(
+        assembly, cell.config.regimen(1 if cell.searches else cell.tune), data.sizes
+    )
     return assembly.executor.estimate(trials * requests)

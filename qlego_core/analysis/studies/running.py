@@ -18,9 +18,11 @@ from pathlib import Path
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import names_flags
+from qlego_core.analysis.studies.baselines import ESTIMATOR
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.folder import Pending, StudyFolder
 from qlego_core.analysis.studies.pricing import authorise
+from qlego_core.analysis.studies.sources import shrunk
 from qlego_core.analysis.studies.tasks import run_task
 from qlego_core.analysis.studies.trial import Attempt, Task, Trial
 from qlego_core.analysis.studies.workers import (
@@ -30,13 +32,15 @@ from qlego_core.analysis.studies.workers import (
     local_workers,
     run_here,
 )
-from qlego_core.data.splitting import Splits, split
+from qlego_core.data.splitting import Splits
 from qlego_core.features.extraction import Parts, extract
-from qlego_core.runs.preparation import prepare
+from qlego_core.registry.making import make_block
+from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.simulator.resources import thread_count
 
 # Each process holds its own torch. Further cores go to the simulator's threads.
 _MOST_JOBS_BY_DEFAULT = 8
+_WORTH_SENDING = 2_000_000
 
 
 def run_trials(
@@ -95,8 +99,8 @@ def _finished(
         if cell.billed:
             # The account, the journal and so the cap are on this machine.
             future = run_here(partial(attempt, journal=journal, progress=progress), task)
-        elif cell.objects or cell.variant in ("majority", "logistic"):
-            # These may not pickle, need no work, or have features too wide to be worth sending.
+        elif cell.objects or (cell.baseline and task.parts.train.x.nbytes > _WORTH_SENDING):
+            # These may not pickle, or have unprojected features too wide to be worth sending.
             future = run_here(attempt, task)
         else:
             future = workers.submit(attempt, task)
@@ -117,38 +121,40 @@ def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, Ta
         for cells in sharing.values():
             tasks: list[Task | str]
             try:
-                splits = splits or split(source.corpus, seed, progress)
-                tasks = [*_shared_tasks(cells, splits, seed, progress)]
+                splits = splits or source.split(seed, progress)
+                tasks = [*_shared_tasks(cells, shrunk(splits, cells[0].train_size), seed, progress)]
             except Exception as error:
                 tasks = [_reason(error)] * len(cells)
             yield from ((cell, seed, task) for cell, task in zip(cells, tasks, strict=True))
 
 
 def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progress) -> list[Task]:
-    """The tasks of cells that have the same frozen half."""
-    configs = [cell.config.model_copy(update={"seed": seed}) for cell in cells]
-    prepared = prepare(configs[0], splits, progress, cells[0].objects)
+    """The tasks of cells that have the same frozen half. A search may change it, so it is here."""
+    configs = [(c.asked if c.searches else c.config).with_settings({"seed": seed}) for c in cells]
+    prepared = tune_and_prepare(configs[0], splits, progress, cells[0].objects)
     extractor, projected = prepared.extract(progress)
-    objective = prepared.assembly.objective
+    objective, search = prepared.assembly.objective, prepared.manifest.summary.tuning
     tasks = []
-    for cell, config in zip(cells, configs, strict=True):
+    for cell, config in zip(cells, [prepared.manifest.config] if search else configs, strict=True):
         parts, frozen = projected, extractor.parameter_count()
-        if cell.variant == "logistic":
-            parts = Parts.of(splits, extract(extractor.block, splits.data, progress))
-            frozen = extractor.block.instance.parameter_count()
+        if (baseline := cell.baseline) and baseline.unprojected:
+            block = make_block("feature", "raw", {}) if cell.sees_samples else extractor.block
+            parts = Parts.of(splits, extract(block, splits.data, progress))
+            frozen = block.instance.parameter_count()
         tested = parts.test.take(objective.limited_rows(parts.test.y, config.limit))
+        blueprint = prepared.assembly.blueprint if search else config.blueprint(cell.objects)
         task = Task(
-            blueprint=replace(
-                config.blueprint(cell.objects), entangled=cell.variant != "unentangled"
-            ),
-            regimen=config.regimen(cell.tune),
+            blueprint=replace(blueprint, entangled=cell.variant != "unentangled"),
+            regimen=config.regimen(1 if search else cell.tune),
             objective=objective,
             variant=cell.variant,
             parts=replace(parts, test=tested),
             feature_origin=extractor.origin,
-            frozen_parameters=0 if cell.variant == "majority" else frozen,
+            frozen_parameters=0 if baseline and baseline.constant else frozen,
             names_flags=names_flags(),
             version=metadata.version("qlego-learn"),
+            estimator=cell.objects.get(ESTIMATOR),
+            search=search,
         )
         tasks.append(task)
     return tasks

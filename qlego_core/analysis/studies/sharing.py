@@ -3,10 +3,13 @@
 So with the heads `vqc` and `mlp`, shots are sampled for the circuit and the other is left alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 from qlego_core import registry
-from qlego_core.analysis.studies.study import Wanted
+from qlego_core.analysis.studies.cells import Cell
+from qlego_core.protocols.solved import SolvedHead
 from qlego_core.protocols.trained import ClassicalHead
 from qlego_core.registry.making import core_options
 from qlego_core.registry.options import by_kind
@@ -14,22 +17,21 @@ from qlego_core.registry.records import Kind
 from qlego_core.runs.config import RunConfig
 
 _CIRCUIT_SETTINGS = {"backend": "sim", "shots": None, "noise": None, "gradient": None}
+_OF_DESCENT = ("epochs", "patience", "lr", "weight_decay")
+
+_Table = Mapping[str, Any]
 
 
-def honoured_configs(wanted: Sequence[Wanted]) -> list[RunConfig]:
-    """Each cell's config, without the settings that are meant for other cells.
+def honoured(asked: Sequence[tuple[Cell, _Table]]) -> list[Cell]:
+    """Each cell, given with its [[cell]] table, without the settings that are meant for others.
 
     A setting that suits no cell stays in, so that assembling refuses it in its own words.
     """
-    unsuited = [_unsuited(cell) for cell in wanted]
-    honoured = {
-        _scope(cell, key)
-        for cell, keys in zip(wanted, unsuited, strict=True)
-        for key in _given(cell.config) - keys
-    }
+    unsuited = [(cell, table, _unsuited(cell)) for cell, table in asked]
+    used = {_scope(table, key) for cell, table, keys in unsuited for key in _given(cell) - keys}
     return [
-        _without(cell.config, {key for key in keys if _scope(cell, key) in honoured})
-        for cell, keys in zip(wanted, unsuited, strict=True)
+        _without(cell, {key for key in keys if _scope(table, key) in used})
+        for cell, table, keys in unsuited
     ]
 
 
@@ -39,18 +41,17 @@ def with_classical_head(config: RunConfig, head: str) -> RunConfig:
     return config.model_copy(update={"head": head, "options": options, **_CIRCUIT_SETTINGS})
 
 
-def _scope(cell: Wanted, key: str) -> tuple[int | None, str]:
+def _scope(table: _Table, key: str) -> tuple[int | None, str]:
     """The setting, with the [[cell]] table that gave it if it isn't the whole study's."""
-    own = key in cell.table or key in cell.table["options"]
-    return id(cell.table) if own else None, key
+    return id(table) if key in table or key in table["options"] else None, key
 
 
-def _given(config: RunConfig) -> set[str]:
-    changed = (name for name, value in _CIRCUIT_SETTINGS.items() if getattr(config, name) != value)
-    return {*changed, *config.options}
+def _given(cell: Cell) -> set[str]:
+    changed = (k for k, plain in _CIRCUIT_SETTINGS.items() if getattr(cell.asked, k) != plain)
+    return {*changed, *cell.asked.options, *cell.asked.model_fields_set.intersection(_OF_DESCENT)}
 
 
-def _unsuited(cell: Wanted) -> set[str]:
+def _unsuited(cell: Cell) -> set[str]:
     config, objects = cell.config, cell.objects
 
     def class_of(kind: Kind) -> type:
@@ -58,8 +59,10 @@ def _unsuited(cell: Wanted) -> set[str]:
         return registry.load_class(kind, getattr(config, kind)) if given is None else type(given)
 
     classical = issubclass(class_of("head"), ClassicalHead)
-    keys = _given(config) & set(_CIRCUIT_SETTINGS) if classical else set()
-    for kind, names in by_kind(config.options).items():
+    keys = _given(cell) & set(_CIRCUIT_SETTINGS) if classical else set()
+    if issubclass(class_of("head"), SolvedHead) and cell.asked.head != "auto":
+        keys = _given(cell) & set(_OF_DESCENT)
+    for kind, names in by_kind(cell.asked.options).items():
         declared = set()
         if names and not (classical and kind in ("encoder", "backend")):
             own = () if kind in objects else registry.find(kind, getattr(config, kind)).options
@@ -68,7 +71,8 @@ def _unsuited(cell: Wanted) -> set[str]:
     return keys
 
 
-def _without(config: RunConfig, keys: set[str]) -> RunConfig:
-    options = {key: value for key, value in config.options.items() if key not in keys}
+def _without(cell: Cell, keys: set[str]) -> Cell:
+    options = {key: value for key, value in cell.asked.options.items() if key not in keys}
     lifted = {name: value for name, value in _CIRCUIT_SETTINGS.items() if name in keys}
-    return config.model_copy(update={"options": options, **lifted})
+    asked = cell.asked.model_copy(update={"options": options, **lifted})
+    return replace(cell, asked=asked, idle=tuple(name for name in _OF_DESCENT if name in keys))

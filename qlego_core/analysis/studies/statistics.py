@@ -16,16 +16,21 @@ ALPHA = 0.05
 POWER = 0.8
 FEWEST_SEEDS = 5
 
-_ROUNDING = 1e-20  # A smaller variance is what floating point leaves of none.
+_ROUNDING = 1e-10  # Of the values' size: a smaller spread is what floating point leaves of none.
 
 
 @dataclass(frozen=True)
 class Mean:
-    """A mean with its standard error and degrees of freedom. One seed gives no error."""
+    """A mean with its standard error and degrees of freedom. One seed gives no error.
+
+    Of values that are `constant`, a share gets the error of counting. It serves to test a
+    difference, and is no measured spread.
+    """
 
     value: float
     error: float | None = None
     freedom: float = 0.0
+    constant: bool = False
 
     def interval(self) -> tuple[float, float] | None:
         if self.error is None:
@@ -48,18 +53,18 @@ class Mean:
         return float(quantiles.sum()) * self.error
 
 
-def over_resplits(values: Floats, tested: float, fitted: float) -> Mean:
+def over_resplits(values: Floats, tested: float, fitted: float, *, share: bool = True) -> Mean:
     """Nadeau and Bengio's correction, for splits of `tested` and `fitted` samples that overlap."""
     seeds, mean = len(values), float(values.mean())
     if seeds < 2:
         return Mean(mean)
-    variance = float(values.var(ddof=1))
-    if variance < _ROUNDING:
-        variance = _least_variance(mean, tested)
-    return Mean(mean, math.sqrt((1 / seeds + tested / fitted) * variance), seeds - 1)
+    if (constant := _is_constant(values)) and not share:
+        return Mean(mean, constant=True)
+    variance = _least_variance(mean, tested) if constant else float(values.var(ddof=1))
+    return Mean(mean, math.sqrt((1 / seeds + tested / fitted) * variance), seeds - 1, constant)
 
 
-def over_bootstrap(values: Floats, resampled: Floats, units: int) -> Mean:
+def over_bootstrap(values: Floats, resampled: Floats, units: int, *, share: bool = True) -> Mean:
     """For one test set. `resampled[draw, seed]` is the value on a resample of its `units`.
 
     Each draw resamples the seeds too. A bootstrap understates the variance of few seeds or few
@@ -72,8 +77,9 @@ def over_bootstrap(values: Floats, resampled: Floats, units: int) -> Mean:
         return Mean(mean)
     picked = np.random.default_rng(0).integers(seeds, size=resampled.shape)
     total = float(np.take_along_axis(resampled, picked, axis=1).mean(axis=1).var(ddof=1))
-    if total < _ROUNDING:
-        return Mean(mean, math.sqrt(_least_variance(mean, units)), units - 1)
+    if _is_constant(resampled):
+        error = math.sqrt(_least_variance(mean, units)) if share else None
+        return Mean(mean, error, units - 1, constant=True)
     of_seeds = min(total, float(values.var()) / seeds)
     counts = np.array([seeds, units])
     shares = np.array([of_seeds, total - of_seeds]) * counts / (counts - 1)
@@ -87,6 +93,10 @@ def holm(p_values: Sequence[float]) -> list[float]:
     adjusted = np.empty(len(p))
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1)).clip(max=1)
     return [float(value) for value in adjusted]
+
+
+def _is_constant(values: Floats) -> bool:
+    return bool(np.ptp(values) <= _ROUNDING * np.abs(values).max())
 
 
 def _least_variance(mean: float, samples: float) -> float:

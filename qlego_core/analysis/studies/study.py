@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,6 +16,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import setting
+from qlego_core.analysis.studies.estimators import named_estimators
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
@@ -31,11 +34,14 @@ MAX_SEEDS = 1000
 MAX_TUNE = 7
 
 CAPS = ("max_usd", "max_qpu_seconds")
-AXES = ("data", *KINDS, "qubits", "layers", "shots", "noise")
+AXES = ("data", *KINDS, "qubits", "layers", "shots", "noise", "train_size")
 _HOLD_COMMAS = ("data", "noise")
-_CELL_KEYS = {*RunConfig.model_fields, *DataSpec.model_fields, "name", "set"} - {"options", "seed"}
+_CELL_KEYS = {*RunConfig.model_fields, *DataSpec.model_fields, *AXES, "search", "name", "set"}
+_CELL_KEYS -= {"options", "seed", "tune"}
 
-Metric = Literal["accuracy", "balanced_accuracy", "roc_auc", "average_precision"]
+Metric = Literal[
+    "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "rmse", "mae", "r2"
+]
 
 
 class Rules(BaseModel):
@@ -48,6 +54,8 @@ class Rules(BaseModel):
     tune: Annotated[int, Field(ge=1, le=MAX_TUNE)] = 3
     controls: bool = True
     metric: Metric | None = None
+    reference: str | None = None
+    estimators: Any = ()
 
 
 KEYS = {*_CELL_KEYS, *Rules.model_fields, "seed", "preset", "cell", "out", *CAPS} - {"name", "set"}
@@ -60,6 +68,7 @@ class Wanted:
 
     config: RunConfig
     objects: Objects
+    train_size: float | None
     table: Mapping[str, Any]
 
 
@@ -67,6 +76,10 @@ class Wanted:
 class Study:
     rules: Rules
     wanted: list[Wanted]
+
+    @cached_property
+    def estimators(self) -> list[tuple[str, Any]]:
+        return named_estimators(self.rules.estimators)
 
     @property
     def seeds(self) -> range:
@@ -93,15 +106,20 @@ class Study:
                 "Shorten a list, or split the study."
             )
         wanted = [
-            Wanted(config, objects, table)
-            for grid, table in zip(grids, tables, strict=True)
-            for config, objects in _configs(grid)
+            w for grid, table in zip(grids, tables, strict=True) for w in _wanted(grid, table)
         ]
         fixed_rate = any(cell.config.lr == "theorem3" for cell in wanted)
         if fixed_rate and given.setdefault("tune", 1) != 1:
             raise QlegoError(
                 f"{setting('lr', 'theorem3')} fixes the learning rate. Leave out {setting('tune')}."
             )
+        if isinstance(tune := given.get("tune"), int) and tune > MAX_TUNE:
+            raise QlegoError(
+                f"{setting('tune')} counts the values of each setting here, at most {MAX_TUNE}. "
+                f"For a search of {tune} candidates on each split, give {setting('search', tune)}."
+            )
+        if isinstance(given.get("controls"), Mapping | list | tuple):
+            raise QlegoError(f"controls is true or false. Add your own as {setting('estimators')}.")
         try:
             return cls(Rules(**given), wanted)
         except ValidationError as error:
@@ -121,6 +139,7 @@ def _cell_table(table: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
         if name in (*Rules.model_fields, "seed", "preset", "out"):
             raise QlegoError(
                 f"{file}: {key} holds for the whole study. Move it above the first [[cell]]."
+                + " A cell's own search is written search = N." * (name == "tune")
             )
         if name not in _CELL_KEYS:
             raise unknown(f"key in a [[cell]] of {file}:", key, _CELL_KEYS)
@@ -132,24 +151,25 @@ def _cell_table(table: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
 
 
 def _grid(shared: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, list[Any]]:
-    """The values that each setting takes, with the axes in their order."""
+    """The values that each setting takes, the axes first. An option's name starts with a dot."""
     options = {**shared.get("options", {}), **table["options"]}
-    merged = {**shared, **table, "options": options}
-    merged.pop("name", None)
+    merged = {**shared, **table}
+    for name in ("name", "options"):
+        merged.pop(name, None)
     axes = {name: _values(name, merged.pop(name)) for name in AXES if name in merged}
+    axes |= {f".{key}": _option_values(key, value) for key, value in options.items()}
     for name, value in merged.items():
-        if isinstance(value, list):
+        if isinstance(value, list) and not name.endswith(("column", "columns")):
             raise QlegoError(
-                f"{name} can't be a list: only {', '.join(AXES)} can. Write a [[cell]] for each "
-                "value."
+                f"{name} can't be a list: only {', '.join(AXES)} and blocks' options can. Write a "
+                "[[cell]] for each value."
             )
     return axes | {name: [value] for name, value in merged.items()}
 
 
 def _values(axis: str, given: Any) -> list[Any]:
-    listed = isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) == 1
     values: list[Any] = []
-    for value in given if listed else [given]:
+    for value in _listed(given):
         if axis in KINDS and not isinstance(value, str):
             values.append(value)
         elif isinstance(value, Noise):
@@ -159,22 +179,57 @@ def _values(axis: str, given: Any) -> list[Any]:
             values += filter(None, words if axis == "data" else map(str.strip, words))
     if not values:
         raise QlegoError(f"{axis} = {given!r} names nothing. Give a value, or leave it out.")
+    # Read as a list, "1,024" would be a cell with one shot and a cell with 24.
+    if axis in ("shots", "train_size") and any(re.match(r"0\d", value) for value in values):
+        raise QlegoError(
+            f"{setting(axis, given)}: commas separate cells here. Write numbers without them, as "
+            f"in {setting(axis, '100,1000')}."
+        )
     if axis == "shots":
-        # Read as a list, "1,024" would be a cell with one shot and a cell with 24.
-        if any(len(value) > 1 and value.startswith("0") for value in values):
-            raise QlegoError(
-                f"{setting('shots', given)}: commas separate cells here. Write numbers without "
-                f"them, as in {setting('shots', '100,1000')}."
-            )
         return [None if value.lower() in ("exact", "none") else value for value in values]
+    if axis == "train_size":
+        return [*map(_train_size, values)]
     if axis == "noise":
         return [value if Noise.parse(str(value)) else None for value in values]
     return values
 
 
-def _configs(grid: Mapping[str, list[Any]]) -> Iterator[tuple[RunConfig, Objects]]:
+def _listed(given: Any) -> list[Any]:
+    is_list = isinstance(given, list | tuple | range) or getattr(given, "ndim", 0) == 1
+    return [*getattr(given, "tolist", lambda: given)()] if is_list else [given]
+
+
+def _train_size(text: str) -> float | None:
+    if text.lower() in ("all", "none"):
+        return None
+    if not (re.fullmatch(r"\d*\.?\d+", text) and 0 < float(text) < math.inf):
+        raise QlegoError(
+            f"{setting('train_size', text)}: give a number, a share such as 0.25, or all."
+        )
+    return float(text)
+
+
+def _option_values(key: str, given: Any) -> list[Any]:
+    """Commas separate values, unless the option is free text, which may hold them."""
+    kind, _, name = key.partition(".")
+    options = (o for entry in registry.entries() if entry.kind == kind for o in entry.info.options)
+    free = name == "weights" or any((o.name, o.type, o.choices) == (name, str, ()) for o in options)
+    split = isinstance(given, str) and "," in given and not free
+    if not (
+        values := [*filter(None, map(str.strip, given.split(",")))] if split else _listed(given)
+    ):
+        raise QlegoError(f"{key} = {given!r} names nothing. Give a value, or leave it out.")
+    if len(values) > 1 and key.removeprefix("backend.") in CAPS:
+        raise QlegoError(f"{key} = {given!r}: one cap covers the study. Write one plain number.")
+    return values
+
+
+def _wanted(grid: Mapping[str, list[Any]], table: Mapping[str, Any]) -> Iterator[Wanted]:
     for kind in KINDS:
         for name in (name for name in grid.get(kind, ()) if isinstance(name, str)):
             registry.find(kind, name)
     for values in product(*grid.values()):
-        yield RunConfig.from_python(dict(zip(grid, values, strict=True)))
+        given = dict(zip(grid, values, strict=True))
+        given["options"] = {key[1:]: given.pop(key) for key in grid if key.startswith(".")}
+        size, given["tune"] = given.pop("train_size", None), given.pop("search", None)
+        yield Wanted(*RunConfig.from_python(given), size, table)

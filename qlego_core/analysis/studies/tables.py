@@ -1,86 +1,105 @@
 """A study's results as tables, for the terminal and for the report."""
 
-from qlego_core.analysis.reports.tables import Table
-from qlego_core.analysis.studies.results import CellResult, Findings, Results
-from qlego_core.training.metrics import METRICS
-from qlego_core.training.objectives.classification import Classification
+from collections.abc import Callable
 
-_SHOWN = Classification.metrics
+from qlego_core.analysis.reports.tables import Table
+from qlego_core.analysis.studies.evidence import Comparison
+from qlego_core.analysis.studies.results import CellResult, Findings, Results
+from qlego_core.analysis.studies.scales import scale_of
+from qlego_core.training.metrics import METRICS
+
 TESTS = {
-    "nadeau-bengio": "Nadeau and Bengio's corrected t-test over the resplits",
+    "nadeau-bengio": "Nadeau and Bengio's corrected t-test over the splits",
     "bootstrap": "a paired bootstrap over the test samples (or their groups) and the seeds",
 }
 
 
 def cells_table(results: Results) -> Table:
-    metric = METRICS[results.metric]
+    metric, form = METRICS[results.metric], scale_of(results.metric).form
     rows = [
-        [cell.name, cell.mean, _between(cell.interval, ".3f"), trained_text(cell), _seeds(cell)]
+        [
+            cell.name,
+            cell.mean,
+            _between(cell.interval, f"{{:{form}}}".format),
+            trained_text(cell),
+            sum(score is not None for score in cell.scores),
+            getattr(cell.validation, results.metric),
+        ]
         for cell in results.cells
     ]
-    header = ["cell", metric, "95% interval", "trained parameters", "seeds"]
-    return Table("cells", f"Test {metric}, as the mean over seeds.", header, rows)
+    header = ["cell", metric, "95% interval", "trained parameters", "seeds", "validation"]
+    caption = (
+        f"Test {metric}, as the mean over seeds. The validation score is of the samples that chose "
+        "each model's settings, so it flatters a little."
+    )
+    return Table("cells", caption, header, rows, float_format=form)
 
 
 def comparisons_table(results: Results) -> Table:
-    several = len({c.a for c in results.comparisons}) > 1
+    scale, first = scale_of(results.metric), results.comparisons[0].a
+    several = any(c.a != first for c in results.comparisons)
     rows = [
         [
-            f"{c.a} against {c.b}" if several else c.b,
-            f"{100 * c.difference:+z.1f}",
-            _between(c.interval, "+z.1f", 100),
-            None if c.interval is None else p_text(c.p_adjusted),
-            c.smallest_detectable and f"{100 * c.smallest_detectable:.1f}",
+            f"{c.a} against {c.b}" if several or c.a != first else c.b,
+            scale.gap(c.difference),
+            _between(c.interval, scale.gap),
+            _p(c),
+            c.smallest_detectable and scale.gap(c.smallest_detectable, ""),
             c.verdict,
         ]
         for c in results.comparisons
+        + [c for c in results.ablations if c not in results.comparisons]
     ]
-    first = "pair" if several else f"{results.comparisons[0].a} against"
-    header = [first, "difference", "95% interval", "p (Holm)", "smallest detectable", "verdict"]
-    tests = " or ".join(dict.fromkeys(TESTS[c.test] for c in results.comparisons))
-    caption = (
-        f"Paired differences in {METRICS[results.metric]}, in points, by {tests}. The p-values are "
-        "adjusted for the number of comparisons, and the intervals are not."
+    header = ["difference", "95% interval", "p (Holm)", "smallest detectable", "verdict"]
+    return Table(
+        "comparisons", _tested(results), ["pair" if several else f"{first} against", *header], rows
     )
-    return Table("comparisons", caption, header, rows)
 
 
 def paper_table(results: Results) -> Table:
     """Each cell's score beside its comparison."""
-    cells, against = cells_table(results), {c.b: c for c in results.comparisons}
-    rows = []
-    for (name, *score, _), cell in zip(cells.rows, results.cells, strict=True):
-        gap = against.get(cell.name)
-        tested = gap and gap.interval and p_text(gap.p_adjusted)
-        rows.append([name, *score, gap and f"{100 * gap.difference:+z.1f}", tested])
-    header = [*cells.header[:-1], "difference", "p (Holm)"]
-    return Table("summary", cells.caption, header, rows)
+    cells, scale = cells_table(results), scale_of(results.metric)
+    against = {c.b: [scale.gap(c.difference), _p(c)] for c in results.comparisons}
+    rows = [[*row[:4], *against.get(str(row[0]), [None, None])] for row in cells.rows]
+    caption = f"Test {METRICS[results.metric]}, as the mean over seeds."
+    if against:
+        caption += f" Each difference is the reference minus that row. {_tested(results)}"
+    header = [*cells.header[:4], "difference", "p (Holm)"]
+    return Table("summary", caption, header, rows, float_format=scale.form)
 
 
-def scores_table(results: Results) -> Table:
+def scores_table(findings: Findings) -> Table:
+    objective = findings.plan.cells[0].objective
     rows = [
-        [name, *(getattr(scores, metric) for metric in _SHOWN)]
-        for cell in results.cells
+        [name, *(getattr(scores, metric) for metric in objective.metrics)]
+        for cell in findings.results.cells
         for name, scores in (
             (cell.name, cell.test),
             (f"{cell.name}, not mitigated", cell.test_unmitigated),
         )
         if scores
     ]
+    header = ["cell", *(METRICS[metric] for metric in objective.metrics)]
     caption = "Every test score, as the mean over seeds."
-    return Table("scores", caption, ["cell", *map(METRICS.__getitem__, _SHOWN)], rows)
+    return Table("scores", caption, header, rows, float_format=objective.score_format)
 
 
 def trials_table(findings: Findings) -> Table:
+    shown, metric = findings.plan.cells[0].objective.metrics, findings.results.metric
     rows = [
-        [name, r.seed, r.tuned, r.best_epoch, *(getattr(r.test, metric) for metric in _SHOWN)]
+        [
+            *(name, r.seed, r.tuned, r.best_epoch),
+            *(getattr(r.test, each) for each in shown),
+            getattr(r.validated, metric),
+            "; ".join(f"{setting}={value}" for setting, value in r.chosen.items()),
+        ]
         for name, trials in findings.trials.items()
         for r in (trial.record for trial in trials)
     ]
-    header = ["cell", "seed", "rate or C", "epoch kept", *map(METRICS.__getitem__, _SHOWN)]
-    return Table(
-        "trials", "The test scores of each cell on each seed.", header, rows, float_format=".4g"
-    )
+    header = ["cell", "seed", "rate or C", "epoch kept", *(METRICS[each] for each in shown)]
+    header += [f"validation {METRICS[metric]}", "chosen"]
+    caption = "The test scores of each cell on each seed."
+    return Table("trials", caption, header, rows, float_format="z.4g")
 
 
 def blocks_table(findings: Findings) -> Table:
@@ -105,14 +124,24 @@ def p_text(p: float) -> str:
     return "<0.001" if p < 0.001 else f"{p:.3f}"
 
 
-def _between(interval: tuple[float, float] | None, form: str, scale: int = 1) -> str | None:
-    return None if interval is None else " to ".join(format(scale * end, form) for end in interval)
-
-
 def trained_text(cell: CellResult) -> str | None:
     counts = cell.parameters
     return None if counts is None else f"{counts.quantum + counts.classical_trained:,}"
 
 
-def _seeds(cell: CellResult) -> int:
-    return sum(score is not None for score in cell.scores)
+def _p(comparison: Comparison) -> str | None:
+    return None if comparison.interval is None else p_text(comparison.p_adjusted)
+
+
+def _tested(results: Results) -> str:
+    scale = scale_of(results.metric)
+    tests = " or ".join(dict.fromkeys(TESTS[c.test] for c in results.comparisons))
+    return (
+        f"Paired differences in {METRICS[results.metric]}{scale.unit}, by {tests}."
+        f"{' Lower is better.' * (scale.sign < 0)} The p-values are adjusted for the number of "
+        "comparisons, and the intervals are not."
+    )
+
+
+def _between(interval: tuple[float, float] | None, text: Callable[[float], str]) -> str | None:
+    return None if interval is None else " to ".join(map(text, interval))

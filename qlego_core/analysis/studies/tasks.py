@@ -13,16 +13,13 @@ from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import naming_flags
-from qlego_core.analysis.studies import baselines
+from qlego_core.analysis.studies.baselines import BASELINES, fit_baseline
 from qlego_core.analysis.studies.trial import Fit, Record, Task, Trial
+from qlego_core.training.advantage import no_advantage
 from qlego_core.training.assembly import assemble
+from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import planned_requests, score_head, train_head
 
-_BASELINES = {
-    "majority": baselines.fit_majority,
-    "svm": baselines.fit_svm,
-    "logistic": baselines.fit_logistic,
-}
 # Training seeds torch's global generator, which the threads of a Dask worker would share.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -40,8 +37,8 @@ def run_task(task: Task, journal: Path | None = None, progress: Progress = SILEN
     if (version := metadata.version("qlego-learn")) != task.version:
         raise QlegoError(f"A worker has qlego {version}, and this study needs {task.version}.")
     with _ONE_AT_A_TIME, _one_thread(), naming_flags(task.names_flags):
-        baseline = _BASELINES.get(task.variant)
-        fit, logits = baseline(task) if baseline else _fit_head(task, journal, progress)
+        baseline = task.variant in BASELINES
+        fit, logits = fit_baseline(task) if baseline else _fit_head(task, journal, progress)
     record = Record(
         **dict(fit),
         seed=task.blueprint.seed,
@@ -49,7 +46,8 @@ def run_task(task: Task, journal: Path | None = None, progress: Progress = SILEN
         feature_origin=task.feature_origin,
         frozen_parameters=task.frozen_parameters,
     )
-    return Trial(record, logits, task.parts.test.y)
+    values = task.objective.values(logits)
+    return Trial(record, logits, task.parts.test.y, None if values is logits else values)
 
 
 def _fit_head(task: Task, journal: Path | None, progress: Progress) -> tuple[Fit, Floats]:
@@ -61,12 +59,20 @@ def _fit_head(task: Task, journal: Path | None, progress: Progress) -> tuple[Fit
     trained = train_head(assembly, task.regimen, parts, kept)
     tested = score_head(assembly, parts, parts.test, kept, trained)
     quantum, classical = assembly.model.parameter_counts()
+    validation = None
+    if search := task.search:
+        validation = Scores.model_validate({search.score_name: search.best.score})
+    elif trained.outputs is not None and len(parts.validation):
+        validation = task.objective.score(trained.outputs, parts.validation.y)
     fit = Fit(
         executed_on=assembly.executed_on(),
         trained_on=assembly.executed_on(training=True),
         quantum_parameters=quantum,
         classical_parameters=classical,
-        tuned=trained.lr,
+        tuned=None if assembly.solution else trained.lr,
+        chosen=search.best.settings if search else {},
+        no_advantage=no_advantage(assembly),
+        validation=validation,
         best_epoch=trained.best_epoch,
         history=trained.history,
         test=tested.scores,

@@ -2,39 +2,47 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core._util.wording import setting
-from qlego_core.analysis.studies.cells import Variant
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.feature import BlockState
+from qlego_core.registry.records import OptionValue
 from qlego_core.training.checkpoint import Epoch
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
 from qlego_core.training.settings import Blueprint, Regimen
+from qlego_core.training.tuning.search import Tuning
 
 TRIAL_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
 class Task:
-    """All that a worker needs: it reads no file. `parts.test` is already cut to the limit."""
+    """All that a worker needs: it reads no file. `parts.test` is already cut to the limit.
+
+    `search` is the one that chose the blueprint, if any did.
+    """
 
     blueprint: Blueprint
     regimen: Regimen
     objective: Objective
-    variant: Variant
+    variant: str
     parts: Parts
     feature_origin: str
     frozen_parameters: int
     names_flags: bool
     version: str
+    estimator: Any = None
+    search: Tuning | None = None
 
 
 class Fit(BaseModel):
@@ -43,10 +51,13 @@ class Fit(BaseModel):
     executed_on: str
     trained_on: str | None = None
     quantum_parameters: int = 0
-    classical_parameters: int
+    classical_parameters: int | None
     tuned: float | None = None
+    chosen: dict[str, OptionValue] = {}
+    no_advantage: str | None = None
     best_epoch: int | None = None
     history: list[Epoch] = []
+    validation: Scores | None = None
     test: Scores
     test_unmitigated: Scores | None = None
     warnings: list[str] = []
@@ -61,15 +72,36 @@ class Record(Fit):
     feature_origin: str
     frozen_parameters: int
 
+    @property
+    def validated(self) -> Scores:
+        """The first release kept only the history."""
+        kept = self._kept()
+        return self.validation or Scores(accuracy=kept.validation_accuracy if kept else None)
+
+    @property
+    def validation_loss(self) -> float:
+        """The loss that chose the epoch and the rate, with any class weights."""
+        return (kept.validation_loss if (kept := self._kept()) else None) or 0.0
+
+    def _kept(self) -> Epoch | None:
+        return self.history[self.best_epoch - 1] if self.best_epoch else None
+
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """`logits` are the outputs for the test samples, and `values` those in the targets' units."""
+
     record: Record
     logits: Floats
-    y: Ints
+    y: Array
+    values: Floats | None = None
+
+    def noting(self, chosen: Mapping[str, OptionValue]) -> Trial:
+        return replace(self, record=self.record.model_copy(update={"chosen": dict(chosen)}))
 
     def write(self, path: Path) -> None:
         arrays = {"logits": self.logits, "y": self.y}
+        arrays |= {} if self.values is None else {"values": self.values}
         write_state(path, BlockState(arrays, self.record.model_dump(mode="json")))
 
     @classmethod
@@ -79,7 +111,9 @@ class Trial:
             state = read_state(path)
             if (version := state.meta["format"]) <= TRIAL_FORMAT:
                 record = Record.model_validate(state.meta)
-                return cls(record, state.arrays["logits"], state.arrays["y"])
+                return cls(
+                    record, state.arrays["logits"], state.arrays["y"], state.arrays.get("values")
+                )
         except (DamagedFileError, KeyError, ValidationError):
             return None
         raise QlegoError(

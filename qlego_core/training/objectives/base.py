@@ -175,6 +175,10 @@ class Objective(ABC):
         """By its name, what a constant answer would score in the same test."""
         return {}
 
+    def compared_by(self, y: Array, tests: Sequence[Array]) -> str:
+        """The metric of a study on `y`. `tests` are its test splits' targets, where known."""
+        return self.tracked
+
     def limited_rows(self, y: Array, limit: int | None) -> Ints:
         """At most `limit` rows, with the strata in proportion, and each one if there is room."""
         if limit is None or limit >= len(y):

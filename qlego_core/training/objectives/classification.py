@@ -21,6 +21,7 @@ IMBALANCE = 1.5
 """Data is imbalanced when its largest class is this many times its smallest."""
 
 _MOST_BATCH = 1024
+_MOST_RANKED = 100
 _ONE_CLASS = 0.95
 _FEWEST = 5  # training samples, of a class that is also this many times rarer than the largest:
 _RARER = 10
@@ -204,6 +205,14 @@ class Classification(Objective):
     @staticmethod
     def constant(scores: Scores) -> dict[str, Scores]:
         return {"majority class": Scores(accuracy=scores.majority_rate)}
+
+    def compared_by(self, y: Array, tests: Sequence[Array]) -> str:
+        counts = np.bincount(y)
+        # A rare class's few test samples make its recall too coarse, but ROC-AUC needs every class.
+        rankable = self.width <= _MOST_RANKED and all(len({*t}) == self.width for t in tests)
+        if counts.max() >= _RARER * counts.min() and rankable:
+            return "roc_auc"
+        return "balanced_accuracy" if counts.max() >= IMBALANCE * counts.min() else "accuracy"
 
 
 def score(logits: Floats, y: Ints) -> Scores:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.analysis.reports.figures import Plot, house_style, plain
-from qlego_core.analysis.studies.cells import Source
+from qlego_core.analysis.studies.sources import Source
 
 _OF_EACH_CLASS = 3
 _CLASSES = ("single dot", "double dot")

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from qlego_core.analysis.studies.cells import Cell, Source
+from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.results import Findings
+from qlego_core.analysis.studies.sources import Source
 from qlego_core.data.named import is_generated
+from qlego_core.data.words import count
 
 QUICK = "This is the short version, with fewer layers, epochs, seeds and test samples."
 
@@ -61,7 +63,7 @@ def _by_topic(cells: list[Cell], findings: Findings) -> Iterator[Iterable[str]]:
         if config.backend != "sim":
             record = findings.trials[cell.name][0].record
             kind = "Device" if cell.billed else "Not hardware"
-            shots = f", with {config.shots:,} shots" if config.shots else ""
+            shots = f", with {count(config.shots, 'shot')}" if config.shots else ""
             yield [
                 f"{kind}: tested on {record.executed_on}{shots}; trained on {record.trained_on}."
             ]

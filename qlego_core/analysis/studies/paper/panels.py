@@ -7,15 +7,14 @@ from typing import Any
 from qlego_core._util.progress import Progress
 from qlego_core._util.storage import write_atomic
 from qlego_core.analysis.reports.page import Bullets, Element, Page, Section, write_page
-from qlego_core.analysis.studies.cells import Source
 from qlego_core.analysis.studies.paper import study_file
 from qlego_core.analysis.studies.paper.claims import Checked, check_claims, claims_table
 from qlego_core.analysis.studies.paper.diagrams import check_diagrams, diagrams_plot
 from qlego_core.analysis.studies.paper.differences import QUICK, data_difference, what_differs
-from qlego_core.analysis.studies.planning import read_source
 from qlego_core.analysis.studies.plots import curves_plot
 from qlego_core.analysis.studies.report import write_study_report
 from qlego_core.analysis.studies.results import Findings, Results
+from qlego_core.analysis.studies.sources import Source
 from qlego_core.analysis.studies.study import Rules, Study
 from qlego_core.data.spec import DataSpec
 from qlego_core.runs.config import RunConfig, read_config
@@ -65,7 +64,7 @@ def diagram_sources(typed: Mapping[str, Any], progress: Progress) -> list[Source
     flags = {name: typed[name] for name in (*DataSpec.model_fields, "seed") if name in typed}
     names = [flags.pop("data")] if "data" in flags else _DIAGRAMS
     configs = [RunConfig.from_flags({**flags, "data": name}) for name in names]
-    sources = [read_source(config.data, config.seed, progress) for config in configs]
+    sources = [Source.read(config.data, config.seed, progress) for config in configs]
     for source in sources:
         check_diagrams(source)
     return sources

@@ -1,0 +1,62 @@
+"""How a finished study could still mislead."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+
+from qlego_core._util.wording import setting
+from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.controls import has_fixed_readout
+from qlego_core.analysis.studies.planning import StudyPlan
+from qlego_core.analysis.studies.study import MAX_TUNE
+from qlego_core.analysis.studies.trial import Trial
+from qlego_core.data.words import count
+
+_UNLIKE_SPREADS = 10
+
+
+def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator[str]:
+    for cell in plan.cells:
+        own = trials[cell.name]
+        if warned := [trial.record for trial in own if trial.record.warnings]:
+            where = f"“{cell.name}”, on {len(warned)} of {count(len(own), 'seed')}"
+            yield f"{where}: {' '.join(warned[0].warnings)}"
+        if any(getattr(trial.record.test, plan.metric) is None for trial in own):
+            yield (
+                f"Seeds whose test split lacks a class, or has a constant target, have no "
+                f"{plan.metric}, and are left out. "
+                f"{setting('metric', cell.objective.tracked)} keeps them."
+            )
+        if cell.against and all(map(has_fixed_readout, cell.runs)):
+            yield (
+                f"The readout of “{cell.name}” is held at "
+                f"{cell.resolved.options['head.readout']}, so a gap to it may come from that and "
+                f"not from entanglement. Test it with {setting('head.readout', 'linear')} too."
+            )
+        if plan.metric in ("rmse", "mae"):
+            spreads = cell.source.corpus.y.std(axis=0)
+            if spreads.max() > _UNLIKE_SPREADS * spreads.min():
+                yield (
+                    f"The {plan.metric} is a mean over targets of unlike sizes, so it mostly tells "
+                    f"of {cell.objective.labels[spreads.argmax()]!r}. {setting('metric', 'r2')} "
+                    "weighs them alike."
+                )
+    edges = [
+        f"“{cell.name}” ({', '.join(found)})"
+        for cell in plan.cells
+        if (found := [*_edges(cell, trials[cell.name])])
+    ]
+    if edges:
+        wider = min(MAX_TUNE, (tune := plan.study.rules.tune) + 2)
+        advice = f" {setting('tune', wider)} widens every grid." * (wider > tune)
+        yield (
+            "On most seeds the best value was at the edge of its grid, so a better one may lie "
+            f"beyond: {'; '.join(edges)}.{advice}"
+        )
+
+
+def _edges(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
+    for name, values in cell.grid.items():
+        picks = Counter(trial.record.chosen.get(name) for trial in trials)
+        for side, edge in (("lowest", min), ("highest", max)):
+            if len(values) > 1 and 2 * picks[edge(values)] > len(trials):
+                yield f"{side} {name.replace('_', ' ')}, {edge(values):g}"

@@ -1,0 +1,138 @@
+"""The cells that a study adds, so that its reference meets fair rivals."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from sklearn.base import is_classifier
+
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
+from qlego_core.analysis.studies.baselines import BASELINES, ESTIMATOR
+from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.sharing import with_classical_head
+from qlego_core.analysis.studies.study import MAX_TUNE
+from qlego_core.blocks.classical import matching_hidden
+
+_READOUT = "head.readout"
+
+
+def controls(reference: Cell, family: Sequence[Cell], progress: Progress) -> Iterator[Cell]:
+    """Other models on the reference's features or on those unprojected, and its ablation."""
+    widest = max(reference.runs, key=lambda cell: cell.assembly.width)
+    constant, *others = _baselines(widest, progress)
+    yield constant
+    yield _classical(widest, "linear", progress)
+    yield size_matched(_classical(widest, "mlp", progress), [widest, *family], progress)
+    yield from (cell for cell in others if cell.baseline and not cell.baseline.unprojected)
+    entangled = next((cell for cell in (reference, *family) if _is_entangled(cell)), None)
+    ablation = _ablation(entangled, progress) if entangled else []
+    yield from ablation[:1]
+    yield from (cell for cell in others if cell.baseline and cell.baseline.unprojected)
+    yield from ablation[1:]
+
+
+def estimator_cell(reference: Cell, name: str, estimator: object, progress: Progress) -> Cell:
+    if is_classifier(estimator) != reference.objective.decides:
+        raise QlegoError(f"The estimator {name} is not one for {reference.objective.task}.")
+    cell = _without_search(reference, progress)
+    return replace(
+        cell, name=name, variant=ESTIMATOR, objects={**cell.objects, ESTIMATOR: estimator}
+    )
+
+
+def sizes(family: Sequence[Cell]) -> Iterator[Cell]:
+    """For the cells that differ only in depth or width, one that lets validation choose."""
+    alike: dict[str, list[Cell]] = {}
+    for cell in (cell for cell in family if cell.prepared and not cell.searches):
+        rest = cell.asked.model_dump_json(exclude={"qubits", "layers"})
+        alike.setdefault(f"{rest}{[*map(id, cell.objects.values())]}", []).append(cell)
+    yield from (_choice(cells, "size") for cells in alike.values() if len(cells) > 1)
+
+
+def size_matched(cell: Cell, family: Sequence[Cell], progress: Progress) -> Cell:
+    """An `mlp` of no given size gets as many parameters as the first circuit of its shape.
+
+    On its own it would assume `vqc`'s count, and other heads and a trained readout have more.
+    """
+    if cell.block("head") != "mlp" or "head.hidden" in cell.asked.options or not cell.prepared:
+        return cell
+    for peer in (peer for peer in family if peer.quantum and not peer.assembly.solution):
+        if (peer.assembly.width, peer.config.layers) == (cell.assembly.width, cell.config.layers):
+            budget = sum(peer.assembly.model.parameter_counts())
+            hidden = matching_hidden(cell.assembly.width, cell.objective.width, budget)
+            sized = cell.asked.with_options({"head.hidden": hidden})
+            return replace(cell, asked=sized).checked(progress)
+    return cell
+
+
+def _classical(cell: Cell, head: str, progress: Progress) -> Cell:
+    kept = {name: getattr(cell.asked, name) for name in ("tune", *cell.idle)}
+    config = with_classical_head(cell.config, head).with_settings(kept)
+    objects = {key: value for key, value in cell.objects.items() if key.startswith("feature")}
+    control = replace(
+        cell, name="", asked=config, idle=(), objects=objects, control=True, among=(), tuned=""
+    )
+    width = cell.assembly.width
+    if (
+        width != cell.assembly.encoder.instance.width(cell.assembly.blueprint.qubits)
+        or "encoder" in cell.objects
+    ):
+        # The head has a layer of its own before the encoder.
+        control = replace(control, asked=config.with_settings({"encoder": "tpe", "qubits": width}))
+    return control.checked(progress)
+
+
+def _without_search(cell: Cell, progress: Progress) -> Cell:
+    """What a baseline starts from. Against a search, its grid grows to about as many points."""
+    tune = min(MAX_TUNE, max(cell.tune, math.ceil(math.sqrt(cell.config.tune or 1))))
+    asked = cell.config.model_copy(update={"tune": None})
+    return _classical(replace(cell, asked=asked, idle=(), tune=tune), "linear", progress)
+
+
+def _baselines(cell: Cell, progress: Progress) -> Iterator[Cell]:
+    plain, data = _without_search(cell, progress), cell.source.first.data
+    for variant, baseline in BASELINES.items():
+        if baseline.task != cell.objective.task or (baseline.tables_only and data.kind != "table"):
+            continue
+        control = replace(plain, variant=variant)
+        columns = math.prod(data.x.shape[1:]) if control.sees_samples else cell.assembly.width
+        if baseline.affords(len(data), columns, cell.objective.width):
+            yield control
+        else:
+            progress.warn(
+                f"The control “{baseline.name}” is left out: this data is too large for it."
+            )
+
+
+def _is_entangled(cell: Cell) -> bool:
+    circuit = (
+        cell.prepared.manifest.circuit if cell.prepared and cell.asked.head != "auto" else None
+    )
+    return circuit is not None and any(len(gate.qubits) > 1 for gate in circuit.gates)
+
+
+def _ablation(cell: Cell, progress: Progress) -> list[Cell]:
+    """The circuit without its two-qubit gates, and the circuit with them that it is held against.
+
+    A fixed readout can't weigh one qubit against another, which entangling gates then make up
+    for. So unless the user chose it, both sides may take a trained one.
+    """
+    whole = list(cell.runs)
+    if _READOUT not in cell.asked.options and has_fixed_readout(cell):
+        linear = (replace(c, asked=c.asked.with_options({_READOUT: "linear"})) for c in cell.runs)
+        whole += (c.checked(progress) for c in linear) if not cell.searches else ()
+    tuned = " and ".join(filter(None, [cell.tuned, "readout" * (len(whole) > len(cell.runs))]))
+    bare = [replace(c, variant="unentangled", control=True, name="") for c in whole]
+    if len(whole) == 1:
+        return [replace(bare[0], against=cell.identity)]
+    fair = _choice(whole, tuned)
+    return [replace(_choice(bare, tuned), against=fair.identity), fair]
+
+
+def has_fixed_readout(cell: Cell) -> bool:
+    return cell.resolved.options.get(_READOUT) in ("pooled", "first")
+
+
+def _choice(among: Sequence[Cell], tuned: str) -> Cell:
+    return replace(among[0], name="", control=True, among=tuple(among), tuned=tuned)

@@ -1,0 +1,109 @@
+"""Data that was read once, and the split that each seed gives it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePath
+
+import numpy as np
+
+from qlego_core._util.arrays import Array
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.progress import Progress
+from qlego_core._util.wording import setting
+from qlego_core.analysis.studies.identity import digest_of
+from qlego_core.data.corpus import Corpus
+from qlego_core.data.named import is_generated
+from qlego_core.data.reading import read
+from qlego_core.data.spec import DataSpec
+from qlego_core.data.splitting import Splits, groups_to_leave_out, leave_out, split
+from qlego_core.data.words import count
+from qlego_core.runs.defaults import objective_of
+
+FEW_GROUPS = 10
+"""With no more than this, drawn splits would repeat, and hold out far more than their share."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """`first` is the first seed's split. `folds` are the groups that are each left out in turn."""
+
+    spec: DataSpec
+    corpus: Corpus
+    folds: Array
+    first: Splits
+
+    @classmethod
+    def read(
+        cls, spec: DataSpec, seed: int, progress: Progress, given: Corpus | None = None
+    ) -> Source:
+        corpus = given or read(spec, seed, progress)
+        groups = 0 if corpus.groups is None else len(np.unique(corpus.groups))
+        folds = groups_to_leave_out(corpus) if groups <= FEW_GROUPS else np.empty(0)
+        if 0 < len(folds) < groups:
+            progress.warn(
+                f"{spec.data}: {count(groups - len(folds), 'group')} can never be tested, since "
+                "training would then lack a class."
+            )
+        return cls(spec, corpus, folds, _split(corpus, folds, seed, progress))
+
+    @property
+    def name(self) -> str:
+        return PurePath(self.spec.data).name or self.spec.data
+
+    @property
+    def described(self) -> str:
+        return f"{self.name} (generated)" if is_generated(self.spec.data) else self.name
+
+    def split(self, seed: int, progress: Progress) -> Splits:
+        return _split(self.corpus, self.folds, seed, progress)
+
+    def train_size(self, asked: float | None) -> int | None:
+        """A number or a share of the training samples as a number. None is all of them."""
+        whole, least = len(self.first.train), max(2, len(self.corpus.labels))
+        size = whole if asked is None else round(asked * whole if asked <= 1 else asked)
+        if size != whole and not least <= size <= whole:
+            raise QlegoError(
+                f"{setting('train_size')} asks for {count(size, 'training sample')}, and "
+                f"{self.name} allows from {least:,} to {whole:,}."
+            )
+        return None if size == whole else size
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Of the data as it was read. In `digest`, one split has filled a table's blanks."""
+        columns = [digest_of(cells.tolist()) for cells in (self.corpus.frame or {}).values()]
+        return digest_of([columns or self.first.data.digest, self.corpus.y.tolist()])
+
+    @cached_property
+    def digest(self) -> str:
+        corpus = self.corpus
+        groups = None if corpus.groups is None else corpus.groups.tolist()
+        # A pretrainable block is fitted on other data for a generated set than for a copy of it.
+        generated = is_generated(self.spec.data)
+        parts = [self.first.data.digest, corpus.y.tolist(), corpus.fixed.tolist(), groups]
+        return digest_of([*parts, generated, *self.folds.tolist()])
+
+
+def shrunk(splits: Splits, size: int | None) -> Splits:
+    """With `size` training samples, which are among those of every larger size.
+
+    The validation split shrinks in step, or it would hand a small study labels that it lacks.
+    """
+    if size is None:
+        return splits
+    assert splits.data.y is not None
+    y, objective = splits.data.y, objective_of(splits)
+    held = max(2, objective.width, round(size * len(splits.validation) / len(splits.train)))
+    train, validation = (
+        rows[objective.limited_rows(y[rows], most)]
+        for rows, most in ((splits.train, size), (splits.validation, held))
+    )
+    return replace(splits, train=train, validation=validation)
+
+
+def _split(corpus: Corpus, folds: Array, seed: int, progress: Progress) -> Splits:
+    if len(folds):
+        return leave_out(corpus, folds[seed % len(folds)], seed, progress)
+    return split(corpus, seed, progress)

@@ -1,0 +1,173 @@
+"""The score against each setting that a study varies, with bands."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import product
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from qlego_core.analysis.reports.figures import COLOURS, Plot, house_style, new_figure
+from qlego_core.analysis.reports.tables import Table
+from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.labels import legend_below, whole
+from qlego_core.analysis.studies.results import Findings
+from qlego_core.analysis.studies.scales import scale_of
+from qlego_core.circuit.noise import Noise
+from qlego_core.training.metrics import METRICS
+
+# By setting, the figure's name and the label of its axis.
+_AXES = {
+    "noise": ("noise", "Noise"),
+    "layers": ("depth", "Layers"),
+    "qubits": ("width", "Qubits"),
+    "shots": ("shots", "Shots a circuit"),
+    "train_size": ("training-size", "Training samples"),
+}
+_STYLES = list(product("os^", COLOURS[:-2]))
+_CONTROL_STYLES = ("--", ":", "-.")
+_LOGARITHMIC = 8  # from this ratio of the largest value to the smallest
+_MOST_TICKS = 10
+
+_Line = dict[Any, Cell]
+
+
+def sweep_plots(findings: Findings) -> Iterator[Plot]:
+    scored = [cell for cell in findings.plan.cells if findings.result(cell).mean is not None]
+    options = {key: (key.replace(".", "-"), key) for cell in scored for key in cell.asked.options}
+    sources = list(dict.fromkeys(cell.source for cell in scored))
+    for (number, source), axis in product(enumerate(sources, 1), _AXES | options):
+        cells = [cell for cell in scored if cell.source is source]
+        if lines := _lines(findings, [cell for cell in cells if not cell.control], axis):
+            name, label = (_AXES | options)[axis]
+            name = f"against-{name}" + f"-{number}" * (len(sources) > 1)
+            yield _plot(findings, lines, _best_controls(findings, cells, axis), axis, name, label)
+
+
+def _settings(findings: Findings, cell: Cell) -> dict[str, Any]:
+    """A control is told by its kind alone, since the rest follows its reference."""
+    size = {"train_size": findings.result(cell).train_size, "limit": cell.asked.limit}
+    if cell.control:
+        return size | {"kind": (cell.variant, cell.block("head"), *map(id, cell.objects.values()))}
+    typed = cell.asked.model_dump(exclude={"options", "data"}) | cell.asked.options
+    sizes = {name: getattr(cell.resolved, name) for name in ("qubits", "layers", "shots")}
+    return typed | sizes | size | {key: id(value) for key, value in cell.objects.items()}
+
+
+def _lines(findings: Findings, cells: Sequence[Cell], axis: str) -> list[_Line]:
+    """The cells that differ in `axis` alone, by its value."""
+    lines: dict[str, _Line] = {}
+    for cell in cells:
+        settings = _settings(findings, cell)
+        value = settings.pop(axis, None)
+        lines.setdefault(repr(sorted(settings.items())), {})[value] = cell
+    return [line for line in lines.values() if len(line) > 1]
+
+
+def _best_controls(findings: Findings, cells: Sequence[Cell], axis: str) -> list[_Line]:
+    """Lines against the training size. Against all else, the best one's level."""
+    classical = [cell for cell in cells if cell.control and not cell.quantum]
+    if axis == "train_size":
+        lines = _lines(findings, classical, axis)
+    else:
+        lines = [{None: cell} for cell in classical if len({c.samples for c in cells}) == 1]
+    sign = scale_of(findings.results.metric).sign
+    lines.sort(
+        key=lambda line: -sign * np.mean([findings.result(c).mean or 0 for c in line.values()])
+    )
+    return lines[: len(_CONTROL_STYLES) if axis == "train_size" else 1]
+
+
+@house_style()
+def _plot(
+    findings: Findings, lines: list[_Line], controls: list[_Line], axis: str, name: str, label: str
+) -> Plot:
+    figure, (axes,) = new_figure(6.0, 3.3)
+    places = _places(axes, list(dict.fromkeys(v for line in lines for v in line)), axis, label)
+    for line, (marker, colour) in zip(lines, _STYLES, strict=False):
+        _draw(axes, findings, line, places, color=colour, marker=marker, markersize=4)
+    for line, style in zip(controls, _CONTROL_STYLES, strict=False):
+        _draw(axes, findings, line, places, color=COLOURS[-2], linestyle=style)
+    metric = METRICS[findings.results.metric]
+    axes.set_ylabel(f"Test {metric}")
+    axes.grid(axis="y", color="#eeeeee")
+    legend_below(figure, axes)
+    source = next(iter(lines[0].values())).source
+    caption = f"Mean test {metric} on {source.described}, with 95% intervals as bands."
+    if controls:
+        which = "controls with the best means" if controls[1:] else "control with the best mean"
+        caption += f" In black, the classical {which}."
+    if len(lines) > len(_STYLES):
+        caption += f" Only {len(_STYLES)} of the {len(lines)} lines are drawn."
+    rows = [
+        [result.name, value, result.mean, *(result.interval or (None, None))]
+        for line in (*lines, *controls)
+        for value, result in zip(line, map(findings.result, line.values()), strict=True)
+    ]
+    return Plot.of(
+        name, caption, figure, Table(name, caption, ["cell", axis, metric, "low", "high"], rows)
+    )
+
+
+def _places(axes: Axes, values: list[Any], axis: str, label: str) -> dict[Any, float]:
+    """Where each value lies: at its number if all have one, and else in the order given."""
+    numbers = {value: _number(value) for value in values}
+    unset = {"noise": "none", "shots": "exact"}.get(axis, "default")
+    ticks = {value: unset if value is None else str(value).replace(",", ", ") for value in values}
+    if axis == "noise":
+        rates = [asdict(Noise.parse(value)) for value in values]
+        channels = {name for own in rates for name, rate in own.items() if rate}
+        varied = [name for name in channels if len({own[name] for own in rates}) > 1]
+        if len(varied) == 1 and all(_number(own[varied[0]]) is not None for own in rates):
+            numbers = {value: own[varied[0]] for value, own in zip(values, rates, strict=True)}
+            label = f"Probability of {varied[0].replace('_', '-')} noise"
+    known = {value: number for value, number in numbers.items() if number is not None}
+    ticks |= {value: f"{number:,.10g}" for value, number in known.items()}
+    if axis == "shots" and None in values:
+        known[None] = 10 * max(known.values())
+    if len(known) < len(values):
+        known = {value: float(place) for place, value in enumerate(values)}
+        axes.margins(x=0.5 / len(values))
+    elif 0 < _LOGARITHMIC * min(known.values()) <= max(known.values()) and axis != "layers":
+        axes.set_xscale("log")
+        axes.minorticks_off()
+    shown = sorted(known, key=known.__getitem__)[:: -(-len(known) // _MOST_TICKS)]
+    axes.set_xticks(
+        [known[v] for v in shown], [whole(ticks[v], max(8, 72 // len(shown))) for v in shown]
+    )
+    axes.set_xlabel(label)
+    return known
+
+
+def _number(value: object) -> float | None:
+    try:
+        return None if isinstance(value, bool) else float(str(value))
+    except ValueError:
+        return None
+
+
+def _draw(
+    axes: Axes, findings: Findings, line: _Line, places: dict[Any, float], **style: Any
+) -> None:
+    """A line of one cell is its level, across the whole axis."""
+    at = {
+        place: line.get(value, line[None] if len(line) == 1 else None)
+        for value, place in places.items()
+    }
+    points = [(place, findings.result(cell)) for place, cell in sorted(at.items()) if cell]
+    names = [result.name.split(", ") for _, result in points]
+    shared = [part for part in names[0] if all(part in name for name in names)]
+    label = ", ".join(shared) or str(points[0][1].blocks["head"])
+    x = [place for place, _ in points]
+    ends = np.array([result.interval or (result.mean, result.mean) for _, result in points])
+    axes.fill_between(
+        x, *ends.T, color=style["color"], alpha=0.14 if "marker" in style else 0.05, linewidth=0
+    )
+    axes.plot(
+        x,
+        np.array([result.mean for _, result in points]),
+        label=whole(label),
+        linewidth=1.4,
+        **style,
+    )

@@ -1,0 +1,81 @@
+"""What a study found, in words."""
+
+from collections.abc import Iterator, Sequence
+
+from qlego_core.analysis.studies.evidence import Comparison
+from qlego_core.analysis.studies.planning import StudyPlan
+from qlego_core.analysis.studies.results import CellResult, Results
+from qlego_core.analysis.studies.scales import Scale, scale_of
+from qlego_core.analysis.studies.statistics import FEWEST_SEEDS
+
+
+def verdict_text(plan: StudyPlan, results: Results) -> str:
+    scale = scale_of(results.metric)
+    sentences = [
+        *_differences(results.comparisons, scale),
+        *_too_few(plan, results.comparisons),
+        *(["No two cells have scores to compare."] * (not results.comparisons)),
+        *_entanglement(results.ablations, scale),
+        *(f"Of its sizes, validation most often prefers “{name}”." for name in results.preferred),
+        *_advantage(plan, results, scale),
+    ]
+    return " ".join(dict.fromkeys(sentences))
+
+
+def listed(names: Sequence[str], word: str = "and") -> str:
+    *others, last = (f"“{name}”" for name in names)
+    return f"{', '.join(others)} {word} {last}" if others else last
+
+
+def _differences(comparisons: Sequence[Comparison], scale: Scale) -> Iterator[str]:
+    for first in dict.fromkeys(c.a for c in comparisons):
+        own = [c for c in comparisons if c.a == first]
+        for verdict in ("better", "worse"):
+            if others := [c.b for c in own if c.verdict == verdict]:
+                yield f"“{first}” is {verdict} than {listed(others)}."
+        if level := [c for c in own if c.verdict == "no detectable difference"]:
+            yield (
+                f"There is no detectable difference between “{first}” and "
+                f"{listed([c.b for c in level], 'or')}{_missed(level, scale)}."
+            )
+
+
+def _missed(level: Sequence[Comparison], scale: Scale) -> str:
+    missed = max(c.smallest_detectable or 0 for c in level)
+    return f", though a gap of under {scale.amount(missed)} could have been missed" * bool(missed)
+
+
+def _too_few(plan: StudyPlan, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    if few := [c for c in comparisons if c.verdict == "too few seeds"]:
+        which = "" if len(few) == len(comparisons) else f" for {listed([c.b for c in few])}"
+        groups = any(0 < len(cell.source.folds) < FEWEST_SEEDS for cell in plan.cells)
+        yield (
+            f"There are too few {'groups' if groups else 'seeds'}{which} to call any difference: "
+            f"that takes {FEWEST_SEEDS}."
+        )
+
+
+def _entanglement(ablations: Sequence[Comparison], scale: Scale) -> Iterator[str]:
+    for pair in ablations:
+        sides = f"(“{pair.a}” against “{pair.b}”)"
+        if pair.significant:
+            does = "helps" if pair.verdict == "better" else "hurts"
+            yield f"Entanglement {does} by {scale.amount(pair.difference)} {sides}."
+        elif pair.verdict != "too few seeds":
+            yield f"Entanglement makes no detectable difference {sides}."
+
+
+def _advantage(plan: StudyPlan, results: Results, scale: Scale) -> Iterator[str]:
+    """Of each circuit that has the best mean on its data, or that wins a comparison."""
+    cells = {cell.name: cell for cell in results.cells if cell.mean is not None}
+    won = {c.a if c.verdict == "better" else c.b for c in results.comparisons if c.significant}
+    for family in plan.families():
+        scored: list[CellResult] = [cells[cell.name] for cell in family if cell.name in cells]
+        best = max((scale.sign * (cell.mean or 0) for cell in scored), default=None)
+        won |= {cell.name for cell in scored if scale.sign * (cell.mean or 0) == best}
+    winners = [cell for name, cell in cells.items() if name in won and cell.qubits]
+    if not winners and any(cell.qubits for cell in cells.values()):
+        yield "No circuit leads, so this study shows no quantum advantage."
+    for why in dict.fromkeys(cell.no_advantage for cell in winners if cell.no_advantage):
+        names = listed([cell.name for cell in winners if cell.no_advantage == why])
+        yield f"In {names}, {why[0].lower()}{why[1:]}"
