@@ -42,6 +42,17 @@ def test_samples_like_the_held_out_ones_get_uniform_familiarity(seed, width):
     assert (shares < UNFAMILIAR).mean() < 0.05
 
 
+@pytest.mark.parametrize("scale", [1e-32, 1e25])
+def test_the_unit_of_a_feature_makes_no_difference(scale):
+    x = np.random.RandomState(0).standard_normal((300, 3)).astype(np.float32)
+
+    def shares(x):
+        judge = Familiarity.fit(lambda rows: [x[rows]], np.arange(100), np.arange(100, 200), 0)
+        return judge([x[200:]])
+
+    np.testing.assert_allclose(shares(x * np.float32([1, 1, scale])), shares(x), atol=0.011)
+
+
 def test_predict_counts_the_unfamiliar_and_adds_columns_only_when_asked(run):
     plain = qlego("predict", run, run.parent / "new.npz")
     assert "Warning: 2 of 20 samples are unfamiliar" in plain.stderr

@@ -49,7 +49,9 @@ class _Known:
     @classmethod
     def of(cls, view: Floats) -> _Known:
         mean = view.mean(axis=0)
-        unit = np.where(np.ptp(view, axis=0) > 0, view.std(axis=0), 1).astype(np.float32)
+        # Some of MiniLM's features are near 1e-32, whose square is 0 in float32.
+        spread = view.std(axis=0, dtype=np.float64).astype(np.float32)
+        unit = np.where((np.ptp(view, axis=0) > 0) & (spread > 0), spread, np.float32(1))
         return cls(mean, unit, (view - mean) / unit, np.array(1.0))
 
     def distances(self, view: Floats, skip: int = 0) -> Floats:
