@@ -14,8 +14,6 @@ from docs.public import PLUGINS, public_names
 WAITING = {
     "qlego_core": "Backend Circuit Gate Noise Pauli Plan QuantumLayer Request Slot "
     "entangling_layer",
-    "qlego_core.remote": "Budget Device Estimate Job Measured NoReply Outcome RateLimited Rates "
-    "RemoteBackend Service",
 }
 
 each_name = pytest.mark.parametrize(

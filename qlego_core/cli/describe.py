@@ -59,4 +59,5 @@ def _option(kind: str, option: Option) -> dict[str, Any]:
 def _values(option: dict[str, Any]) -> str:
     bounds = [(sign, option[key]) for sign, key in (("≥", "minimum"), ("≤", "maximum"))]
     limits = [f"{sign} {bound:g}" for sign, bound in bounds if bound is not None]
-    return ", ".join(option["choices"]) or " ".join([option["type"], *limits])
+    typed = option["choices"] or [" ".join([option["type"], *limits])]
+    return ", ".join([*typed, *option["words"]])

@@ -40,6 +40,8 @@ def resolve_options(
 def _convert(kind: Kind, option: Option, value: object) -> OptionValue:
     if option.type is str and callable(value):
         return cast(OptionValue, value)  # A function serves in place of its import name.
+    if isinstance(value, str) and (word := value.strip().lower()) in option.words:
+        return word
     key = f"{kind}.{option.name}"
     bounds = Field(
         ge=option.minimum, le=option.maximum, allow_inf_nan=False if option.type is float else None
@@ -50,7 +52,8 @@ def _convert(kind: Kind, option: Option, value: object) -> OptionValue:
             str(value) if option.type is str else value
         )
     except ValidationError as error:
-        raise QlegoError(f"{key}={value}: {error.errors()[0]['msg'].lower()}.") from None
+        also = f" It also takes {' or '.join(option.words)}." if option.words else ""
+        raise QlegoError(f"{key}={value}: {error.errors()[0]['msg'].lower()}.{also}") from None
     if option.choices and converted not in option.choices:
         raise unknown(f"value of {key}:", str(value), option.choices)
     return converted

@@ -31,6 +31,8 @@ class Option:
         One line, for ``qlego describe``.
     choices : tuple of str, optional
         The only values that it takes.
+    words : tuple of str, optional
+        What it takes besides values of its type, such as "auto" for a number.
     minimum, maximum : float, optional
         The range of a number, with both ends included.
     local : bool, default False
@@ -50,6 +52,7 @@ class Option:
     help: str
     _: KW_ONLY
     choices: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
     minimum: float | None = None
     maximum: float | None = None
     local: bool = False

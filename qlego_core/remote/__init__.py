@@ -1,8 +1,11 @@
 """Running circuits on a service that bills for them: priced first, capped, never paid for twice."""
 
 from qlego_core.circuit.qasm import qasm_program
-from qlego_core.remote.backend import Measured, RemoteBackend
+from qlego_core.remote.backend import RemoteBackend
 from qlego_core.remote.cost import Budget, Estimate, Rates
+from qlego_core.remote.layout import Layout
+from qlego_core.remote.measuring import Measured
+from qlego_core.remote.regions import disjoint_regions
 from qlego_core.remote.service import Device, Job, NoReply, Outcome, RateLimited, Service
 
 __all__ = [
@@ -10,6 +13,7 @@ __all__ = [
     "Device",
     "Estimate",
     "Job",
+    "Layout",
     "Measured",
     "NoReply",
     "Outcome",
@@ -17,5 +21,6 @@ __all__ = [
     "Rates",
     "RemoteBackend",
     "Service",
+    "disjoint_regions",
     "qasm_program",
 ]

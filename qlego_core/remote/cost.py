@@ -27,10 +27,22 @@ def total(costs: Iterable[Cost]) -> Cost:
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
-    """A device's prices. `source` says where they come from, and when.
+    """A device's prices. Those of time are zero where time is not billed.
 
-    A job is forecast to take `seconds_per_job`, plus `seconds_per_shot` for each shot of each
-    circuit. Both are zero where time is not billed.
+    Parameters
+    ----------
+    source : str
+        Where they come from, and when.
+    seconds_per_job, seconds_per_shot : float
+        A job is forecast to take the first, plus the second for each shot of each circuit.
+    usd_per_minute, usd_per_job, usd_per_shot : float
+        What is billed.
+
+    Examples
+    --------
+    >>> from qlego_core.remote import Rates
+    >>> print(Rates(source="a price list", usd_per_job=0.3))
+    $0.3 a job (a price list)
     """
 
     source: str = ""
@@ -68,9 +80,26 @@ def price(rates: Rates, jobs: int, shots: int, seconds: float | None = None) -> 
 
 @dataclass(frozen=True)
 class Estimate:
-    """What some work will send and cost. `shots` is the total, and `rates` is in words.
+    """What some work will send and cost.
 
-    Where a service stops a job at the cap, the cap must be above the price by the margin.
+    Parameters
+    ----------
+    circuits, shots, jobs : int
+        The totals.
+    qpu_seconds, usd : float
+        The price, which is 0 for a local simulation.
+    rates : str
+        How it was worked out.
+    margin_seconds, margin_usd : float
+        How far the cap must be above the price, where a service stops a job at the cap.
+    device_seconds, device_usd : float
+        The price on the device itself, also where it is only simulated.
+
+    Examples
+    --------
+    >>> from qlego_core.remote import Estimate
+    >>> Estimate(circuits=10, shots=1000, jobs=1, qpu_seconds=0, usd=1.75, rates="a list").usd
+    1.75
     """
 
     circuits: int
@@ -81,11 +110,25 @@ class Estimate:
     rates: str
     margin_seconds: float = 0.0
     margin_usd: float = 0.0
+    device_seconds: float = 0.0
+    device_usd: float = 0.0
 
 
 @dataclass(frozen=True)
 class Budget:
-    """The most that all the jobs of one journal may cost. None sets no cap of that kind."""
+    """The most that all the jobs of one journal may cost.
+
+    Parameters
+    ----------
+    max_usd, max_qpu_seconds : float, optional
+        None sets no cap of that kind.
+
+    Examples
+    --------
+    >>> from qlego_core.remote import Budget
+    >>> Budget(max_usd=5)
+    Budget(max_usd=5, max_qpu_seconds=None)
+    """
 
     max_usd: float | None = None
     max_qpu_seconds: float | None = None

@@ -3,7 +3,7 @@
 import math
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, repeat
 from typing import NamedTuple
@@ -58,17 +58,24 @@ class Dispatcher:
     progress: Progress
     timeout: float | None
 
-    def run(self, device: Device, jobs: Sequence[Job], readout: Readout) -> list[list[Piece]]:
-        """The pieces of each job. All are sent before any is awaited, to queue together."""
+    def run(
+        self, devices: Mapping[int, Device], jobs: Sequence[Job], readout: Callable[[], Readout]
+    ) -> list[list[Piece]]:
+        """The pieces of each job. All are sent before any is awaited, to queue together.
+
+        `devices` is the device at each scale of the noise, which changes forecasts and limits.
+        """
+        device = devices[1]
         with self.journal.locked():
-            each = [self._attempts(device, job, readout) for job in jobs]
+            each = [self._attempts(devices[job.scale], job) for job in jobs]
             attempts = [attempt for some in each for attempt in some]
             self.ledger.reached([attempt.entry for attempt in attempts])
             if new := [attempt for attempt in attempts if attempt.entry.state == "sending"]:
                 self.service.check_open()
                 self._resolve_orphans(device)
                 # The lock is held until the last is sent, so the shares hold for each of them.
-                shares = self.ledger.admit(device, [attempt.entry for attempt in new])
+                today = {"readout": list(readout())}
+                shares = self.ledger.admit(device, [a.entry.model_copy(update=today) for a in new])
                 for attempt, (entry, seconds) in zip(new, shares, strict=True):
                     attempt.entry = self._send(attempt.job, entry, seconds)
         pieces, failures = [], []
@@ -83,19 +90,19 @@ class Dispatcher:
             raise QlegoError(f"{failures[0]}{more}")
         return pieces
 
-    def _attempts(self, device: Device, job: Job, readout: Readout) -> list[_Attempt]:
+    def _attempts(self, device: Device, job: Job) -> list[_Attempt]:
         found, rows = [], np.arange(len(job.angles))
         while True:
-            entry = self._attempt(device, job, readout)
+            entry = self._attempt(device, job)
             found.append(_Attempt(job, rows, entry))
             if entry.state != "partial":
                 return found
             missing = np.equal(entry.returned, 0)
             job, rows = replace(job, angles=job.angles[missing]), rows[missing]
 
-    def _attempt(self, device: Device, job: Job, readout: Readout) -> Entry:
+    def _attempt(self, device: Device, job: Job) -> Entry:
         """The attempt that the service has and that gives bits, or else one to be sent."""
-        fresh = _new_entry(device, job, readout)
+        fresh = _new_entry(device, job)
         last = self.journal.latest((fresh.key, released_job_key(device, job)), job.angles)
         if last and last.state == "failed" and last.retryable is None:
             # Version 1 gave up a whole job for one circuit, and may have overpriced it.
@@ -238,7 +245,7 @@ class Dispatcher:
         )
 
 
-def _new_entry(device: Device, job: Job, readout: Readout) -> Entry:
+def _new_entry(device: Device, job: Job) -> Entry:
     return Entry(
         key=job_key(device, job),
         tag=f"qlego-{uuid.uuid4().hex}",
@@ -247,7 +254,7 @@ def _new_entry(device: Device, job: Job, readout: Readout) -> Entry:
         time=time.time(),
         circuits=len(job.angles),
         shots=job.shots,
-        readout=list(readout),
+        readout=[],
         **job_cost(device, len(job.angles), job.shots)._asdict(),
     )
 

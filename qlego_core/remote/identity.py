@@ -29,7 +29,7 @@ VERSION = 2
 
 _CHANNELS = ("depolarizing", "dephasing", "damping", "two_qubit", "readout", "readout_bias")
 
-# Prices and mitigation change no measured bit, and a device may have several spellings.
+# Prices change no bit, mitigation at most adds jobs, and a device may have several spellings.
 _NOT_SHAPING = {*(field.name for field in fields(Rates)), "mitigation", "device"}
 
 _RELEASED_DATA = {"data": "quantum-dots"} | dict.fromkeys(
@@ -46,10 +46,14 @@ def job_key(device: Device, job: Job) -> str:
         shots=job.shots,
         seed=job.seed,
         rows=len(job.angles),
+        copies=None if job.copies == 1 else job.copies,
+        scale=None if job.scale == 1 else job.scale,
     )
 
 
 def released_job_key(device: Device, job: Job) -> str:
+    if (job.copies, job.scale) != (1, 1):
+        return job_key(device, job)
     start = f"{device.name} {device.settings} {job.circuit.digest} {job.basis}"
     words = f"{start} {_released_noise(job.noise)} {job.shots} {job.seed} {len(job.angles)}"
     return hashlib.sha256(words.encode()).hexdigest()
@@ -57,6 +61,10 @@ def released_job_key(device: Device, job: Job) -> str:
 
 def twin_name(device: Device, circuit: Circuit, noise: Noise) -> str:
     return _fingerprint(**_place(device, circuit, noise))
+
+
+def choice_name(device: Device, circuit: Circuit, what: str) -> str:
+    return _fingerprint(**_place(device, circuit, Noise()), choice=what)
 
 
 def released_twin_name(device: Device, circuit: Circuit, noise: Noise) -> str:

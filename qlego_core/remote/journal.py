@@ -17,7 +17,7 @@ from typing import Annotated, Literal
 
 import numpy as np
 from filelock import FileLock
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
@@ -72,11 +72,17 @@ class _Twin(BaseModel, frozen=True):
     noise: Noise
 
 
+class _Choice(BaseModel, frozen=True):
+    choice: str
+    numbers: Annotated[list[NonNegativeInt], Field(min_length=1)]
+
+
 class _Header(BaseModel):
     journal_version: int
 
 
-_LINE: TypeAdapter[Entry | _Twin | _Header] = TypeAdapter(Entry | _Twin | _Header)
+_Line = Entry | _Twin | _Choice | _Header
+_LINE: TypeAdapter[_Line] = TypeAdapter(_Line)
 
 
 def has_jobs(folder: Path) -> bool:
@@ -97,6 +103,7 @@ class Journal:
         self._attempts: dict[str, Entry] = {}
         self._tags: dict[str, list[str]] = {}
         self._twins: dict[str, Noise] = {}
+        self._choices: dict[str, list[int]] = {}
         with self._lock:
             if not self.path.exists():
                 write_atomic(self.path, json.dumps({"journal_version": VERSION}) + "\n")
@@ -138,6 +145,12 @@ class Journal:
         if name not in self._twins:
             self._append(_Twin(twin=name, noise=calibrate()))
         return self._twins[name]
+
+    def choice(self, name: str, choose: Callable[[], Sequence[int]]) -> list[int]:
+        """The numbers first recorded by this name."""
+        if name not in self._choices:
+            self._append(_Choice(choice=name, numbers=list(choose())))
+        return self._choices[name]
 
     def save_angles(self, entry: Entry, angles: Floats) -> None:
         self._save(entry.tag, "angles", angles)
@@ -203,6 +216,8 @@ class Journal:
             self._attempts[record.tag] = record
         elif isinstance(record, _Twin):
             self._twins[record.twin] = record.noise
+        elif isinstance(record, _Choice):
+            self._choices[record.choice] = record.numbers
         elif record.journal_version > VERSION:
             raise QlegoError(
                 f"The journal {self.path} has version {record.journal_version}, and this qlego "

@@ -26,13 +26,18 @@ def readout_of(noise: Noise, qubits: int) -> Readout:
     return [(own.readout, own.readout_bias) for own in map(noise.on_qubit, range(qubits))]
 
 
-def expectations(bits: Sequence[Array], observables: Sequence[Pauli]) -> Floats:
-    """The mean of each observable over each row's shots, which were measured in its basis."""
+def expectations(bits: Sequence[Array], observables: Sequence[Pauli], groups: int = 1) -> Floats:
+    """The mean of each observable over each group of each row's shots, which are in its basis."""
     masks = np.zeros((bits[0].shape[1], len(observables)), dtype=np.float32)
     for column, pauli in enumerate(observables):
         masks[list(pauli.qubits), column] = 1
-    odd = [((shots @ masks).astype(np.int32) & 1).mean(axis=0) for shots in bits]
-    return np.asarray(1.0 - 2.0 * np.array(odd))
+    means = []
+    for shots in bits:
+        # A service may return fewer shots than there are groups.
+        odd = np.tile((shots @ masks).astype(np.int32) & 1, (-(-groups // len(shots)), 1))
+        edges = np.arange(groups + 1) * len(odd) // groups
+        means.append(np.add.reduceat(odd, edges[:-1]) / np.diff(edges)[:, None])
+    return np.asarray(1.0 - 2.0 * np.concatenate(means))
 
 
 def with_factors(observables: Sequence[Pauli]) -> tuple[Pauli, ...]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
@@ -39,24 +39,43 @@ def least_limit(seconds: float) -> int:
     return math.ceil(max(MARGIN * seconds, seconds + 1) - 1e-9)
 
 
-def estimate_for(device: Device, shots: int, batches: Sequence[int], bases: int) -> Estimate:
-    """For requests with these numbers of circuits, each of them run in so many bases."""
-    size, costs, jobs, slack = rows_per_job(device, shots), [], 0, 0.0
-    for rows, requests in Counter(map(int, batches)).items():
-        full, rest = divmod(rows, size)
-        parts = [(job_cost(device, n, shots), bases * k) for n, k in ((size, full), (rest, 1)) if n]
+def estimate_for(
+    devices: Callable[[int], Sequence[Device]],
+    copies: int,
+    shots: int,
+    batches: Sequence[int],
+    bases: int,
+) -> Estimate:
+    """For requests with these numbers of rows, each of them run in so many bases.
+
+    Up to `copies` rows share a circuit. For such a number, `devices` gives one a noise scale.
+    """
+    costs, circuits, jobs, slack = [], 0, 0, 0.0
+    for rows, requests in Counter(filter(None, map(int, batches))).items():
+        parts, wide = [], -(-rows // copies)
+        for device in devices(min(copies, rows)):
+            full, rest = divmod(wide, size := rows_per_job(device, shots))
+            sizes = ((size, full), (rest, 1))
+            parts += [(job_cost(device, n, shots), bases * k) for n, k in sizes if n]
+            circuits += requests * bases * wide
         costs += [Cost(*(amount * k * requests for amount in cost)) for cost, k in parts]
         jobs += requests * sum(k for _, k in parts)
         # One request's jobs queue together, and give back what they didn't use before the next.
         spare = sum(k * (least_limit(cost.qpu_seconds) - cost.qpu_seconds) for cost, k in parts)
         slack = max(slack, spare)
-    cost, circuits = total(costs), bases * int(sum(batches))
+    cost, device = total(costs), devices(min(copies, max([1, *batches])))[0]
     work = (circuits, circuits * shots_run(device, shots), jobs)
     if device.runs != "service":
-        real = f" On the device it would cost {cost}, at {device.rates}." if any(cost) else ""
-        return Estimate(*work, 0.0, 0.0, f"A local simulation is free.{real}")
+        return Estimate(*work, 0.0, 0.0, rates_words(device, cost), 0.0, 0.0, *cost)
     margin = max(slack, (MARGIN - 1) * cost.qpu_seconds) if device.stops_jobs else 0.0
-    return Estimate(*work, *cost, str(device.rates), *price(device.rates, 0, 0, margin))
+    return Estimate(*work, *cost, str(device.rates), *price(device.rates, 0, 0, margin), *cost)
+
+
+def rates_words(device: Device, cost: Cost) -> str:
+    if device.runs == "service":
+        return str(device.rates)
+    real = f" On the device it would cost {cost}, at {device.rates}." if any(cost) else ""
+    return f"A local simulation is free.{real}"
 
 
 def combined(estimates: Sequence[Estimate], rates: str) -> Estimate:
@@ -72,6 +91,7 @@ def combined(estimates: Sequence[Estimate], rates: str) -> Estimate:
         *cost,
         rates,
         *margin,
+        *total(Cost(part.device_seconds, part.device_usd) for part in estimates),
     )
 
 

@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.limits import MAX_SHOTS
+from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
+from qlego_core.remote.copies import first_copy
 from qlego_core.remote.cost import Rates
 
 
@@ -20,14 +24,35 @@ def _once(shots: int) -> tuple[int, int]:
 class Device:
     """Where a circuit would run, within what limits, and at what price.
 
-    `runs` is "service" for a billed device, "local" for the backend's own `simulate`, and "twin"
-    for qlego's simulator with the backend's `calibration`. The last two are free; their `rates`,
-    if any, are those of the device that they imitate. `executed_on` is printed with results.
-    `settings` names whatever else changes a job's result, so that the journal tells jobs apart.
+    Parameters
+    ----------
+    name : str
+        As users type it.
+    executed_on : str
+        Printed with results.
+    runs : {"service", "local", "twin"}
+        A billed device, the backend's own `simulate`, or qlego's simulator with the backend's
+        calibration. The last two are free.
+    qubits : int
+        The widest circuit that it takes.
+    rates : Rates
+        For a free device, those of the one that it imitates, if any.
+    settings : str
+        Whatever else changes a job's result, so that the journal tells jobs apart.
+    min_shots, max_shots, circuits_per_job, shots_per_job : int
+        The limits, of a circuit and of a job.
+    repeats : callable
+        For a circuit's shots, the variants of it that run and the shots of each, as under twirling.
+    circuits_per_load : int, optional
+        `rates.seconds_per_job` is billed again for each so many variants.
+    stops_jobs : bool
+        Whether the service stops a job at its `max_seconds`, and bills it.
 
-    `repeats` gives, for a circuit's shots, the variants of it that the service runs and the shots
-    of each, as under twirling. `rates.seconds_per_job` is billed again for each `circuits_per_load`
-    variants. `stops_jobs` says that the service stops a job at its `max_seconds` and bills it.
+    Examples
+    --------
+    >>> from qlego_core.remote import Device
+    >>> Device(name="qpu", executed_on="quantum hardware: qpu", runs="service", qubits=20).min_shots
+    1
     """
 
     name: str
@@ -47,9 +72,38 @@ class Device:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Job:
-    """`circuit` once for each row of `angles`, then qubit q measured in `basis[q]`: X, Y or Z.
+    """One circuit, to be run once for each row of angles.
 
-    The circuit's slot k is its k-th parametrised gate, and reads column k of `angles` as it is.
+    Parameters
+    ----------
+    circuit : Circuit
+        Its slot k is its k-th parametrised gate, and reads column k of `angles` as it is.
+    basis : str
+        Qubit q is measured in `basis[q]`: X, Y or Z.
+    angles : numpy.ndarray
+        (rows, slots).
+    shots : int
+        For each row.
+    noise : Noise
+        What a simulator is to apply to each copy.
+    seed : int
+        For a simulator.
+    copies : int
+        The circuit is so many copies of `single`, each on the next qubits with the next slots.
+    scale : int
+        An odd number: each gate G is to run as G, G G† G and so on, which no compiler may undo.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qlego_core import Circuit, Gate, Noise, Slot
+    >>> from qlego_core.remote import Job
+    >>> pair = Circuit(2, [Gate("RY", (0,), Slot(0)), Gate("RY", (1,), Slot(1))])
+    >>> job = Job(
+    ...     circuit=pair, basis="ZZ", angles=np.eye(2), shots=9, noise=Noise(), seed=1, copies=2
+    ... )
+    >>> job.single.qubits, job.each_copy()[1].angles.tolist()
+    (1, [[0.0], [1.0]])
     """
 
     circuit: Circuit
@@ -58,18 +112,46 @@ class Job:
     shots: int
     noise: Noise
     seed: int
+    copies: int = 1
+    scale: int = 1
+
+    @property
+    def single(self) -> Circuit:
+        """The circuit of one copy."""
+        return first_copy(self.circuit, self.copies)
+
+    def each_copy(self) -> list["Job"]:
+        """A job for each copy, for a simulator. Their bits, side by side, are this one's."""
+        one = replace(self, circuit=self.single, basis=self.basis[: self.single.qubits], copies=1)
+        return [
+            replace(one, angles=angles, seed=derive_seed(self.seed, copy) if copy else self.seed)
+            for copy, angles in enumerate(np.hsplit(self.angles, self.copies))
+        ]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outcome:
     """How a job ended: with `bits`, or with the reason for its `failure`.
 
-    `bits` has one (shots, qubits) array of 0 and 1 for each row, with qubit 0 first. `seconds` is
-    the time billed, if the service says, and `circuits_billed` is given if not all were. With none,
-    the job is free.
+    Parameters
+    ----------
+    bits : sequence of numpy.ndarray
+        For each row, (shots, qubits) of 0 and 1, with qubit 0 first. With a failure they may
+        still be given, with only the failed rows empty. The others are then kept.
+    failure : str, optional
+        The service's reason.
+    seconds : float, optional
+        The time billed, if the service says.
+    circuits_billed : int, optional
+        If not all were. With 0, the job is free.
+    retryable : bool
+        False if the service says that it would fail again.
 
-    A failure may come with `bits` in which only the failed rows are empty. The others are then
-    kept. It is not `retryable` if the service says that it would fail again.
+    Examples
+    --------
+    >>> from qlego_core.remote import Outcome
+    >>> Outcome(failure="it was cancelled", circuits_billed=0).retryable
+    True
     """
 
     bits: Sequence[Array] = ()
@@ -80,11 +162,25 @@ class Outcome:
 
 
 class RateLimited(Exception):
-    """The service turned the call down for now. The core backs off and calls again."""
+    """The service turned the call down for now. The core backs off and calls again.
+
+    Examples
+    --------
+    >>> from qlego_core.remote import RateLimited
+    >>> print(RateLimited("HTTP 429"))
+    HTTP 429
+    """
 
 
 class NoReply(Exception):
-    """The call may or may not have taken effect: a time-out, a lost connection, a 5xx."""
+    """The call may or may not have taken effect: a time-out, a lost connection, a 5xx.
+
+    Examples
+    --------
+    >>> from qlego_core.remote import NoReply
+    >>> print(NoReply("HTTP 504"))
+    HTTP 504
+    """
 
 
 class Service(ABC):
@@ -92,6 +188,22 @@ class Service(ABC):
 
     Each may raise `RateLimited` or `NoReply`. A `QlegoError` from `submit` promises that the job
     was not accepted. No message may hold a credential.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qlego_core.remote import Outcome, Service
+    >>> class Zeros(Service):  # reads every qubit as 0, and uses a job's tag as its id
+    ...     tags = set()
+    ...     def submit(self, job, tag, max_seconds):
+    ...         self.tags.add(tag)
+    ...         return tag
+    ...     def find(self, tag, since):
+    ...         return tag if tag in self.tags else None
+    ...     def collect(self, job, job_id):
+    ...         return Outcome(bits=np.zeros((len(job.angles), job.shots, job.circuit.qubits)))
+    >>> Zeros().find("never sent", 0.0) is None
+    True
     """
 
     @abstractmethod

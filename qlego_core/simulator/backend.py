@@ -9,6 +9,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
+from qlego_core.registry.records import Option
 from qlego_core.simulator.execution import Compiled, Execution
 from qlego_core.simulator.planner import Settings, compile_circuit, taken_whole
 from qlego_core.simulator.record import DEFAULT_MEMORY_GB
@@ -19,6 +20,15 @@ _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 class Simulator(Backend):
     """Simulates on this machine's cores, by the cheapest method that the circuit allows."""
 
+    _core_options = (
+        Option(
+            "mitigation",
+            bool,
+            False,
+            "Undo readout error, and with zne also extrapolate the gates' noise to zero",
+            words=("zne",),
+        ),
+    )
     applies_noise = True
     samples_shots = True
     differentiates = True
@@ -47,19 +57,19 @@ class Simulator(Backend):
 
     def run(self, request: Request) -> Floats:
         execution = Execution(self._compile(request), request, differentiable=False)
-        return _measured(execution.values(), request)
+        return with_shot_noise(execution.values(), request)
 
     def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
         """With shots the values are sampled, and the derivative is that of their mean."""
         execution = Execution(self._compile(request), request, differentiable=True)
-        return _measured(execution.values(), request), execution.pullback
+        return with_shot_noise(execution.values(), request), execution.pullback
 
     def _compile(self, request: Request) -> Compiled:
         dtype = _SINGLE if request.per_sample.dtype == _SINGLE else _DOUBLE
         return compile_circuit(request.circuit, request.noise, dtype, self._settings)
 
 
-def _measured(values: Floats, request: Request) -> Floats:
+def with_shot_noise(values: Floats, request: Request) -> Floats:
     """Each observable's mean over its own shots: the right variance, and no correlations."""
     if request.shots is None:
         return values

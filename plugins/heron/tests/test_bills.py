@@ -88,7 +88,7 @@ def test_the_price_follows_the_circuits_duration_and_the_devices_delay():
 
 def test_the_duration_is_qiskits():
     backend, circuit = Heron(), Circuit(4, entangling_layer(4, "ring") * 3)
-    compiled = backend._compile(circuit)
+    compiled = backend._place(circuit).regions[0]
     assert compiled.seconds == pytest.approx(
         compiled.native.estimate_duration(compiled.chip.target)
     )

@@ -13,7 +13,20 @@ OPTIONS = (
         "emerald, forte, forte-enterprise, garnet, ibex or an ARN",
     ),
     Option(
-        "mitigation", bool, False, "Undo readout error, by the noise given or the QPU's calibration"
+        "copies",
+        int,
+        1,
+        "Samples side by side in one circuit (auto: as many as the device has room for)",
+        words=("auto",),
+        minimum=1,
+    ),
+    Option(
+        "mitigation",
+        bool,
+        False,
+        "Undo readout error, by the noise given or the QPU's calibration, and with zne also "
+        "extrapolate to no gate noise",
+        words=("zne",),
     ),
     Option(
         "timeout",

@@ -3,20 +3,23 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
-from qlego_braket.devices import LOCAL, PRICES, Profile, profile_of
+from qlego_braket.devices import LOCAL, PRICES, PROGRAM, Profile, profile_of
 from qlego_braket.noise import median_noise
-from qlego_braket.program import check_limits, rows_that_fit
+from qlego_braket.program import check_limits, room_for, rows_that_fit
 from qlego_braket.results import LEAST_BILLED_SECONDS
 from qlego_core import Circuit, Noise, Plan, QlegoError, QlegoWarning, Request, setting
-from qlego_core.remote import Device, Job, Rates, RemoteBackend, Service
+from qlego_core.remote import Device, Job, Layout, Rates, RemoteBackend, Service
 
 _LOCAL_QUBITS = {"braket_sv": 26, "braket_dm": 13}
 _LIMITS = ("min_shots", "max_shots", "circuits_per_job", "shots_per_job")
 _QPU_ONLY = ("usd_per_job", "usd_per_shot", "circuits_per_job")
+_TRAPS = ("ionq", "aqt")
+_DEEPEST_FOLD = 5
 _TIMED_ONLY = ("usd_per_minute", "seconds_per_job")
 
 # AWS gives SV1 up to two hours for a dense circuit of 34 qubits by 34 layers.
@@ -30,11 +33,12 @@ class Braket(RemoteBackend):
         self,
         *,
         device: str = "local",
-        mitigation: bool = False,
+        copies: int | Literal["auto"] = 1,
+        mitigation: bool | Literal["zne"] = False,
         timeout: float | None = None,
         **overrides: Any,
     ) -> None:
-        super().__init__(mitigation=mitigation, timeout=timeout)
+        super().__init__(mitigation=mitigation, timeout=timeout, copies=copies)
         given = {name: value for name, value in overrides.items() if value is not None}
         self._limits = {name: value for name, value in given.items() if name in _LIMITS}
         self._prices = {name: value for name, value in given.items() if name not in _LIMITS}
@@ -52,6 +56,7 @@ class Braket(RemoteBackend):
             useless = [name for name in given if name in (_QPU_ONLY if by_time else _TIMED_ONLY)]
             why = "is billed by the task and the shot"
             if by_time:
+                useless += ["copies"] * (copies != 1)
                 why = "is billed by the minute, and runs one circuit a task"
         if useless:
             raise QlegoError(
@@ -59,6 +64,8 @@ class Braket(RemoteBackend):
                 "backend.device."
             )
         self.applies_noise = self._known is None or self._known.kind != "QPU"
+        if self._known and self._known.maker in _TRAPS:
+            self._check_folding(())
 
     def device(self, circuit: Circuit | None = None) -> Device:
         if self._known is None:
@@ -87,6 +94,20 @@ class Braket(RemoteBackend):
             shots_per_job=profile.shots_per_job,
         )
 
+    def device_for(self, job: Job) -> Device:
+        device = self.device(job.circuit)
+        if self._known is None:
+            return device
+        fit = rows_that_fit(job.circuit, Noise(), self._known.maker, job.scale)
+        return replace(device, circuits_per_job=min(device.circuits_per_job, fit))
+
+    def layout(self, circuit: Circuit, noise: Noise) -> Layout:
+        """Braket's compiler places and routes a circuit after it is sent."""
+        room = max(
+            1, room_for(circuit, self.device().qubits, self._known.maker if self._known else "")
+        )
+        return Layout(noises=[self.calibration(circuit, noise)] * room, copies=room)
+
     def plan(self, request: Request) -> Plan:
         plan = super().plan(request)
         circuit, noise = request.circuit, request.noise
@@ -96,7 +117,8 @@ class Braket(RemoteBackend):
                 f"readout. Use backend.device={'dm1' if self._known else 'local'}."
             )
         if self._known:
-            check_limits(circuit, noise, self._profile())
+            scale = _DEEPEST_FOLD if self._mitigates == "zne" else 1
+            check_limits(circuit, noise, self._profile(), scale)
             return plan
         engine = self._engine(noise)
         if circuit.qubits > _LOCAL_QUBITS[engine]:
@@ -116,7 +138,8 @@ class Braket(RemoteBackend):
         # Imported here, as is the service: each takes seconds, which a dry run can do without.
         from qlego_braket.local import sample
 
-        return sample(job, self._engine(job.noise))
+        bits = (sample(copy, self._engine(job.noise)) for copy in job.each_copy())
+        return [np.hstack(row) for row in zip(*bits, strict=True)]
 
     def connect(self) -> Service:
         from qlego_braket.service import BraketService
@@ -140,6 +163,7 @@ class Braket(RemoteBackend):
         if service.status not in ("ONLINE", "RETIRED"):
             _warn(f"{self._name} is {service.status.lower()}, and may refuse new tasks.")
         if not self.applies_noise:
+            self._check_folding(service.capabilities["action"][PROGRAM].get("supportedOperations"))
             self._calibrated = median_noise(service.capabilities.get("standardized") or {})
             if self._mitigates and not self._calibrated.readout:
                 raise QlegoError(
@@ -148,6 +172,13 @@ class Braket(RemoteBackend):
             if not self._calibrated:
                 _warn(f"{self._name} reports no calibration, so its twin has no noise.")
         return service
+
+    def _check_folding(self, operations: Sequence[str] | None) -> None:
+        if self._mitigates == "zne" and operations is not None and "barrier" not in operations:
+            raise QlegoError(
+                f"{self._name} takes no barrier, so its compiler would undo the folded gates of "
+                f"{setting('backend.mitigation', 'zne')}. Use {setting('backend.mitigation', 'true')}."
+            )
 
     def _profile(self) -> Profile:
         assert self._known is not None

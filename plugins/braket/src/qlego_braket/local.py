@@ -40,7 +40,7 @@ def sample(job: Job, engine: str) -> list[NDArray[Any]]:
     """Each row's shots, on braket_sv or braket_dm."""
     qubits, random = job.circuit.qubits, np.random.default_rng(job.seed)
     device = qml.device("braket.local.qubit", wires=qubits, backend=engine)
-    program = list(steps(job.circuit, job.basis, job.noise))
+    program = list(steps(job.circuit, job.basis, job.noise, scale=job.scale))
     # Qubit 0 is the highest bit of an outcome.
     places = np.arange(qubits)[::-1]
     rows = []

@@ -37,20 +37,28 @@ class Step(NamedTuple):
     argument: Slot | float | None = None
 
 
-def steps(circuit: Circuit, basis: str, noise: Noise, *, has_cz: bool = True) -> Iterator[Step]:
-    """The gates with their noise, then the turns that bring `basis` to Z."""
+def steps(
+    circuit: Circuit, basis: str, noise: Noise, maker: str = "amazon", scale: int = 1
+) -> Iterator[Step]:
+    """The gates with their noise, folded to `scale`, then the turns that bring `basis` to Z.
+
+    A simulator repeats each gate's channels, as `sim` does. A QPU's compiler merges one-qubit
+    gates into pulses of its own, so there the two-qubit gates are folded, between barriers.
+    """
     # SV1 and DM1 refuse a gap in the qubits used, and IonQ has no identity gate to fill one.
     used = {qubit for gate in circuit.gates for qubit in gate.qubits}
     yield from (Step("rz", (qubit,), 0.0) for qubit in range(circuit.qubits) if qubit not in used)
     columns = count()
     for gate in circuit.gates:
-        if gate.name == "CZ" and not has_cz:
+        if gate.name == "CZ" and maker == "ionq":
             hadamard = Step("h", gate.qubits[1:])
             yield from (hadamard, Step("cnot", gate.qubits), hadamard)
         else:
             angle = Slot(next(columns)) if isinstance(gate.angle, Slot) else gate.angle
-            yield Step(gate.name.lower(), gate.qubits, angle)
-        for channel, probability in noise.channels(gate.qubits).items():
+            yield (step := Step(gate.name.lower(), gate.qubits, angle))
+            if maker != "amazon" and len(gate.qubits) == 2:
+                yield from (Step("barrier", gate.qubits), step) * (scale - 1)
+        for channel, probability in [*noise.channels(gate.qubits).items()] * scale:
             yield Step(_CHANNELS[channel][0], gate.qubits, probability)
     for qubit, letter in enumerate(basis):
         if letter != "Z":
@@ -60,7 +68,7 @@ def steps(circuit: Circuit, basis: str, noise: Noise, *, has_cz: bool = True) ->
 
 def action(job: Job, profile: Profile) -> str:
     """One program with a list of values for each input, where the device takes program sets."""
-    source = _source(job.circuit, job.basis, job.noise, profile.maker)
+    source = _source(job.circuit, job.basis, job.noise, profile.maker, job.scale)
     columns = {f"a{index}": column for index, column in enumerate(job.angles.T.tolist())}
     if profile.circuits_per_job == 1:
         inputs = {name: value for name, (value,) in columns.items()}
@@ -72,15 +80,15 @@ def action(job: Job, profile: Profile) -> str:
 
 
 @lru_cache(maxsize=64)
-def rows_that_fit(circuit: Circuit, noise: Noise, maker: str) -> int:
+def rows_that_fit(circuit: Circuit, noise: Noise, maker: str, scale: int = 1) -> int:
     """How many sets of angles one action has room for, whatever they are and in any basis."""
-    source = _source(circuit, "X" * circuit.qubits, noise, maker)
+    source = _source(circuit, "X" * circuit.qubits, noise, maker, scale)
     slots = len(circuit.slots)
     program = len(json.dumps(source)) + slots * _NAME_BYTES + _HEADER_BYTES
     return (MAX_ACTION_BYTES - program) // (slots * _ANGLE_BYTES or program)
 
 
-def check_limits(circuit: Circuit, noise: Noise, profile: Profile) -> None:
+def check_limits(circuit: Circuit, noise: Noise, profile: Profile, scale: int = 1) -> None:
     """Refuse here what the service would, before a model is trained for it."""
     smaller = f"Lower {setting('layers')} or {setting('qubits')}."
     for qubits in {gate.qubits for gate in circuit.gates}:
@@ -90,25 +98,33 @@ def check_limits(circuit: Circuit, noise: Noise, profile: Profile) -> None:
                     f"{profile.name} takes {channel} noise up to {most:g}, not {probability:g}. "
                     "Lower it, or use backend.device=local."
                 )
-    if profile.maker == "ionq":
-        gates = sum(1 for _ in steps(circuit, "Z" * circuit.qubits, noise, has_cz=False))
-        if gates > MAX_IONQ_GATES:
-            raise QlegoError(
-                f"The circuit has {gates:,} gates, and {profile.name} takes at most "
-                f"{MAX_IONQ_GATES:,}. {smaller}"
-            )
-    if rows_that_fit(circuit, noise, profile.maker) < 1:
+    if profile.maker == "ionq" and (gates := _ionq_gates(circuit)) > MAX_IONQ_GATES:
+        raise QlegoError(
+            f"The circuit has {gates:,} gates, and {profile.name} takes at most "
+            f"{MAX_IONQ_GATES:,}. {smaller}"
+        )
+    if rows_that_fit(circuit, noise, profile.maker, scale) < 1:
         raise QlegoError(
             f"The circuit's {len(circuit.gates):,} gates don't fit in the "
             f"{MAX_ACTION_BYTES // 10**6} MB of a Braket task. {smaller}"
         )
 
 
+def room_for(circuit: Circuit, qubits: int, maker: str) -> int:
+    """The copies that fit on so many qubits, with one to spare between any two."""
+    room = (qubits + 1) // (circuit.qubits + 1)
+    return min(room, MAX_IONQ_GATES // _ionq_gates(circuit, "X")) if maker == "ionq" else room
+
+
+def _ionq_gates(circuit: Circuit, letter: str = "Z") -> int:
+    return sum(1 for _ in steps(circuit, letter * circuit.qubits, Noise(), "ionq"))
+
+
 @lru_cache(maxsize=16)
-def _source(circuit: Circuit, basis: str, noise: Noise, maker: str) -> str:
+def _source(circuit: Circuit, basis: str, noise: Noise, maker: str, scale: int) -> str:
     pragmas = {name for name, _ in _CHANNELS.values()}
     statements = []
-    for name, qubits, argument in steps(circuit, basis, noise, has_cz=maker != "ionq"):
+    for name, qubits, argument in steps(circuit, basis, noise, maker, scale):
         value = f"a{argument.index}" if isinstance(argument, Slot) else argument
         called = f"#pragma braket noise {name}" if name in pragmas else name
         statements.append((called, qubits, value))

@@ -13,7 +13,21 @@ OPTIONS = (
     ),
     Option("layout", str, None, "Physical qubits, such as 3,4,5 (default: the best calibrated)"),
     Option("optimization", int, 2, "Qiskit's optimisation level", minimum=0, maximum=3),
-    Option("mitigation", bool, False, "Undo readout error, by the device's calibration"),
+    Option(
+        "copies",
+        int,
+        1,
+        "Samples side by side in one circuit (auto: on every region worth using)",
+        words=("auto",),
+        minimum=1,
+    ),
+    Option(
+        "mitigation",
+        bool,
+        False,
+        "Undo readout error by the calibration, and with zne also extrapolate to no gate noise",
+        words=("zne",),
+    ),
     Option(
         "decoupling",
         str,

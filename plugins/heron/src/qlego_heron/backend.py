@@ -3,14 +3,17 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
+import numpy as np
 from numpy.typing import NDArray
 
 from qlego_core import Circuit, Noise, QlegoError, setting
-from qlego_core.remote import Device, Job, RemoteBackend, Service
+from qlego_core.remote import Device, Job, Layout, RemoteBackend, Service
 from qlego_heron.chip import Chip, snapshot, snapshot_names
-from qlego_heron.compiling import Compiled, compile_for, twin_of
+from qlego_heron.compiling import Compiled, compile_for
+from qlego_heron.placing import Placed
 from qlego_heron.pricing import rates_for, twirled
 from qlego_heron.sampling import Rehearsal
 from qlego_heron.service import IbmService
@@ -36,13 +39,14 @@ class Heron(RemoteBackend):
         simulation: str = "auto",
         layout: str | None = None,
         optimization: int = 2,
-        mitigation: bool = False,
+        copies: int | Literal["auto"] = 1,
+        mitigation: bool | Literal["zne"] = False,
         decoupling: str = "none",
         twirling: bool = False,
         timeout: float | None = None,
         **rates: float | None,
     ) -> None:
-        super().__init__(mitigation=mitigation, timeout=timeout)
+        super().__init__(mitigation=mitigation, timeout=timeout, copies=copies)
         self._name = device.strip().lower()
         self._real = self._name.startswith("ibm_")
         if not self._real and self._name not in snapshot_names():
@@ -58,13 +62,17 @@ class Heron(RemoteBackend):
                 "a local simulation. Leave them out, "
                 f"or add {setting('backend.device', 'ibm_fez')}."
             )
+        if layout is not None and copies != 1:
+            raise QlegoError(
+                "backend.layout places one copy, and backend.copies chooses regions of its own. "
+                "Leave one of them out."
+            )
         self._simulation, self._optimization = simulation, optimization
         self._decoupling, self._twirling = decoupling, twirling
         self._layout = None if layout is None else _parse_layout(layout)
         self._rates = rates
         self._live: Chip | None = None
-        self._compiled: dict[Circuit, Compiled] = {}
-        self._measured: dict[tuple[Circuit, str], Compiled] = {}
+        self._placed: dict[Circuit, Placed] = {}
         self._rehearsals: dict[Compiled, Rehearsal] = {}
 
     def device(self, circuit: Circuit | None = None) -> Device:
@@ -93,19 +101,42 @@ class Heron(RemoteBackend):
         )
         return replace(device, repeats=twirled) if self._twirling else device
 
+    def device_for(self, job: Job) -> Device:
+        seconds = self._place(job.single).seconds(job.copies, job.scale)
+        return replace(
+            self.device(job.single),
+            rates=rates_for(self._chip, seconds).overridden(**self._rates),
+            circuits_per_job=ANGLES_PER_JOB // max(1, len(job.circuit.slots)),
+        )
+
     def calibration(self, circuit: Circuit, noise: Noise) -> Noise:
+        return self.layout(circuit, noise).noises[0]
+
+    def layout(self, circuit: Circuit, noise: Noise) -> Layout:
+        layout = self._place(circuit).layout
         if self._simulation == "noiseless":
-            return Noise()
-        twin = twin_of(self._chip, circuit, self._compile(circuit))
-        # Twirling flips half of the measurements, which evens out their errors.
-        return replace(twin, readout_bias=0.0) if self._twirling else twin
+            return replace(layout, noises=[Noise()] * len(layout.noises), twin=None)
+        if self._twirling:
+            # It flips half of the measurements, which evens out their errors.
+            even = partial(replace, readout_bias=0.0)
+            twin = layout.twin
+            assert twin is not None
+            return replace(
+                layout,
+                noises=[even(each) for each in layout.noises],
+                twin=lambda copy, scale: (twin(copy, scale)[0], even(twin(copy, scale)[1])),
+            )
+        return layout
 
     def simulate(self, job: Job) -> Sequence[NDArray[Any]]:
-        compiled = self._for_job(job)
-        if compiled not in self._rehearsals:
-            noisy = self._simulation != "noiseless"
-            self._rehearsals[compiled] = Rehearsal(self._chip, compiled, noisy=noisy)
-        return self._rehearsals[compiled].run(job)
+        """Each copy apart, since no noise of the model joins them."""
+        bits, noisy = [], self._simulation != "noiseless"
+        for copy, own in enumerate(job.each_copy()):
+            compiled = self._place(own.circuit).on(copy, own.basis, own.scale)
+            if compiled not in self._rehearsals:
+                self._rehearsals[compiled] = Rehearsal(compiled, noisy=noisy)
+            bits.append(self._rehearsals[compiled].run(own))
+        return [np.hstack(row) for row in zip(*bits, strict=True)]
 
     def connect(self) -> Service:
         options: dict[str, Any] = {}
@@ -115,8 +146,7 @@ class Heron(RemoteBackend):
             options["twirling"] = {"enable_gates": True, "enable_measure": True}
         service = IbmService(self._name, options, self._for_job)
         self._live = service.chip
-        self._compiled.clear()
-        self._measured.clear()
+        self._placed.clear()
         return service
 
     @property
@@ -125,28 +155,29 @@ class Heron(RemoteBackend):
         stored = self._name.replace("ibm_", "fake_")
         return self._live or snapshot(stored if stored in snapshot_names() else "fake_fez")
 
-    def _compile(self, circuit: Circuit) -> Compiled:
-        if circuit not in self._compiled:
-            self._compiled[circuit] = compile_for(
-                self._chip, circuit, self._layout, self._optimization
-            )
-        return self._compiled[circuit]
+    def _place(self, circuit: Circuit) -> Placed:
+        if circuit not in self._placed:
+            sent = Circuit(circuit.qubits, circuit.unshared.gates)
+            if sent not in self._placed:
+                compiled = compile_for(self._chip, sent, self._layout, self._optimization)
+                self._placed[sent] = Placed(sent, compiled, self._copies)
+            self._placed[circuit] = self._placed[sent]
+        return self._placed[circuit]
 
     def _seconds(self, circuit: Circuit | None) -> float:
         if circuit is None or circuit.qubits > len(self._chip.working):
             return 0.0
-        return self._compile(Circuit(circuit.qubits, circuit.unshared.gates)).seconds
+        return self._place(circuit).seconds(1, 1)
 
     def _for_job(self, job: Job) -> Compiled:
-        if (job.circuit, job.basis) not in self._measured:
-            self._measured[job.circuit, job.basis] = self._compile(job.circuit).in_basis(job.basis)
-        return self._measured[job.circuit, job.basis]
+        basis = job.basis[: job.single.qubits]
+        return self._place(job.single).together(job.copies, basis, job.scale)
 
     def _samples_twin(self, circuit: Circuit) -> bool:
         if self._simulation == "twin" or circuit.qubits > len(self._chip.working):
             return True
         # SWAPs may pass through more qubits than the circuit has.
-        used = len(self._compile(Circuit(circuit.qubits, circuit.unshared.gates)).used)
+        used = len(self._place(circuit).regions[0].used)
         if self._simulation == "auto":
             return bool(4**used * len(circuit.gates) > _AUTO_AER_WORK)
         if used > _MOST_AER_QUBITS:

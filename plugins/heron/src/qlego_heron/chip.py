@@ -1,5 +1,6 @@
 """A device's calibration, and the best path of qubits on it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -33,6 +34,8 @@ class Chip:
         self.name: str = backend.name
         self.family: str = (configuration.processor_type or {}).get("family", "Heron")
         self.circuits_per_load: int | None = getattr(configuration, "max_experiments", None)
+        self.positions = [(x, y) for x, y in getattr(configuration, "coords", ())][: self.qubits]
+        self.couplers = {(min(on), max(on)): self.error("cz", *on) for on in self._full["cz"]}
         resets = self._full.get("reset", {})
         longest_reset = max((self.seconds("reset", *qubit) for qubit in resets), default=0.0)
         self.seconds_between_shots: float = configuration.default_rep_delay + longest_reset
@@ -51,6 +54,22 @@ class Chip:
     def seconds(self, gate: str, *qubits: int) -> float:
         properties = self._full[gate].get(qubits) if gate in self._full else None
         return float(properties.duration or 0.0) if properties else 0.0
+
+    def coherence(self, qubit: int) -> tuple[float, float]:
+        """T1 and T2, in seconds. They are measured apart, so T2 may be over what T1 allows."""
+        reported = self._full.qubit_properties[qubit]
+        t1 = reported.t1 or math.inf
+        return t1, min(reported.t2 or math.inf, 2 * t1)
+
+    def relaxation(self, qubit: int, seconds: float) -> tuple[float, float]:
+        """What is left after so long of the population of |1⟩, and of the coherence."""
+        t1, t2 = self.coherence(qubit)
+        return math.exp(-seconds / t1), math.exp(-seconds / t2)
+
+    def decay(self, qubit: int) -> float:
+        """The average infidelity of an idle qubit, for each second."""
+        t1, t2 = self.coherence(qubit)
+        return (1 / t1 + 2 / t2) / 6
 
     def misread(self, qubit: int) -> tuple[float, float]:
         """The probabilities of reading 0 as 1, and 1 as 0."""

@@ -1,32 +1,46 @@
-"""From a qlego circuit to one parametrised circuit in a chip's native gates, and to its twin."""
+"""From a qlego circuit to one parametrised circuit in a chip's native gates."""
 
 import math
-from collections import Counter
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from qiskit import ClassicalRegister, QuantumCircuit, QuantumRegister
 from qiskit.circuit import ParameterVector
-from qiskit.transpiler import TranspilerError, generate_preset_pass_manager
+from qiskit.transpiler import PassManager, TranspilerError, generate_preset_pass_manager
+from qiskit.transpiler.passes import CountOps
 
-from qlego_core import Circuit, Noise, QlegoError, Slot, setting
+from qlego_core import Circuit, QlegoError, Slot, setting
 from qlego_heron.chip import Chip
 
 REGISTER = "bits"
+PULSES = ("sx", "x", "cz")
 
 _METHODS = {"CNOT": "cx"}
 
-# An average gate infidelity e is a Pauli error with probability e (d + 1) / d in dimension d.
-_PAULI_PER_INFIDELITY = {1: 3 / 2, 2: 5 / 4}
+
+class Step(NamedTuple):
+    """An instruction on physical qubits, and how long each of them has just stood idle."""
+
+    name: str
+    qubits: tuple[int, ...]
+    idle: tuple[float, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Compiled:
-    """`native` measures qubit q into bit q, wherever the layout and the SWAPs have put it."""
+    """`native` measures qubit q into bit q, wherever the layout and the SWAPs have put it.
+
+    Qubit q starts on `homes[q]`. Each pulse is folded to `scale` of them.
+    """
 
     native: Any
     chip: Chip
+    homes: tuple[int, ...]
+    swaps: int = 0
+    scale: int = 1
 
     @property
     def columns(self) -> list[int]:
@@ -44,6 +58,13 @@ class Compiled:
         return sorted({qubit for _, qubits in self.instructions for qubit in qubits})
 
     @cached_property
+    def ends(self) -> list[int]:
+        """The physical qubit that each bit is read from."""
+        steps = zip(self.native.data, self.instructions, strict=True)
+        read = {self.native.find_bit(s.clbits[0]).index: on[0] for s, (_, on) in steps if s.clbits}
+        return [read[bit] for bit in range(len(read))]
+
+    @cached_property
     def seconds(self) -> float:
         """From the first gate to the end of the measurements."""
         free = dict.fromkeys(self.used, 0.0)
@@ -51,6 +72,27 @@ class Compiled:
             end = max(free[qubit] for qubit in qubits) + self.chip.seconds(name, *qubits)
             free |= dict.fromkeys(qubits, end)
         return max(free.values())
+
+    @cached_property
+    def timeline(self) -> list[Step]:
+        """With each gate as late as it can be, and all the measurements at once.
+
+        A wait counts only before a pulse or a measurement, and not while the qubit is still in |0⟩.
+        """
+        left: dict[int, float] = defaultdict(float)  # from the start of each qubit's next gate
+        spans = []
+        for name, qubits in reversed(self.instructions):
+            end = max(left[qubit] for qubit in qubits)
+            start = end + (self.chip.seconds(name, *qubits) if name in PULSES else 0.0)
+            left |= dict.fromkeys(qubits, start)
+            spans.append((start, end))
+        steps, last = [], dict[int, float]()
+        for (name, qubits), (start, end) in zip(self.instructions, reversed(spans), strict=True):
+            timed = name in (*PULSES, "measure")
+            idle = (max(0.0, last.get(qubit, start) - start) * timed for qubit in qubits)
+            steps.append(Step(name, qubits, tuple(idle)))
+            last |= dict.fromkeys(qubits if timed else (), end)
+        return steps
 
     def in_basis(self, basis: str) -> "Compiled":
         """With qubit q measured in `basis[q]`. Transpiling again could move the qubits."""
@@ -62,7 +104,43 @@ class Compiled:
             if letter != "Z":
                 turned.sx(*step.qubits)
             turned.append(step)
-        return Compiled(turned, self.chip)
+        return replace(self, native=turned)
+
+    def folded(self, scale: int) -> "Compiled":
+        """Every pulse is folded, so the waits grow as the errors do. Barriers keep the folds."""
+        if scale == 1:
+            return self
+        longer = self.native.copy_empty_like()
+        for step in self.native.data:
+            longer.append(step)
+            for _ in range(scale - 1 if step.name in PULSES else 0):
+                longer.barrier(*step.qubits)
+                if step.name == "sx":
+                    # Between two of these, an SX is its own inverse.
+                    longer.rz(math.pi, *step.qubits)
+                longer.append(step)
+        return replace(self, native=longer, scale=scale)
+
+    def moved(self, places: Mapping[int, int]) -> "Compiled":
+        """On other physical qubits, which are coupled in the same way."""
+        native = QuantumCircuit(QuantumRegister(self.chip.qubits, "q"), *self.native.cregs)
+        for step, (_, qubits) in zip(self.native.data, self.instructions, strict=True):
+            native.append(step.operation, [places[qubit] for qubit in qubits], step.clbits)
+        return replace(self, native=native, homes=tuple(places[qubit] for qubit in self.homes))
+
+
+def side_by_side(copies: Sequence[Compiled], slots: int) -> Compiled:
+    """One circuit, in which each copy has the next `slots` angles and the next bits."""
+    if len(copies) == 1:
+        return copies[0]
+    chip, width = copies[0].chip, len(copies[0].homes)
+    bits = ClassicalRegister(len(copies) * width, REGISTER)
+    native = QuantumCircuit(QuantumRegister(chip.qubits, "q"), bits)
+    angles = ParameterVector("wide", len(copies) * slots)
+    for number, copy in enumerate(copies):
+        own = copy.native.assign_parameters([angles[number * slots + k] for k in copy.columns])
+        native.compose(own, clbits=bits[number * width : (number + 1) * width], inplace=True)
+    return Compiled(native, chip, tuple(qubit for copy in copies for qubit in copy.homes))
 
 
 def compile_for(
@@ -87,45 +165,16 @@ def compile_for(
         layout_method="sabre" if optimization < 2 else None,
         seed_transpiler=1,
     )
+    passes.post_routing = PassManager([CountOps()])
     try:
-        return Compiled(passes.run(_logical(circuit)), chip)
+        native = passes.run(_logical(circuit))
     except TranspilerError as error:
         raise QlegoError(
             f"The circuit doesn't fit the device's working qubits and couplers: {error.message} "
             f"{'Choose another backend.layout' if layout else 'Lower ' + setting('qubits')}."
         ) from None
-
-
-def twin_of(chip: Chip, circuit: Circuit, compiled: Compiled) -> Noise:
-    """Noise on the logical gates that adds up to the errors of the native gates emitted.
-
-    A CNOT between neighbours takes its coupler's error. All else (SX pulses, the CZs of SWAPs) is
-    charged to the qubit that starts there, and spread over that qubit's one-qubit gates.
-    """
-    homes = compiled.native.layout.initial_index_layout(filter_ancillas=True)
-    logical = {physical: qubit for qubit, physical in enumerate(homes)}
-    asked = Counter(tuple(sorted(gate.qubits)) for gate in circuit.gates)
-    unmatched = asked.copy()
-    on_pair = {pair: 0.0 for pair in asked if len(pair) == 2}
-    on_qubit = [0.0] * circuit.qubits
-    for name, physical in compiled.instructions:
-        if name not in ("sx", "x", "cz"):
-            continue
-        error = chip.error(name, *physical) * _PAULI_PER_INFIDELITY[len(physical)]
-        qubits = tuple(sorted(logical[q] for q in physical if q in logical))
-        if len(qubits) == 2 and unmatched[qubits] > 0:
-            unmatched[qubits] -= 1
-            on_pair[qubits] += error / asked[qubits]
-        else:
-            for qubit in qubits or range(circuit.qubits):
-                on_qubit[qubit] += error / (len(qubits) or circuit.qubits)
-    misread = [chip.misread(physical) for physical in compiled.native.layout.final_index_layout()]
-    return Noise(
-        depolarizing=tuple(min(0.75, e / max(1, asked[q,])) for q, e in enumerate(on_qubit)),
-        two_qubit=tuple((a, b, error) for (a, b), error in on_pair.items()),
-        readout=tuple((down + up) / 2 for up, down in misread),
-        readout_bias=tuple((down - up) / 2 for up, down in misread),
-    )
+    homes = tuple(native.layout.initial_index_layout(filter_ancillas=True))
+    return Compiled(native, chip, homes, passes.property_set["count_ops"].get("swap", 0))
 
 
 def _logical(circuit: Circuit) -> Any:
