@@ -71,7 +71,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         weight_decay: float | None = None,
         tune: int | None = None,
         calibrate: bool = False,
-        shots: int | None = None,
+        shots: int | str | None = None,
         noise: str | Noise | None = None,
         gradient: str | None = None,
         options: Mapping[str, Any] | None = None,
@@ -255,7 +255,7 @@ class LegoClassifier(ClassifierMixin, ClassMembers, _Lego):  # type: ignore[misc
         Try this many settings by cross-validation, then fit the best to all of the samples.
     calibrate : bool
         Whether to scale the probabilities by a temperature, fitted on the validation split.
-    shots : int, optional
+    shots : int or "auto", optional
         Shots a circuit. By default values are exact.
     noise : str or Noise, optional
         Such as ``"depolarizing=0.01,readout=0.02"``.

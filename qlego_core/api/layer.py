@@ -70,6 +70,10 @@ class CircuitLayer(nn.Module):
     ) -> None:
         super().__init__()
         config = RunConfig.from_flags({"shots": shots, "gradient": gradient, "seed": _drawn(seed)})
+        if config.auto_shots:
+            raise QlegoError(
+                'shots="auto" needs classes, which a layer has none of. Give a number.'
+            )
         if not isinstance(noise, Noise | str | None):
             raise QlegoError(f'noise is a Noise, or text like "depolarizing=0.01": not {noise!r}.')
         given = by_kind(options or {})

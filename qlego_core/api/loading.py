@@ -119,7 +119,7 @@ def load(
     run: str | Path,
     *,
     backend: object = "sim",
-    shots: int | None = None,
+    shots: int | str | None = None,
     noise: str | Noise | None = None,
     options: Mapping[str, OptionValue] | None = None,
     blocks: Mapping[Kind, object] | None = None,
@@ -132,7 +132,7 @@ def load(
         A folder that ``qlego assemble`` or an estimator's ``save`` wrote.
     backend : str or Backend
         Where the circuit runs.
-    shots : int, optional
+    shots : int or "auto", optional
         Shots a circuit. By default the run's, on the run's own backend.
     noise : str or Noise, optional
         By default the run's, on ``sim`` and on the run's own backend.

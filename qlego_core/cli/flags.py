@@ -41,6 +41,15 @@ def block_flag(kind: Kind, summary: str) -> Callable[[F], F]:
     return click.option(f"--{kind}", metavar="NAME", shell_complete=block_names(kind), help=summary)
 
 
+def _shots(text: object) -> int | str:
+    if str(text).strip().lower() == "auto":
+        return "auto"
+    try:
+        return int(str(text))
+    except ValueError:
+        raise ValueError(f"{text!r} is neither a whole number nor auto.") from None
+
+
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON on standard output.")
 seed_flag = click.option("--seed", type=int, help="Fixes data, split, weights and shots. [0]")
 set_flag = click.option(
@@ -89,7 +98,12 @@ dry_run_flag = click.option(
 circuit_flags = group(
     block_flag("backend", "Where circuits run. [sim]"),
     set_flag,
-    click.option("--shots", type=int, help="Shots a circuit. [exact; 1,024 on remote backends]"),
+    click.option(
+        "--shots",
+        type=_shots,
+        metavar="N|auto",
+        help="Shots a circuit, or more only where a class is in doubt. [exact; 1,024 on devices]",
+    ),
     click.option(
         "--noise",
         metavar="SPEC",

@@ -41,7 +41,10 @@ def command(
     )
     summary = task.summary()
     if dry_run:
-        show_dry_run(terminal, summary, task.assembly, task.requests, as_json=as_json)
+        samples = task.samples.x, None
+        show_dry_run(
+            terminal, summary, task.assembly, task.requests, as_json=as_json, samples=samples
+        )
         return
     table = task.predict(familiarity=familiarity)
     terminal.note(f"Executed on {summary.executed_on}.")

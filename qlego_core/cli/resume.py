@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from qlego_core.cli import flags
+from qlego_core.cli import evaluate, flags
 
 
 @click.command("resume")
@@ -18,7 +18,7 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
     Jobs that were sent are collected, never sent again. A real device needs its cap typed again.
     """
     from qlego_core.cli.assemble import carry_out, show_finished
-    from qlego_core.cli.summary import show_assembly, show_result
+    from qlego_core.cli.summary import show_assembly
     from qlego_core.cli.terminal import Terminal
     from qlego_core.runs.assembling import resume_run
     from qlego_core.runs.evaluation import pending_evaluation, prepare_task
@@ -32,8 +32,7 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
     folder = RunFolder.open(run, finished=False)
     if evaluation := pending_evaluation(folder, caps):
         task = prepare_task(folder, evaluation, terminal, labelled=True)
-        show_assembly(terminal, task.summary())
-        show_result(terminal, task.evaluate(), run, as_json=as_json)
+        evaluate.carry_out(terminal, task, as_json=as_json)
         return
     show_assembly(terminal, folder.latest().manifest.summary)
     show_finished(terminal, resume_run(run, caps, terminal), as_json=as_json)

@@ -7,11 +7,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from qlego_core._util.progress import Recorder
 from qlego_core._util.wording import duration
 from qlego_core.cli.terminal import Terminal, print_json, size_text
 from qlego_core.data.words import count
 
 if TYPE_CHECKING:
+    from qlego_core._util.arrays import Array, Floats
     from qlego_core.remote import Estimate
     from qlego_core.runs.manifest import Summary
     from qlego_core.training.assembly import Assembly
@@ -25,7 +27,7 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
     data, counts, noun = summary.data, summary.parameters, OBJECTIVES[summary.task].noun
     labels = [*map(str, data.labels[:_LABELS_SHOWN]), *["…"][: data.classes > _LABELS_SHOWN]]
     quantum = bool(counts.quantum or summary.solution)
-    shots = f"{summary.shots:,} shots" if summary.shots else "no shot noise"
+    shots = summary.shots_words or "no shot noise"
     size = f"{count(summary.qubits, 'qubit')}, {count(summary.layers, 'layer')}"
     trained = f"{counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters"
     splits = f"{data.train:,} train, {data.validation:,} validation, {data.test:,} test"
@@ -52,7 +54,8 @@ def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: boo
         facts += [("Fitted", summary.solution) if summary.solution else ("Training", epochs)]
         facts += [("Tuning", summary.tuning and summary.tuning.verdict())]
         facts += [("Trained on", training.executed_on if elsewhere else None)]
-    terminal.facts([*facts, ("Executed on", summary.executed_on)], title="Result")
+    facts += [("Executed on", summary.executed_on), *summary.device_facts()]
+    terminal.facts(facts, title="Result")
     if summary.test.loss is not None:
         _show_scores(terminal, summary)
     if summary.no_advantage:
@@ -69,11 +72,14 @@ def show_dry_run(
     *,
     as_json: bool,
     seconds: float | None = None,
+    samples: tuple[Floats, Array | None] | tuple[None, None] = (None, None),
 ) -> None:
-    """`seconds` is the forecast for a run that trains."""
+    """`seconds` is the forecast for a run that trains, and `samples` are a trained one's."""
     from qlego_core.circuit.drawing import draw_circuit
     from qlego_core.remote.caps import would_refuse
     from qlego_core.training.forecast import forecast
+    from qlego_core.training.preview import preview
+    from qlego_core.training.usage import compilation_of
 
     show_assembly(terminal, summary)
     executor, memory, estimate, refused = assembly.executor, None, None, None
@@ -84,9 +90,13 @@ def show_dry_run(
         seconds = seconds or forecast(assembly, requests)
         estimate = executor.estimate(requests)
         refused = would_refuse(executor.backend, estimate)
+    summary.compiled, told = compilation_of(executor)[0], Recorder(terminal)
+    twin = preview(assembly, *samples, told)
+    summary.warnings = [*summary.warnings, *told.warnings]
     terminal.facts(
         [
             ("Executed on", summary.executed_on),
+            *summary.device_facts(),
             ("Gradient", executor.gradient if executor and summary.training is None else None),
             ("Memory", None if memory is None else f"about {size_text(memory)} for the circuit"),
             ("Time", seconds and f"{duration(seconds)} of simulation at most"),
@@ -94,8 +104,17 @@ def show_dry_run(
         ],
         title="Plan (a dry run: nothing was trained or submitted)",
     )
+    if twin:
+        terminal.facts(
+            twin.facts(), title="What to expect (a simulation, with no crosstalk or drift)"
+        )
     if as_json:
-        plan = {"dry_run": True, "memory_bytes": memory, "estimate": estimate and asdict(estimate)}
+        plan: dict[str, object] = {
+            "dry_run": True,
+            "memory_bytes": memory,
+            "estimate": estimate and asdict(estimate),
+        }
+        plan["preview"] = twin and twin.model_dump(mode="json")
         print_json(
             summary.model_dump(mode="json") | plan | {"seconds": seconds, "refused": refused}
         )

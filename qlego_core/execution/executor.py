@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import copy
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -29,14 +30,20 @@ from qlego_core.registry.making import Block, make_block
 from qlego_core.remote import Estimate, Measured, RemoteBackend
 from qlego_core.remote.caps import authorise
 from qlego_core.remote.identity import model_journal
+from qlego_core.remote.measuring import Imitation
+from qlego_core.remote.rounds import rounds_for
 
 _SHIFTS = ("parameter-shift", "spsa")
 
 
 class Executor:
-    """A circuit with its backend, noise, shots and gradient method, checked against each other."""
+    """A circuit with its backend, noise, shots and gradient method, checked against each other.
+
+    With `auto_shots`, a test or a prediction chooses its own shots by calling `sample`.
+    """
 
     _first: Executor | None = None
+    auto_shots = _on_twin = False
 
     def __init__(
         self,
@@ -47,12 +54,14 @@ class Executor:
         shots: int | None = None,
         gradient: str | None = None,
         seed: int = 0,
+        auto_shots: bool = False,
     ) -> None:
         self.circuit, self.backend, self.noise, self.seed = circuit, backend, noise, seed
         instance = backend.instance
         self.shots = shots or instance.default_shots
         local_default = "exact" if instance.differentiates else "parameter-shift"
         self.gradient = gradient or ("offline" if self.remote else local_default)
+        self.auto_shots = auto_shots
         self._authorised: Backend | None = None
         self.restart("start")
         instead = f"Leave it out, or use {setting('backend', 'sim')}."
@@ -71,9 +80,16 @@ class Executor:
                 f"The backend {backend.name} has no exact gradient. "
                 f"Use {setting('gradient', 'parameter-shift')}, spsa, twin or offline."
             )
+        if auto_shots and not self.remote and instance.default_shots:
+            raise QlegoError(f"The backend {backend.name} takes only a number of shots. {instead}")
+        if auto_shots and self.remote and self.gradient != "offline":
+            raise QlegoError(
+                f"{setting('shots', 'auto')} is for testing and predicting, and a gradient on the "
+                f"device needs a number. Give one, or use {setting('gradient', 'offline')}."
+            )
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("lowered", "angled", "remote")
+        derived = ("lowered", "angled", "remote", "runs_on")
         return {k: v for k, v in self.__dict__.items() if k not in derived} | {"_authorised": None}
 
     def with_circuit(self, circuit: Circuit) -> Executor:
@@ -89,14 +105,33 @@ class Executor:
         other._first = self._first or self
         return other
 
+    def on_twin(self) -> Executor:
+        """A copy whose `measure` and `sample` rehearse on the device's twins, and send nothing."""
+        other = copy.copy(self)
+        other._on_twin = True
+        return other
+
+    @cached_property
+    def runs_on(self) -> Backend:
+        """The backend itself, unless a simulator is to be measured as a device would be."""
+        instance, ours = self.backend.instance, self.backend.name == "sim"
+        mitigation: Any = ours and self.backend.options.get("mitigation", False)
+        imitates = (mitigation or self.auto_shots) and not self.remote
+        return Imitation(instance, mitigation) if imitates else instance
+
+    @property
+    def measures(self) -> bool:
+        """Whether it has `measure` and `sample`."""
+        return isinstance(self.runs_on, RemoteBackend | Imitation)
+
     @cached_property
     def lowered(self) -> Lowered:
         basic = self.gradient != "exact"
-        return Lowered(self.circuit, self.backend.instance, self.noise, basic=basic)
+        return Lowered(self.circuit, self.runs_on, self.noise, basic=basic)
 
     @cached_property
     def angled(self) -> Angled:
-        basic = Lowered(self.lowered.circuit, self.backend.instance, self.noise, basic=True)
+        basic = Lowered(self.lowered.circuit, self.runs_on, self.noise, basic=True)
         return Angled(self, basic)
 
     @property
@@ -146,14 +181,25 @@ class Executor:
             return 1 + 2 * len(shifted_angles(circuit, per_sample=per_sample, shared=shared))
         return {"spsa": 3, "offline": 0}.get(self.gradient, 1)
 
+    def rounds(self, rows: int) -> Sequence[int]:
+        """The automatic shots of each round, for a request of so many rows."""
+        return self.remote._rounds(self.sent, rows) if self.remote else rounds_for(None, rows)
+
     def estimate(self, batches: Sequence[int]) -> Estimate:
-        """What requests with these numbers of rows will take."""
+        """What requests with these numbers of rows will take at most."""
+        if self.remote and self.auto_shots and any(batches):
+            return self.price([(n, rows) for rows in batches if rows for n in self.rounds(rows)])
         if self.remote and self.shots:
             return self.remote.estimate(self.sent, self.shots, batches)
-        circuits = sum(batches)
+        return self.price([(self.shots or 0, sum(batches))])
+
+    def price(self, bought: Sequence[tuple[int, int]]) -> Estimate:
+        """What requests of so many (shots, rows) take."""
+        if self.remote:
+            return self.remote._priced(self.sent, bought)
         return Estimate(
-            circuits=circuits,
-            shots=circuits * (self.shots or 0),
+            circuits=sum(rows for _, rows in bought),
+            shots=sum(shots * rows for shots, rows in bought),
             jobs=0,
             qpu_seconds=0.0,
             usd=0.0,
@@ -175,25 +221,33 @@ class Executor:
     def next_request(self, circuit: Circuit, per_sample: Floats, shared: Floats) -> Request:
         """The next request of the stream."""
         first = self._first or self
-        if (remote := first.remote) and first._authorised is not remote:
+        if (remote := first.remote) and first._authorised is not remote and not self._on_twin:
             first.authorise([len(per_sample)])
         first._requests += 1
         seed = derive_seed(first._stream, first._requests)
         return Request(circuit, per_sample, shared, noise=self.noise, shots=self.shots, seed=seed)
 
     def measure(self, per_sample: Tensor, shared: Tensor) -> Measured:
-        """A remote backend's outputs, before and after mitigation."""
-        assert self.remote is not None
-        lowered, request = self.lowered, self._request(*self.lowered.fill(per_sample, shared))
+        """The outputs, before and after mitigation."""
+        measured = self.sample(per_sample, shared, self.shots, 1)
+        return _each(measured, lambda values: self.lowered.read(torch.from_numpy(values)).numpy())
+
+    def sample(
+        self, per_sample: Tensor, shared: Tensor, shots: int | None, groups: int
+    ) -> Measured:
+        """What `lowered.read` takes, with a row for each of so many groups of each row's shots."""
+        lowered, backend = self.lowered, self.runs_on
+        request = replace(self._request(*lowered.fill(per_sample, shared)), shots=shots)
         joint = lowered.runner if isinstance(lowered.runner, Outcomes) else None
-        measured = self.remote.measure(joint.request(request) if joint else request)
-
-        def read(values: Floats) -> Floats:
-            values = joint.read(request, values) if joint else values
-            return lowered.read(torch.from_numpy(values)).numpy()
-
-        mitigated = None if measured.mitigated is None else read(measured.mitigated)
-        return Measured(read(measured.raw), mitigated)
+        sent = joint.request(request) if joint else request
+        if isinstance(backend, Imitation):
+            measured = backend.measure_in_groups(sent, groups)
+        else:
+            assert isinstance(backend, RemoteBackend)
+            measure = partial(backend._measure, groups=groups, on_twin=self._on_twin)
+            measured = measure(sent) if groups > 1 or self._on_twin else backend.measure(sent)
+        each = replace(request, shots=shots and shots // groups)
+        return _each(measured, partial(joint.read, each)) if joint else measured
 
     def __call__(self, per_sample: Tensor, shared: Tensor) -> Tensor:
         """The outputs, (batch, columns), in the dtype and on the device of `per_sample`."""
@@ -252,3 +306,8 @@ class Executor:
         each = self.shots if isinstance(self.circuit.observables[0], Samples) else None
         nothing = per_sample.sum(dim=1, keepdim=True) + shared.sum().to(per_sample)
         return nothing.expand(0, self.circuit.columns * (each or 1))
+
+
+def _each(measured: Measured, change: Callable[[Floats], Floats]) -> Measured:
+    mitigated = None if measured.mitigated is None else change(measured.mitigated)
+    return Measured(change(measured.raw), mitigated)

@@ -124,21 +124,21 @@ def _journal(
 
 def _earlier_options(backend: Block[Any]) -> Iterator[dict[str, Any]]:
     """0.1.0 hashed every option that the backend had then. Any at its default may be newer."""
-    stored, changed = backend.stored_options, _changed_options(backend)
+    stored, changed = backend.stored_options, changed_options(backend)
     unset = [name for name in stored if name not in changed]
     for number in range(len(unset) + 1):
         for newer in combinations(unset, number):
             yield {name: value for name, value in stored.items() if name not in newer}
 
 
-def _changed_options(backend: Block[Any]) -> dict[str, Any]:
+def changed_options(backend: Block[Any]) -> dict[str, Any]:
     declared = registry.find("backend", backend.name).options if backend.packaged else ()
     defaults = {option.name: option.default for option in declared}
     return {k: value for k, value in backend.stored_options.items() if value != defaults.get(k)}
 
 
 def _backend(backend: Block[Any]) -> dict[str, Any]:
-    options = {k: value for k, value in _changed_options(backend).items() if k not in _NOT_SHAPING}
+    options = {k: value for k, value in changed_options(backend).items() if k not in _NOT_SHAPING}
     return {"backend": backend.name, "device": backend.instance.device().name, "options": options}
 
 

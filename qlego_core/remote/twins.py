@@ -34,6 +34,14 @@ class Twins:
         averaged = self._seconds(circuit, layout.noises[0]) if own > _MOST_SECONDS else 0.0
         self.compiled = bool(own < np.inf and own <= max(_MOST_SECONDS, _MOST_SLOWDOWN * averaged))
 
+    @property
+    def description(self) -> str:
+        if self.compiled:
+            return "the compiled circuit, with the calibrated noise of each gate and wait"
+        if self._layout.noises[0]:
+            return "the circuit as written, with the device's noise averaged over its gates"
+        return "the circuit with no noise, since no calibration is at hand"
+
     def seconds(self, rows: int) -> float:
         """A forecast for so many rows: infinite if `sim` can't hold the circuit."""
         return len(weights_of(self._mitigation)) * self._seconds(*self._twin(0, 1), rows)

@@ -123,4 +123,5 @@ def _train_and_test(
     summary.warnings = list(dict.fromkeys([*summary.warnings, *progress.warnings]))
     summary.record_training(assembly, trained)
     summary.record_test(tested, objective.probe(parts.train, samples))
+    run.manifest.chip = tested.chip
     run.save_trained(trained, rows, tested.outputs)

@@ -55,6 +55,7 @@ class RunConfig(BaseModel):
     tune: Annotated[int, Field(ge=1, le=limits.MAX_CANDIDATES)] | None = None
     seed: Seed = 0
     shots: Shots | None = None
+    auto_shots: bool = False
     noise: NoiseSpec | None = None
     gradient: str | None = None
     limit: Annotated[int, Field(ge=1)] | None = None
@@ -62,7 +63,7 @@ class RunConfig(BaseModel):
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> RunConfig:
         """From flat settings: this class's fields, `DataSpec`'s and `preset`. None is left out."""
-        given = {name: value for name, value in flags.items() if value is not None}
+        given = {name: value for name, value in apart_shots(flags).items() if value is not None}
         if (preset := given.pop("preset", None)) is not None:
             if str(preset) not in PRESETS:
                 raise unknown("preset", str(preset), PRESETS)
@@ -118,6 +119,12 @@ class RunConfig(BaseModel):
 
     def with_options(self, options: Mapping[str, Any]) -> RunConfig:
         return self.model_copy(update={"options": self.options | dict(options)})
+
+
+def apart_shots(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """Shots of "auto" as a field of their own, so that `shots` is always a number."""
+    automatic = str(flags.get("shots")).strip().lower() == "auto"
+    return dict(flags) | ({"shots": None, "auto_shots": True} if automatic else {})
 
 
 def absolute_paths(spec: DataSpec) -> DataSpec:

@@ -21,8 +21,9 @@ from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.features.extraction import Extractor, Part, sample_ids
 from qlego_core.features.familiarity import UNFAMILIAR
-from qlego_core.remote.identity import evaluation_journal
+from qlego_core.remote.identity import changed_options, evaluation_journal
 from qlego_core.runs.config import Seed, absolute_paths, setting_error
+from qlego_core.runs.evaluations import save_evaluation
 from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
 from qlego_core.runs.manifest import Summary
 from qlego_core.runs.restoring import Target, restore_assembly, restore_extractor
@@ -31,6 +32,7 @@ from qlego_core.training.forecast import forecast
 from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import score_head
 from qlego_core.training.testing import run_model
+from qlego_core.training.usage import compilation_of
 
 
 class Evaluation(BaseModel):
@@ -88,6 +90,8 @@ class Task:
         summary = self.run.manifest.summary.model_copy(deep=True)
         summary.blocks["backend"] = self.assembly.backend.name
         summary.shots = self.assembly.blueprint.shots
+        summary.auto_shots = self.assembly.blueprint.auto_shots
+        summary.compiled, summary.usage = compilation_of(self.assembly.executor)[0], None
         summary.noise = self.evaluation.target.noise_for(self.run.manifest.config)
         summary.executed_on = self.assembly.executed_on()
         summary.data.test = len(self.samples)
@@ -101,7 +105,27 @@ class Task:
             tested = score_head(self.assembly, parts, self.samples, self.progress)
         summary = self.summary()
         summary.record_test(tested, self.assembly.objective.probe(parts.train, self.samples))
+        save_evaluation(self.run, self._settings(), summary, tested.chip, self.progress.shown)
         return summary
+
+    def _settings(self) -> dict[str, Any]:
+        """Flat, and the same however the command was typed or resumed."""
+        evaluation, blueprint = self.evaluation, self.assembly.blueprint
+        backend = self.assembly.backend
+        settings = {
+            "backend": backend.name,
+            **{f"backend.{name}": value for name, value in changed_options(backend).items()},
+            "shots": "auto" if blueprint.auto_shots else blueprint.shots,
+            "noise": evaluation.target.noise,
+            **(self._data() or {}),
+            "seed": evaluation.seed,
+            "limit": evaluation.limit,
+        }
+        return {name: value for name, value in settings.items() if value is not None}
+
+    def _data(self) -> dict[str, Any] | None:
+        data = self.evaluation.data
+        return data.model_dump(mode="json", exclude_defaults=True) if data else None
 
     def predict(self, *, familiarity: bool = False) -> str:
         """CSV: each sample's id, and the objective's columns."""
@@ -130,10 +154,8 @@ class Task:
         journal = evaluation_journal(
             self.run.path / JOURNAL,
             executor.backend,
-            data=stored.data.model_dump(mode="json", exclude_defaults=True)
-            if stored.data
-            else None,
-            shots=stored.target.shots,
+            data=self._data(),
+            shots="auto" if executor.auto_shots else stored.target.shots,
             noise=stored.target.noise,
             seed=stored.seed,
             limit=stored.limit,

@@ -33,11 +33,21 @@ from qlego_core.training.objectives import Objective, objective_for
 
 MANIFEST = "manifest.json"
 JOURNAL = "journal"
+EVALUATIONS = "evaluations"
 PENDING = "pending-evaluation.json"
 
 _REPLACEMENT = ".replacement"
 _SPLITS = tuple(field.name for field in fields(Parts))
-_REPLACED = ("*.safetensors", "history.csv", "report.html", "report/*.*", PENDING, ORDER, SEARCH)
+_REPLACED = (
+    "*.safetensors",
+    "history.csv",
+    "report.html",
+    "report/*.*",
+    f"{EVALUATIONS}/*.json",
+    PENDING,
+    ORDER,
+    SEARCH,
+)
 
 
 @dataclass

@@ -15,8 +15,10 @@ from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core.circuit import Circuit
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import Task
+from qlego_core.data.words import count
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
+from qlego_core.remote.rounds import MOST_SHOTS
 from qlego_core.runs.config import RunConfig
 from qlego_core.training.advantage import no_advantage
 from qlego_core.training.assembly import Assembly
@@ -24,6 +26,7 @@ from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import Tested
 from qlego_core.training.tuning.search import Tuning
+from qlego_core.training.usage import Chip, Compilation, Facts, Usage
 
 RUN_FORMAT = 2
 """Format 2 only adds fields, whose defaults are what format 1 meant."""
@@ -74,6 +77,7 @@ class Summary(BaseModel):
     qubits: int
     layers: int
     shots: int | None
+    auto_shots: bool = False
     noise: str | None
     executed_on: str
     feature_origin: str | None = None
@@ -86,7 +90,18 @@ class Summary(BaseModel):
     test: Scores = Scores()
     test_unmitigated: Scores | None = None
     linear_probe: Scores | None = None
+    compiled: Compilation | None = None
+    usage: Usage | None = None
     warnings: list[str] = []
+
+    @property
+    def shots_words(self) -> str | None:
+        if self.auto_shots:
+            return f"up to {MOST_SHOTS:,} automatic shots"
+        return count(self.shots, "shot") if self.shots else None
+
+    def device_facts(self) -> Facts:
+        return [fact for part in (self.compiled, self.usage) if part for fact in part.facts()]
 
     def record_training(self, assembly: Assembly, trained: Checkpoint) -> None:
         self.solution, self.no_advantage = assembly.solution, no_advantage(assembly)
@@ -103,6 +118,7 @@ class Summary(BaseModel):
     def record_test(self, tested: Tested, probe: Scores) -> None:
         self.data.test, self.linear_probe = len(tested.outputs), probe
         self.test, self.test_unmitigated = tested.scores, tested.unmitigated
+        self.compiled, self.usage = tested.compiled, tested.usage
 
 
 class Manifest(BaseModel):
@@ -124,6 +140,7 @@ class Manifest(BaseModel):
     summary: Summary
     files: dict[str, str] = {}
     circuit: Circuit | None
+    chip: Chip | None = None
 
     @model_validator(mode="after")
     def _is_resolved(self) -> Manifest:

@@ -77,6 +77,7 @@ def prepare(
         qubits=config.qubits,
         layers=config.layers,
         shots=config.shots,
+        auto_shots=config.auto_shots,
         noise=config.noise,
         executed_on=assembly.executed_on(),
         solution=assembly.solution,

@@ -16,7 +16,7 @@ from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
-from qlego_core.runs.config import NoiseSpec, Objects, RunConfig, Shots, setting_error
+from qlego_core.runs.config import NoiseSpec, Objects, RunConfig, Shots, apart_shots, setting_error
 from qlego_core.runs.folder import RunFolder
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import set_weights
@@ -30,10 +30,12 @@ class Target(BaseModel):
     backend: str = "sim"
     options: dict[str, OptionValue] = {}
     shots: Shots | None = None
+    auto_shots: bool = False
     noise: NoiseSpec | None = None
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> Target:
+        flags = apart_shots(flags)
         try:
             return cls(**{k: flags[k] for k in cls.model_fields if flags.get(k) is not None})
         except ValidationError as error:
@@ -84,13 +86,15 @@ def restore_assembly(
         _require_objects(run, objects or {}, kind)
         _refuse_changes(kind, set(given[kind]))
     own = target.backend == stored.backend
+    shots = stored if own and not (target.shots or target.auto_shots) else target
     kept = ("encoder.", "head.", *(["backend."] if own and stored.backend == "sim" else []))
     options = {key: value for key, value in stored.options.items() if key.startswith(kept)}
     config = stored.model_copy(
         update={
             "backend": target.backend,
             "options": options | target.options,
-            "shots": target.shots or (stored.shots if own else None),
+            "shots": shots.shots,
+            "auto_shots": shots.auto_shots,
             "noise": target.noise_for(stored),
             "gradient": None,
         }
@@ -101,7 +105,11 @@ def restore_assembly(
     except RuntimeError as error:
         raise QlegoError(f"The weights in {run.path} don't fit the head {config.head}.") from error
     exact = not (stored.shots or Noise.parse(stored.noise))
-    if assembly.solution and exact and (assembly.blueprint.shots or assembly.blueprint.noise):
+    if (
+        assembly.solution
+        and exact
+        and (assembly.blueprint.shots or shots.auto_shots or assembly.blueprint.noise)
+    ):
         progress.warn(
             f"The head {config.head} was fitted to exact values, and may lean on differences that "
             f"shots and noise drown. Fit it with the same {setting('backend')}, "

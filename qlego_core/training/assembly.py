@@ -101,11 +101,17 @@ def assemble(
                 quantum, width = DressedModel(front, plain), front.in_features
     if head.options.get("readout") == "first":
         _warn_of_unseen_qubits(quantum.circuit, progress)
+    if blueprint.auto_shots and not objective.decides:
+        raise QlegoError(
+            f"{setting('shots', 'auto')} stops once a sample's class is clear, and "
+            f"{objective.task} has no classes. Give a number, such as {setting('shots', 1024)}."
+        )
     executor = Executor(
         quantum.circuit,
         backend,
         noise=blueprint.noise,
         shots=blueprint.shots,
+        auto_shots=blueprint.auto_shots,
         gradient=blueprint.gradient,
         seed=blueprint.seed,
     )
@@ -164,6 +170,7 @@ def _refuse_circuit_settings(
     blueprint: Blueprint, head: str, backend: str, progress: Progress
 ) -> None:
     given = [name for name in ("noise", "shots", "gradient") if getattr(blueprint, name)]
+    given += ["shots"] * blueprint.auto_shots
     given += [key for key in blueprint.options if key.startswith(("backend.", "encoder."))]
     if given:
         raise QlegoError(

@@ -25,6 +25,7 @@ from qlego_core.training.solved import SolvedModel
 from qlego_core.training.solving import solve, solving_requests
 from qlego_core.training.symptoms import failure_warning, silent_outputs_warning
 from qlego_core.training.testing import run_model
+from qlego_core.training.usage import Chip, Compilation, Usage, compilation_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,9 @@ class Tested:
     outputs: Floats
     scores: Scores
     unmitigated: Scores | None
+    usage: Usage | None = None
+    compiled: Compilation | None = None
+    chip: Chip | None = None
 
 
 def planned_requests(
@@ -122,13 +126,14 @@ def score_head(
     trained: Checkpoint | None = None,
 ) -> Tested:
     """Run `tested` on the backend. A failure that `trained` has shown isn't told of again."""
-    objective, (outputs, raw) = assembly.objective, run_model(assembly, tested.x)
+    objective, (outputs, raw, usage) = assembly.objective, run_model(assembly, tested.x)
     scores = objective.score(outputs, tested.y)
     failure = failure_warning(objective, outputs, tested, parts.train, "test")
     told = failure and trained and _training_warning(assembly, parts, trained)
     if not told and (warning := failure or objective.caveat(scores)):
         progress.warn(warning)
-    return Tested(outputs, scores, None if raw is None else objective.score(raw, tested.y))
+    unmitigated = None if raw is None else objective.score(raw, tested.y)
+    return Tested(outputs, scores, unmitigated, usage, *compilation_of(assembly.executor))
 
 
 def _training_warning(assembly: Assembly, parts: Parts, trained: Checkpoint) -> str | None:

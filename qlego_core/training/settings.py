@@ -27,6 +27,7 @@ class Blueprint:
     seed: int
     noise: Noise = field(default_factory=Noise)
     shots: int | None = None
+    auto_shots: bool = False
     gradient: str | None = None
     entangled: bool = True
 

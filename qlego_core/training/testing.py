@@ -6,8 +6,11 @@ import numpy as np
 import torch
 
 from qlego_core._util.arrays import Floats
+from qlego_core.execution.executor import Executor
+from qlego_core.training.adaptive import settle
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import CircuitModel, predict_outputs, samples_a_request
+from qlego_core.training.usage import Usage, usage_of
 
 
 class Outputs(NamedTuple):
@@ -15,6 +18,7 @@ class Outputs(NamedTuple):
 
     values: Floats
     unmitigated: Floats | None = None
+    usage: Usage | None = None
 
 
 def run_model(assembly: Assembly, x: Floats) -> Outputs:
@@ -24,11 +28,27 @@ def run_model(assembly: Assembly, x: Floats) -> Outputs:
         return Outputs(np.empty((0, assembly.objective.width), np.float32))
     if executor:
         executor.restart("test")
-    if not (executor and executor.remote):
+    if not (executor and executor.measures):
         return Outputs(predict_outputs(model, executor, x))
     assert isinstance(model, CircuitModel)
-    values, raw = run_circuit(assembly, x)
-    return Outputs(_read_out(model, values), None if raw is None else _read_out(model, raw))
+    if executor.auto_shots:
+        return _with_automatic_shots(model.eval(), executor, x)
+    values, raw, _ = run_circuit(assembly, x)
+    bought = [(executor.shots or 0, rows) for rows in assembly.requests(len(x))]
+    usage = usage_of(executor, bought, model.circuits_a_sample, None) if executor.remote else None
+    return Outputs(_read_out(model, values), None if raw is None else _read_out(model, raw), usage)
+
+
+def _with_automatic_shots(model: CircuitModel, executor: Executor, x: Floats) -> Outputs:
+    step = samples_a_request(model.circuits_a_sample)
+    parts = [settle(model, executor, x[start : start + step]) for start in range(0, len(x), step)]
+    raw = [part.unmitigated for part in parts if part.unmitigated is not None]
+    bought, doubtful = [n for part in parts for n in part.bought], sum(p.doubtful for p in parts)
+    return Outputs(
+        np.concatenate([part.values for part in parts]),
+        np.concatenate(raw) if raw else None,
+        usage_of(executor, bought, model.circuits_a_sample, doubtful),
+    )
 
 
 @torch.no_grad()
@@ -41,7 +61,7 @@ def run_circuit(assembly: Assembly, x: Floats) -> Outputs:
     assert executor is not None and isinstance(model, CircuitModel)
     executor.restart("test")
     slots = map(model.slots, torch.tensor(x).split(samples_a_request(model.circuits_a_sample)))
-    if not executor.remote:
+    if not executor.measures:
         return Outputs(torch.cat([executor(*filled) for filled in slots]).numpy())
     measured = [executor.measure(*filled) for filled in slots]
     raw = np.concatenate([piece.raw for piece in measured])

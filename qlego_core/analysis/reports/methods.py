@@ -144,10 +144,16 @@ def _execution(manifest: Manifest) -> list[str]:
             sentences.append(f"Test circuits were executed as follows: {summary.executed_on}.")
         if summary.noise:
             sentences.append(f"The noise model was {summary.noise}.")
-        if summary.shots:
-            sentences.append(f"Measured circuits took {summary.shots:,} shots each.")
+        if summary.shots_words:
+            sentences.append(f"Measured circuits took {summary.shots_words} each.")
         if summary.test_unmitigated:
-            sentences.append("Test scores are given with and without readout mitigation.")
+            zne = manifest.config.options.get("backend.mitigation") == "zne"
+            how = "readout mitigation" + " and zero-noise extrapolation (noise ×1, ×3, ×5)" * zne
+            sentences.append(f"Test scores are given with and without {how}.")
+        if summary.compiled and summary.compiled.copies > 1:
+            sentences.append(
+                f"Each circuit held up to {summary.compiled.copies} samples side by side."
+            )
     version = manifest.versions.get("qlego-learn", "")
     return [
         *sentences,

@@ -1,6 +1,7 @@
 """One HTML file that needs no script, no network and no other file."""
 
 import base64
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -73,15 +74,7 @@ class Page:
 def write_page(path: Path, page: Page) -> Path:
     """Write NAME.html, and its figures and tables in the folder NAME, in place of earlier ones."""
     folder = path.with_suffix("")
-    files = {
-        name: content
-        for section in page.sections
-        for element in section.elements
-        if isinstance(element, Table | Plot | Gallery)
-        for name, content in element.files().items()
-    }
-    for name, content in files.items():
-        write_atomic(folder / name, content)
+    files = _write_files(folder, [element for each in page.sections for element in each.elements])
     for earlier in list(folder.glob("*")):
         if earlier.suffix in _SAVED and earlier.name not in files:
             earlier.unlink()
@@ -89,10 +82,29 @@ def write_page(path: Path, page: Page) -> Path:
     return path
 
 
-def fragment(elements: Sequence[Element]) -> str:
-    """The elements alone, for a notebook, which brings its own style."""
-    macros = _environment().get_template("elements.html").make_module({"folder": None})
+def add_section(path: Path, section: Section) -> None:
+    """Put a section after a written page's first, in place of an earlier one with its title."""
+    folder, name = path.with_suffix(""), section.title.lower()
+    _write_files(folder, section.elements)
+    link = f'<a href="#{name}">{section.title}</a>'
+    body = f'<section id="{name}">\n<h2>{section.title}</h2>\n{fragment(section.elements, folder)}'
+    page = re.sub(rf'(?s)<section id="{name}">.*?</section>', "", path.read_text(encoding="utf-8"))
+    page = page.replace("</section>", f"</section>{body}</section>", 1)
+    write_atomic(path, page if link in page else page.replace("</a>", f"</a>\n{link}", 1))
+
+
+def fragment(elements: Sequence[Element], folder: Path | None = None) -> str:
+    """The elements alone, as for a notebook, which brings its own style."""
+    macros = _environment().get_template("elements.html").make_module({"folder": folder})
     return "".join(getattr(macros, type(each).__name__.lower())(each) for each in elements)
+
+
+def _write_files(folder: Path, elements: Sequence[Element]) -> dict[str, bytes]:
+    saved = (element for element in elements if isinstance(element, Table | Plot | Gallery))
+    files = {name: content for element in saved for name, content in element.files().items()}
+    for name, content in files.items():
+        write_atomic(folder / name, content)
+    return files
 
 
 def _environment() -> Environment:

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from qlego_core._util.progress import Progress
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
 from qlego_core.analysis.reports.curves import curves_plot
+from qlego_core.analysis.reports.evaluations import evaluations_section
+from qlego_core.analysis.reports.layout import layout_plots
 from qlego_core.analysis.reports.learnt import learnt_plots
 from qlego_core.analysis.reports.methods import data_name, methods_paragraph
 from qlego_core.analysis.reports.mistakes import mistake_elements
@@ -15,6 +17,7 @@ from qlego_core.analysis.reports.page import (
     Facts,
     Page,
     Section,
+    add_section,
     write_page,
 )
 from qlego_core.analysis.reports.results import result_elements
@@ -43,6 +46,19 @@ def try_run_report(run: RunFolder, progress: Progress, test_samples: Dataset | N
     return True
 
 
+def try_report_of_evaluations(run: RunFolder, progress: Progress) -> bool:
+    """Bring that section up to date. The rest stays, since it may show samples that are gone."""
+    try:
+        if not (run.path / "report.html").exists():
+            write_run_report(run)
+        elif (section := evaluations_section(run, progress)).elements:
+            add_section(run.path / "report.html", section)
+    except Exception as error:
+        progress.warn(f"The report of {run.path} could not be brought up to date ({error}).")
+        return False
+    return (run.path / "report.html").exists()
+
+
 def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Path:
     """Write RUN/report.html, with its figures and tables in RUN/report/.
 
@@ -62,6 +78,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
         warnings=summary.warnings,
         sections=[
             Section("Results", [*results[:1], *filter(None, [summary.no_advantage]), *results[1:]]),
+            Section("On the chip", layout_plots("layout", summary.compiled, manifest.chip)),
             Section("Tuning", tuning_elements(summary.tuning) if summary.tuning else []),
             Section("Training", [_training(summary, trained, objective)]),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
@@ -72,7 +89,10 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
             Section("Record", [_record(manifest)]),
         ],
     )
-    return write_page(run.path / "report.html", page)
+    path = write_page(run.path / "report.html", page)
+    if (section := evaluations_section(run, SILENT)).elements:
+        add_section(path, section)
+    return path
 
 
 def _test_elements(
@@ -113,7 +133,8 @@ def _execution(summary: Summary) -> Facts:
         [
             ("Executed on", summary.executed_on),
             ("Trained on", trained_on if trained_on != summary.executed_on else None),
-            ("Shots", summary.shots and f"{summary.shots:,}"),
+            ("Shots", summary.shots_words),
+            *summary.device_facts(),
             ("Noise", summary.noise),
         ]
     )

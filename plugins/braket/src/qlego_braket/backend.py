@@ -177,7 +177,7 @@ class Braket(RemoteBackend):
         if self._mitigates == "zne" and operations is not None and "barrier" not in operations:
             raise QlegoError(
                 f"{self._name} takes no barrier, so its compiler would undo the folded gates of "
-                f"{setting('backend.mitigation', 'zne')}. Use {setting('backend.mitigation', 'true')}."
+                f"{setting('backend.mitigation', 'zne')}. With true, only the readout is corrected."
             )
 
     def _profile(self) -> Profile:

@@ -1,0 +1,74 @@
+"""Automatic shots: more are bought only for the samples whose class is still in doubt.
+
+A sample is settled once its leading logit is ahead of each other by enough standard errors. A wrong
+class can be settled on at any round but the last, so the error rate is shared among those rounds
+and the wrong classes. The errors come from the spread between groups of shots, and so hold the
+correlations between qubits, and what mitigation adds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import stats
+
+from qlego_core._util.arrays import Array, Floats
+from qlego_core.execution.executor import Executor
+from qlego_core.remote.rounds import ERROR_RATE, GROUPS
+from qlego_core.training.model import CircuitModel
+
+
+@dataclass(frozen=True, eq=False)
+class Settled:
+    """`bought` has the shots and the rows of each request. `doubtful` counts samples."""
+
+    values: Floats
+    unmitigated: Floats | None
+    bought: list[tuple[int, int]]
+    doubtful: int
+
+
+@torch.no_grad()
+def settle(model: CircuitModel, executor: Executor, x: Floats) -> Settled:
+    """Each round follows from the bits of the last, so a journal replays it without a new job."""
+    each, rounds = model.circuits_a_sample, executor.rounds(model.circuits_a_sample * len(x))
+    waiting, taken, bought = np.arange(len(x)), 0, []
+    for shots in rounds:
+        measured = executor.sample(*model.slots(torch.tensor(x[waiting])), shots, GROUPS)
+        kinds = [measured.raw] if measured.mitigated is None else [measured.mitigated, measured.raw]
+        # As (mitigated or not, samples, a sample's circuits, groups, columns).
+        new = np.stack(kinds).reshape(len(kinds), len(waiting), each, GROUPS, -1)
+        if not taken:
+            pooled = new
+        pooled[:, waiting] += shots / (taken + shots) * (new - pooled[:, waiting])
+        taken += shots
+        bought.append((shots, each * len(waiting)))
+        waiting = waiting[_in_doubt(model, executor, pooled[0, waiting], max(1, len(rounds) - 1))]
+        if not len(waiting):
+            break
+    values, *raw = (outputs_of(model, executor, kind.mean(axis=2)) for kind in pooled)
+    return Settled(values, raw[0] if raw else None, bought, len(waiting))
+
+
+@torch.no_grad()
+def outputs_of(model: CircuitModel, executor: Executor, sampled: Floats) -> Floats:
+    """From the values of `Executor.sample`, with the samples along the first axis."""
+    rows = torch.tensor(sampled.reshape(-1, sampled.shape[-1]))
+    outputs: Floats = model.readout(executor.lowered.read(rows).float()).numpy()
+    return outputs
+
+
+def _in_doubt(model: CircuitModel, executor: Executor, groups: Floats, looks: int) -> Array:
+    mean = groups.mean(axis=2, keepdims=True)
+    logits = outputs_of(model, executor, mean)
+    # Drawn in towards the mean, the groups vary as it does, and a curved readout is read near it.
+    like_means = np.moveaxis(mean + (groups - mean) / np.sqrt(GROUPS), 2, 0)
+    leader = logits.argmax(axis=1)[:, None]
+
+    def leads(outputs: Floats) -> Floats:
+        return np.asarray(np.take_along_axis(outputs, leader, axis=1) - outputs)
+
+    errors = np.std([leads(outputs_of(model, executor, one)) for one in like_means], 0, ddof=1)
+    rivals = logits.shape[1] - 1
+    needed = stats.t.isf(ERROR_RATE / (looks * rivals), GROUPS - 1)
+    return np.asarray((leads(logits) > needed * errors).sum(axis=1) < rivals)
