@@ -95,7 +95,7 @@ def check_limits(circuit: Circuit, noise: Noise, profile: Profile, scale: int = 
         for channel, probability in noise.channels(qubits).items():
             if probability > (most := _CHANNELS[channel][1]):
                 raise QlegoError(
-                    f"{profile.name} takes {channel} noise up to {most:g}, not {probability:g}. "
+                    f"{profile.name} takes {channel} up to {most:g}, not {probability:g}. "
                     "Lower it, or use backend.device=local."
                 )
     if profile.maker == "ionq" and (gates := _ionq_gates(circuit)) > MAX_IONQ_GATES:
