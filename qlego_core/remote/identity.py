@@ -21,7 +21,7 @@ from qlego_core._util.cache import cache_folder
 from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.noise import Noise
-from qlego_core.registry.making import Block
+from qlego_core.registry.making import Block, core_options
 from qlego_core.remote.cost import Rates
 from qlego_core.remote.service import Device, Job
 
@@ -133,7 +133,8 @@ def _earlier_options(backend: Block[Any]) -> Iterator[dict[str, Any]]:
 
 def changed_options(backend: Block[Any]) -> dict[str, Any]:
     declared = registry.find("backend", backend.name).options if backend.packaged else ()
-    defaults = {option.name: option.default for option in declared}
+    ours = core_options(type(backend.instance))
+    defaults = {option.name: option.default for option in (*declared, *ours)}
     return {k: value for k, value in backend.stored_options.items() if value != defaults.get(k)}
 
 

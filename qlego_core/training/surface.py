@@ -57,7 +57,8 @@ class Surface:
         # Imported here because it loads numba, which a classical head never needs.
         from qlego_core.simulator.planner import Settings, compile_circuit
 
-        options: Any = self._simulator.backend.options
+        given = self._simulator.backend.options
+        options: Any = {name: value for name, value in given.items() if name != "mitigation"}
         circuit, dtype = self._simulator.sent, np.dtype(np.float32)
         method = compile_circuit(circuit, self.noise, dtype, Settings(**options)).method
         return _TORCH_SECONDS + method.cost / method.tile / _CYCLES_A_SECOND

@@ -119,7 +119,7 @@ def profile_of(device: str, *, priced: bool) -> Profile:
     if not priced:
         raise QlegoError(
             f"qlego has no price for {device}, so it can't cap it. Look the price up on Amazon "
-            f"Braket's pricing page, and give it as {setting('backend.usd_per_shot', 'PRICE')}."
+            f"Braket's pricing page, and give it as {setting('backend.usd_per_shot')}=PRICE."
         )
     # No limit on the width is known until the device is asked.
     return Profile(arn=device, qubits=10_000)
