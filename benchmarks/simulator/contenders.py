@@ -1,105 +1,129 @@
-"""Times one simulator on some cases, in a process of its own: `contenders.py NAME CASES_JSON`.
+"""Each simulator at its best settings, in single precision, with a batched call where it has one.
 
-Each contender computes ⟨Z⟩ on every qubit, then the gradients of the inputs and the weights for
-given cotangents. Imports wait until they are needed, since TensorCircuit has its own environment.
+A contender computes ⟨Z⟩ on every qubit, then the gradients of the inputs and the weights for given
+cotangents. It returns how many samples it takes at once: fewer than the case's batch where more
+would gain it nothing, or would not fit. Imports wait, since some peers have their own environment.
 """
 
 import itertools
-import json
-import resource
-import sys
-import time
-from collections.abc import Callable
+import os
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from cases import NOISE, Case, Operation
 
-NOISE = {
-    "depolarizing": 0.002,
-    "dephasing": 0.002,
-    "damping": 0.002,
-    "two_qubit": 0.01,
-    "readout": 0.02,
-}
-LEAST_CALLS, TURN_SECONDS = 2, 0.1
+FEW_TRAJECTORIES = 8
 
-Step = Callable[[Any, Any, Any], tuple[Any, Any, Any]]
-"""From (inputs, weights, cotangents) to (values, the inputs' gradient, the weights')."""
+Call = Callable[[], tuple[Any, ...]]
+"""What is timed. It gives the values, the inputs' gradient and the weights'."""
+
+Step = Callable[[Any, Any, Any], Call]
+"""Turns (inputs, weights, cotangents) into the simulator's own arrays, outside the time."""
 
 
-class Case(NamedTuple):
-    qubits: int
-    layers: int
-    entangler: str
-    noisy: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.qubits}x{self.layers}-{self.entangler}" + "-noisy" * self.noisy
-
-    @property
-    def pairs(self) -> list[tuple[int, int]]:
-        controls = range(self.qubits - (self.entangler == "chain"))
-        return [(control, (control + 1) % self.qubits) for control in controls]
+def _with_angles(gates: list[Operation], angles: Any) -> Iterator[tuple[Operation, Any]]:
+    return ((gate, None if gate.angle is None else angles[..., gate.angle]) for gate in gates)
 
 
-def qlego(case: Case) -> tuple[int, Step]:
+def _all_gates(case: Case, inputs: Any, weights: Any) -> Iterator[tuple[Operation, Any]]:
+    yield from _with_angles(case.encoding, inputs)
+    for index in range(case.layers):
+        yield from _with_angles(case.layer(index), weights[index].reshape(-1))
+
+
+def _signs(qubits: int) -> Any:
+    """Z on each qubit, for each basis state, with qubit 0 as the highest bit."""
+    bits = np.arange(2**qubits)[:, None] >> np.flip(range(qubits)) & 1
+    return 1 - 2 * bits.astype(np.float32)
+
+
+def qlego(case: Case, **options: Any) -> tuple[int, Step]:
+    """Through torch: `QuantumLayer` for the paper's circuit, and otherwise `CircuitLayer`."""
     import torch
 
-    from qlego_core import QuantumLayer
+    import qlego_core as core
 
-    noise = ",".join(f"{name}={p}" for name, p in NOISE.items()) if case.noisy else None
-    options = {"head.entangler": case.entangler}
-    layer = QuantumLayer(case.qubits, case.layers, noise=noise, options=options)
+    noise = core.Noise(**NOISE) if case.noisy else None
+    options = {f"backend.{name}": value for name, value in options.items()}
+    if paper := case.shape in ("chain", "ring"):
+        options["head.entangler"] = case.shape
+        layer = core.QuantumLayer(case.qubits, case.layers, noise=noise, options=options)
+    else:
+        own = np.array([core.Slot(index) for index in range(case.inputs)])
+        shared = [core.Slot(index, shared=True) for index in range(case.layers * case.qubits * 3)]
+        slots = _all_gates(case, own, np.reshape(shared, (case.layers, -1)))
+        gates = [core.Gate(*gate[:2], slot and slot.item()) for gate, slot in slots]
+        layer = core.CircuitLayer(core.Circuit(case.qubits, gates), noise=noise, options=options)
 
-    def step(inputs: Any, weights: Any, cotangents: Any) -> tuple[Any, Any, Any]:
-        layer.weights.data, angles = torch.from_numpy(weights), torch.from_numpy(inputs)
-        return _torch_pullback(layer(angles.requires_grad_()), angles, layer.weights, cotangents)
+    def step(inputs: Any, weights: Any, cotangents: Any) -> Call:
+        angles = torch.tensor(inputs, requires_grad=True)
+        if paper:
+            layer.weights = weights
+            return _torch_call(partial(layer, angles), (angles, layer.weights), cotangents)
+        leaves = angles, torch.tensor(weights.ravel(), requires_grad=True)
+        return _torch_call(partial(layer, *leaves), leaves, cotangents)
 
-    return 32, step
+    return case.batch, step
 
 
-def _torch_pullback(values: Any, inputs: Any, weights: Any, cotangents: Any) -> tuple[Any, ...]:
+def trajectories(case: Case) -> tuple[int, Step]:
+    """The default of 256 would take a minute a call. One sample keeps one thread busy."""
+    from qlego_core.simulator.resources import thread_count
+
+    _, step = qlego(case, method="trajectories", trajectories=FEW_TRAJECTORIES, memory_gb=8)
+    return min(case.batch, thread_count()), step
+
+
+def _torch_call(forward: Callable[[], Any], leaves: tuple[Any, Any], cotangents: Any) -> Call:
     import torch
 
-    weighting = torch.from_numpy(cotangents).to(values.dtype).reshape(values.shape)
-    return values.detach(), *torch.autograd.grad(values, (inputs, weights), weighting)
+    weighting = torch.from_numpy(cotangents)
+
+    def call() -> tuple[Any, ...]:
+        values = forward()
+        return values.detach(), *torch.autograd.grad(values, leaves, weighting)
+
+    return call
+
+
+def _queue(gates: Iterator[tuple[Operation, Any]], *, noisy: bool = False) -> None:
+    import pennylane as qml
+
+    paulis = [np.eye(2), *(letter.compute_matrix() for letter in (qml.X, qml.Y, qml.Z))]
+    chances = [1 - NOISE["two_qubit"]] + [NOISE["two_qubit"] / 15] * 15
+    strings = zip(chances, itertools.product(paulis, repeat=2), strict=True)
+    kraus = [np.sqrt(p) * np.kron(*pair) for p, pair in strings] if noisy else []
+    for (name, qubits, _), angle in gates:
+        gate = getattr(qml, name.replace("RZZ", "IsingZZ"))
+        gate(*([] if angle is None else [angle]), wires=qubits)
+        if noisy and len(qubits) == 2:
+            qml.QubitChannel(kraus, qubits)
+        elif noisy:
+            qml.DepolarizingChannel(NOISE["depolarizing"], qubits)
+            qml.PhaseFlip(NOISE["dephasing"], qubits)
+            qml.AmplitudeDamping(NOISE["damping"], qubits)
 
 
 def _pennylane(case: Case, device: Any, **settings: Any) -> Step:
     import pennylane as qml
     import torch
 
-    paulis = [np.eye(2), *(letter(0).matrix() for letter in (qml.X, qml.Y, qml.Z))]
-    chances = [1 - NOISE["two_qubit"]] + [NOISE["two_qubit"] / 15] * 15
-    strings = itertools.product(paulis, repeat=2)
-    kraus = [np.sqrt(p) * np.kron(*pair) for p, pair in zip(chances, strings, strict=True)]
-
-    def rotate(gate: Any, angle: Any, qubit: int) -> None:
-        gate(angle, qubit)
-        if case.noisy:
-            qml.DepolarizingChannel(NOISE["depolarizing"], qubit)
-            qml.PhaseFlip(NOISE["dephasing"], qubit)
-            qml.AmplitudeDamping(NOISE["damping"], qubit)
-
-    def circuit(inputs: Any, weights: Any) -> list[Any]:
-        for qubit in range(case.qubits):
-            rotate(qml.RY, inputs[..., qubit], qubit)
-        for layer in weights:
-            for qubit, angles in enumerate(layer):
-                for gate, angle in zip((qml.RX, qml.RY, qml.RZ), angles, strict=True):
-                    rotate(gate, angle, qubit)
-            for pair in case.pairs:
-                qml.CNOT(pair)
-                if case.noisy:
-                    qml.QubitChannel(kraus, pair)
+    @qml.qnode(device, interface="torch", **settings)
+    def node(inputs: Any, weights: Any) -> list[Any]:
+        _queue(_all_gates(case, inputs, weights), noisy=case.noisy)
         return [qml.expval(qml.Z(qubit)) for qubit in range(case.qubits)]
 
-    node = qml.QNode(circuit, device, interface="torch", **settings)
+    def step(inputs: Any, weights: Any, cotangents: Any) -> Call:
+        leaves = tuple(torch.tensor(a, requires_grad=True) for a in (inputs.squeeze(), weights))
 
-    def step(inputs: Any, weights: Any, cotangents: Any) -> tuple[Any, Any, Any]:
-        leaves = [torch.tensor(array, requires_grad=True) for array in (inputs.squeeze(), weights)]
-        values = torch.stack(node(*leaves), dim=-1) * (1 - 2 * NOISE["readout"] * case.noisy)
-        return _torch_pullback(values, *leaves, cotangents)
+        def forward() -> Any:
+            values = torch.stack(node(*leaves), dim=-1) * (1 - 2 * NOISE["readout"] * case.noisy)
+            return values.float().reshape(cotangents.shape)
+
+        return _torch_call(forward, leaves, cotangents)
 
     return step
 
@@ -116,100 +140,186 @@ def default_qubit(case: Case) -> tuple[int, Step]:
     import pennylane as qml
 
     device = qml.device("default.qubit", wires=case.qubits)
-    return 32, _pennylane(case, device, diff_method="backprop")
+    return case.batch, _pennylane(case, device, diff_method="backprop")
 
 
 def default_mixed(case: Case) -> tuple[int, Step]:
     import pennylane as qml
 
     device = qml.device("default.mixed", wires=case.qubits)
-    return min(32, 4 ** max(0, 9 - case.qubits)), _pennylane(case, device, diff_method="backprop")
+    batch = min(case.batch, 4 ** max(0, 9 - case.qubits))
+    return batch, _pennylane(case, device, diff_method="backprop")
+
+
+def _jax_step(function: Callable[..., tuple[Any, ...]]) -> Step:
+    import jax
+
+    compiled = jax.jit(function)
+
+    def step(*given: Any) -> Call:
+        arrays = jax.device_put(given)
+        return lambda: jax.block_until_ready(compiled(*arrays))
+
+    return step
+
+
+def _jitted(case: Case, evolve: Callable[[Any, list[Operation], Any], Any]) -> tuple[int, Step]:
+    """JAX with jit, vmap and a scan over layers, and every ⟨Z⟩ from one vector of probabilities.
+
+    `evolve` takes a state, or None for |0…0⟩, through some gates with their angles.
+    """
+    import jax
+
+    signs = _signs(case.qubits)
+
+    def expectations(angles: Any, weights: Any) -> Any:
+        state, weights = evolve(None, case.encoding, angles), weights.reshape(case.layers, -1)
+        if case.repeats:
+            state, _ = jax.lax.scan(
+                lambda s, w: (evolve(s, case.layer(0), w), None), state, weights
+            )
+        else:
+            for index in range(case.layers):
+                state = evolve(state, case.layer(index), weights[index])
+        return (state.real**2 + state.imag**2) @ signs
+
+    def both(inputs: Any, weights: Any, cotangents: Any) -> tuple[Any, Any, Any]:
+        values, pullback = jax.vjp(jax.vmap(expectations, (0, None)), inputs, weights)
+        return values, *pullback(cotangents)
+
+    return case.batch if case.qubits <= 12 else 1, _jax_step(both)
+
+
+def default_qubit_jax(case: Case) -> tuple[int, Step]:
+    import pennylane as qml
+
+    warnings.filterwarnings("ignore", "Explicitly requested dtype")  # it gets single precision
+
+    @qml.qnode(qml.device("default.qubit", wires=case.qubits), interface="jax")
+    def evolve(state: Any, gates: list[Operation], angles: Any) -> Any:
+        if state is not None:
+            qml.StatePrep(state, range(case.qubits), validate_norm=False)
+        _queue(_with_angles(gates, angles))
+        return qml.state()
+
+    return _jitted(case, evolve)
 
 
 def tensorcircuit(case: Case) -> tuple[int, Step]:
-    """JAX with jit, vmap and a scan over layers, and every ⟨Z⟩ from one vector of probabilities."""
-    import jax
     import tensorcircuit as tc
 
     tc.set_backend("jax")
     tc.set_dtype("complex64")
     tc.set_contractor("plain-experimental")  # the fastest here: up to twice the default
-    qubits = range(case.qubits)
-    signs = 1 - 2 * (np.arange(2**case.qubits)[:, None] >> np.flip(qubits) & 1).astype(np.float32)
 
-    def apply_layer(state: Any, weights: Any) -> tuple[Any, None]:
+    def evolve(state: Any, gates: list[Operation], angles: Any) -> Any:
         circuit = tc.Circuit(case.qubits, inputs=state)
-        for qubit in qubits:
-            for axis, gate in enumerate((circuit.rx, circuit.ry, circuit.rz)):
-                gate(qubit, theta=weights[qubit, axis])
-        for pair in case.pairs:
-            circuit.cnot(*pair)
-        return circuit.state(), None
+        for (name, qubits, _), angle in _with_angles(gates, angles):
+            getattr(circuit, name.lower())(*qubits, **({} if angle is None else {"theta": angle}))
+        return circuit.state()
 
-    def expectations(angles: Any, weights: Any) -> Any:
-        encoder = tc.Circuit(case.qubits)
-        for qubit in qubits:
-            encoder.ry(qubit, theta=angles[qubit])
-        state, _ = jax.lax.scan(apply_layer, encoder.state(), weights)
-        return (state.real**2 + state.imag**2) @ signs
-
-    @jax.jit
-    def compiled(inputs: Any, weights: Any, cotangents: Any) -> tuple[Any, Any, Any]:
-        values, pullback = jax.vjp(jax.vmap(expectations, (0, None)), inputs, weights)
-        return values, *pullback(cotangents)
-
-    return 32 if case.qubits <= 12 else 1, lambda *given: jax.block_until_ready(compiled(*given))
+    return _jitted(case, evolve)
 
 
+def quimb(case: Case) -> tuple[int, Step]:
+    """One exact contraction of ⟨ψ|Σ cZ|ψ⟩ under jit and vmap, along the best of many paths.
+
+    Its derivative in the cotangents c gives the values, which spares it a network for each qubit.
+    It takes the paper's circuit, with a tensor for each qubit of each layer.
+    """
+    import cotengra
+    import jax
+    import jax.numpy as jnp
+    import quimb.tensor as qtn
+
+    eye, x, z = np.eye(2), np.eye(2)[::-1], np.diag([1.0, -1.0])
+    halves = np.array([(eye + z) / 2, (eye - z) / 2]), np.array([eye, x])  # of a CNOT
+    links, bonds = [eye] * case.qubits, [[] for _ in range(case.qubits)]
+    for bond, gate in enumerate(gate for gate in case.layer(0) if gate.name == "CNOT"):
+        for qubit, half in zip(gate.qubits, halves, strict=True):
+            links[qubit] = np.einsum("bij,...jk->...bik", half, links[qubit])
+            bonds[qubit].append(bond)
+    paths = cotengra.ReusableRandomGreedyOptimizer(max_repeats=128, seed=0, parallel=False)
+
+    def turns(angles: Any, pauli: Any) -> Any:
+        halved = angles[..., None, None] / 2
+        return jnp.cos(halved) * eye - 1j * jnp.sin(halved) * pauli
+
+    def weighted(angles: Any, weights: Any, cotangents: Any) -> Any:
+        rx, ry, rz = (turns(weights[..., at], p) for at, p in enumerate((x, 1j * x @ z, z)))
+        firsts, ket = turns(angles, 1j * x @ z)[..., 0], qtn.TensorNetwork()
+        for qubit, (first, matrices) in enumerate(
+            zip(firsts, (rz @ ry @ rx).swapaxes(0, 1), strict=True)
+        ):
+            ket &= qtn.Tensor(first, [f"wire{qubit},0"])
+            for at, matrix in enumerate(matrices):
+                legs = [f"bond{bond},{at}" for bond in bonds[qubit]]
+                legs += f"wire{qubit},{at + 1}", f"wire{qubit},{at}"
+                ket &= qtn.Tensor(jnp.matmul(links[qubit], matrix), legs)
+        network = ket & ket.H.reindex({index: f"{index}*" for index in ket.all_inds()})
+        sites = cotangents.reshape(-1, 1, 1, 1, 1) * np.multiply.outer(np.triu(x), z)
+        sites += np.multiply.outer(eye, eye)
+        for qubit, site in enumerate(sites):
+            end = f"wire{qubit},{case.layers}"
+            network &= qtn.Tensor(site, [f"sum{qubit}", f"sum{qubit + 1}", f"{end}*", end])
+        network.isel_({"sum0": 0, f"sum{case.qubits}": 1})
+        return network.contract(optimize=paths, backend="jax").real
+
+    def total(*given: Any) -> Any:
+        return jax.vmap(weighted, (0, None, 0))(*given).sum()
+
+    return min(case.batch, 32 if case.qubits <= 12 else 4), _jax_step(jax.grad(total, (2, 0, 1)))
+
+
+def mindquantum(case: Case) -> tuple[int, Step]:
+    """One batched adjoint call for Σ cZ, which is less than the others do.
+
+    That call has one Hamiltonian for all samples, so all get the first one's cotangents, and the
+    values are found outside the time. Its gradient of each ⟨Z⟩ would cost a sweep for each qubit.
+    """
+    import mindquantum as mq
+
+    own = np.array([f"x{index}" for index in range(case.inputs)])
+    shared = np.reshape([f"w{i}" for i in range(case.layers * case.qubits * 3)], (case.layers, -1))
+    circuit = mq.Circuit()
+    for (name, qubits, _), angle in _all_gates(case, own, shared):
+        if name == "CNOT":
+            circuit += mq.X.on(*qubits[::-1])
+        else:
+            gate = getattr(mq, name.replace("RZZ", "Rzz"))
+            gate = (gate if angle is None else gate(str(angle))).on(list(qubits))
+            circuit += mq.Circuit([gate]).as_encoder() if angle in own else gate
+    simulator = mq.Simulator("mqvector", case.qubits, dtype=mq.complex64)
+    batch = min(case.batch, 32 if case.qubits <= 12 else 1)  # wider, it threads within a sample
+
+    def step(inputs: Any, weights: Any, cotangents: Any) -> Call:
+        simulator.apply_circuit(circuit, np.append(inputs[0], weights))
+        values = abs(simulator.get_qs()) ** 2 @ _signs(case.qubits)[:, ::-1]
+        simulator.reset()
+        total = sum(mq.QubitOperator(f"Z{at}", float(c)) for at, c in enumerate(cotangents[0]))
+        run = simulator.get_expectation_with_grad(
+            mq.Hamiltonian(total, dtype=mq.complex64), circuit, parallel_worker=os.cpu_count()
+        )
+        return lambda: (values, *(part[0].real for part in run(inputs, weights.ravel())[1:]))
+
+    return batch, step
+
+
+class Contender(NamedTuple):
+    make: Callable[[Case], tuple[int, Step]]
+    modules: tuple[str, ...]  # imported once for all its cases
+    environment: str | None = None
+
+
+_OURS, _PENNYLANE = ("qlego_core.api.layer", "qlego_core.simulator.backend"), ("torch", "pennylane")
 CONTENDERS = {
-    "qlego": qlego,
-    "lightning.qubit": lightning_qubit,
-    "default.qubit": default_qubit,
-    "default.mixed": default_mixed,
-    "TensorCircuit-NG": tensorcircuit,
+    "qlego": Contender(qlego, _OURS),
+    "lightning.qubit": Contender(lightning_qubit, _PENNYLANE),
+    "default.qubit": Contender(default_qubit, _PENNYLANE),
+    "default.qubit-jax": Contender(default_qubit_jax, ("jax", "pennylane"), "jax"),
+    "TensorCircuit-NG": Contender(tensorcircuit, ("jax",), "jax"),
+    "MindQuantum": Contender(mindquantum, ("mindquantum",), "mindquantum"),
+    "quimb": Contender(quimb, ("jax", "quimb.tensor"), "jax"),
+    "default.mixed": Contender(default_mixed, _PENNYLANE),
+    "trajectories": Contender(trajectories, _OURS),
 }
-
-
-class Timed:
-    """One contender on one case, with the first sample's numbers for comparing."""
-
-    def __init__(self, contender: str, case: Case) -> None:
-        self.batch, step = CONTENDERS[contender](case)
-        rng, width = np.random.default_rng(0), case.qubits
-        weights = rng.normal(0, 0.3, (case.layers, width, 3)).astype(np.float32)
-        inputs, cotangents = (rng.random((32, width), np.float32)[: self.batch] for _ in range(2))
-        first_only = cotangents * (np.arange(self.batch) == 0)[:, None]
-        values, d_inputs, d_weights = (np.ravel(part) for part in step(inputs, weights, first_only))
-        self.numbers = np.hstack([values[:width], d_inputs[:width], d_weights]).tolist()
-        self.call = lambda: step(inputs, weights, cotangents)
-        self.times: list[float] = []
-
-    def take_turn(self) -> None:
-        end = time.perf_counter() + TURN_SECONDS
-        while (start := time.perf_counter()) < end:
-            self.call()
-            self.times.append(time.perf_counter() - start)
-
-
-def measure(contender: str, cases: list[Case], seconds: float) -> list[dict[str, Any]]:
-    """Each case's calls for about `seconds`. They take turns, since clock speeds drift."""
-    timed = [Timed(contender, case) for case in cases]
-    while waiting := [t for t in timed if len(t.times) < LEAST_CALLS or sum(t.times) < seconds]:
-        for one in waiting:
-            one.take_turn()
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
-    return [
-        {
-            "ms": 1e3 * min(t.times) / t.batch,
-            "median_ms": 1e3 * np.median(t.times) / t.batch,
-            "peak_bytes": peak,
-            "numbers": t.numbers,
-        }
-        for t in timed
-    ]
-
-
-if __name__ == "__main__":
-    name, cases, seconds = sys.argv[1], json.loads(sys.argv[2]), float(sys.argv[3])
-    print(json.dumps(measure(name, [Case(*case) for case in cases], seconds)))

@@ -1,78 +1,36 @@
 """Time `sim` beside its peers, on values plus gradient, and check that all give the same numbers.
 
-Prints Markdown. Exits with 1 if two simulators disagree or a target is missed.
+Prints Markdown, a row at a time, with progress on stderr. Exits with 1 if a simulator fails, if two
+disagree, or if a target is missed.
 """
 
 import argparse
-import json
+import math
 import os
-import subprocess
 import sys
-import venv
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import floor
 import numpy as np
+import rows
 import scaling
-from contenders import Case
+from cases import Case
+from contenders import FEW_TRAJECTORIES
+from environments import Field, Result
 
 from qlego_core.simulator.kernels.simd import LANES
+from qlego_core.simulator.record import DEFAULT_TRAJECTORIES
 from qlego_core.simulator.resources import thread_count
 
-HERE = Path(__file__).resolve().parent
-TENSORCIRCUIT_ENVIRONMENT = HERE.parents[1] / ".venv-tensorcircuit"
-TENSORCIRCUIT_PACKAGES = "tensorcircuit-ng==1.11.0", "jax==0.10.2"
 TOLERANCE = 1e-4
-
-CHAIN, NOISY_CHAIN = Case(20, 6, "chain"), Case(20, 6, "chain", noisy=True)
-RING, MEDIUM_RING, SMALL_RING = Case(20, 6, "ring"), Case(12, 6, "ring"), Case(8, 2, "ring")
-NARROW, WIDE, WIDEST = (Case(qubits, 6, "chain", noisy=True) for qubits in (8, 78, 156))
-ALL_PURE = "lightning.qubit", "default.qubit", "TensorCircuit-NG"
-
-# Backpropagation through 20 qubits takes default.qubit more memory than a laptop has.
-PEERS: dict[Case, tuple[str, ...]] = {
-    SMALL_RING: ALL_PURE,
-    Case(8, 4, "chain"): ALL_PURE,
-    MEDIUM_RING: ALL_PURE,
-    RING: ("lightning.qubit", "TensorCircuit-NG"),
-    CHAIN: ("lightning.qubit",),
-    NOISY_CHAIN: (),
-    NARROW: ("default.mixed",),
-    WIDE: (),
-    WIDEST: (),
-}
-LEAST_SPEEDUPS = {
-    (CHAIN, "lightning.qubit"): 1000,
-    (RING, "lightning.qubit"): 15,
-    (MEDIUM_RING, "TensorCircuit-NG"): 5,
-    (SMALL_RING, "TensorCircuit-NG"): 2,
-    (NARROW, "default.mixed"): 300,
-}
-MOST_SLOWDOWNS = {(NOISY_CHAIN, CHAIN): 1.5, (WIDEST, WIDE): 2.3}
-MOST_GB = {RING: 1.5, WIDEST: 2.0}
-
-Results = dict[tuple[Case, str], dict[str, Any]]
+FAR_BEHIND = 3  # times the fastest peer so far
 
 
-def tensorcircuit_python() -> Path:
-    python = TENSORCIRCUIT_ENVIRONMENT / "bin" / "python"
-    installed = TENSORCIRCUIT_ENVIRONMENT / "installed"
-    if not installed.exists():
-        venv.create(TENSORCIRCUIT_ENVIRONMENT, clear=True, with_pip=True)
-        install = [python, "-m", "pip", "install", "--quiet", *TENSORCIRCUIT_PACKAGES]
-        subprocess.run(install, check=True, stdout=sys.stderr)
-        installed.touch()
-    return python
-
-
-def measure(contender: str, cases: list[Case], seconds: float = 1) -> list[dict[str, Any]]:
-    print(f"Timing {contender} on {', '.join(map(str, cases))}", file=sys.stderr)
-    python = tensorcircuit_python() if contender == "TensorCircuit-NG" else sys.executable
-    command = [python, HERE / "contenders.py", contender, json.dumps(cases), str(seconds)]
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    results: list[dict[str, Any]] = json.loads(output.splitlines()[-1])
-    return results
+class Check(NamedTuple):
+    target: str
+    measured: str
+    met: bool
 
 
 def figure(number: float) -> str:
@@ -80,84 +38,122 @@ def figure(number: float) -> str:
     return f"{float(f'{number:.3g}'):,g}"
 
 
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(row), "|")
+def print_row(cells: Iterable[object]) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def print_header(*names: str) -> None:
     print()
+    print_row(names)
+    print("|---" * len(names) + "|")
 
 
-def print_times(results: Results) -> bool:
-    rows, agree = [], True
-    for (case, contender), result in results.items():
-        ours = results[case, "qlego"]
-        difference = np.abs(np.subtract(result["numbers"], ours["numbers"])).max()
-        agree &= bool(difference < TOLERANCE)
-        own = [str(case), contender, figure(result["ms"]), f"{result['peak_bytes'] / 1e9:.2f}"]
-        compared = [figure(result["ms"] / ours["ms"]), f"{difference:.0e}"]
-        rows.append(own + (compared if result is not ours else ["", ""]))
-    header = ["Circuit", "Simulator", "ms a sample", "Peak GB", "Times qlego's", "Difference"]
-    print_table(header, rows)
-    return agree
+class Row:
+    """One case on qlego and its peers. Those that gave no result are in `missing`, with why."""
 
+    def __init__(self, field: Field, case: Case, peers: Iterable[str]) -> None:
+        self.field, self.case, self.ours = field, case, field.require(rows.QLEGO, [case])[0]
+        self.ratios: dict[str, float] = {}
+        self.missing: dict[str, str] = {}
+        self.difference = 0.0
+        for peer in peers:
+            fastest = min(self.ratios.values(), default=math.inf) * self.ours["ms"]
+            answer = field.measure(peer, [case], FAR_BEHIND * fastest)
+            if isinstance(answer, str):
+                self.missing[peer] = answer
+            else:
+                self._compare(peer, answer[0])
 
-def print_floors(results: Results) -> None:
-    operations, moves = floor.rates()
-    print(
-        f"Peak rates: {2 * LANES * operations / 1e9:.0f} GFLOP/s in float32, "
-        f"and {4 * LANES * moves / 1e9:.0f} GB/s within the cores' own caches.\n"
-    )
-    rows = []
-    for (case, contender), result in results.items():
-        if contender == "qlego":
-            floors = floor.floors(case)
-            rows.append([str(case), *map(figure, floors), f"{result['ms'] / max(floors):.1f}"])
-    print_table(["Circuit", "Arithmetic, ms", "Bandwidth, ms", "Measured ÷ floor"], rows)
+    def _compare(self, peer: str, theirs: Result) -> None:
+        self.ratios[peer] = theirs["ms"] / self.ours["ms"]
+        differences = np.abs(np.subtract(theirs["numbers"], self.ours["numbers"]))
+        self.difference = np.max(differences, initial=self.difference)  # NaN stays
 
+    def cells(self) -> list[object]:
+        least = min(self.ratios.values(), default=None)
+        shown = self.missing | {
+            peer: f"**{figure(ratio)}×**" if ratio == least else f"{figure(ratio)}×"
+            for peer, ratio in self.ratios.items()
+        }
+        own = figure(self.ours["ms"]), f"{self.ours['peak_bytes'] / 1e9:.1f}"
+        return [self.case, *own, *(shown.get(peer, "") for peer in rows.COLUMNS)]
 
-def print_targets(results: Results, seconds: float) -> bool:
-    ms = {key: result["ms"] for key, result in results.items()}
-    checks = []
-    for (case, peer), least in LEAST_SPEEDUPS.items():
-        if (case, peer) in ms:
-            ratio = ms[case, peer] / ms[case, "qlego"]
-            checks.append((f"{case}: at least {least:,} times {peer}", ratio, ratio >= least))
-    for (case, base), most in MOST_SLOWDOWNS.items():
-        if {(case, "qlego"), (base, "qlego")} <= ms.keys():
-            slower, faster = measure("qlego", [case, base], seconds)
+    def checks(self, *, sampled: bool) -> Iterator[Check]:
+        case, ratios = self.case, self.ratios
+
+        def at_least(least: float, peer: str, ratio: float) -> Check:
+            return Check(f"{case}: {least:,} times {peer}", figure(ratio), ratio >= least)
+
+        if ratios:
+            least = rows.LEAST_AT_BATCH_1 if case.batch == 1 else rows.LEAST_OVER_FASTEST
+            yield at_least(least, "the fastest peer", min(ratios.values()))
+        if case in rows.LEAST_OVER_LIGHTNING and rows.LIGHTNING in ratios:
+            yield at_least(rows.LEAST_OVER_LIGHTNING[case], rows.LIGHTNING, ratios[rows.LIGHTNING])
+        if sampled and case == rows.SAMPLED:
+            few = self.field.require("trajectories", [case])[0]["ms"] / self.ours["ms"]
+            name = f"{DEFAULT_TRAJECTORIES} trajectories, scaled from {FEW_TRAJECTORIES}"
+            ratio = few * DEFAULT_TRAJECTORIES / FEW_TRAJECTORIES
+            yield at_least(rows.LEAST_OVER_TRAJECTORIES, name, ratio)
+        if case in rows.MOST_SLOWDOWNS:
+            base, most = rows.MOST_SLOWDOWNS[case]
+            slower, faster = self.field.require(rows.QLEGO, [case, base])
             # One lucky call can move a ratio of fastest calls by a third.
             ratio = slower["median_ms"] / faster["median_ms"]
-            checks.append((f"{case}: at most {most} times as long as {base}", ratio, ratio <= most))
-    for case, most in MOST_GB.items():
-        if (case, "qlego") in results:
-            peak = results[case, "qlego"]["peak_bytes"] / 1e9
-            checks.append((f"{case}: under {most:g} GB", peak, peak < most))
-    rows = [[target, figure(value), "yes" if met else "NO"] for target, value, met in checks]
-    print_table(["Target", "Measured", "Met"], rows)
-    return all(met for *_, met in checks)
+            yield Check(f"{case}: within {most} times {base}", figure(ratio), ratio <= most)
+        if limit := rows.MOST_GB.get(case):
+            peak = self.ours["peak_bytes"] / 1e9
+            yield Check(f"{case}: under {limit:g} GB", f"{peak:.2f}", peak < limit)
+        for peer in (peer for peer, why in self.missing.items() if why == "failed"):
+            yield Check(f"{case}: {peer} runs", "failed", met=False)
+
+
+def report(field: Field, cases: list[Case], peers: list[str]) -> bool:
+    print_header("Circuit", "qlego, ms a sample", "GB", *rows.COLUMNS)
+    checks, differences = list[Check](), []
+    for case in cases:
+        row = Row(field, case, (peer for peer in rows.PEERS.get(case, ()) if peer in peers))
+        print_row(row.cells())
+        checks += row.checks(sampled="trajectories" in peers)
+        differences += [row.difference] if row.ratios else []
+    if differences:
+        worst = np.max(differences)
+        target = f"All simulators agree to {TOLERANCE:.0e}"
+        checks.append(Check(target, f"{worst:.0e}", worst < TOLERANCE))
+    print_header("Target", "Measured", "Met")
+    for check in checks:
+        print_row([check.target, check.measured, "yes" if check.met else "NO"])
+    return all(check.met for check in checks)
+
+
+def parse() -> argparse.Namespace:
+    names = [str(case) for case in (*rows.PEERS, *rows.ON_REQUEST)]
+    usual, peers = names[: len(rows.PEERS)], [*rows.COLUMNS, "trajectories"]
+    folder = Path(__file__).resolve().parents[2] / ".venv-peers"
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("--rows", nargs="*", choices=names, default=usual, metavar="ROW", help=", ".join(names))
+    add("--peers", nargs="*", choices=peers, default=peers, metavar="PEER", help=", ".join(peers))
+    add("--seconds", type=float, default=1.5, help="of timing, for each simulator and row")
+    add("--limit", type=float, default=120, help="seconds, with compiling, until one is cut off")
+    add("--cpu-time", action="store_true", help="on one core, for a busy Linux machine")
+    add("--environments", type=Path, default=folder, help="where the peers are installed")
+    add("--plot", type=Path, help="also draw time against width, to this file")
+    return parser.parse_args()
 
 
 def main() -> int:
-    names = {str(case): case for case in PEERS}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", nargs="+", choices=names, default=names, help="default: all")
-    parser.add_argument("--seconds", type=float, default=3, help="of timing, for each simulator")
-    parser.add_argument("--plot", type=Path, help="also draw time against width, to this file")
-    arguments = parser.parse_args()
-    load, _, _ = os.getloadavg()
-    print(f"{thread_count()} threads; load average {load:.1f} at the start.\n")
-    results = {
-        (case, contender): measure(contender, [case], arguments.seconds)[0]
-        for case in map(names.__getitem__, arguments.rows)
-        for contender in ("qlego", *PEERS[case])
-    }
-    agree = print_times(results)
-    print_floors(results)
-    met = print_targets(results, arguments.seconds)
-    if not agree:
-        print(f"Some simulators differ by more than {TOLERANCE}.")
-    if arguments.plot:
-        scaling.plot(arguments.plot, measure)
-    return 0 if agree and met else 1
+    given = parse()
+    if given.cpu_time:
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+        os.environ["NUMBA_NUM_THREADS"] = "1"
+    clock = "CPU time on one core" if given.cpu_time else f"Threads: {thread_count()}"
+    print(f"{clock}. Lanes: {LANES}. Load average at the start: {os.getloadavg()[0]:.1f}.")
+    cases = {str(case): case for case in (*rows.PEERS, *rows.ON_REQUEST)}
+    with Field(given.environments, given.seconds, given.limit, cpu_time=given.cpu_time) as field:
+        met = not given.rows or report(field, [cases[name] for name in given.rows], given.peers)
+        if given.plot:
+            scaling.plot(given.plot, field.require)
+    return 0 if met else 1
 
 
 if __name__ == "__main__":

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from contenders import Case
+from cases import Case
 from matplotlib.figure import Figure
 
 LAYERS = 6
 CURVES = (
     ("default.mixed", "chain", True, (4, 6, 8), "#D55E00"),
     ("lightning.qubit", "ring", False, (4, 8, 12, 16, 20), "#E69F00"),
-    ("TensorCircuit-NG", "ring", False, (4, 8, 12, 16), "#CC79A7"),
+    ("MindQuantum", "ring", False, (4, 8, 12, 16, 20), "#CC79A7"),
     ("qlego", "ring", False, (4, 8, 12, 16, 20), "#009E73"),
     ("qlego", "chain", True, (4, 6, 8, 12, 20, 40, 78, 156), "#0072B2"),
 )
