@@ -41,6 +41,11 @@ def setting(name: str, value: object = None) -> str:
     return f'options={{"{name}": {literal}}}' if "." in name else f"{name}={literal}"
 
 
+def count(number: int, noun: str) -> str:
+    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
+    return f"{number:,} {noun}{ending}"
+
+
 def duration(seconds: float) -> str:
     """A forecast, to two digits in the largest unit of which it has two."""
     for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60), ("seconds", 1)):

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal
 
+from qlego_core._util.wording import count as count
+
 Split = Literal["train", "validation", "test"]
 
 # Each in order of preference. "bound" is DeepBind's name for the label.
@@ -86,11 +88,6 @@ def some(items: Sequence[object], most: int = 5) -> str:
 
 def quoted(items: Iterable[object], most: int = 5) -> str:
     return some([repr(item) for item in items], most)
-
-
-def count(number: int, noun: str) -> str:
-    ending = "" if number == 1 else "es" if noun.endswith("s") else "s"
-    return f"{number:,} {noun}{ending}"
 
 
 def rows(numbers: Sequence[object]) -> str:

@@ -6,6 +6,7 @@ import numpy as np
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
@@ -47,7 +48,7 @@ class Simulator(Backend):
 
     def plan(self, request: Request) -> Plan:
         compiled = self._compile(request)
-        sampling = f"; values drawn from {request.shots:,} shots" if request.shots else ""
+        sampling = f"; values drawn from {count(request.shots, 'shot')}" if request.shots else ""
         schedule = compiled.schedule(len(request.per_sample))
         return Plan(
             executed_on=f"simulation on sim ({compiled.method.description}{sampling})",

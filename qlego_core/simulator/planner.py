@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from qlego_core._util.errors import QlegoError, unknown
+from qlego_core._util.wording import count, setting
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Joint
@@ -47,7 +48,7 @@ class Settings:
         if self.trajectories is not None and self.method not in ("auto", "trajectories"):
             raise QlegoError(
                 f"backend.method={self.method} is exact, so it can't use backend.trajectories. "
-                "Drop one of them, or set backend.method=trajectories."
+                f"Drop one of them, or use {setting('backend.method', 'trajectories')}."
             )
 
 
@@ -178,10 +179,10 @@ def _refusal(circuit: Circuit, smallest: Compiled, settings: Settings) -> QlegoE
     if settings.method != "auto":
         ways.append("drop backend.method")
     if needed < 1000:
-        ways.append(f"allow it with --set backend.memory_gb={math.ceil(needed * 10) / 10:g}")
+        ways.append(f"allow it with {setting('backend.memory_gb', math.ceil(needed * 10) / 10)}")
     return QlegoError(
-        f"Simulating these {circuit.qubits} qubits ({smallest.method.description}) needs "
+        f"Simulating {count(circuit.qubits, 'qubit')} ({smallest.method.description}) needs "
         f"{needed:.3g} GB, and backend.memory_gb is {settings.memory_gb:g}. You can "
-        f"{', or '.join(ways)}. A chain (head.entangler=chain) of up to 9 layers fits in 2 GB at "
-        "any width, with or without noise, and so does a ring of up to 7."
+        f"{', or '.join(ways)}. A chain ({setting('head.entangler', 'chain')}) of up to 9 layers "
+        "fits in 2 GB at any width, with or without noise, and so does a ring of up to 7."
     )

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS
+from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Probabilities, columns_of
@@ -114,7 +115,7 @@ def _covering(circuit: Circuit, noise: Noise) -> Noise:
         given = getattr(noise, field.name)
         if field.name != "two_qubit" and isinstance(given, tuple) and len(given) < circuit.qubits:
             raise QlegoError(
-                f"Noise {field.name} lists {len(given)} qubits, but the circuit has "
+                f"Noise {field.name} lists {count(len(given), 'qubit')}, but the circuit has "
                 f"{circuit.qubits}. Give one probability for each qubit, or one for all."
             )
     if all(gate.name != "KRAUS" for gate in circuit.gates):

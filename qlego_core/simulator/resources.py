@@ -5,6 +5,7 @@ torch's, and numba's own pool can't be entered from two threads at once.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -77,8 +78,9 @@ class Buffer:
         self._block = _take(size)
         self.array: Array = np.frombuffer(self._block, dtype, count)
 
-    def __del__(self) -> None:
-        if hasattr(self, "_block"):  # not after a MemoryError
+    def __del__(self, exiting: Callable[[], bool] = sys.is_finalizing) -> None:
+        # Not after a MemoryError, nor once the interpreter has begun to clear this module.
+        if hasattr(self, "_block") and not exiting():
             _give_back(self._block)
 
 

@@ -47,7 +47,7 @@ def test_gates_that_no_observable_sees_cost_nothing():
 @pytest.mark.parametrize("qubits", [30, 256])
 @pytest.mark.parametrize("noise", [Noise(), EVERY_CHANNEL])
 def test_what_cannot_fit_is_refused_with_a_forecast_and_a_way_out(qubits, noise):
-    with pytest.raises(QlegoError, match=rf"{qubits} qubits.* needs \S+ GB.*entangler=chain"):
+    with pytest.raises(QlegoError, match=rf"{qubits} qubits.* needs \S+ GB.*entangler.: .chain"):
         Simulator().run(request_for(layered(qubits, 8, "ring"), noise=noise))
 
 
@@ -55,7 +55,7 @@ def test_the_budget_that_a_refusal_suggests_is_enough():
     request = request_for(layered(27, 8, "ring"))
     with pytest.raises(QlegoError) as refusal:
         Simulator().plan(request)
-    suggested = float(str(refusal.value).split("backend.memory_gb=")[1].split(". ")[0])
+    suggested = float(str(refusal.value).split('{"backend.memory_gb": ')[1].split("}")[0])
     assert Simulator(memory_gb=suggested).plan(request).memory_bytes <= suggested * 1e9
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.wording import count
 from qlego_core.simulator.kernels import contraction as kernels
 from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
@@ -29,7 +30,8 @@ class Contraction(Method):
         scratch = max(places.end, 2 * places.mirror + TRAIL + TRAIL_STEP * longest_run)
         cycles = _PASSES * self._sweeps.cycles + _CYCLES_PER_ROTATION * len(program.rotations)
         self._lay_out(0, scratch, cycles)
-        self.description = f"exact, contraction across the qubits, {order.widest:,} numbers wide"
+        width = count(order.widest, "number")
+        self.description = f"exact, contraction across the qubits, {width} wide"
 
     @cached_property
     def _tables(self) -> tuple[Tables, Array, Array]:

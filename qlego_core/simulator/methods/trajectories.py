@@ -41,9 +41,8 @@ class Trajectories(Method):
         self.scratch = self._tiles * pure.saved + pure.scratch
         self.cost = -(-count // pure.tile) * pure.cost
         # Each trajectory's value lies in [-1, 1], so its variance is at most 1.
-        self.description = (
-            f"{count:,} noise trajectories a sample, standard error at most {count**-0.5:.2g}"
-        )
+        drawn = f"{count:,} noise {'trajectory' if count == 1 else 'trajectories'}"
+        self.description = f"{drawn} a sample, standard error at most {count**-0.5:.2g}"
 
     @property
     def chunk_tiles(self) -> int:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.wording import count
 from qlego_core.simulator.kernels import window as kernels
 from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
@@ -31,9 +32,7 @@ class Window(Method):
         rotations, (saved, scratch) = len(program.rotations), _place_states(layout.steps)
         cycles = _CYCLES_PER_ENTRY * sum(sizes) + _CYCLES_PER_ROTATION * rotations
         self._lay_out(saved + 2 * rotations, scratch + 2 * rotations, cycles)
-        self.description = f"exact, sliding window of {layout.widest} qubit" + "s" * (
-            layout.widest > 1
-        )
+        self.description = f"exact, sliding window of {count(layout.widest, 'qubit')}"
         if layout.widest == len(program.qubits):
             self.description = "exact, full density matrix"
 
