@@ -87,7 +87,7 @@ class PennyLane(Backend):
                     )
                     weights = torch.tensor(cotangent[rows], dtype=values.dtype)
                     by_angle[rows] = torch.autograd.grad(values, leaves, weights)[0].numpy()
-            return _by_slot(request, by_angle)
+            return request.slot_gradients(by_angle)
 
         return self.run(request), pullback
 
@@ -133,18 +133,6 @@ def _execute(device: Any, request: Request, angles: Any, **how: Any) -> Any:
 
 def _parity(qubits: tuple[int, ...]) -> Any:
     return qml.expval(qml.prod(*map(qml.Z, qubits)))
-
-
-def _by_slot(request: Request, by_angle: Floats) -> tuple[Floats, Floats]:
-    rows = len(by_angle)
-    gradients = {
-        False: np.zeros((rows, request.circuit.sample_slots)),
-        True: np.zeros((rows, request.circuit.shared_slots)),
-    }
-    for slot, column in zip(request.circuit.slots, by_angle.T, strict=True):
-        gradients[slot.shared][:, slot.index] += slot.scale * column
-    dtype = request.per_sample.dtype
-    return gradients[False].astype(dtype), gradients[True].sum(axis=0).astype(dtype)
 
 
 def _sample_bytes(name: str, request: Request) -> tuple[int, int]:

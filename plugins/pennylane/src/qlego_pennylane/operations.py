@@ -1,8 +1,7 @@
 """qlego's circuits and noise as PennyLane operations."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import product
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -29,20 +28,15 @@ GATES = {
 class Setting:
     """Observables that one measurement gives: their columns, and the letter read on each qubit."""
 
-    letters: dict[int, str] = field(default_factory=dict)
-    columns: list[int] = field(default_factory=list)
+    letters: dict[int, str]
+    columns: list[int]
 
 
 def settings(circuit: Circuit) -> list[Setting]:
-    found: list[Setting] = []
-    for column, observable in enumerate(circuit.observables):
-        letters = dict(zip(observable.qubits, observable.letters, strict=True))
-        fitting = (s for s in found if s.letters | letters == letters | s.letters)
-        if (setting := next(fitting, None)) is None:
-            found.append(setting := Setting())
-        setting.letters |= letters
-        setting.columns.append(column)
-    return found
+    return [
+        Setting({q: basis[q] for c in columns for q in circuit.observables[c].qubits}, columns)
+        for basis, columns in circuit.bases().items()
+    ]
 
 
 def operations(
@@ -70,7 +64,7 @@ def _gates(circuit: Circuit, angles: Iterator[Any], noise: Noise) -> Iterator[An
             )
             yield from (channel(p, wires=gate.qubits) for channel, p in channels if p)
         elif probability := noise.on_pair(*gate.qubits):
-            yield qml.QubitChannel(_two_qubit_kraus(probability), wires=gate.qubits)
+            yield qml.QubitChannel(Noise.kraus("two_qubit", probability), wires=gate.qubits)
 
 
 def _readout(noise: Noise, setting: Setting) -> Iterator[Any]:
@@ -79,13 +73,4 @@ def _readout(noise: Noise, setting: Setting) -> Iterator[Any]:
             yield qml.RY(-np.pi / 2, qubit) if letter == "X" else qml.RX(np.pi / 2, qubit)
         here = noise.on_qubit(qubit)
         if here.readout or here.readout_bias:
-            up, down = here.readout - here.readout_bias, here.readout + here.readout_bias
-            flips = [[[1 - up, 0], [0, 1 - down]], [[0, 0], [up, 0]], [[0, down], [0, 0]]]
-            yield qml.QubitChannel(list(np.sqrt(np.array(flips, complex))), wires=qubit)
-
-
-def _two_qubit_kraus(probability: float) -> list[Any]:
-    paulis = [letter.compute_matrix() for letter in (qml.Identity, qml.X, qml.Y, qml.Z)]
-    chances = [1 - probability, *15 * [probability / 15]]
-    pairs = zip(chances, product(paulis, repeat=2), strict=True)
-    return [np.sqrt(chance) * np.kron(*pair).astype(complex) for chance, pair in pairs]
+            yield qml.QubitChannel(noise.readout_kraus(qubit), wires=qubit)
