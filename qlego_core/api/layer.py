@@ -251,8 +251,8 @@ class QuantumLayer(CircuitLayer):
             )
         rows = angles if len(shape) == 2 else angles.reshape(-1, qubits)
         # The quick way to a head's first parameter, which the hot loop of a tiny circuit notices.
-        weights = next(iter(head._parameters.values()), None)
-        weights = next(head.parameters(), rows) if weights is None else weights
+        first = next(iter(head._parameters.values()), None)
+        weights: Tensor = next(head.parameters(), rows) if first is None else first
         if rows.dtype is not weights.dtype or rows.device != weights.device:
             rows = rows.to(weights)
         values = super().forward(*head(rows, rows))

@@ -214,8 +214,8 @@ class _Values(_OnRows):
     def backward(ctx: Any, cotangent: Tensor | None) -> tuple[Tensor | None, ...]:
         if cotangent is None:
             return (None,) * 4
-        wanted = ctx.needs_input_grad[2:]
-        return None, None, *_slopes(ctx.angled, wanted, *ctx.saved_tensors, cotangent)
+        own, common = ctx.saved_tensors
+        return None, None, *_slopes(ctx.angled, ctx.needs_input_grad[2:], own, common, cotangent)
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Tensor | None) -> Tensor:

@@ -131,4 +131,5 @@ def _counted(output: Joint, shares: Floats, shots: int, random: np.random.Genera
     numbers = np.tile(np.arange(counts.shape[1]), len(counts))
     outcomes = numbers.repeat(counts.ravel().astype(int)).reshape(-1, shots)
     bits = random.permuted(outcomes, axis=1)[..., None] >> np.arange(len(output.qubits))[::-1] & 1
-    return bits.reshape(len(counts), shots * len(output.qubits)).astype(np.float32)
+    samples: Floats = bits.reshape(len(counts), shots * len(output.qubits)).astype(np.float32)
+    return samples

@@ -60,7 +60,7 @@ def test_the_shell_completes_commands_and_block_names():
 
 def test_the_listing_has_its_fixed_keys():
     listed = json.loads(qlego("list-blocks", "--kind", "encoder", "--json").stdout)
-    assert [block["name"] for block in listed] == ["dense", "tpe"]
+    assert [block["name"] for block in listed] == ["amplitude", "angle", "dense", "iqp", "tpe"]
     assert set(listed[0]) == {"kind", "name", "summary", "provider", "available", "reason"}
 
 

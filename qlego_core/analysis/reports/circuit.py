@@ -137,9 +137,9 @@ def _draw_boxes(axes: Axes, placed: _Placed, rows: dict[int, int]) -> None:
 
 def _draw_links(axes: Axes, placed: _Placed, rows: dict[int, int]) -> None:
     cells = [(x, qubit, cell) for x, column in placed for qubit, cell in column.items()]
-    links = [(x, *cell.span) for x, qubit, cell in cells if qubit == cell.span[0] < cell.span[1]]
-    tops, bottoms = ([rows.get(link[end], _FIRST_WIRES) for link in links] for end in (1, 2))
-    axes.vlines([x for x, _, _ in links], tops, bottoms, color=_INK, linewidth=0.8, zorder=0)
+    links = [(x, cell.span) for x, qubit, cell in cells if qubit == cell.span[0] < cell.span[1]]
+    tops, bottoms = ([rows.get(span[end], _FIRST_WIRES) for _, span in links] for end in (0, 1))
+    axes.vlines([x for x, _ in links], tops, bottoms, color=_INK, linewidth=0.8, zorder=0)
     for symbol, marker, size, face in (
         (CONTROL, "o", 4, _INK),
         (TARGET, "o", 8, "white"),
