@@ -213,6 +213,12 @@ GATES = {
         qml.QubitUnitary(qml.matrix(qml.CRot(1, 2, 3, [0, 1])), [3, 1]),
         qml.ApproxTimeEvolution(qml.X(0) @ qml.X(1) + 0.5 * qml.Z(1), w[0, 0, 0], 2),
     ),
+    "evolutions": lambda x, w: (
+        prepared(x),
+        qml.evolve(qml.X(0) @ qml.Y(1), x[..., 0]),
+        qml.evolve(qml.X(0) @ qml.X(1) + 0.5 * qml.Z(1) @ qml.Y(3), w[0, 0, 0]),
+        qml.TrotterProduct(qml.X(2) @ qml.X(1) + 0.5 * qml.Z(1), w[0, 0, 1], n=2, order=2),
+    ),
     "measure and cond": dynamic,
 }
 
@@ -220,6 +226,23 @@ GATES = {
 @pytest.mark.parametrize("name", GATES)
 def test_gates_of_any_torch_function_match(name):
     assert_agree(*pair(qnode(GATES[name])), rows(3, 4))
+
+
+def test_an_angle_that_comes_from_complex_numbers_is_not_frozen():
+    def gates(x, w):
+        prepared(x)
+        qml.exp(qml.Z(0) @ qml.X(2), 1j * w[0, 0, 0])
+        qml.evolve(w[0, 0, 1] * qml.Y(1), 0.7)
+
+    assert_agree(*pair(qnode(gates)), rows(3, 4), traced=False)
+
+
+def test_a_special_unitary_has_a_first_derivative_and_refuses_a_second():
+    ours, theirs = pair(qnode(lambda x, w: (prepared(x), qml.SpecialUnitary(w, 1))), 3)
+    assert_agree(ours, theirs, x := rows(2, 4), traced=False)
+    (slopes,) = torch.autograd.grad(ours(x).sum(), ours.weights, create_graph=True)
+    with pytest.raises(QlegoError, match="no second derivative"):
+        torch.autograd.grad(slopes.square().sum(), ours.weights)
 
 
 MEASUREMENTS = {
@@ -421,6 +444,7 @@ def test_samples_have_pennylanes_shape():
         (qnode(entangled, qml.state), "Return expval"),
         (qnode(entangled, qml.sample), "needs shots"),
         (qnode(lambda x, w: qml.measure(0, postselect=1)), "Postselection"),
+        (qnode(lambda x, w: qml.evolve(w[0, 0, 0] * qml.X(0) + qml.Z(0), 1.0)), "decompose"),
         (qnode(lambda x, w: qml.BitFlip(w[0, 0, 0].sigmoid(), 0)), "channels are fixed"),
         (qml.QNode(decorated.func, qml.device("qlego.sim", noise="damping=0.1")), "has noise"),
     ],

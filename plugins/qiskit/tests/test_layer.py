@@ -121,6 +121,13 @@ def with_gates(drawn):
     return circuit
 
 
+def test_a_raw_feature_vector_is_an_amplitude_embedding():
+    raw = pytest.importorskip("qiskit_machine_learning.circuit.library").raw_feature_vector(16)
+    assert_matches(raw.compose(library.real_amplitudes(4, reps=1)), list(raw.parameters))
+    with pytest.raises(QlegoError, match="doesn't decompose"):
+        layer_of(raw.assign_parameters({raw.parameters[0]: 1.0}), [])
+
+
 def test_every_standard_gate_matches():
     assert len(STANDARD) > 45
     assert_matches(

@@ -2,6 +2,7 @@
 
 A tensor that depends on the arguments has a shadow: an id for each element of its storage, or -1
 for a constant. A view shares its base's shadow, so views and writes into them need no handling.
+A storage computed from complex numbers has none: it may exist, as long as nothing needs it.
 Until `merging` renumbers them, each operator call is a segment of its own, here called a block.
 """
 
@@ -27,6 +28,7 @@ _MOVES = dict.fromkeys(
 _PLACEMENT = ("device", "layout", "memory_format", "non_blocking", "pin_memory")
 _EXPORTS = ("__array__", "__dlpack__", "__repr__", "numpy", "tolist")
 _COPIES = ("as_tensor", "asarray", "new_tensor", "tensor")
+_COMPLEX = "computes with complex tensors"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Recorder(TorchDispatchMode):
         self.guards: list[tuple[int, float]] = []
         self.problem: str | None = None
         self._shadows: dict[int, tuple[Tensor, Ids]] = {}
+        self._lost: dict[int, Tensor] = {}
         for argument in arguments:
             self._mark(argument, self._add(argument.numel(), None))
 
@@ -66,13 +69,15 @@ class Recorder(TorchDispatchMode):
         self.problem = self.problem or reason
 
     def depends(self, value: object) -> bool:
+        if self._is_lost(value):
+            return True
         if not isinstance(value, Tensor) or value.untyped_storage()._cdata not in self._shadows:
             return False
         return bool((self._shadow(value) >= 0).any())
 
     def read(self, tensor: Tensor) -> Read:
-        if tensor.is_complex():
-            self.refuse("computes with complex tensors")
+        if tensor.is_complex() or self._is_lost(tensor):
+            self.refuse(_COMPLEX)
             tensor = torch.zeros(tensor.shape)
         ids = self._shadow(tensor).copy()
         if (constant := ids < 0).any():
@@ -97,6 +102,10 @@ class Recorder(TorchDispatchMode):
         shape_only = name.endswith("_like") or name.startswith("new_") or name == "_unsafe_view"
         if shape_only or not any(map(self.depends, leaves)):
             return operator(*args, **kwargs)
+        if any(_is_complex(leaf) or self._is_lost(leaf) for leaf in tree_leaves((args, kwargs))):
+            result = operator(*args, **kwargs)
+            self._lose(tree_leaves(result))
+            return result
         # Noted first, since an operator that works in place overwrites the constants that it reads.
         finish = self._note(operator, name, list(args), kwargs)
         result = operator(*args, **kwargs)
@@ -167,13 +176,23 @@ class Recorder(TorchDispatchMode):
         for result, ids in zip(results, pieces, strict=True):
             self._mark(result, ids)
 
+    def _is_lost(self, value: object) -> bool:
+        return isinstance(value, Tensor) and value.untyped_storage()._cdata in self._lost
+
+    def _lose(self, results: list[Any]) -> None:
+        """A Python number among them could steer the function, with no guard on it."""
+        if results and all(isinstance(result, Tensor) for result in results):
+            self._lost |= {result.untyped_storage()._cdata: result for result in results}
+        else:
+            self.refuse(_COMPLEX)
+
     def _add(self, size: int, source: Step | Floats | None) -> Ids:
         self.blocks.append(Block(size, source))
         return np.arange(size) + ((len(self.blocks) - 1) << SHIFT)
 
     def _mark(self, tensor: Tensor, ids: Ids) -> None:
         if tensor.is_complex():
-            self.refuse("computes with complex tensors")
+            self.refuse(_COMPLEX)
             return
         storage = tensor.untyped_storage()
         if storage._cdata not in self._shadows:
@@ -188,6 +207,11 @@ class Recorder(TorchDispatchMode):
             return np.full(tensor.shape, -1)
         strides = [8 * stride for stride in tensor.stride()]
         return np.ndarray(tensor.shape, np.int64, known[1], 8 * tensor.storage_offset(), strides)
+
+
+def _is_complex(value: object) -> bool:
+    kind = value.dtype if isinstance(value, Tensor) else value
+    return kind.is_complex if isinstance(kind, torch.dtype) else isinstance(kind, complex)
 
 
 class _Exports(TorchFunctionMode):

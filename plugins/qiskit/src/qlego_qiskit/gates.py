@@ -25,11 +25,14 @@ _MOST_CONDITIONS = 8
 class Translation:
     """`gates` read `Slot(i)` for the i-th of `angles`, which are Qiskit's expressions.
 
+    `amplitudes` are the places among those that hold a state's entries instead.
     `measured` are the qubits that the circuit measures at its end. No gate stands for those.
     """
 
     def __init__(self, circuit: Any) -> None:
-        self.angles: dict[Any, int] = {}
+        self.angles: list[Any] = []
+        self.amplitudes: set[int] = set()
+        self._places: dict[Any, int] = {}
         self.gates: list[Gate] = []
         self._touched: set[int] = set()
         self._sources: dict[int, int | None] = {}  # the qubit that each classical bit was read from
@@ -82,6 +85,11 @@ class Translation:
             yield Gate("UNITARY", on[::-1], matrix=operation.to_matrix())
         elif operation.name == "kraus":
             yield Gate("KRAUS", on[::-1], matrix=operation.params)
+        elif operation.name == "ParameterizedInitialize" and all(map(_is_open, operation.params)):
+            first = len(self.angles)
+            self.angles += operation.params
+            self.amplitudes.update(range(first, len(self.angles)))
+            yield Gate("AMPLITUDES", on[::-1], Slot(first))
         elif isinstance(operation, ForLoopOp):
             numbers, counter, body = operation.params
             for number in numbers:
@@ -118,8 +126,10 @@ class Translation:
                     yield replace(gate, cond=inner | cond)
 
     def _angle(self, value: Any) -> Slot | float:
-        if isinstance(value, ParameterExpression) and value.parameters:
-            return Slot(self.angles.setdefault(value, len(self.angles)))
+        if _is_open(value):
+            if self._places.setdefault(value, len(self.angles)) == len(self.angles):
+                self.angles.append(value)
+            return Slot(self._places[value])
         return float(value)
 
     def _count(self) -> None:
@@ -128,11 +138,18 @@ class Translation:
             raise QlegoError(f"The circuit unrolls to over {MAX_STEPS:,} instructions.")
 
 
+def _is_open(value: Any) -> bool:
+    return isinstance(value, ParameterExpression) and bool(value.parameters)
+
+
 def _definition(operation: Any) -> Any:
     """Its own, or else what Qiskit's compiler makes of it."""
-    if (own := getattr(operation, "definition", None)) is not None:
-        return own
     refusal = QlegoError(f"The instruction {operation.name} doesn't decompose into gates.")
+    try:
+        if (own := getattr(operation, "definition", None)) is not None:
+            return own
+    except QiskitError as error:
+        raise refusal from error
     if isinstance(operation, ControlFlowOp) or not operation.num_qubits:
         raise refusal
     alone = QuantumCircuit(operation.num_qubits, operation.num_clbits)

@@ -151,8 +151,11 @@ def _traced(
     """The gates, and the way to their per-sample and shared slots from the inputs and weights."""
     formulas: tuple[list[Any], list[Any]] = [], []
     slots, trained = [], set(weights)
-    for angle in translation.angles:
-        shared = all(parameter.name in trained for parameter in angle.parameters)
+    for place, angle in enumerate(translation.angles):
+        # A state's entries must stay side by side, whatever each is made of.
+        shared = place not in translation.amplitudes and all(
+            parameter.name in trained for parameter in angle.parameters
+        )
         slots.append(Slot(len(formulas[shared]), shared=shared))
         formulas[shared].append(formula_of(angle))
 

@@ -16,8 +16,8 @@ from torch import Tensor
 from qlego_core import Noise
 from qlego_pennylane.bridge import derivatives
 from qlego_pennylane.bridge.derivatives import unless_single
-from qlego_pennylane.bridge.gates import UnsupportedError
 from qlego_pennylane.bridge.translation import Engine, translate
+from qlego_pennylane.bridge.values import UnsupportedError
 
 _OWN_METHODS = ("best", "backprop", "adjoint", "device")
 _STATISTICS = (kinds.ExpectationMP, kinds.VarianceMP, kinds.ProbabilityMP)

@@ -1,7 +1,7 @@
 """PennyLane's operations as qlego's gates, and their parameters as the values of slots."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import combinations, groupby
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,15 @@ import pennylane as qml
 import torch
 from torch import Tensor
 
-from qlego_core import Gate, QlegoError, Slot
+from qlego_core import Gate, Slot
+from qlego_pennylane.bridge.exponentials import generated, to_first_order
+from qlego_pennylane.bridge.values import (
+    UnsupportedError,
+    as_array,
+    as_tensor,
+    is_constant,
+    is_fixed,
+)
 
 MAX_GATES = 100_000
 
@@ -31,33 +39,6 @@ NAMES = {
 }
 _WITHOUT_EFFECT = (qml.GlobalPhase, qml.Identity, qml.Barrier, qml.WireCut, qml.Snapshot)
 _WIDEST_MATRIX = 8
-_WIDEST_GENERATOR = 6
-
-
-class UnsupportedError(QlegoError, qml.exceptions.DeviceError):  # type: ignore[misc]
-    """An error of both libraries, so that code written for either catches it."""
-
-
-def is_trained(value: object) -> bool:
-    return isinstance(value, Tensor) and value.requires_grad
-
-
-def is_constant(operator: Any) -> bool:
-    return not any(map(is_trained, operator.data))
-
-
-def as_array(value: Any) -> Any:
-    if isinstance(value, Tensor):
-        return value.detach().cpu().resolve_conj().numpy()
-    return np.asarray(value)
-
-
-def as_tensor(value: Any) -> Tensor:
-    if isinstance(value, Tensor):
-        return value
-    if isinstance(value, list | tuple):
-        return torch.stack([as_tensor(member) for member in value])
-    return torch.tensor(np.asarray(value))
 
 
 class Slots:
@@ -151,6 +132,10 @@ class Gates:
             return [self._state(operation)]
         if type(operation) is qml.ops.ControlledOp and not is_constant(operation):
             return self._controlled(operation)
+        if isinstance(operation, qml.ops.Evolution) and not is_fixed(operation):
+            return self._generated(operation)
+        if isinstance(operation, qml.SpecialUnitary) and not is_constant(operation):
+            return list(self._each(to_first_order(operation)))
         if isinstance(operation, qml.QubitDensityMatrix) and is_constant(operation):
             return self._mixture(operation)
         return None
@@ -173,20 +158,8 @@ class Gates:
         return list(self._each(qml.ctrl(part, *controls) for part in base.decomposition()))
 
     def _generated(self, operation: Any) -> list[Gate] | None:
-        """A rotation for each Pauli word of its generator, if it has one whose words commute."""
-        wires = operation.wires
-        if not operation.has_generator or len(wires) > _WIDEST_GENERATOR:
-            return None
-        matrix = as_array(qml.matrix(operation.generator(), wires))
-        words = qml.pauli_decompose(matrix, wire_order=wires, pauli=True)
-        if not all(first.commutes_with(second) for first, second in combinations(words, 2)):
-            return None
-        turns = (
-            qml.PauliRot(-2 * float(weight) * operation.data[0], "".join(word.values()), list(word))
-            for word, weight in words.items()
-            if word
-        )
-        return list(self._each(turns))
+        turns = generated(operation)
+        return None if turns is None else list(self._each(turns))
 
     def _state(self, operation: Any) -> Gate:
         given = operation.data[0]
@@ -200,7 +173,7 @@ class Gates:
 
     def _decomposed(self, operation: Any) -> Iterator[Gate]:
         name, width = operation.name, len(operation.wires)
-        fixed = is_constant(operation) and operation.batch_size is None
+        fixed = is_fixed(operation)
         if isinstance(operation, qml.operation.Channel):
             if not fixed:
                 raise UnsupportedError(

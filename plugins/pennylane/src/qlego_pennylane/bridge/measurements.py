@@ -9,8 +9,8 @@ from pennylane import measurements as kinds
 from torch import Tensor
 
 from qlego_core import Probabilities, Samples, Variance
-from qlego_pennylane.bridge.gates import UnsupportedError, as_tensor, is_constant
 from qlego_pennylane.bridge.observables import fixed, observable_of, terms
+from qlego_pennylane.bridge.values import UnsupportedError, as_tensor, is_constant
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pennylane as qml
 import torch
 
 from qlego_core import Hermitian, Pauli, PauliSum, Projector
-from qlego_pennylane.bridge.gates import UnsupportedError, as_array, as_tensor, is_constant
+from qlego_pennylane.bridge.values import UnsupportedError, as_array, as_tensor, is_constant
 
 Observable = Pauli | PauliSum | Hermitian | Projector
 

@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from qlego_core import Circuit, CircuitLayer, Slot
-from qlego_pennylane.bridge.gates import Gates, Slots, UnsupportedError
+from qlego_pennylane.bridge.gates import Gates, Slots
 from qlego_pennylane.bridge.measurements import Columns, Drawn, Measurements, Reading
+from qlego_pennylane.bridge.values import UnsupportedError
 
 _LAYERS_KEPT = 64
 
