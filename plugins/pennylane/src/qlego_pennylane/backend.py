@@ -8,7 +8,7 @@ import numpy as np
 import pennylane as qml
 import torch
 
-from qlego_core import Backend, Plan, QlegoError, Request
+from qlego_core import Backend, Plan, QlegoError, Request, setting
 from qlego_pennylane import DEFAULT_MEMORY_GB
 from qlego_pennylane.devices import SIMULATORS, UNKNOWN, check_device, seeded_device
 from qlego_pennylane.memory import MemoryBudget, state_bytes
@@ -71,7 +71,9 @@ class PennyLane(Backend):
         name, angles = self._device_for(request), request.angles()
         method = SIMULATORS[name].gradient
         step = self._budget.rows_at_once(
-            _sample_bytes(name, request)[1], f"The gradient on {name}", ", --gradient spsa"
+            _sample_bytes(name, request)[1],
+            f"The gradient on {name}",
+            f", {setting('gradient', 'spsa')}",
         )
         exact = replace(request, shots=None)
 
@@ -95,10 +97,12 @@ class PennyLane(Backend):
         if request.noise and not self.applies_noise:
             raise QlegoError(
                 f"The PennyLane device {self._device} can't apply noise. "
-                "Use backend.device=default.mixed, or --backend sim."
+                f"Use {setting('backend.device', 'default.mixed')}, or {setting('backend', 'sim')}."
             )
         if request.shots and not self.samples_shots:
-            raise QlegoError(f"The PennyLane device {self._device} can't sample. Drop --shots.")
+            raise QlegoError(
+                f"The PennyLane device {self._device} can't sample. Drop {setting('shots')}."
+            )
         if self._device or request.noise:
             return self._device or "default.mixed"
         wide = request.circuit.qubits > _WIDEST_FOR_DEFAULT_QUBIT

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 import pennylane as qml
 
-from qlego_core import QlegoError
+from qlego_core import QlegoError, setting
 
 
 @dataclass(frozen=True)
@@ -37,18 +37,20 @@ SIMULATORS = {
 UNKNOWN = Traits(None)
 
 _ELSEWHERE = {
-    "qiskit.remote": "is billed. Use --backend heron, which prices and caps its jobs",
-    "braket.aws.": "is billed. Use --backend braket, which prices and caps its jobs",
-    "qiskit.": "samples even when exact values are asked for. Use --backend aer",
-    "null.qubit": "computes nothing and returns zeros. Use default.qubit",
+    "qiskit.remote": ("is billed, and only qlego's own backend prices and caps its jobs", "heron"),
+    "braket.aws.": ("is billed, and only qlego's own backend prices and caps its jobs", "braket"),
+    "qiskit.": ("samples even when exact values are asked for", "aer"),
+    "null.qubit": ("computes nothing and returns zeros", "sim"),
 }
 
 
 def check_device(name: str, *, uncapped: bool) -> None:
     """Refuse a device by its name alone, before anything of it is imported."""
-    for start, reason in _ELSEWHERE.items():
+    for start, (reason, backend) in _ELSEWHERE.items():
         if name.startswith(start):
-            raise QlegoError(f"The PennyLane device {name} {reason}.")
+            raise QlegoError(
+                f"The PennyLane device {name} {reason}. Use {setting('backend', backend)}."
+            )
     installed = metadata.entry_points(group="pennylane.plugins").names
     if name not in installed:
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, installed, 1))
@@ -59,7 +61,7 @@ def check_device(name: str, *, uncapped: bool) -> None:
     if name not in SIMULATORS and not uncapped:
         raise QlegoError(
             f"qlego doesn't know whether the PennyLane device {name} is billed, and can't price "
-            "or cap its jobs. To run on it all the same, add --set backend.uncapped=true."
+            f"or cap its jobs. To run on it all the same, add {setting('backend.uncapped', True)}."
         )
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from qlego_core import Circuit, QlegoError
+from qlego_core import Circuit, QlegoError, setting
 
 # Larger pieces are no faster, and leave the processor's cache.
 _PIECE_BYTES = 256_000_000
@@ -25,7 +25,7 @@ class MemoryBudget:
         if not self.fits(sample_bytes):
             raise QlegoError(
                 f"{work} needs about {sample_bytes / 1e9:,.3g} GB for one sample, and "
-                f"backend.memory_gb is {self.gigabytes:g}. Use --backend sim{way_out} or fewer "
-                "--qubits, or raise backend.memory_gb."
+                f"backend.memory_gb is {self.gigabytes:g}. Use {setting('backend', 'sim')}"
+                f"{way_out} or fewer qubits, or raise {setting('backend.memory_gb')}."
             )
         return max(1, int(min(self.gigabytes * 1e9, _PIECE_BYTES) // sample_bytes))
