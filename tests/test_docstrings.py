@@ -10,12 +10,6 @@ import pytest
 
 from docs.public import PLUGINS, public_names
 
-# Their docstrings are still to be written.
-WAITING = {
-    "qlego_core": "Backend Circuit Gate Noise Pauli Plan QuantumLayer Request Slot "
-    "entangling_layer",
-}
-
 each_name = pytest.mark.parametrize(
     ("module", "name"),
     [(module, name) for module, names in public_names().items() for name in names],
@@ -53,9 +47,7 @@ def described(text):
 
 
 @each_name
-def test_it_has_its_parameters_and_an_example(module, name, request):
-    if name in WAITING.get(module, "").split():
-        request.applymarker(pytest.mark.xfail(reason="its docstring is still to be written"))
+def test_it_has_its_parameters_and_an_example(module, name):
     text = docstring(module, name)
     assert ">>> " in section(text, "Examples"), f"{name} needs an Examples section"
     missing = taken(getattr(import_module(module), name)) - described(text)

@@ -85,7 +85,12 @@ def test_json_is_one_object_with_the_fixed_keys():
         "classes": 2,
         "labels": [0, 1],
     }
-    assert summary["parameters"] == {"quantum": 30, "classical_trained": 0, "classical_frozen": 9}
+    assert summary["parameters"] == {
+        "quantum": 30,
+        "classical_trained": 0,
+        "classical_frozen": 9,
+        "before_encoder": 0,
+    }
     assert summary["executed_on"].startswith("simulation")
     assert summary["test"].keys() >= {
         "accuracy",
@@ -150,7 +155,7 @@ def test_a_faulty_config_names_the_cause(content, cause, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--head reuplod", "Did you mean 'reupload'? Choices: linear, mlp"),
+        ("--head reuplod", "Did you mean 'reupload'? Choices: auto, dressed, kernel, linear, mlp"),
         ("--set head.entangle=ring", "Did you mean 'head.entangler'"),
         ("--set entangler=ring", "names no kind"),
         ("--set head.entangler", "has no value"),

@@ -30,8 +30,8 @@ def fail_at_write(monkeypatch, number, error):
     monkeypatch.setattr(os, "fsync", failing)
 
 
-# The first write is the order, the second the manifest, and the 14th the finished run's manifest.
-@pytest.mark.parametrize("write", range(2, 15))
+# The first write is the order, the second the manifest, and the 15th the finished run's manifest.
+@pytest.mark.parametrize("write", range(2, 16))
 @pytest.mark.usefixtures("no_report")
 def test_a_run_stopped_at_any_write_resumes_to_the_same_weights(
     write, command, unbroken, tmp_path, monkeypatch
@@ -44,7 +44,7 @@ def test_a_run_stopped_at_any_write_resumes_to_the_same_weights(
 
 @pytest.mark.usefixtures("no_report")
 def test_a_full_disk_leaves_the_last_checkpoint_whole(command, unbroken, tmp_path, monkeypatch):
-    fail_at_write(monkeypatch, 9, OSError(errno.ENOSPC, "No space left on device"))
+    fail_at_write(monkeypatch, 10, OSError(errno.ENOSPC, "No space left on device"))
     message = refusal(*command, "--out", tmp_path)
     assert f"No space left on device: {tmp_path / 'checkpoint.safetensors'}" in message
     assert len(RunFolder.open(tmp_path, finished=False).checkpoint().history) == 2
@@ -91,7 +91,7 @@ def test_a_cap_is_not_noted_with_the_order(command, tmp_path, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("qlego_core.runs.assembling.read_and_prepare", interrupt)
+    monkeypatch.setattr("qlego_core.runs.assembling._read", interrupt)
     qlego(*command, "--max-usd", 5, "--set", "head.entangler=ring", "--out", tmp_path, code=130)
     assert read_order(tmp_path).options == {"head.entangler": "ring"}
 
