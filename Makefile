@@ -36,4 +36,4 @@ bench: $(INSTALLED)
 
 dist: $(INSTALLED)
 	rm -rf dist
-	for project in . $(PLUGINS); do $(BIN)/python -m build --wheel --outdir dist $$project || exit 1; done
+	for project in . $(PLUGINS); do $(BIN)/python -m build --installer uv --wheel --outdir dist $$project || exit 1; done

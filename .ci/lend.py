@@ -33,11 +33,12 @@ def closure(requirements: Iterable[str]) -> set[str]:
 
 def lend(environment: Path, requirements: Iterable[str]) -> None:
     names = (name for name in closure(requirements) if not name.startswith("qlego-learn"))
-    tops = {file.parts[0] for name in names for file in metadata.files(name) or ()}
+    found = map(metadata.distribution, names)
+    tops = {file.parts[0]: each for each in found for file in each.files or ()}
     lent = environment.with_name("lent")
     lent.mkdir()
-    for top in tops - {"..", "__pycache__"}:
-        (lent / top).symlink_to(Path(sysconfig.get_path("purelib"), top))
+    for top in tops.keys() - {"..", "__pycache__"}:
+        (lent / top).symlink_to(str(tops[top].locate_file(top)))
     site = sysconfig.get_path("purelib", vars={"base": str(environment)})
     Path(site, "lent.pth").write_text(f"{lent}\n")
 
