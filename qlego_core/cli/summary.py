@@ -90,7 +90,7 @@ def show_dry_run(
         seconds = seconds or forecast(assembly, requests)
         estimate = executor.estimate(requests)
         refused = would_refuse(executor.backend, estimate)
-    summary.compiled, told = compilation_of(executor)[0], Recorder(terminal)
+    summary.compiled, told = compilation_of(executor, requests)[0], Recorder(terminal)
     twin = preview(assembly, *samples, told)
     summary.warnings = [*summary.warnings, *told.warnings]
     terminal.facts(

@@ -71,7 +71,8 @@ def disjoint_regions(
         for chosen in _packed(held > 0, reach, totals, (copies or qubits) - len(found)):
             found.append((float(totals[chosen]), tuple(images[chosen].tolist())))
             free &= ~reach[chosen]
-    return [region for _, region in sorted(found)], sum(error <= poor for error, _ in found)
+    worth = sum(1 for error, _ in found if error <= poor)
+    return [region for _, region in sorted(found)], worth
 
 
 def _images(on_qubits: Floats, uses: _Pairs, errors: Floats) -> tuple[Ints, Floats]:

@@ -91,7 +91,8 @@ class Task:
         summary.blocks["backend"] = self.assembly.backend.name
         summary.shots = self.assembly.blueprint.shots
         summary.auto_shots = self.assembly.blueprint.auto_shots
-        summary.compiled, summary.usage = compilation_of(self.assembly.executor)[0], None
+        summary.compiled = compilation_of(self.assembly.executor, self.requests)[0]
+        summary.usage = None
         summary.noise = self.evaluation.target.noise_for(self.run.manifest.config)
         summary.executed_on = self.assembly.executed_on()
         summary.data.test = len(self.samples)

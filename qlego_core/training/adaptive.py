@@ -43,7 +43,8 @@ def settle(model: CircuitModel, executor: Executor, x: Floats) -> Settled:
         pooled[:, waiting] += shots / (taken + shots) * (new - pooled[:, waiting])
         taken += shots
         bought.append((shots, each * len(waiting)))
-        waiting = waiting[_in_doubt(model, executor, pooled[0, waiting], max(1, len(rounds) - 1))]
+        looks = max(1, len(rounds) - 1)
+        waiting = waiting[_in_doubt(model, executor, pooled[0, waiting], taken, looks)]
         if not len(waiting):
             break
     values, *raw = (outputs_of(model, executor, kind.mean(axis=2)) for kind in pooled)
@@ -58,7 +59,9 @@ def outputs_of(model: CircuitModel, executor: Executor, sampled: Floats) -> Floa
     return outputs
 
 
-def _in_doubt(model: CircuitModel, executor: Executor, groups: Floats, looks: int) -> Array:
+def _in_doubt(
+    model: CircuitModel, executor: Executor, groups: Floats, shots: int, looks: int
+) -> Array:
     mean = groups.mean(axis=2, keepdims=True)
     logits = outputs_of(model, executor, mean)
     # Drawn in towards the mean, the groups vary as it does, and a curved readout is read near it.
@@ -71,4 +74,7 @@ def _in_doubt(model: CircuitModel, executor: Executor, groups: Floats, looks: in
     errors = np.std([leads(outputs_of(model, executor, one)) for one in like_means], 0, ddof=1)
     rivals = logits.shape[1] - 1
     needed = stats.t.isf(ERROR_RATE / (looks * rivals), GROUPS - 1)
+    # Shots that nearly all agree show no spread. As in Wilson's interval, a few might differ.
+    diluted = outputs_of(model, executor, mean * (1 - 2 * needed / shots))
+    errors = np.maximum(errors, leads(logits) - leads(diluted))
     return np.asarray((leads(logits) > needed * errors).sum(axis=1) < rivals)

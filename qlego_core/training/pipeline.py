@@ -133,7 +133,8 @@ def score_head(
     if not told and (warning := failure or objective.caveat(scores)):
         progress.warn(warning)
     unmitigated = None if raw is None else objective.score(raw, tested.y)
-    return Tested(outputs, scores, unmitigated, usage, *compilation_of(assembly.executor))
+    placed = compilation_of(assembly.executor, assembly.requests(len(tested)))
+    return Tested(outputs, scores, unmitigated, usage, *placed)
 
 
 def _training_warning(assembly: Assembly, parts: Parts, trained: Checkpoint) -> str | None:

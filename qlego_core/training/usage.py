@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from pydantic import BaseModel
 
@@ -86,13 +87,18 @@ class Usage(BaseModel):
         ]
 
 
-def compilation_of(executor: Executor | None) -> tuple[Compilation | None, Chip | None]:
+def compilation_of(
+    executor: Executor | None, requests: Sequence[int]
+) -> tuple[Compilation | None, Chip | None]:
+    """With the copies that the largest of the `requests` has rows for."""
     if not (executor and executor.remote):
         return None, None
     layout = executor.remote._placement(executor.sent, executor.noise)
+    layout = replace(layout, copies=min(layout.copies, max([1, *requests])))
     own = {name: getattr(layout, name) for name in Compilation.model_fields if name != "layout"}
     chip = Chip.model_validate(layout, from_attributes=True) if layout.couplers else None
-    return Compilation(**own, layout=[list(region) for region in layout.regions]), chip
+    regions = [list(region) for region in layout.regions[: layout.copies]]
+    return Compilation(**own, layout=regions), chip
 
 
 def usage_of(

@@ -140,6 +140,8 @@ def side_by_side(copies: Sequence[Compiled], slots: int) -> Compiled:
     for number, copy in enumerate(copies):
         own = copy.native.assign_parameters([angles[number * slots + k] for k in copy.columns])
         native.compose(own, clbits=bits[number * width : (number + 1) * width], inplace=True)
+    # Aer, for one, binds angles wrongly where a gate is listed after another copy's measurement.
+    native.data = sorted(native.data, key=lambda step: bool(step.clbits))
     return Compiled(native, chip, tuple(qubit for copy in copies for qubit in copy.homes))
 
 

@@ -1,0 +1,75 @@
+"""The twin of the compiled circuit, against Aer's density matrix of what would be sent."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from qiskit_aer import AerSimulator
+
+from qlego_core import Circuit, Gate, Noise, Request, Slot, entangling_layer
+from qlego_heron.backend import Heron
+from qlego_heron.sampling import Rehearsal
+
+# A twin draws shots, and these leave an error of 0.001.
+SHOTS = 1_000_000
+FAR_PAIRS = tuple(Gate("CNOT", pair) for pair in ((0, 2), (1, 3), (3, 0), (2, 1), (0, 1)))
+
+
+def request_for(couplings, layers=3):
+    gates = []
+    for layer in range(layers):
+        gates += [Gate("RY", (qubit,), Slot(4 * layer + qubit)) for qubit in range(4)]
+        gates += couplings
+    angles = np.random.default_rng(0).uniform(-0.5, 0.5, (3, 4 * layers))
+    return Request(Circuit(4, tuple(gates)), angles, np.zeros(0), shots=SHOTS)
+
+
+def on_aer(compiled, request, *, noisy=True):
+    """⟨Z⟩ with no shot noise, and with readout error if `noisy`."""
+    rehearsal = Rehearsal(compiled, noisy=noisy)
+    cut = rehearsal.cut.remove_final_measurements(inplace=False)
+    for qubit in compiled.ends:
+        cut.save_probabilities([compiled.used.index(qubit)], label=str(qubit))
+    bound = [cut.assign_parameters(row) for row in request.angles()[:, compiled.columns]]
+    result = AerSimulator(method="density_matrix", noise_model=rehearsal.model).run(bound).result()
+    ones = np.array([[result.data(n)[str(q)][1] for q in compiled.ends] for n in range(len(bound))])
+    up, down = noisy * np.array([compiled.chip.misread(qubit) for qubit in compiled.ends]).T
+    return 1 - 2 * (ones * (1 - down) + (1 - ones) * up)
+
+
+@pytest.mark.parametrize("couplings", [entangling_layer(4, "ring"), FAR_PAIRS], ids=["ring", "far"])
+def test_the_twin_of_a_routed_circuit_is_aers(couplings):
+    request, backend = request_for(couplings), Heron(simulation="twin")
+    compiled = backend._place(request.circuit).regions[0]
+    assert backend.layout(request.circuit, Noise()).swaps > 0
+    exact = on_aer(compiled, request)
+    assert np.abs(on_aer(compiled, request, noisy=False) - exact).mean() > 0.03
+    np.testing.assert_allclose(backend.run(request), exact, atol=0.005)
+
+
+def test_a_qubit_that_waits_decays_at_its_t1():
+    busy = (Gate("RY", (1,), Slot(1)), Gate("CZ", (1, 2))) * 200
+    gates = (Gate("RX", (0,), Slot(0)), Gate("CZ", (0, 1)), *busy)
+    request = Request(Circuit(3, gates), np.array([[np.pi, 0.3]]), np.zeros(0), shots=SHOTS)
+    backend = Heron(simulation="twin", mitigation=True)
+    compiled = backend._place(request.circuit).regions[0]
+    chip, qubit = compiled.chip, compiled.homes[0]
+    waited = compiled.seconds - chip.seconds("measure", qubit)
+    left = np.exp(-waited / chip.target.qubit_properties[qubit].t1)
+    assert left < 0.95
+    assert backend.run(request)[0, 0] == pytest.approx(1 - 2 * left, abs=0.015)
+
+
+def test_extrapolation_on_the_twin_is_that_of_aer_on_the_folded_circuits():
+    request = request_for(entangling_layer(4, "chain"))
+    backend = Heron(simulation="twin", mitigation="zne")
+    compiled = backend._place(request.circuit).regions[0]
+    clean = on_aer(compiled, request, noisy=False)
+    np.testing.assert_allclose(on_aer(compiled.folded(5), request, noisy=False), clean, atol=1e-9)
+    up, down = np.array([compiled.chip.misread(qubit) for qubit in compiled.ends]).T
+    read = np.array([on_aer(compiled.folded(scale), request) for scale in (1, 3, 5)])
+    corrected = (read - (down - up)) / (1 - up - down)
+    at_zero = np.polyfit([1, 3, 5], corrected.reshape(3, -1), 2)[-1].reshape(clean.shape)
+    extrapolated = backend.run(replace(request, seed=1))
+    np.testing.assert_allclose(extrapolated, at_zero, atol=0.007)
+    assert np.abs(extrapolated - clean).mean() < np.abs(corrected[0] - clean).mean() / 3
