@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -76,7 +77,11 @@ class SolvedSubject(Subject):
         ]
 
     def behaviour(self) -> Iterator[str]:
-        yield self.solved().digest()
+        yield self._digest
+
+    @cached_property
+    def _digest(self) -> str:
+        return self.solved().digest()
 
     def solved(self, task: str = "two classes", backend: object = "sim") -> _Solved:
         y = _TARGETS[task]

@@ -32,6 +32,7 @@ _SEARCHED = 600
 _MEASURED_LANDMARKS = 100
 _MEMBERS = 8
 _TOLERANCE = 0.1  # A member whose loss is higher by this share has 1/e of the weight.
+_KEPT = 1.4  # Past so many times the best loss, its weight is not worth its cost.
 _OF_A_VIEW = ("knots", "levels", "matrix", "anchors")
 _OF_A_MEMBER = ("view", "profile", "length", "coefficients")
 
@@ -114,11 +115,13 @@ class QuantumKernel(SolvedHead):
         found = fitter.search()
         if self.align:
             found = fitter.aligned(found[0], self.align)
-        finalists = [machine.variant for machine in found[:members]]
-        if samples > searched:
-            finalists += fitter.narrower(finalists[0])
-        fitter = Fitter(_rows(problem, order), self.circuit, self.encoder, self.choices, landmarks)
-        machines = fitter.ranked(finalists)[:members]
+        machines = [m for m in found[:members] if m.fit.loss <= _KEPT * found[0].fit.loss]
+        if samples > searched or not problem.exact:
+            finalists = [machine.variant for machine in machines]
+            finalists += fitter.narrower(finalists[0]) * (samples > searched)
+            whole = _rows(problem, order)
+            fitter = Fitter(whole, self.circuit, self.encoder, self.choices, landmarks)
+            machines = fitter.ranked(finalists)[:members]
         losses = torch.tensor([machine.fit.loss for machine in machines], dtype=torch.float64)
         shares = torch.softmax(-(losses + 1e-12).log() / _TOLERANCE, dim=0)
         self._keep(machines, shares)

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import product
-from typing import TypeVar
+from itertools import chain, product
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -92,10 +92,10 @@ class Fitter:
         return Machine(variant, view, kernel, points[: self.landmarks], fit)
 
     def ranked(self, variants: Iterable[Variant]) -> list[Machine]:
-        return sorted(map(self.fit, dict.fromkeys(variants)), key=lambda found: found.fit.loss)
+        return sorted(map(self.fit, dict.fromkeys(variants)), key=_loss)
 
     def search(self) -> list[Machine]:
-        """Every variant that the options leave open, best first."""
+        """Variants that the options leave open, best first: shapes, bandwidths, then views."""
         choices, features = self.choices, self.problem.features
         whitenings = _open(choices.whiten, (0.0, 0.5) if correlated(features) else (0.0,))
         views = list(product(_open(choices.warp, (False, True)), whitenings))
@@ -104,11 +104,13 @@ class Fitter:
             suited = [1 / (width * math.sqrt(features.shape[1])) for width in _WIDTHS]
             bandwidths = _open(choices.bandwidth, suited)
             return self.ranked(Variant(*view, b) for view in views for b in bandwidths)
-        plain = [Variant(*views[0], b) for b in _open(choices.bandwidth, _PROJECTED_BANDWIDTHS)]
-        found = self.ranked(shape for variant in plain for shape in self._shapes(variant))
-        others = (Variant(*view, found[0].variant.bandwidth) for view in views[1:])
-        found += self.ranked(shape for variant in others for shape in self._shapes(variant))
-        return sorted(found, key=lambda machine: machine.fit.loss)
+        first, *others = _open(choices.bandwidth, _PROJECTED_BANDWIDTHS)
+        found = self.ranked(self._shapes(Variant(*views[0], first)))
+        for changes in ([{"bandwidth": b} for b in others], [_viewed(*v) for v in views[1:]]):
+            best = found[0].variant
+            near = (self._shapes(replace(best, **change), best.width) for change in changes)
+            found = sorted([*found, *self.ranked(chain.from_iterable(near))], key=_loss)
+        return found
 
     def narrower(self, variant: Variant) -> list[Variant]:
         """The variant that more samples would favour, if the options allow one."""
@@ -138,10 +140,12 @@ class Fitter:
         scales = tuple((2 * logits.sigmoid()).tolist())
         return self.ranked(self._shapes(replace(variant, scales=scales)))
 
-    def _shapes(self, variant: Variant) -> list[Variant]:
+    def _shapes(self, variant: Variant, near: float | None = None) -> list[Variant]:
+        """With each profile, and each width or those that are next to the one `near`."""
         if not self.choices.projected:
             return [variant]
-        shapes = product(_open(self.choices.profile, PROFILES), _open(self.choices.width, _WIDTHS))
+        widths = [width for width in _WIDTHS if not near or 1 / 3.5 < width / near < 3.5]
+        shapes = product(_open(self.choices.profile, PROFILES), _open(self.choices.width, widths))
         return [replace(variant, profile=profile, width=width) for profile, width in shapes]
 
     def _view(self, variant: Variant) -> View:
@@ -159,6 +163,14 @@ class Fitter:
         typical = math.sqrt(2 * points.var(dim=0, correction=0).sum())
         # Where every sample gives the same state, only rounding is left to tell them apart.
         return Projected(variant.profile, variant.width * max(typical, 1e-3))
+
+
+def _loss(machine: Machine) -> float:
+    return machine.fit.loss
+
+
+def _viewed(warp: bool, whiten: float) -> dict[str, Any]:
+    return {"warp": warp, "whiten": whiten}
 
 
 def _open(given: T | None, values: Iterable[T]) -> list[T]:

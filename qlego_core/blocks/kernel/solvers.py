@@ -109,7 +109,7 @@ def best_fit(system: Full | LowRank, ridges: Sequence[float]) -> Fit:
         else:
             left_out = values.masked_fill(allowed[:, None], math.nan)
         fits.append((Fit(ridge, coefficients, left_out, loss_of(left_out, problem)), active))
-        if len(fits) > 2 and fits[-3][0].loss < fits[-2][0].loss < fits[-1][0].loss:
+        if len(fits) > 1 and fits[-2][0].loss < fits[-1][0].loss:
             break
     fit, active = min(fits, key=lambda pair: pair[0].loss)
     if each:
