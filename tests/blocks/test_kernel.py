@@ -64,7 +64,7 @@ def test_measured_overlaps_give_what_exact_states_do(encoder):
 def test_leaving_each_out_is_refitting_without_it():
     x, y = waves(20)
     kernel = Projected("matern", 1.5)
-    fit = best_fit(Full(kernel, torch.tensor(x), problem_of(x, y)), [0.1])
+    fit = best_fit(Full(kernel, torch.tensor(x), problem_of(x, y)), [0.1], 0.1)
     gram = kernel.among(torch.tensor(x)).numpy()
     for row in range(len(x)):
         rest = np.delete(np.arange(len(x)), row)
@@ -81,7 +81,7 @@ def test_two_classes_get_the_support_vector_machine_with_a_squared_hinge(seed):
     features = vectors * np.sqrt(values.clip(0))
     svm = LinearSVC(C=1 / (2 * 0.1), fit_intercept=False, tol=1e-10).fit(features, signs)
     for system in Full(kernel, points, problem), LowRank(kernel, points, problem, len(x)):
-        found = gram @ best_fit(system, [0.1]).coefficients.numpy()[:, 0]
+        found = gram @ best_fit(system, [0.1], 0.1).coefficients.numpy()[:, 0]
         assert found == pytest.approx(svm.decision_function(features), abs=1e-3)
 
 

@@ -121,6 +121,7 @@ class QuantumKernel(SolvedHead):
             finalists += fitter.narrower(finalists[0]) * (samples > searched)
             whole = _rows(problem, order)
             fitter = Fitter(whole, self.circuit, self.encoder, self.choices, landmarks)
+            fitter.ridges = {machine.variant: machine.fit.ridge for machine in machines}
             machines = fitter.ranked(finalists)[:members]
         losses = torch.tensor([machine.fit.loss for machine in machines], dtype=torch.float64)
         shares = torch.softmax(-(losses + 1e-12).log() / _TOLERANCE, dim=0)

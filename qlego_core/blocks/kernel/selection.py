@@ -73,6 +73,7 @@ class Fitter:
     ) -> None:
         self.problem, self.circuit, self.encode = problem, circuit, encode
         self.choices, self.landmarks = choices, min(landmarks, len(problem.features))
+        self.ridges: dict[Variant, float] = {}
         self._points: dict[Variant, tuple[View, Tensor]] = {}
 
     def fit(self, variant: Variant) -> Machine:
@@ -88,7 +89,9 @@ class Fitter:
             if definite and self.landmarks == len(points)
             else LowRank(kernel, points, problem, self.landmarks)
         )
-        fit = best_fit(system, (choices.regularisation,) if choices.regularisation else RIDGES)
+        ridges = (choices.regularisation,) if choices.regularisation else RIDGES
+        fit = best_fit(system, ridges, choices.regularisation or self._likely_ridge(variant))
+        self.ridges[variant] = fit.ridge
         return Machine(variant, view, kernel, points[: self.landmarks], fit)
 
     def ranked(self, variants: Iterable[Variant]) -> list[Machine]:
@@ -140,6 +143,15 @@ class Fitter:
         scales = tuple((2 * logits.sigmoid()).tolist())
         return self.ranked(self._shapes(replace(variant, scales=scales)))
 
+    def _likely_ridge(self, variant: Variant) -> float:
+        """Its own from before, or else that of the latest variant that is most like it in shape."""
+
+        def unlike(other: Variant) -> tuple[bool, bool, float]:
+            widths = abs(math.log(other.width / variant.width))
+            return other != variant, other.profile != variant.profile, widths
+
+        return self.ridges[min(reversed(self.ridges), key=unlike)] if self.ridges else RIDGES[1]
+
     def _shapes(self, variant: Variant, near: float | None = None) -> list[Variant]:
         """With each profile, and each width or those that are next to the one `near`."""
         if not self.choices.projected:
@@ -178,8 +190,13 @@ def _open(given: T | None, values: Iterable[T]) -> list[T]:
 
 
 def _surprise(gram: Tensor, noise: Tensor, problem: Problem) -> Tensor:
-    """-2 log likelihood a value, but for a constant, at the kernel's most likely amplitude."""
+    """Has the gradient, not the value, of log(yᵀK⁻¹y) + log det K / n, for one inverse's cost.
+
+    That is -2 log likelihood a value, but for a constant, at the kernel's most likely amplitude.
+    """
     system = gram + torch.diag((noise + 1e-6) / problem.weights)
-    misfit = (problem.targets * torch.linalg.solve(system, problem.targets)).sum()
-    surprise: Tensor = (misfit.abs() + 1e-12).log() + torch.linalg.slogdet(system)[1] / len(gram)
+    inverse = torch.linalg.inv(system.detach())
+    weights = inverse @ problem.targets
+    misfit = (problem.targets * weights).sum().abs() + 1e-12
+    surprise: Tensor = (system * (inverse / len(gram) - weights @ weights.T / misfit)).sum()
     return surprise

@@ -21,6 +21,7 @@ RIDGES = (3.0, 0.5, 0.1, 0.02, 3e-3, 3e-4, 2e-5, 1e-6)
 _NEWTON_STEPS = 12
 _SETTLED = 1e-3  # the share of samples that may still be changing sides
 _ROWS_AT_ONCE = 2048
+_COLUMNS_AT_ONCE = 128
 _ROUNDING = 1e-13
 
 
@@ -43,7 +44,8 @@ class Full:
     def solve(self, active: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
         """The coefficients and every sample's values, when only the `active` ones are fitted."""
         targets, rows = self.problem.targets, active.nonzero()[:, 0]
-        system = self.gram.index_select(0, rows).index_select(1, rows)
+        whole = len(rows) == len(active)
+        system = self.gram.clone() if whole else self.gram[rows].index_select(1, rows)
         system.diagonal().add_(ridge / self.problem.weights[rows])
         self._factor, self._rows = _cholesky(system), rows
         coefficients = torch.zeros_like(targets)
@@ -52,9 +54,8 @@ class Full:
 
     def leave_each_out(self, coefficients: Tensor, values: Tensor) -> Tensor:
         """For the last `solve`, in closed form. It is exact if no other sample changes sides."""
-        rows, identity = self._rows, torch.eye(len(self._rows), dtype=values.dtype)
-        inverse = torch.linalg.solve_triangular(self._factor, identity, upper=False)
-        errors = coefficients[rows] / inverse.square().sum(dim=0)[:, None]
+        rows = self._rows
+        errors = coefficients[rows] / _inverse_diagonal(self._factor)[:, None]
         return values.index_copy(0, rows, self.problem.targets[rows] - errors)
 
 
@@ -95,23 +96,34 @@ class LowRank:
         return self.basis @ weights, torch.cat(values)
 
 
-def best_fit(system: Full | LowRank, ridges: Sequence[float]) -> Fit:
-    """The fit to all samples, at the ridge that does best on those left out. `ridges` descend."""
+def best_fit(system: Full | LowRank, ridges: Sequence[float], start: float) -> Fit:
+    """The fit to all samples, at the ridge that does best on those left out.
+
+    `ridges` descend. From `start`, their neighbours are tried for as long as the loss falls.
+    """
     problem = system.problem
     everything = torch.ones_like(problem.held_out)
     each = isinstance(system, Full) and problem.independent
-    allowed = active = everything if each else ~problem.held_out
-    fits: list[tuple[Fit, Tensor]] = []
-    for ridge in ridges:
+    allowed = everything if each else ~problem.held_out
+
+    def fit_at(ridge: float, active: Tensor) -> tuple[Fit, Tensor]:
         coefficients, values, active = _settle(system, allowed, active, ridge)
         if each and isinstance(system, Full):
             left_out = system.leave_each_out(coefficients, values)
         else:
             left_out = values.masked_fill(allowed[:, None], math.nan)
-        fits.append((Fit(ridge, coefficients, left_out, loss_of(left_out, problem)), active))
-        if len(fits) > 1 and fits[-2][0].loss < fits[-1][0].loss:
+        return Fit(ridge, coefficients, left_out, loss_of(left_out, problem)), active
+
+    place = ridges.index(start)
+    fit, active = fit_at(start, allowed)
+    for onwards in (ridges[place + 1 :], ridges[:place][::-1]):
+        for ridge in onwards:
+            other, its_active = fit_at(ridge, active)
+            if other.loss > fit.loss:
+                break
+            fit, active = other, its_active
+        if fit.ridge != start:
             break
-    fit, active = min(fits, key=lambda pair: pair[0].loss)
     if each:
         return fit
     coefficients = _settle(system, everything, active, fit.ridge)[0]
@@ -147,6 +159,16 @@ def _cholesky(matrix: Tensor) -> Tensor:
             f"{setting('head.regularisation')}, or narrow the range of the sample weights."
         )
     return factor
+
+
+def _inverse_diagonal(factor: Tensor) -> Tensor:
+    """Of (LLᵀ)⁻¹. Columns of L⁻¹ begin with zeros, and skipping them saves most of the work."""
+    sums = []
+    for start in range(0, len(factor), _COLUMNS_AT_ONCE):
+        corner = factor[start:, start:]
+        units = torch.eye(len(corner), min(len(corner), _COLUMNS_AT_ONCE), dtype=factor.dtype)
+        sums.append(torch.linalg.solve_triangular(corner, units, upper=False).square().sum(dim=0))
+    return torch.cat(sums)
 
 
 def _solved(factor: Tensor, right: Tensor) -> Tensor:
