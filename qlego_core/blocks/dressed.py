@@ -12,6 +12,13 @@ from qlego_core.protocols.trained import QuantumHead
 from qlego_core.protocols.tunable import Settings, Space
 
 _MOST_INPUTS = 256
+_FEW_SAMPLES = 500
+# The linear readout's gain would let small weights, which decay spares, make large logits.
+_AGAINST_OVERFITTING: Settings = {
+    "head.readout": "centred",
+    "encoder.scale": 2.0,
+    "weight_decay": 0.02,
+}
 
 
 class Dressed(QuantumHead):
@@ -26,8 +33,11 @@ class Dressed(QuantumHead):
         self.inputs, self.activation, self.entangler = inputs, activation, entangler
 
     @classmethod
-    def default_settings(cls, columns: int | None, outputs: int) -> Settings:
+    def default_settings(
+        cls, columns: int | None, outputs: int, samples: int, task: str
+    ) -> Settings:
         fits = columns is not None and columns <= _MOST_INPUTS
+        few = fits and samples <= _FEW_SAMPLES and task == "classification"
         return {
             "encoder": "angle",
             "qubits": min(128, max(16, 2 * outputs)),
@@ -37,18 +47,20 @@ class Dressed(QuantumHead):
             "head.inputs": columns if fits else min(_MOST_INPUTS, max(32, 4 * outputs)),
             "head.readout": "linear",
             "weight_decay": 1e-3,
+            **(_AGAINST_OVERFITTING if few else {}),
         }
 
     @classmethod
     def search_space(cls, qubits: int) -> Space:
         return {
-            "lr": (0.01, 0.02, 0.04, 0.08),
-            "epochs": (30, 60, 100),
+            "lr": (0.02, 0.04, 0.08),
+            "epochs": (30, 60, 90),
+            "batch_size": (128, 256),
             "layers": (1, 2),
             "qubits": (max(1, qubits // 2), qubits, 2 * qubits),
-            "encoder.scale": (0.5, 1.0, 2.0),
+            "encoder.scale": (0.5, 1.0, 2.0, 3.0),
             "head.activation": ("tanh", "none"),
-            "weight_decay": (1e-4, 1e-3, 4e-3, 0.015, 0.05),
+            "weight_decay": (1e-4, 1e-3, 6e-3, 0.02, 0.04),
         }
 
     def layer_before_encoder(self, width: int) -> nn.Linear:

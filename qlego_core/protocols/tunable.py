@@ -25,11 +25,14 @@ class Head(Tunable):
     """The `layers` that `build` gets when the user names none."""
 
     @classmethod
-    def default_settings(cls, columns: int | None, outputs: int) -> Settings:
+    def default_settings(
+        cls, columns: int | None, outputs: int, samples: int, task: str
+    ) -> Settings:
         """The settings that suit this head, where the user gives none.
 
         `columns` is the width of a table, and None for other data. `outputs` counts the classes
-        or the targets. If they name an `encoder`, their `qubits` hold only with that one.
+        or the targets, and `samples` the training and validation splits. `task` is "classification"
+        or "regression". If they name an `encoder`, its options and `qubits` hold only with it.
         """
         return {}
 

@@ -7,7 +7,6 @@ The exception is a kind of data that only a third party's block takes.
 from qlego_core import registry
 from qlego_core._util.limits import MAX_QUBITS, WIDE
 from qlego_core.data.kinds import kind_of
-from qlego_core.data.schema import Schema
 from qlego_core.data.splitting import Splits
 from qlego_core.protocols.tunable import Head, Settings
 from qlego_core.runs.config import Objects, RunConfig
@@ -19,7 +18,7 @@ _PLAIN_HEADS = ("vqc", "linear", "mlp")
 def with_defaults(config: RunConfig, splits: Splits, objects: Objects | None = None) -> RunConfig:
     schema, objective = splits.schema, objective_of(splits)
     head = config.head or registry.first_installed("head", objective.heads)
-    config = config.with_settings(_suiting(config, head, schema, objects or {}))
+    config = config.with_settings(_suiting(config, head, splits, objects or {}))
     widest = MAX_QUBITS if head in _PLAIN_HEADS and _runs_at_any_width(config, objects) else WIDE
     qubits = config.qubits or min(widest, max(8, 2 * len(schema.labels)))
     if head in _PLAIN_HEADS and qubits > WIDE and "lr" not in config.model_fields_set:
@@ -45,16 +44,17 @@ def _runs_at_any_width(config: RunConfig, objects: Objects | None) -> bool:
     )
 
 
-def _suiting(config: RunConfig, head: str, schema: Schema, objects: Objects) -> Settings:
+def _suiting(config: RunConfig, head: str, splits: Splits, objects: Objects) -> Settings:
     """The head's own defaults, for the settings that the user left open."""
     cls = type(objects["head"]) if "head" in objects else registry.load_class("head", head)
     if not (isinstance(cls, type) and issubclass(cls, Head)):
         return {}
+    schema, samples = splits.schema, len(splits.train) + len(splits.validation)
     columns = schema.shape[0] if schema.kind == "table" else None
-    own = dict(cls.default_settings(columns, len(schema.labels)))
+    own = dict(cls.default_settings(columns, len(schema.labels), samples, schema.task))
     given = {*config.model_fields_set, *config.options, *objects}
     if "encoder" in given & own.keys() and objects.get("encoder", config.encoder) != own["encoder"]:
-        own.pop("qubits", None)
+        own = {k: v for k, v in own.items() if k != "qubits" and not k.startswith("encoder.")}
     if "head" in objects:  # An object has had its own options from its constructor.
         own = {k: v for k, v in own.items() if k == "head.readout" or not k.startswith("head.")}
     return {key: value for key, value in own.items() if key not in given}

@@ -157,7 +157,7 @@ class _Search:
         tuning = Tuning(
             samples=len(self.samples),
             folds=len(self.folds),
-            loss_name=self.objective.loss_name,
+            loss_name=self.objective.error_name,
             score_name=self.objective.tracked,
         )
         return Race(key=key, tuning=tuning)

@@ -74,7 +74,9 @@ class QuantumKernel(SolvedHead):
         self.entangler, self._description = entangler, f"a {kernel} quantum kernel"
 
     @classmethod
-    def default_settings(cls, columns: int | None, outputs: int) -> Settings:
+    def default_settings(
+        cls, columns: int | None, outputs: int, samples: int, task: str
+    ) -> Settings:
         qubits = min(_MOST_QUBITS, columns or max(32, 2 * outputs))
         return {"encoder": "angle", "qubits": qubits}
 

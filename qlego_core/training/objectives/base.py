@@ -38,6 +38,7 @@ class Objective(ABC):
     """What a label names."""
 
     loss_name: str
+    error_name: str
     tracked: str
     """The score that the history keeps beside the loss."""
 
@@ -78,6 +79,10 @@ class Objective(ABC):
     @abstractmethod
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The loss of each sample."""
+
+    def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """What a search compares candidates by, for each sample."""
+        return self.losses(outputs, targets)
 
     def loss(self, outputs: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
         # Dividing by the batch's size and not by its weights lets a rare class count in full.

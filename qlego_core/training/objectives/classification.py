@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from scipy.special import log_softmax, softmax
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core.data.words import quoted
@@ -51,6 +51,7 @@ class Classification(Objective):
         if self.weighted:
             self.weights[kept] = samples / (len(counts) * counts)
         self.loss_name = f"{'class-weighted ' * self.weighted}cross-entropy"
+        self.error_name = f"{'class-weighted ' * self.weighted}Brier score"
         self.readout = "pooled" if self.width == 2 else "linear"
         # Enough to hold about one sample of the rarest class, whose weight jolts a smaller batch.
         self.batch_size = int(np.clip(counts.max() // counts.min(), self.batch_size, _MOST_BATCH))
@@ -61,6 +62,11 @@ class Classification(Objective):
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         weights = torch.from_numpy(self.weights).to(outputs)
         return cross_entropy(outputs, targets, weights, reduction="none")
+
+    def errors(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        # One confident mistake can outweigh a whole fold in cross-entropy, so timid models win.
+        misses = outputs.softmax(dim=1) - one_hot(targets, self.width)
+        return misses.square().sum(dim=1) * torch.from_numpy(self.weights)[targets]
 
     def codes(self, y: Array) -> tuple[Floats, Floats]:
         signs = 2.0 * (y[:, None] == np.arange(self.width)) - 1

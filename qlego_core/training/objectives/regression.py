@@ -20,7 +20,7 @@ _PENALTIES = np.logspace(-3, 3, 7)
 class Regression(Objective):
     task = "regression"
     noun = "target"
-    loss_name = "mean squared error of the standardised targets"
+    loss_name = error_name = "mean squared error of the standardised targets"
     tracked = "rmse"
     metrics = ("rmse", "mae", "r2", "loss")
     skill = "r2"

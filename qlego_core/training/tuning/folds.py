@@ -70,6 +70,6 @@ def held_out_losses(
         fit_head(assembly, regimen, Parts(projected.take(rest), nothing, nothing), QUIET)
         held, objective = projected.take(fold), assembly.objective
         outputs = predict_outputs(assembly.model, assembly.executor, held.x)
-        losses = objective.losses(torch.tensor(outputs), objective.targets(held.y)).numpy()
+        losses = objective.errors(torch.tensor(outputs), objective.targets(held.y)).numpy()
         weights = 1.0 if held.weights is None else held.weights
         yield losses * weights, objective.track(outputs, held.y)
