@@ -8,7 +8,8 @@ from sklearn.svm import LinearSVC
 
 from qlego_core import LegoClassifier, LegoRegressor, Problem, QlegoError, QlegoWarning, load
 from qlego_core.blocks.kernel.measures import Projected
-from qlego_core.blocks.kernel.solvers import Full, LowRank, best_fit
+from qlego_core.blocks.kernel.selection import _surprise
+from qlego_core.blocks.kernel.solvers import RIDGES, Full, LowRank, best_fit
 from tests.remote.mock import Cloud, Qpu
 from tests.support import OnlyRuns, blobs, qlego, qlego_json, write_blobs
 
@@ -62,14 +63,36 @@ def test_measured_overlaps_give_what_exact_states_do(encoder):
 
 
 def test_leaving_each_out_is_refitting_without_it():
-    x, y = waves(20)
+    x, y = waves(150)
     kernel = Projected("matern", 1.5)
     fit = best_fit(Full(kernel, torch.tensor(x), problem_of(x, y)), [0.1], 0.1)
     gram = kernel.among(torch.tensor(x)).numpy()
-    for row in range(len(x)):
+    for row in range(0, len(x), 7):
         rest = np.delete(np.arange(len(x)), row)
         expected = ridge_on(gram[np.ix_(rest, rest)], gram[np.ix_([row], rest)], y[rest])
         assert fit.left_out[row].item() == pytest.approx(expected[0], abs=1e-7)
+
+
+def test_the_best_ridge_is_found_from_any_start():
+    x, y = waves()
+    y += 0.3 * np.random.RandomState(1).standard_normal(len(y))
+    system = Full(Projected("matern", 1.5), torch.tensor(x), problem_of(x, y))
+    best = min(RIDGES, key=lambda ridge: best_fit(system, [ridge], ridge).loss)
+    assert RIDGES[0] > best > RIDGES[-1]
+    assert {best_fit(system, RIDGES, start).ridge for start in RIDGES} == {best}
+
+
+def test_alignment_follows_the_likelihood():
+    x, y = waves(20)
+    points, problem = torch.tensor(x, requires_grad=True), problem_of(x, y)
+    gram, noise = Projected("gaussian", 1.0).among(points), torch.tensor(0.1, dtype=torch.float64)
+    system, targets = gram + noise * torch.eye(20), problem.targets[:, 0]
+    exact = (targets @ torch.linalg.solve(system, targets)).log() + torch.logdet(system) / 20
+    found, expected = (
+        torch.autograd.grad(value, points, retain_graph=True)[0].numpy()
+        for value in (_surprise(gram, noise, problem), exact)
+    )
+    assert found == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -161,4 +184,6 @@ def test_every_command_takes_the_head(words, tmp_path):
     assert load(run).expectations(blobs(5)[0]).shape[0] == 5
     assert "OPENQASM" in qlego("export", run, "--qasm", "--inputs", tmp_path / "in.csv").stdout
     assert qlego_json("diagnose", run, "--limit", 8)["shots"]["errors"]
-    assert "no quantum advantage" in (run / "report.html").read_text()
+    assert summary["no_advantage"] in (run / "report.html").read_text()
+    reason = "unentangled" if words == ["kernel"] else "cheap to simulate exactly"
+    assert f"{reason}, so this result shows no quantum advantage" in summary["no_advantage"]
