@@ -36,6 +36,7 @@ def test_folds_hold_each_sample_once_and_keep_groups_whole(seed):
     assert np.ptp([np.bincount(y[fold]) for fold in deal_folds(y, None, seed)], axis=0).max() <= 1
 
 
+@pytest.mark.filterwarnings("ignore:The model")
 def test_dressed_is_held_back_only_on_a_small_table_of_classes():
     def config(kind, samples, **how):
         return (
