@@ -103,7 +103,7 @@ def _cells(gate: Gate) -> Column:
     if isinstance(angle, Slot):
         reads, argument = ("shared", "") if angle.shared else ("sample", "(x)")
     else:
-        argument = "" if angle is None else f"({angle:.2g})"
+        argument = "" if angle is None else f"({angle:z.2g})"
     if not names:
         # Numbered where the order of the qubits matters, and isn't that of the wires.
         plain = list(qubits) == sorted(qubits) or len(set(gate.name[1:])) == 1

@@ -159,4 +159,4 @@ def _share(value: float | None) -> str:
 def _figure(value: float | None) -> str:
     if value is None:
         return "undefined"
-    return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+    return f"{value:,.0f}" if value >= 1000 else f"{value:z.3g}"

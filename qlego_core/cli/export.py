@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import count
 from qlego_core.cli import flags
 
 
@@ -47,7 +48,7 @@ def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **g
     if inputs:
         task = prepare_task(folder, Evaluation.from_flags(chosen), terminal, labelled=False)
         write_atomic(inputs, inputs_csv(assembly, task.samples))
-        terminal.note(f"Wrote the inputs of {len(task.samples):,} samples to {inputs}")
+        terminal.note(f"Wrote the inputs of {count(len(task.samples), 'sample')} to {inputs}")
     if out:
         write_atomic(out, program)
         terminal.note(f"Wrote the circuit to {out}")

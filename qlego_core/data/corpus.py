@@ -75,7 +75,7 @@ class Corpus:
         samples = kind_of(self.kind).describe(shape)
         if self.task == "regression":
             ranges = zip(self.labels, self.y.T, strict=True)
-            targets = [f"{name!r} from {y.min():.4g} to {y.max():.4g}" for name, y in ranges]
+            targets = [f"{name!r} from {y.min():z.4g} to {y.max():z.4g}" for name, y in ranges]
             return f"{samples}{groups}, with {count(len(targets), 'target')}: {some(targets, 10)}"
         sizes = np.bincount(self.y, minlength=len(self.labels))
         classes = [f"{label!r} ({n:,})" for label, n in zip(self.labels, sizes, strict=True)]

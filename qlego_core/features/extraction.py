@@ -10,6 +10,7 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import state_digest
+from qlego_core._util.wording import count
 from qlego_core.data.splitting import Splits
 from qlego_core.features.caching import cached
 from qlego_core.features.familiarity import Familiarity, Views, views_of
@@ -175,7 +176,7 @@ def _transform(block: Block[FeatureBlock], data: Dataset, progress: Progress) ->
         done += len(batch)
     if (broken := np.flatnonzero(~np.isfinite(features).all(axis=1))).size:
         raise QlegoError(
-            f"The feature block {block.name} gave NaN or infinity for {broken.size} samples, "
-            f"first for {sample_ids(data)[broken[0]]}."
+            f"The feature block {block.name} gave NaN or infinity for "
+            f"{count(broken.size, 'sample')}, first for {sample_ids(data)[broken[0]]}."
         )
     return features

@@ -8,6 +8,7 @@ import numpy as np
 
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import count
 
 _FITTED_VALUES = 40_000_000  # Bounds the float64 copy that the fit works on.
 _ROWS_AT_ONCE = 4096
@@ -49,8 +50,9 @@ class Projection:
     def __call__(self, features: Floats) -> Floats:
         if features.shape[1] != len(self.mean):
             raise QlegoError(
-                f"These samples give {features.shape[1]} features, and the model was trained on "
-                f"{len(self.mean)}. They need the size or length of the training samples."
+                f"These samples give {count(features.shape[1], 'feature')}, and the model was "
+                f"trained on {len(self.mean)}. They need the size or length of the training "
+                "samples."
             )
         projected = np.empty((len(features), self.matrix.shape[1]), np.float32)
         for start in range(0, len(features), _ROWS_AT_ONCE):

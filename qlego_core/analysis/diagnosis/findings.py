@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core._util.wording import setting
+from qlego_core._util.wording import count, setting
 from qlego_core.analysis.diagnosis.results import Finding, GradientVariance, Shots
 from qlego_core.analysis.diagnosis.shots import MOST
 from qlego_core.features.extraction import Parts
@@ -36,9 +36,9 @@ def weights_finding(trained: Checkpoint, names: Sequence[str]) -> Finding:
 def plateau_finding(trend: GradientVariance, entangler: object) -> Finding:
     first, last = trend.widths[0], trend.widths[-1]
     text = (
-        f"At random weights, the gradient's variance is {first.variance:.2g} at {first.qubits} "
-        f"qubits and {last.variance:.2g} at {last.qubits}, and a further qubit multiplies it by "
-        f"about {trend.factor_per_qubit:.2f}: "
+        f"At random weights, the gradient's variance is {first.variance:.2g} at "
+        f"{count(first.qubits, 'qubit')} and {last.variance:.2g} at {last.qubits}, and a further "
+        f"qubit multiplies it by about {trend.factor_per_qubit:.2f}: "
     )
     if not trend.plateau:
         text += "no barren plateau."
@@ -67,11 +67,12 @@ def saturation_finding(parts: Parts) -> Finding:
 
 def outliers_finding(x: Floats) -> Finding:
     squeezed, width = symptoms.squeezed_features(x), x.shape[1]
-    text = f"Outliers flatten none of the {width} features."
+    text = f"Outliers flatten none of the {count(width, 'feature')}."
     if squeezed:
         text = (
-            f"Outliers flatten {squeezed} of the {width} features: 90% of the training samples lie "
-            f"within {symptoms.SQUEEZED:g} deviations of each other. {symptoms.OUTLIER_ADVICE}"
+            f"Outliers flatten {squeezed} of the {count(width, 'feature')}: 90% of the training "
+            f"samples lie within {symptoms.SQUEEZED:g} deviations of each other. "
+            f"{symptoms.OUTLIER_ADVICE}"
         )
     return Finding(check="outliers", problem=squeezed > 0, value=squeezed, text=text)
 
@@ -135,11 +136,12 @@ def shots_finding(shots: Shots) -> Finding:
         text += "So many logits are tied that no number of shots would resolve them."
     else:
         text += (
-            f"To keep a prediction 95 times in 100 takes {shots.needed_for_half:,} shots for half "
-            f"of the samples, and {needed:,} for {MOST:.0%} of them."
+            f"To keep a prediction 95 times in 100 takes "
+            f"{count(shots.needed_for_half or 0, 'shot')} for half of the samples, and "
+            f"{needed:,} for {MOST:.0%} of them."
         )
     changed = next((e.changed or 0.0 for e in shots.errors if e.shots == shots.used), 0.0)
     if shots.used:
-        text += f" With {shots.used:,} shots, {changed:.1%} of the predictions changed."
+        text += f" With {count(shots.used, 'shot')}, {changed:.1%} of the predictions changed."
     problem = needed is None or changed > _MANY_CHANGED
     return Finding(check="shots", problem=problem, value=needed, text=text)

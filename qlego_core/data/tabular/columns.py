@@ -41,12 +41,8 @@ def choose_features(table: Table, progress: Progress) -> Frame:
     frame = {name: cells for name, cells in found if cells is not None}
     if not frame:
         raise QlegoError(
-            f"{table.source} has no column of features: its columns are {quoted(table.names, 10)}. "
-            + (
-                "Separate columns with commas, semicolons or tabs."
-                if table.shape[1] == 1 or table.free
-                else f"If it labels other files, give it as {setting('labels')} beside them."
-            )
+            f"{table.source} has no column of features: its columns are {quoted(table.names, 10)}."
+            f"{_without_features(table)}"
         )
     _note_blanks(table, frame, progress)
     text = [name for name, is_text in text_columns(frame).items() if is_text]
@@ -60,6 +56,14 @@ def choose_features(table: Table, progress: Progress) -> Frame:
             f"{table.way_out(days[0])}"
         )
     return frame
+
+
+def _without_features(table: Table) -> str:
+    if table.in_file and (prose := [name for name in table.free if is_prose(table, name)]):
+        return f" To learn from its texts, give {setting('text_column', prose[0])}."
+    if table.shape[1] == 1:
+        return " Separate columns with commas, semicolons or tabs."
+    return "" if table.free else f" If it labels other files, give it as {setting('labels')}."
 
 
 def match_features(table: Table, is_text: Mapping[str, bool], progress: Progress) -> Frame:
@@ -155,7 +159,7 @@ def _feature(table: Table, name: str, progress: Progress) -> Array | None:
 def _are_days(values: Array, least: int = 32_874) -> bool:
     """Whether a spreadsheet could mean dates by these: from 1990, or from `least`, to 2049."""
     known = values[~np.isnan(values)] if values.dtype != object else values[:0]
-    return bool(len(known) and least <= np.min(known) and np.max(known) < 54_789)
+    return bool(len(known) and least <= known.min() and known.max() < 54_789)
 
 
 def _are_codes(values: Floats, words: Array) -> bool:
@@ -185,9 +189,14 @@ def fit_columns(frame: Frame, train: Ints) -> tuple[Column, ...]:
             common = sorted(uses, key=lambda cell: (-uses[cell], cell))[:MAX_CATEGORIES] or [""]
             columns.append(Column(name=name, fill=common[0], categories=tuple(sorted(common))))
         else:
-            known = cells[~np.isnan(cells)]
-            columns.append(Column(name=name, fill=float(np.median(known)) if len(known) else 0.0))
+            columns.append(Column(name=name, fill=_median(cells[~np.isnan(cells)])))
     return tuple(columns)
+
+
+def _median(values: Array) -> float:
+    """np.median's own checks take longer than the sorting, and a table may have 20,000 columns."""
+    ordered, size = np.sort(values), len(values)
+    return float(ordered[(size - 1) // 2] + ordered[size // 2]) / 2 if size else 0.0
 
 
 def encode(frame: Frame, columns: Sequence[Column], progress: Progress) -> Floats:

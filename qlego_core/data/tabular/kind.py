@@ -42,7 +42,7 @@ class Tables(Kind):
             values = sample[start : start + len(column.categories or [None])]
             start += len(values)
             if column.categories is None:
-                cells[column.name] = f"{values[0]:.6g}"
+                cells[column.name] = f"{values[0]:z.6g}"
             else:
                 cells[column.name] = column.categories[values.argmax()] if values.any() else ""
         return cells

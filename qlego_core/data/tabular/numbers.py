@@ -67,6 +67,8 @@ def parse(cells: pa.Array, table_marks: set[str]) -> tuple[Floats, Array, Array]
     nothing = np.zeros(len(cells), dtype=bool)
     with suppress(pa.ArrowInvalid):
         if "," not in table_marks:
+            with suppress(pa.ArrowInvalid):  # most columns have no blanks to look for
+                return _floats(cells), nothing, nothing
             return _floats(without_blanks(cells)), nothing, nothing
         if "." not in table_marks and not _has(cells, ".").any():
             return _floats(pc.replace_substring(without_blanks(cells), ",", ".")), nothing, nothing

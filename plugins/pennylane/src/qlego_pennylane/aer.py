@@ -37,7 +37,7 @@ class Aer(Backend):
 
     def plan(self, request: Request) -> Plan:
         state = "density matrix" if request.noise else "state vector"
-        sampling = f"; {request.shots:,} shots" if request.shots else ""
+        sampling = f"; {request.shots:,} shot{'s' * (request.shots != 1)}" if request.shots else ""
         return Plan(
             executed_on=f"simulation on Qiskit Aer ({state}{sampling})",
             memory_bytes=self._workers(request) * _sample_bytes(request),
