@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.wording import setting
+from qlego_core._util.wording import count, setting
 from qlego_core.circuit import Circuit, Gate, Slot
 from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.protocols.trained import Encoder
@@ -89,7 +89,8 @@ class Amplitude(Encoder):
     def width(self, qubits: int) -> int:
         if qubits > _MOST_AMPLITUDE_QUBITS:
             raise QlegoError(
-                f"The encoder amplitude takes 2^{qubits} features on {qubits} qubits. Use "
+                f"The encoder amplitude takes 2^{qubits} features on {count(qubits, 'qubit')}. "
+                "Use "
                 f"{setting('qubits', _MOST_AMPLITUDE_QUBITS)} or fewer, or another encoder."
             )
         return 1 << qubits

@@ -8,6 +8,7 @@ import numpy as np
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import check_range
+from qlego_core._util.wording import count
 
 MAX_MATRIX_QUBITS = 8
 MAX_VECTOR_QUBITS = 24  # of a prepared state, or of a joint outcome
@@ -69,7 +70,8 @@ def square(what: str, values: Any, qubits: int, *, stacked: bool = False) -> Arr
     if array.shape[stacked:] != (side, side):
         needed = "a list of matrices" if stacked else "a matrix"
         raise QlegoError(
-            f"On {qubits} qubits, {what} takes {needed} of {side}×{side}, not {array.shape}."
+            f"On {count(qubits, 'qubit')}, {what} takes {needed} of {side}×{side}, "
+            f"not {array.shape}."
         )
     return array
 

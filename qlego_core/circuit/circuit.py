@@ -12,6 +12,7 @@ import numpy as np
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS, check_range
+from qlego_core._util.wording import count
 from qlego_core.circuit.checks import natural, settle, several
 from qlego_core.circuit.gates import Gate, Slot
 from qlego_core.circuit.outputs import Counts, Output, Pauli, Samples, columns_of
@@ -64,7 +65,8 @@ class Circuit:
             if max(part.qubits, default=0) >= self.qubits:
                 name = getattr(part, "name", type(part).__name__)
                 raise QlegoError(
-                    f"{name} on {part.qubits} lies outside the circuit's {self.qubits} qubits."
+                    f"{name} on {part.qubits} lies outside the circuit's "
+                    f"{count(self.qubits, 'qubit')}."
                 )
         _check_order(self.gates)
         ends = [(g.angle, g.reads) for g in self.gates if isinstance(g.angle, Slot)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import check_range
+from qlego_core._util.wording import count
 from qlego_core.circuit import checks
 from qlego_core.circuit.checks import distinct, real, settle, several
 
@@ -132,7 +133,8 @@ class Projector:
             most = checks.MAX_MATRIX_QUBITS
         else:
             raise QlegoError(
-                f"On {width} qubits, a Projector takes {width} bits, or {2**width} amplitudes "
+                f"On {count(width, 'qubit')}, a Projector takes {count(width, 'bit')}, "
+                f"or {2**width} amplitudes "
                 f"whose squares add up to 1: not {self.state!r}."
             )
         check_range("The number of qubits of this Projector", width, most)

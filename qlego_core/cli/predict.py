@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import count
 from qlego_core.cli import flags
 
 
@@ -52,7 +53,7 @@ def command(
         click.echo(table.replace("\r\n", "\n"), nl=False)
         return
     write_atomic(out, table)
-    terminal.say(f"Wrote {len(task.samples):,} predictions to {out}")
+    terminal.say(f"Wrote {count(len(task.samples), 'prediction')} to {out}")
     if as_json:
         facts = {"out": str(out), "samples": len(task.samples), "executed_on": summary.executed_on}
         print_json({"schema_version": 1, "run": str(run), **facts})

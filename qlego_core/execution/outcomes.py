@@ -14,6 +14,7 @@ import numpy as np
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import check_range
+from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.checks import MAX_LOWERED_QUBITS
 from qlego_core.circuit.outputs import Joint, Output, Probabilities, Samples
@@ -38,7 +39,9 @@ class Outcomes(Backend):
 
     def plan(self, request: Request) -> Plan:
         plan = self._backend.plan(self.request(request))
-        drawn = f", with outcomes drawn from {request.shots:,} shots" if request.shots else ""
+        drawn = (
+            f", with outcomes drawn from {count(request.shots, 'shot')}" if request.shots else ""
+        )
         return replace(plan, executed_on=plan.executed_on + drawn * self._draws(request))
 
     def run(self, request: Request) -> Floats:

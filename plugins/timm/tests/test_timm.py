@@ -113,7 +113,7 @@ def test_a_local_file_works_offline_and_the_run_stands_without_it(
 
 
 def test_missing_weights_are_an_error_and_never_a_random_network(offline, tmp_path):
-    with pytest.raises(QlegoError, match=r"aren't in the cache.*feature\.weights=FILE"):
+    with pytest.raises(QlegoError, match=r"aren't in the cache.*feature\.weights.*FILE"):
         fitted(ResNet18(), scans())
     with pytest.raises(QlegoError, match="no such file"):
         fitted(ResNet18(weights=str(tmp_path / "absent.pth")), scans())

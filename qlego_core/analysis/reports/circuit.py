@@ -7,6 +7,7 @@ from matplotlib.collections import PatchCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from qlego_core._util.wording import count
 from qlego_core.analysis.reports.figures import COLOURS, Plot, house_style
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.drawing import (
@@ -72,7 +73,8 @@ def circuit_plot(circuit: Circuit, layers: int = 1) -> Plot:
     joint = sum(len(gate.qubits) > 1 for gate in circuit.gates)
     several = "two qubits" + " or more" * any(len(gate.qubits) > 2 for gate in circuit.gates)
     caption = (
-        f"The circuit has {circuit.qubits} qubits and {len(circuit.gates):,} gates, {joint:,} of "
+        f"The circuit has {count(circuit.qubits, 'qubit')} and "
+        f"{count(len(circuit.gates), 'gate')}, {joint:,} of "
         f"them on {several}. Orange gates' angles depend on the sample, and blue ones' on the "
         "trained weights alone."
     )

@@ -45,7 +45,7 @@ class PennyLane(Backend):
         forward, backward = _sample_bytes(name, request)
         needed = backward if self._budget.fits(backward) else forward
         rows = min(len(request.per_sample), self._budget.rows_at_once(needed, name))
-        sampling = f" ({request.shots:,} shots)" if request.shots else ""
+        sampling = f" ({request.shots:,} shot{'s' * (request.shots != 1)})" if request.shots else ""
         return Plan(
             executed_on=f"simulation on PennyLane's {name}{sampling}",
             memory_bytes=rows * needed if SIMULATORS[name].state else None,
