@@ -39,16 +39,14 @@ def test_folds_hold_each_sample_once_and_keep_groups_whole(seed):
 @pytest.mark.filterwarnings("ignore:The model")
 def test_dressed_is_held_back_only_on_a_small_table_of_classes():
     def config(kind, samples, **how):
-        return (
-            kind(head="dressed", qubits=2, epochs=1, **how).fit(*blobs(samples))._record[0].config
-        )
+        model = kind(head="dressed", qubits=2, epochs=1, **how).fit(*blobs(samples))
+        return model._record[0].config
 
     small = config(LegoClassifier, 40)
     assert (small.weight_decay, small.options["encoder.scale"]) == (0.02, 2)
     assert config(LegoClassifier, 40, encoder="iqp").options.get("encoder.scale") != 2
-    assert (
-        config(LegoClassifier, 600).weight_decay == config(LegoRegressor, 40).weight_decay == 1e-3
-    )
+    assert config(LegoClassifier, 600).weight_decay == 1e-3
+    assert config(LegoRegressor, 40).weight_decay == 1e-3
 
 
 def test_a_given_setting_is_never_searched_and_the_winner_sees_all_samples():
