@@ -70,9 +70,9 @@ class Circuit:
                 )
         _check_order(self.gates)
         ends = [(g.angle, g.reads) for g in self.gates if isinstance(g.angle, Slot)]
-        for count, shared in (("sample_slots", False), ("shared_slots", True)):
+        for slots, shared in (("sample_slots", False), ("shared_slots", True)):
             read = max((slot.index + n for slot, n in ends if slot.shared == shared), default=0)
-            settle(self, **{count: max(read, natural(count, getattr(self, count)))})
+            settle(self, **{slots: max(read, natural(slots, getattr(self, slots)))})
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:

@@ -39,9 +39,8 @@ class Outcomes(Backend):
 
     def plan(self, request: Request) -> Plan:
         plan = self._backend.plan(self.request(request))
-        drawn = (
-            f", with outcomes drawn from {count(request.shots, 'shot')}" if request.shots else ""
-        )
+        shots = request.shots
+        drawn = f", with outcomes drawn from {count(shots, 'shot')}" if shots else ""
         return replace(plan, executed_on=plan.executed_on + drawn * self._draws(request))
 
     def run(self, request: Request) -> Floats:
