@@ -1,33 +1,43 @@
 """How often `compare` calls a difference, in simulated studies whose truth is known.
 
 python benchmarks/calibration.py [STUDIES]
+python benchmarks/calibration.py --whole [STUDIES]
 
 Each study draws a new data set, and on each of ten seeds fits two nearest-mean classifiers, whose
 trials go through `compare`'s own test. The two see the same signal through noise that is partly
 their own, and each fit is jittered as a seed jitters a head. The first is right 90% of the time.
+
+With --whole, each study is `compare` itself on five seeds, with every control, the ablation and
+their tuning. Its table's labels have nothing to do with the features, so every finding is false.
 """
 
-import sys
+import argparse
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import binomtest, bootstrap, norm
 
+import qlego_core
 from qlego_core.analysis.studies.evidence import Evidence, Pair, compare
 from qlego_core.analysis.studies.trial import Record, Trial
 from qlego_core.training.metrics import Scores
 
-SEEDS, COLUMNS, ACCURACY, JITTER = 10, 8, 0.9, 0.05
+SEEDS, COLUMNS, ACCURACY, JITTER, GROUP_SHIFT = 10, 8, 0.9, 0.05, 0.3
 
 
 @dataclass(frozen=True)
 class Design:
-    """`tested` of the `samples` are the test split. `shared` is the two models' common noise."""
+    """`tested` of the `samples` are the test split. `shared` is the two models' common noise.
+
+    With `groups`, each is left out in turn, and shifts what each model sees in its own way.
+    """
 
     fixed_test: bool
     samples: int = 2000
     tested: int = 400
     shared: float = 0.8
+    groups: int = 0
 
 
 def fit_and_test(x, y, train, test, seed, random) -> Trial:
@@ -53,9 +63,14 @@ def calls_a_difference(design: Design, gap: float, random: np.random.Generator) 
     for name, accuracy, noise in zip("ab", (ACCURACY, ACCURACY - gap), own, strict=True):
         views[name] = design.shared**0.5 * common + (1 - design.shared) ** 0.5 * noise
         views[name][:, 0] += (2 * y - 1) * norm.ppf(accuracy)
+        if design.groups:
+            shifts = GROUP_SHIFT * random.standard_normal((design.groups, COLUMNS))
+            views[name] += shifts.repeat(design.tested, axis=0)
     trials: dict[str, list[Trial]] = {name: [] for name in views}
-    for seed in range(SEEDS):
-        order = np.arange(len(y)) if design.fixed_test else random.permutation(len(y))
+    for seed in range(design.groups or SEEDS):
+        order = np.roll(np.arange(len(y)), -seed * design.tested if design.groups else 0)
+        if not (design.fixed_test or design.groups):
+            order = random.permutation(len(y))
         test, train = np.split(order, [design.tested])
         for name, x in views.items():
             trials[name].append(fit_and_test(x, y, train, test, seed, random))
@@ -74,15 +89,49 @@ def main(studies: int) -> None:
     for design in (
         Design(False),
         Design(False, shared=0),
+        Design(False, groups=5),
         Design(True, tested=1000),
         Design(True, tested=1000, shared=0),
         Design(True),
         Design(True, shared=0),
     ):
-        split = f"{'fixed' if design.fixed_test else 'resplit'}, {design.tested:,} of 2,000"
+        kind = "fixed" if design.fixed_test else "a group" if design.groups else "resplit"
+        split = f"{kind}, {design.tested:,} of 2,000"
         null, power = (share_called(design, gap, studies) for gap in (0, 0.05))
         print(f"| {split} | {design.shared:.0%} | {null:.1%} | {power:.1%} |", flush=True)
 
 
+def whole_study(number: int) -> tuple[bool, float]:
+    """Whether it calls any difference, and the share of its p-values under 0.05 before Holm."""
+    random = np.random.default_rng(number)
+    x, y = random.standard_normal((100, 4)), np.arange(100) % 2
+    small = {"head": "vqc", "qubits": 2, "layers": 1, "epochs": 3, "batch_size": 32, "lr": 0.05}
+    with warnings.catch_warnings(action="ignore", category=qlego_core.QlegoWarning):
+        results = qlego_core.compare(x, y, **small, seeds=5).results
+    tests = {(c["a"], c["b"]): c for c in results["comparisons"] + results["ablations"]}.values()
+    return any(c["significant"] for c in tests), float(np.mean([c["p"] < 0.05 for c in tests]))
+
+
+def whole(studies: int) -> None:
+    """A line every ten studies. Those of one study are related, so its comparisons count as one."""
+    found = []
+    for done in range(1, studies + 1):
+        found.append(whole_study(done))
+        if done % 10 == 0 or done == studies > 1:
+            called, shares = np.array(found).T
+            low, high = binomtest(int(called.sum()), done).proportion_ci(method="wilson")
+            each = bootstrap([shares], np.mean, method="percentile", rng=0).confidence_interval
+            print(
+                f"{called.sum():.0f} of {done} studies called a difference ({low:.1%} to "
+                f"{high:.1%}). Before Holm, {shares.mean():.1%} of comparisons had p under 0.05 "
+                f"({each.low:.1%} to {each.high:.1%}).",
+                flush=True,
+            )
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", type=int, nargs="?", default=500)
+    parser.add_argument("--whole", action="store_true")
+    arguments = parser.parse_args()
+    (whole if arguments.whole else main)(arguments.studies)

@@ -128,10 +128,10 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
     ours, grid = task.estimator is None, baseline.grid(task.regimen.tries)
     train = _at_most(parts.train, baseline.most, task.blueprint.seed)
     scaled = StandardScaler(with_mean=ours, with_std=ours).fit(parts.train.x).transform
-    x, y = scaled(train.x), objective.targets(train.y).numpy() if ours else train.y
 
-    def fitted(point: Mapping[str, float]) -> Any:
-        model = _made(baseline, task, point, train) if ours else clone(task.estimator)
+    def fitted(point: Mapping[str, float], part: Part = train) -> Any:
+        x, y = scaled(part.x), objective.targets(part.y).numpy() if ours else part.y
+        model = _made(baseline, task, point, part) if ours else clone(task.estimator)
         unseeded = (k for k, v in model.get_params().items() if v is None and "random_state" in k)
         model.set_params(**dict.fromkeys(unseeded, task.blueprint.seed))
         if y.size == len(y):
@@ -161,7 +161,11 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
         # Stopping early is one more kind of regularisation, which validation then judges.
         warnings.simplefilter("ignore", ConvergenceWarning)
         chosen, best = min(((p, fitted(p)) for p in points), key=lambda t: validation_loss(t[1]))
-        validated, tested = outputs(best, parts.validation), outputs(best, parts.test)
+        validated = outputs(best, parts.validation)
+        if task.refit:
+            both = parts.train.joined(parts.validation)
+            best = fitted(chosen, _at_most(both, baseline.most, task.blueprint.seed))
+        tested = outputs(best, parts.test)
     fit = Fit(
         executed_on="classical computation: scikit-learn",
         classical_parameters=_size(best) if ours else None,

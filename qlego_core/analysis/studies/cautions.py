@@ -32,6 +32,7 @@ def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator
                 f"{cell.resolved.options['head.readout']}, so a gap to it may come from that and "
                 f"not from entanglement. Test it with {setting('head.readout', 'linear')} too."
             )
+        yield from _largest(cell, own)
         if plan.metric in ("rmse", "mae"):
             spreads = cell.source.corpus.y.std(axis=0)
             if spreads.max() > _UNLIKE_SPREADS * spreads.min():
@@ -52,6 +53,18 @@ def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator
             "On most seeds the best value was at the edge of its grid, so a better one may lie "
             f"beyond: {'; '.join(edges)}.{advice}"
         )
+
+
+def _largest(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
+    """Of a choice among sizes. The smallest is no such edge, since it is also the cheapest."""
+    for name in ("qubits", "layers") if cell.tuned == "size" and not cell.against else ():
+        sizes = {getattr(member.resolved, name) for member in cell.among}
+        picks = sum(trial.record.chosen[name] == max(sizes) for trial in trials)
+        if len(sizes) > 1 and 2 * picks > len(trials):
+            yield (
+                f"On most seeds “{cell.name}” took the most {name} that it was given, "
+                f"{max(sizes)}, so more may do better. Add to {setting(name)}."
+            )
 
 
 def _edges(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:

@@ -34,7 +34,7 @@ class Cell:
     `variant` is what it trains: its `head`, that head's circuit `unentangled`, or a baseline.
     A cell with others `among` runs nothing itself. On each split it stands for the one of them
     that validation prefers, and `tuned` names what they differ in. An ablation is held `against`
-    the cell of that identity.
+    the cell of that identity. A baseline is `refit` with the validation samples if its rival is.
     """
 
     name: str = ""
@@ -51,6 +51,7 @@ class Cell:
     among: tuple[Cell, ...] = ()
     tuned: str = ""
     against: str | None = None
+    refit: bool = False
     prepared: Prepared | None = None
     error: str | None = None
 
@@ -175,7 +176,7 @@ class Cell:
     def _identities(self) -> list[str]:
         if self.among:
             return [digest_of([cell.identity for cell in self.among])]
-        variant = self.variant
+        variant = self.variant + ", refitted" * self.refit
         if self.sees_samples and self.block("feature") != "raw":
             variant += " on the samples"
         if self.searches:

@@ -87,7 +87,9 @@ def _without_search(cell: Cell, progress: Progress) -> Cell:
     """What a baseline starts from. Against a search, its grid grows to about as many points."""
     tune = min(MAX_TUNE, max(cell.tune, math.ceil(math.sqrt(cell.config.tune or 1))))
     asked = cell.config.model_copy(update={"tune": None})
-    return _classical(replace(cell, asked=asked, idle=(), tune=tune), "linear", progress)
+    refit = cell.searches or bool(cell.assembly.solution)
+    start = replace(cell, asked=asked, idle=(), tune=tune, refit=refit)
+    return _classical(start, "linear", progress)
 
 
 def _baselines(cell: Cell, progress: Progress) -> Iterator[Cell]:

@@ -7,6 +7,7 @@ from qlego_core.analysis.studies.cells import RATE, Cell
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.statistics import ALPHA, FEWEST_SEEDS, POWER
 from qlego_core.analysis.studies.tables import TESTS
+from qlego_core.analysis.studies.verdict import listed as quoted_names
 from qlego_core.data.words import count
 from qlego_core.training.metrics import METRICS
 
@@ -105,6 +106,8 @@ def _tuning(cells: list[Cell]) -> Iterable[str]:
     )
     if listed := _listed(grids):
         yield f"On each split, validation chose {listed}. The best was tested once."
+    if refitted := [cell.name for cell in cells if cell.refit]:
+        yield f"Before the test, {quoted_names(refitted)} learnt from the validation samples too."
     for cell in cells:
         if cell.among:
             yield f"For “{cell.name}”, the validation loss on each split chose the {cell.tuned}."

@@ -155,6 +155,7 @@ def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progre
             version=metadata.version("qlego-learn"),
             estimator=cell.objects.get(ESTIMATOR),
             search=search,
+            refit=cell.refit,
         )
         tasks.append(task)
     return tasks

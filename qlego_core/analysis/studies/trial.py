@@ -29,7 +29,8 @@ TRIAL_FORMAT = 1
 class Task:
     """All that a worker needs: it reads no file. `parts.test` is already cut to the limit.
 
-    `search` is the one that chose the blueprint, if any did.
+    `search` is the one that chose the blueprint, if any did. A baseline that is to `refit` learns
+    from the validation samples too, once they have chosen its settings.
     """
 
     blueprint: Blueprint
@@ -43,6 +44,7 @@ class Task:
     version: str
     estimator: Any = None
     search: Tuning | None = None
+    refit: bool = False
 
 
 class Fit(BaseModel):
