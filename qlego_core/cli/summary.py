@@ -135,7 +135,7 @@ def estimate_facts(estimate: Estimate, refused: str | None) -> list[tuple[str, o
 
 
 def _show_scores(terminal: Terminal, summary: Summary) -> None:
-    from qlego_core.analysis.reports.scores import score_table
+    from qlego_core.analysis.reports.scores import intervals_tables, score_table
     from qlego_core.training.objectives import OBJECTIVES
 
     table = score_table(summary)
@@ -144,3 +144,6 @@ def _show_scores(terminal: Terminal, summary: Summary) -> None:
     terminal.table(table.header, table.cells(), f"Test: {count(summary.data.test, 'sample')}{rate}")
     probe = OBJECTIVES[summary.task].probe_name.capitalize()
     terminal.say(f"{probe} gets the same features. `qlego compare` tests the gap.", "dim")
+    for table in intervals_tables(summary):
+        ranges = (f"{name} {low} to {high}" for name, _, low, high in table.cells())
+        terminal.say(f"95% intervals over the test samples: {'; '.join(ranges)}.")

@@ -122,6 +122,6 @@ def _train_and_test(
     summary.executed_on = assembly.executed_on()
     summary.warnings = list(dict.fromkeys([*summary.warnings, *progress.warnings]))
     summary.record_training(assembly, trained)
-    summary.record_test(tested, objective.probe(parts.train, samples))
+    summary.record_test(tested, objective, parts.train, samples)
     run.manifest.chip = tested.chip
     run.save_trained(trained, rows, tested.outputs)

@@ -98,6 +98,7 @@ class Task:
         summary.data.test = len(self.samples)
         summary.warnings = self.progress.warnings
         summary.test, summary.test_unmitigated, summary.linear_probe = Scores(), None, None
+        summary.intervals = {}
         return summary
 
     def evaluate(self) -> Summary:
@@ -105,7 +106,7 @@ class Task:
         with self._authorised(resumable=True):
             tested = score_head(self.assembly, parts, self.samples, self.progress)
         summary = self.summary()
-        summary.record_test(tested, self.assembly.objective.probe(parts.train, self.samples))
+        summary.record_test(tested, self.assembly.objective, parts.train, self.samples)
         save_evaluation(self.run, self._settings(), summary, tested.chip, self.progress.shown)
         return summary
 
@@ -224,4 +225,5 @@ def _read_samples(
     limited = run.objective().limited_rows
     rows = limited(y, evaluation.limit) if labelled else np.arange(len(y))[: evaluation.limit]
     x, familiarity = extractor(data.take(rows), progress)
-    return Part(x, y[rows], sample_ids(data)[rows], familiarity=familiarity)
+    groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1][rows]
+    return Part(x, y[rows], sample_ids(data)[rows], groups=groups, familiarity=familiarity)

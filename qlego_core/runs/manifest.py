@@ -16,6 +16,7 @@ from qlego_core.circuit import Circuit
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import Task
 from qlego_core.data.words import count
+from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
 from qlego_core.remote.rounds import MOST_SHOTS
@@ -23,7 +24,9 @@ from qlego_core.runs.config import RunConfig
 from qlego_core.training.advantage import no_advantage
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.training.intervals import Intervals, score_intervals
 from qlego_core.training.metrics import Scores
+from qlego_core.training.objectives import Objective
 from qlego_core.training.pipeline import Tested
 from qlego_core.training.tuning.search import Tuning
 from qlego_core.training.usage import Chip, Compilation, Facts, Usage
@@ -67,7 +70,7 @@ class Summary(BaseModel):
 
     `linear_probe` scores logistic or ridge regression on the same projected features and test
     samples. For regression, `data.labels` names the targets and `data.classes` counts them.
-    `solution` describes a head that was fitted by solving.
+    `solution` describes a head that was fitted by solving. `intervals` are those of `test`.
     """
 
     schema_version: int = 1
@@ -88,6 +91,7 @@ class Summary(BaseModel):
     tuning: Tuning | None = None
     no_advantage: str | None = None
     test: Scores = Scores()
+    intervals: Intervals = {}
     test_unmitigated: Scores | None = None
     linear_probe: Scores | None = None
     compiled: Compilation | None = None
@@ -115,8 +119,9 @@ class Summary(BaseModel):
             temperature=assembly.objective.temperature,
         )
 
-    def record_test(self, tested: Tested, probe: Scores) -> None:
-        self.data.test, self.linear_probe = len(tested.outputs), probe
+    def record_test(self, tested: Tested, objective: Objective, train: Part, test: Part) -> None:
+        self.data.test, self.linear_probe = len(test), objective.probe(train, test)
+        self.intervals = score_intervals(objective, tested.outputs, test, tested.scores)
         self.test, self.test_unmitigated = tested.scores, tested.unmitigated
         self.compiled, self.usage = tested.compiled, tested.usage
 

@@ -109,6 +109,26 @@ def test_validation_alone_chooses_the_size():
     assert sizes[0]["name"] == "reupload, 1 qubit, 1 layer"
 
 
+def test_controls_learn_from_as_many_samples_as_a_head_that_solves(tasks):
+    x, y = overlapping()
+    given = {"head": "kernel", "seeds": 1, "controls": False}
+    study = compare(x, y, **given, estimators=KNeighborsClassifier(1))
+    train, validation, test = (part.ids.astype(int) for part in vars(tasks[0].parts).values())
+    both, alone = (
+        KNeighborsClassifier(1).fit(x[rows], y[rows]).score(x[test], y[test])
+        for rows in (np.concatenate([train, validation]), train)
+    )
+    assert study.cells["mean"][1] == pytest.approx(both) != alone
+    assert study.cells["validation.accuracy"][1] < 1
+
+
+def test_a_size_at_the_edge_is_warned_of():
+    x = np.random.default_rng(0).normal(size=(200, 3)) * [9, 3, 1]
+    sizes = {"head": "linear", "qubits": [1, 3], "reference": "tuned size"}
+    study = compare(x, x[:, 2] > 0, **ALONE | sizes)
+    assert any("took the most qubits that it was given, 3" in text for text in study.warnings)
+
+
 def test_a_noisy_reference_meets_the_controls_and_an_ablation_as_noisy():
     noise = {"noise": [None, "readout=0.1"], "seeds": 1}
     study = compare(*blobs(), **SMALL, **noise, reference="Readout=0.1")

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.calibration import Design, share_called
-from qlego_core.analysis.studies.bootstrap import resampled_scores, weighted_score
 from qlego_core.analysis.studies.statistics import Mean, holm, over_bootstrap, over_resplits
+from qlego_core.training.bootstrap import resampled_scores, weighted_score
 from qlego_core.training.objectives.classification import score
 
 METRICS = ["accuracy", "balanced_accuracy", "roc_auc", "average_precision"]

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.svm import SVR
 
 from qlego_core import compare
-from qlego_core.analysis.studies.bootstrap import weighted_score
+from qlego_core.training.bootstrap import weighted_score
 from tests.support import blobs
 
 pytestmark = pytest.mark.filterwarnings("ignore::qlego_core.QlegoWarning")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from qlego_core._util.progress import Progress
 from qlego_core.analysis.reports.layout import layout_plots
 from qlego_core.analysis.reports.page import Callout, Element, Facts, Section
-from qlego_core.analysis.reports.scores import score_table
+from qlego_core.analysis.reports.scores import intervals_tables, score_table
 from qlego_core.runs.evaluations import SavedEvaluation, saved_evaluations
 from qlego_core.runs.folder import RunFolder
 
@@ -30,5 +30,6 @@ def _elements(saved: SavedEvaluation) -> list[Element]:
         Callout(f"{saved.created:%Y-%m-%d %H:%M} UTC. Executed on {summary.executed_on}."),
         Facts(facts),
         replace(score_table(summary), name=f"{saved.name}-scores"),
+        *intervals_tables(summary, f"{saved.name}-intervals"),
         *layout_plots(f"{saved.name}-layout", summary.compiled, saved.chip),
     ]

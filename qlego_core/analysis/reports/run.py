@@ -21,7 +21,7 @@ from qlego_core.analysis.reports.page import (
     write_page,
 )
 from qlego_core.analysis.reports.results import result_elements
-from qlego_core.analysis.reports.scores import score_table
+from qlego_core.analysis.reports.scores import intervals_tables, score_table
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.analysis.reports.tuning import tuning_elements
 from qlego_core.features.extraction import Parts
@@ -113,6 +113,7 @@ def _test_elements(
         Callout(f"{headline} This is one run: qlego compare tests whether a gap is real."),
         executed,
         score_table(summary),
+        *intervals_tables(summary),
         *result_elements(objective, logits, tested.y),
     ]
     if samples:

@@ -23,3 +23,19 @@ def score_table(summary: Summary) -> Table:
     )
     header = ["model", *(METRICS[metric] for metric in order)]
     return Table("scores", caption, header, rows, float_format=objective.score_format)
+
+
+def intervals_tables(summary: Summary, name: str = "intervals") -> list[Table]:
+    """One, or none for a run that has no intervals."""
+    objective = OBJECTIVES[summary.task]
+    rows = [
+        [METRICS[metric], getattr(summary.test, metric), *summary.intervals[metric]]
+        for metric in objective.ranked(summary.test)
+        if metric in summary.intervals
+    ]
+    caption = (
+        "The head's 95% intervals. They cover the luck of the test samples, and not that of "
+        "training."
+    )
+    header = ["metric", "score", "low", "high"]
+    return [Table(name, caption, header, rows, float_format=objective.score_format)] * bool(rows)

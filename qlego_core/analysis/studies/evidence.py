@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import BaseModel
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core.analysis.studies.bootstrap import resampled_scores
 from qlego_core.analysis.studies.scales import scale_of
 from qlego_core.analysis.studies.statistics import (
     ALPHA,
@@ -20,6 +19,7 @@ from qlego_core.analysis.studies.statistics import (
 )
 from qlego_core.analysis.studies.study import Metric
 from qlego_core.analysis.studies.trial import Trial
+from qlego_core.training.bootstrap import resampled_scores
 
 Verdict = Literal["better", "worse", "no detectable difference", "too few seeds"]
 Test = Literal["nadeau-bengio", "bootstrap"]

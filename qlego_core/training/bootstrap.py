@@ -7,28 +7,29 @@ from scipy.sparse import csr_array
 from scipy.special import log_softmax
 
 from qlego_core._util.arrays import Array, Floats, Ints
-from qlego_core.analysis.studies.study import Metric
 
 DRAWS = 2000
 
 _VALUES_AT_ONCE = 2_000_000
 
 
-def resampled_scores(metric: Metric, logits: Sequence[Floats], y: Array, unit: Ints) -> Floats:
+def resampled_scores(
+    metric: str, logits: Sequence[Floats], y: Array, unit: Ints, draws: int = DRAWS
+) -> Floats:
     """(draws, models), with the same draws for all. `unit` numbers each sample's group from 0."""
     units, random = int(unit.max()) + 1, np.random.default_rng(1)
     step = max(1, _VALUES_AT_ONCE // len(y))
     pieces = []
-    for start in range(0, DRAWS, step):
-        draws = min(step, DRAWS - start)
-        picked = random.integers(units, size=(draws, units)) + units * np.arange(draws)[:, None]
-        counts = np.bincount(picked.ravel(), minlength=draws * units).reshape(draws, units)
+    for start in range(0, draws, step):
+        rows = min(step, draws - start)
+        picked = random.integers(units, size=(rows, units)) + units * np.arange(rows)[:, None]
+        counts = np.bincount(picked.ravel(), minlength=rows * units).reshape(rows, units)
         weights = counts.astype(np.float64)[:, unit]
         pieces.append(np.stack([weighted_score(metric, one, y, weights) for one in logits], axis=1))
     return np.concatenate(pieces)
 
 
-def weighted_score(metric: Metric, logits: Floats, y: Array, weights: Floats) -> Floats:
+def weighted_score(metric: str, logits: Floats, y: Array, weights: Floats) -> Floats:
     """The metric for each row of `weights`, as the objectives define it. NaN where undefined.
 
     For a metric of errors, `logits` are the predicted values.
@@ -50,7 +51,7 @@ def weighted_score(metric: Metric, logits: Floats, y: Array, weights: Floats) ->
     return np.asarray(scores)
 
 
-def _error_score(metric: Metric, values: Floats, y: Floats, shares: Floats) -> Floats:
+def _error_score(metric: str, values: Floats, y: Floats, shares: Floats) -> Floats:
     errors = (values - y).astype(np.float64)
     if metric == "mae":
         return np.asarray((shares @ np.abs(errors)).mean(axis=1))
@@ -63,7 +64,7 @@ def _error_score(metric: Metric, values: Floats, y: Floats, shares: Floats) -> F
     ).mean(axis=1)
 
 
-def _ranking_score(metric: Metric, scores: Floats, positive: Ints, weights: Floats) -> Floats:
+def _ranking_score(metric: str, scores: Floats, positive: Ints, weights: Floats) -> Floats:
     order = np.argsort(-scores)
     # Samples of equal score pass a threshold together.
     starts = np.flatnonzero(np.diff(scores[order], prepend=np.inf))
