@@ -31,6 +31,7 @@ class Design:
     """`tested` of the `samples` are the test split. `shared` is the two models' common noise.
 
     With `groups`, each is left out in turn, and shifts what each model sees in its own way.
+    `trained` is the size that training is cut to.
     """
 
     fixed_test: bool
@@ -38,6 +39,7 @@ class Design:
     tested: int = 400
     shared: float = 0.8
     groups: int = 0
+    trained: int | None = None
 
 
 def fit_and_test(x, y, train, test, seed, random) -> Trial:
@@ -72,9 +74,11 @@ def calls_a_difference(design: Design, gap: float, random: np.random.Generator) 
         if not (design.fixed_test or design.groups):
             order = random.permutation(len(y))
         test, train = np.split(order, [design.tested])
+        train = np.sort(train)[:: len(train) // design.trained] if design.trained else train
         for name, x in views.items():
             trials[name].append(fit_and_test(x, y, train, test, seed, random))
-    evidence = Evidence("accuracy", trials, fixed_test=design.fixed_test)
+    pool = design.samples - design.tested
+    evidence = Evidence("accuracy", trials, fixed_test=design.fixed_test, pool=pool)
     return compare([Pair(evidence, "a", "b")])[0].significant
 
 
@@ -89,6 +93,7 @@ def main(studies: int) -> None:
     for design in (
         Design(False),
         Design(False, shared=0),
+        Design(False, trained=40),
         Design(False, groups=5),
         Design(True, tested=1000),
         Design(True, tested=1000, shared=0),
@@ -97,6 +102,7 @@ def main(studies: int) -> None:
     ):
         kind = "fixed" if design.fixed_test else "a group" if design.groups else "resplit"
         split = f"{kind}, {design.tested:,} of 2,000"
+        split += f", trained on {design.trained}" if design.trained else ""
         null, power = (share_called(design, gap, studies) for gap in (0, 0.05))
         print(f"| {split} | {design.shared:.0%} | {null:.1%} | {power:.1%} |", flush=True)
 

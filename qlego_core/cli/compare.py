@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @flags.block_flag("backend", "Backends. [sim]")
 @click.option("--qubits", metavar="U,...", help="Widths. [twice the classes, from 8 to 20]")
 @click.option("--layers", metavar="L,...", help="Depths. [by the head]")
-@click.option("--shots", metavar="M,...", help="Shots a circuit, or exact. [as assemble]")
+@click.option("--shots", metavar="M,...", help="Shots a circuit, auto or exact. [as assemble]")
 @click.option(
     "--noise", metavar="SPEC", multiple=True, help="As in assemble, or none. Repeat it for a list."
 )

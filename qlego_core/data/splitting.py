@@ -100,7 +100,8 @@ def leave_out(corpus: Corpus, group: object, seed: int, progress: Progress = SIL
     dealt = corpus if len(np.unique(corpus.groups[rest])) >= 5 else replace(corpus, groups=None)
     _check_enough(dealt, rest, 2)
     place[rest] = _assign(dealt, rest, 2, np.random.default_rng(seed))
-    return replace(split(replace(corpus, fixed=place), seed, progress), fixed_test=False)
+    splits = split(replace(dealt, fixed=place), seed, progress)
+    return replace(splits, fixed_test=False, groups=corpus.groups)
 
 
 def strata(y: Array) -> Ints:

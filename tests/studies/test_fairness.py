@@ -109,17 +109,26 @@ def test_validation_alone_chooses_the_size():
     assert sizes[0]["name"] == "reupload, 1 qubit, 1 layer"
 
 
-def test_controls_learn_from_as_many_samples_as_a_head_that_solves(tasks):
-    x, y = overlapping()
-    given = {"head": "kernel", "seeds": 1, "controls": False}
-    study = compare(x, y, **given, estimators=KNeighborsClassifier(1))
-    train, validation, test = (part.ids.astype(int) for part in vars(tasks[0].parts).values())
-    both, alone = (
-        KNeighborsClassifier(1).fit(x[rows], y[rows]).score(x[test], y[test])
-        for rows in (np.concatenate([train, validation]), train)
+@pytest.mark.parametrize(("head", "expected"), [("kernel", [76, 96]), ("linear", [76])])
+def test_controls_learn_from_as_many_samples_as_the_reference(head, expected, monkeypatch):
+    sizes, fit = [], KNeighborsClassifier.fit
+    monkeypatch.setattr(
+        KNeighborsClassifier, "fit", lambda model, x, y: sizes.append(len(y)) or fit(model, x, y)
     )
-    assert study.cells["mean"][1] == pytest.approx(both) != alone
+    given = {"head": head, "seeds": 1, "tune": 1, "controls": False}
+    x, y = np.random.default_rng(0).normal(size=(120, 3)), np.arange(120) % 2
+    study = compare(x, y, **given, estimators=KNeighborsClassifier(1))
+    assert sizes == expected
     assert study.cells["validation.accuracy"][1] < 1
+
+
+def test_automatic_shots_are_named_drawn_and_kept_from_the_classical_cells():
+    given = ALONE | {"head": "reupload,linear", "seeds": 1, "shots": [None, "auto"]}
+    study = compare(*blobs(), **given)
+    assert study.cells.name.tolist() == ["reupload, exact", "reupload, auto shots", "linear"]
+    assert study.cells.error.isna().all()
+    labels = study.figures["against-shots"].axes[0].get_xticklabels()
+    assert [label.get_text() for label in labels] == ["exact", "auto"]
 
 
 def test_a_size_at_the_edge_is_warned_of():
@@ -152,6 +161,7 @@ def test_each_of_a_few_groups_is_tested_once(groups, tasks):
     assert not any(test & (train | validation) for train, validation, test in held)
     assert all(train.isdisjoint(validation) == (groups > 5) for train, validation, _ in held)
     assert len(tasks[0].parts.train) >= 0.78 * 28 * (groups - 1)
+    assert not any("share" in text for text in study.warnings)
     assert ("too few groups" in study.verdict) == (groups < 5)
 
 

@@ -92,6 +92,7 @@ def new_figure(width: float, height: float, panels: int = 1) -> tuple[Figure, li
         axes.set_prop_cycle(color=COLOURS)
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(labelsize=8.5)
+        axes.set_axisbelow(True)
     return figure, row
 
 

@@ -75,6 +75,10 @@ class Cell:
         """With what the blocks chose for themselves too, such as the depth."""
         return self.prepared.manifest.config if self.prepared else self.config
 
+    @property
+    def shots(self) -> int | str | None:
+        return "auto" if self.config.auto_shots else self.config.shots
+
     @cached_property
     def assembly(self) -> Assembly:
         assert self.prepared is not None

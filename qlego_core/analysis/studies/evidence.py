@@ -42,7 +42,11 @@ class Comparison(BaseModel):
 
 
 class Evidence:
-    """`trials` holds each cell's, by name. `groups` are those of a fixed test set's samples."""
+    """`trials` holds each cell's, by name. `groups` are those of a fixed test set's samples.
+
+    Where training was cut to a size, the splits overlap as much as those of the whole `pool` of
+    training and validation samples, at most.
+    """
 
     def __init__(
         self,
@@ -51,6 +55,7 @@ class Evidence:
         *,
         fixed_test: bool,
         groups: Array | None = None,
+        pool: int | None = None,
     ) -> None:
         self.scale = scale_of(metric)
         self.test: Test = "bootstrap" if fixed_test else "nadeau-bengio"
@@ -63,7 +68,7 @@ class Evidence:
         self.values: dict[str, dict[int, float]] = {name: {} for name in trials}
         for (name, seed), trial in scored.items():
             self.values[name][seed] = getattr(trial.record.test, metric)
-        self._sizes = {seed: (len(t.y), t.record.fitted) for (_, seed), t in scored.items()}
+        self._sizes = {seed: (len(t.y), pool or t.record.fitted) for (_, seed), t in scored.items()}
         self._resampled: dict[tuple[str, int], Floats] = {}
         if fixed_test and scored:
             y = next(iter(scored.values())).y

@@ -121,6 +121,7 @@ def _tuning(cells: list[Cell]) -> Iterable[str]:
 def _execution(cell: Cell, findings: Findings) -> str:
     record, config = findings.trials[cell.name][0].record, cell.resolved
     shots = f", with {count(config.shots, 'shot')}" if config.shots else ""
+    shots = ", with automatic shots" if config.auto_shots else shots
     noise = f", under the noise {config.noise}" if config.noise else ""
     elsewhere = record.trained_on != record.executed_on
     trained = f", after training on {record.trained_on}" * elsewhere

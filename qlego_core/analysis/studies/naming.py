@@ -99,13 +99,15 @@ def _with_feature(cell: Cell, model: str, others: Sequence[Cell]) -> str:
 def _differs(setting: str, cells: Sequence[Cell]) -> bool:
     """Defaults that follow the head or the data tell nothing that those don't."""
     typed = any(setting in {*cell.asked.model_fields_set, *cell.objects} for cell in cells)
+    typed |= setting == "shots" and any(cell.asked.auto_shots for cell in cells)
     return typed and len({_value(cell, setting) for cell in cells}) > 1
 
 
 def _value(cell: Cell, setting: Any) -> Any:
     if setting in ("feature", "encoder", "backend"):
         return cell.block(setting)
-    return getattr({"layers": cell.resolved, "tune": cell.asked}.get(setting, cell.config), setting)
+    holders = {"layers": cell.resolved, "tune": cell.asked, "shots": cell}
+    return getattr(holders.get(setting, cell.config), setting)
 
 
 def _samples(cell: Cell, asked: Sequence[Cell]) -> list[str]:

@@ -32,6 +32,7 @@ class CellResult(BaseModel):
     qubits: int | None
     layers: int | None
     shots: int | None
+    auto_shots: bool
     noise: str | None
     train_size: int
     executed_on: str | None = None
@@ -122,6 +123,7 @@ def _described(cell: Cell) -> CellResult:
         qubits=config.qubits if circuit else None,
         layers=config.layers if circuit else None,
         shots=config.shots,
+        auto_shots=config.auto_shots,
         noise=config.noise,
         train_size=cell.train_size or len(cell.source.first.train),
         executed_on=summary.executed_on if summary else None,

@@ -30,10 +30,12 @@ def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Fin
     pairs, ablations = [], []
     for family, reference in zip(plan.families(), plan.references, strict=True):
         names = {cell.identity: cell.name for cell in family}
+        first = family[0].source.first
         shared = Evidence(
             plan.metric,
             {name: trials[name] for name in names.values()},
-            fixed_test=family[0].source.first.fixed_test,
+            fixed_test=first.fixed_test,
+            pool=len(first.train) + len(first.validation) if family[0].train_size else None,
             groups=_test_groups(family[0], results.warnings),
         )
         evidence |= dict.fromkeys(names.values(), shared)

@@ -16,7 +16,9 @@ from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
 from qlego_core.runs.config import RunConfig
 
-_CIRCUIT_SETTINGS = {"backend": "sim", "shots": None, "noise": None, "gradient": None}
+_CIRCUIT_SETTINGS: dict[str, Any] = {"backend": "sim", "auto_shots": False} | dict.fromkeys(
+    ["shots", "noise", "gradient"]
+)
 _OF_DESCENT = ("epochs", "patience", "lr", "weight_decay")
 
 _Table = Mapping[str, Any]

@@ -50,8 +50,9 @@ def _settings(findings: Findings, cell: Cell) -> dict[str, Any]:
     size = {"train_size": findings.result(cell).train_size, "limit": cell.asked.limit}
     if cell.control:
         return size | {"kind": (cell.variant, cell.block("head"), *map(id, cell.objects.values()))}
-    typed = cell.asked.model_dump(exclude={"options", "data"}) | cell.asked.options
-    sizes = {name: getattr(cell.resolved, name) for name in ("qubits", "layers", "shots")}
+    typed = cell.asked.model_dump(exclude={"options", "data", "auto_shots"}) | cell.asked.options
+    sizes = {name: getattr(cell.resolved, name) for name in ("qubits", "layers")}
+    sizes["shots"] = "auto" if cell.shots == "auto" else cell.resolved.shots
     return typed | sizes | size | {key: id(value) for key, value in cell.objects.items()}
 
 
@@ -124,7 +125,7 @@ def _places(axes: Axes, values: list[Any], axis: str, label: str) -> dict[Any, f
             label = f"Probability of {varied[0].replace('_', '-')} noise"
     known = {value: number for value, number in numbers.items() if number is not None}
     ticks |= {value: f"{number:,.10g}" for value, number in known.items()}
-    if axis == "shots" and None in values:
+    if axis == "shots" and known and None in values:
         known[None] = 10 * max(known.values())
     if len(known) < len(values):
         known = {value: float(place) for place, value in enumerate(values)}

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.analysis.studies.evidence import Comparison
 from qlego_core.analysis.studies.results import CellResult, Findings, Results
-from qlego_core.analysis.studies.scales import scale_of
+from qlego_core.analysis.studies.scales import Scale, scale_of
 from qlego_core.training.metrics import METRICS
 
 TESTS = {
@@ -44,7 +44,7 @@ def comparisons_table(results: Results) -> Table:
             scale.gap(c.difference),
             _between(c.interval, scale.gap),
             _p(c),
-            c.smallest_detectable and scale.gap(c.smallest_detectable, ""),
+            _detectable(c, scale),
             c.verdict,
         ]
         for c in results.comparisons
@@ -131,6 +131,12 @@ def trained_text(cell: CellResult) -> str | None:
 
 def _p(comparison: Comparison) -> str | None:
     return None if comparison.interval is None else p_text(comparison.p_adjusted)
+
+
+def _detectable(comparison: Comparison, scale: Scale) -> str | None:
+    if (gap := comparison.smallest_detectable) is None:
+        return None
+    return ">100" if scale.share and gap > 1 else scale.gap(gap, "")
 
 
 def _tested(results: Results) -> str:

@@ -42,6 +42,8 @@ def _differences(comparisons: Sequence[Comparison], scale: Scale) -> Iterator[st
 
 def _missed(level: Sequence[Comparison], scale: Scale) -> str:
     missed = max(c.smallest_detectable or 0 for c in level)
+    if scale.share and missed > 1:
+        return ", though a gap of any size could have been missed"
     return f", though a gap of under {scale.amount(missed)} could have been missed" * bool(missed)
 
 
