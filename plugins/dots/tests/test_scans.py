@@ -191,6 +191,27 @@ def test_a_few_lost_points_are_filled_and_many_are_refused():
         completed(z, said.append)
 
 
+def test_a_small_grid_is_never_taken_for_a_list_of_points(tmp_path):
+    for seed in range(10):
+        z = np.random.default_rng(seed).normal(size=(9, 10))
+        np.savetxt(path := tmp_path / "small.csv", z, delimiter=",")
+        np.testing.assert_allclose(read(path)[0], z)
+
+
+def test_a_spreadsheet_s_minus_signs_totals_and_errors_shift_nothing(tmp_path):
+    table = frame(SCAN, None)
+    table.loc["Total"] = table.sum()
+    (path := tmp_path / "sheet.csv").write_text(table.to_csv().replace("-", "−"), encoding="utf-8")
+    np.testing.assert_allclose(read(path)[0], SCAN)
+
+    table = frame(SCAN, None).astype(object)
+    table.iloc[0, 5] = "#DIV/0!"
+    table.to_csv(path, header=False, index=False)
+    values, said = read(path)
+    np.testing.assert_allclose(values[:, 6:], SCAN[:, 6:])
+    assert "filled in 1 " in said
+
+
 def test_the_first_of_several_signals_is_read_and_named(tmp_path):
     table = columns(SCAN, None).assign(phase=SCAN.ravel()[::-1])
     table.insert(2, "held", 0.7)

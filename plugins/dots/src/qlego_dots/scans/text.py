@@ -13,6 +13,8 @@ from qlego_dots.scans.grids import FEWEST_LINES, Scan, Values, check_size, from_
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 200, 2_000_000
 _GATES_AMONG = 4  # the first so many columns, since a counter or a time may come first
 _WIDEST_LIST = 7
+_FEWEST_IN_WIDE_LIST = 32  # Fewer values of a small grid's columns can form a lattice by chance.
+_COMMENT = re.compile(r'[ \t"]*(%|#(?!N/A|[A-Z/0]+[!?]))')  # and not a spreadsheet's #DIV/0!
 _NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)|")
 
 
@@ -30,7 +32,7 @@ def read(path: Path) -> Scan:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     heading, rows = _rows(list(filter(_has_cells, lines)))
     if not rows:
-        raise QlegoError("the sweep has no measured point.")
+        raise QlegoError("the sweep has no measured point, or has a column of text.")
     check_size(len(rows) * max(map(len, rows)) // 3)
     cells = pd.DataFrame(rows)
     numbers = pd.to_numeric(cells.stack().str.replace(",", "."), errors="coerce").unstack()
@@ -48,11 +50,12 @@ def read(path: Path) -> Scan:
 
 
 def _has_cells(line: str) -> bool:
-    return bool(line.strip(' \t,;|"')) and not line.lstrip(' \t"').startswith(("#", "%"))
+    return bool(line.strip(' \t,;|"')) and not _COMMENT.match(line)
 
 
-def _are_numbers(cells: list[str]) -> bool:
-    return len(cells) >= 2 and any(cells) and all(map(_NUMBER.fullmatch, cells))
+def _are_numbers(cells: list[str], share: float = 1) -> bool:
+    numbers = [bool(_NUMBER.fullmatch(cell)) for cell in cells if cell]
+    return len(cells) >= 2 and bool(numbers) and sum(numbers) >= share * len(numbers)
 
 
 def _rows(lines: list[str]) -> tuple[list[str], list[list[str]]]:
@@ -60,9 +63,10 @@ def _rows(lines: list[str]) -> tuple[list[str], list[list[str]]]:
     middle = lines[len(lines) // 2].strip() if lines else ""
     # The comma comes last, since it may be the decimal mark.
     separator = next((mark for mark in "\t;|," if mark in middle), None)
+    lines = [line.replace("\N{MINUS SIGN}", "-") for line in lines]
     rows = [[cell.strip(' "') for cell in line.split(separator)] for line in lines]
     # A grid's corner may name the gates.
-    first = next((n for n, row in enumerate(rows) if _are_numbers(row[1:])), len(rows))
+    first = next((n for n, row in enumerate(rows) if _are_numbers(row[1:], 0.75)), len(rows))
     while len(rows) > first and not any(_NUMBER.fullmatch(cell) for cell in rows[-1][1:] if cell):
         rows.pop()
     return rows[first - 1] if first else [], rows[first:]
@@ -71,6 +75,8 @@ def _rows(lines: list[str]) -> tuple[list[str], list[list[str]]]:
 def _from_list(values: Values, names: list[str]) -> Scan | None:
     """The first two columns that make a grid are the gates, and the next is the signal."""
     columns = range(values.shape[1])
+    if len(columns) > _WIDEST_LIST and len(values) < _FEWEST_IN_WIDE_LIST:
+        return None
     for pair in combinations(columns[:_GATES_AMONG], 2):
         first, second = values[np.isfinite(values[:, pair]).all(axis=1)][:, pair].T
         places = lattice(first, second)
@@ -95,6 +101,8 @@ def _without_axes(values: Values) -> Values:
     """Without a first row or column that holds a gate's voltages."""
     cornerless = bool(np.isnan(values[0, 0]))
     top, left = (_starts_with_axis(lines[:, 1:], cornerless) for lines in (values, values.T))
+    if left and np.isnan(values[-1, 0]):  # a row with no voltage, such as a spreadsheet's totals
+        values = values[:-1]
     return values[int(top) :, int(left) :]
 
 
