@@ -193,7 +193,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         self.tuning_ = tuning and tuning.model_dump()
         self.best_params_ = tuning and tuning.best.settings
         self.history_ = [epoch.columns() for epoch in trained.history]
-        self._model = TrainedModel(splits.schema, extractor, assembly, self.history_)
+        self._model = TrainedModel(manifest.data_schema, extractor, assembly, self.history_)
 
     def _config(self) -> tuple[RunConfig, Objects]:
         """The arguments as a run stores them, and apart from that the Python objects among them."""

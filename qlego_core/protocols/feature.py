@@ -78,6 +78,9 @@ class FeatureBlock(Tunable, ABC):
     pretrained_on: str | None = None
     """The generated data set that a pretrainable block learns from, once, whatever a run's data."""
 
+    unit_free: bool = False
+    """Whether it rescales each image itself, so that later ones in other units need no warning."""
+
     cached: bool = True
     """Whether its features are worth keeping on disk."""
 

@@ -1,6 +1,6 @@
 """All that can be checked and chosen before any work: the blocks, and the run's manifest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cache
 from importlib import metadata
@@ -60,6 +60,9 @@ def prepare(
     config = with_defaults(config, splits, objects)
     given = by_kind(config.options)["feature"]
     feature = make_feature(objects.get("feature", config.feature), given, schema.kind)
+    if feature.instance.unit_free:
+        schema = schema.model_copy(update={"magnitude": None})
+        splits = replace(splits, schema=schema)
     assembly = assemble(config.blueprint(objects), objective_of(splits), progress=progress)
     if config.calibrate and not assembly.objective.decides:
         raise QlegoError(

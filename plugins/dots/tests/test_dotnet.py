@@ -103,6 +103,16 @@ def test_it_is_pre_trained_once_whatever_the_data(diagrams, tmp_path, monkeypatc
     np.testing.assert_equal(dict(first.arrays), dict(second.arrays))
 
 
+@pytest.mark.filterwarnings("ignore:.*unfamiliar", "error:.*units differ")
+def test_scans_in_amperes_are_predicted_alike_and_without_a_warning(diagrams, tmp_path):
+    model = LegoClassifier(feature="dotnet", head="linear", epochs=1, options={"feature.steps": 1})
+    x = diagrams[:20]
+    expected = model.fit(x, np.arange(20) % 2).predict_proba(x)
+    model.save(tmp_path / "run")
+    for each in (model, load(tmp_path / "run")):
+        np.testing.assert_allclose(each.predict_proba(1e-9 * x), expected, atol=1e-2)
+
+
 def test_one_class_and_a_newer_or_damaged_state_are_refused(block, diagrams):
     with pytest.raises(QlegoError, match="one class"):
         DotNet().fit(Dataset(kind="image", x=diagrams), FitContext(width=4, seed=0))

@@ -22,6 +22,7 @@ class DotNet(FeatureBlock):
 
     pretrainable = True
     pretrained_on = VARIED
+    unit_free = True
 
     _network: torch.nn.Sequential
 
