@@ -51,9 +51,17 @@ def _claims(reader: DataEntry, path: Path) -> bool:
         return False
 
 
+def read_as(path: Path) -> str:
+    """A name with the ending of the file's likely format, if its own ending says nothing."""
+    ending = files.ending(path)
+    # What follows the last dot of kddcup.data_10_percent or of counts.2024 is no format's ending.
+    is_ending = re.fullmatch(r"\.\d?[a-z][a-z\d]*", ending) or by_ending(path)
+    return _READ_AS.get(ending if is_ending else "", "")
+
+
 def for_file(path: Path, wanted: Wanted) -> DataEntry:
     """The reader of a file that is given alone."""
-    whole = choose(path, _holds_many)
+    whole = choose(path, _holds_many) or choose(path, _holds_many, read_as(path))
     # A .txt or a .csv is one sample only for a model that was trained on such files, or where it
     # can't be a table, having one line.
     if wanted.kind and not wanted.labelled and (not wanted.text_column or _is_one_line(path)):
@@ -61,10 +69,6 @@ def for_file(path: Path, wanted: Wanted) -> DataEntry:
         if one and (one.info.claims or not whole or whole.info.kind == "table"):
             return one
     if found := whole or choose(path, lambda info: info.one_sample):
-        return found
-    # What follows the last dot of kddcup.data_10_percent or of counts.2024 is no format's ending.
-    ending = files.ending(path) if re.fullmatch(r"\.\d?[a-z][a-z\d]*", files.ending(path)) else ""
-    if (name := _READ_AS.get(ending)) and (found := choose(path, _holds_many, name)):
         return found
     endings = [e for reader in installed() for e in reader.info.endings if not e.endswith(".gz")]
     raise QlegoError(

@@ -59,7 +59,7 @@ def read_scan(path, context):
 
 @hookimpl
 def qlego_data():
-    return [reader("scan", (".csv",), "image", one_sample=True, claims=f"{{__name__}}:is_scan")]
+    return [reader("scan", (".tab",), "image", one_sample=True, claims=f"{{__name__}}:is_scan")]
 """
 LEDGER = f"""{HEADER}
 def read_ledger(path, context):
@@ -148,14 +148,14 @@ def test_a_reader_shares_an_ending_by_looking_into_the_file(install_plugin, tmp_
     random = np.random.default_rng(0)
     for n in range(13):
         scan = random.normal(size=(6 + n % 3, 9)) * (np.nan if n == 12 else 1)
-        path = write(tmp_path / "scans" / "ab"[n % 2] / f"{n}.csv", "")
+        path = write(tmp_path / "scans" / "ab"[n % 2] / f"{n}.tab", "")
         np.savetxt(path, scan, delimiter=",", header="scan")
-    table = write(tmp_path / "scans/a/log.csv", "v,label\n" + "1,a\n2,b\n3,b\n2,a\n" * 3)
+    table = write(tmp_path / "scans/a/log.tab", "v,label\n" + "1,a\n2,b\n3,b\n2,a\n" * 3)
     said = Said()
     found = load(tmp_path / "scans", said)
     assert found.data.x.shape == (12, 1, 7, 9)
-    assert said.warned("12.csv: the sweep is unfinished") and "log.csv" in said.notes
-    assert load_like(tmp_path / "scans/b/1.csv", found).x.shape == (1, 1, 7, 9)
+    assert said.warned("12.tab: the sweep is unfinished") and "log.tab" in said.notes
+    assert load_like(tmp_path / "scans/b/1.tab", found).x.shape == (1, 1, 7, 9)
     assert load(table).schema.kind == "table"
 
 

@@ -133,6 +133,12 @@ def test_uci_files_with_odd_endings_and_padding(tmp_path):
     assert (found.data.kind, labels(found.data)) == ("sequence", ["+", "-"] * 6)
 
 
+def test_a_dat_file_given_alone_is_a_table_though_a_plugin_reads_scans_of_that_ending(tmp_path):
+    assert_table(load(write(tmp_path / "heart.dat", lines("{} {} {} {y}")), label_column=4))
+    x, y = write(tmp_path / "x.dat", lines("{} {} {}")), write(tmp_path / "y.dat", lines("{y}"))
+    assert_table(load(x, labels=y))
+
+
 def test_tables_as_records_and_labels_in_a_file_of_their_own(tmp_path):
     records = FRAME.assign(label=WORDS).to_records(index=False, column_dtypes={"label": "S9"})
     contents = {"records": {"t": records}, "x": {"x": X}, "y": {"y": Y.reshape(12, 1, 1, 1)}}

@@ -214,7 +214,7 @@ def _deep_tiff(path: Path) -> Array:
     with tifffile.TiffFile(path) as file:
         page, series = file.pages.first, file.series[0]
         check_pixels(page.imagelength, page.imagewidth, str(path))
-        pages = sum(not other.is_reduced for other in file.pages)
+        pages = sum(not (other.keyframe or page).is_reduced for other in file.pages)
         if pages > 1 and (series.axes, pages) != ("CYX", 3):
             raise QlegoError(
                 f"{path} has {pages} pages. Save one image a file, or the stack as .npy."

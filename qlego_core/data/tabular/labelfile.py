@@ -25,7 +25,7 @@ from qlego_core.data.words import count, find_name, quoted, tidy
 
 def read_label_table(path: Path, wanted: Wanted) -> Table:
     reader = readers.choose(path, lambda info: info.kind == "table" and not info.one_sample)
-    if reader is None and readers.by_ending(path):
+    if reader is None and readers.by_ending(path) and not readers.read_as(path):
         raise QlegoError(f"{setting('labels')} takes a file of arrays or a table, not {path}.")
     table = readers.call(reader, path, wanted) if reader else formats.read_text(path, wanted)
     return table if isinstance(table, Table) else table_from_frame(table, str(path), in_file=True)
