@@ -163,24 +163,25 @@ def _jax_step(function: Callable[..., tuple[Any, ...]]) -> Step:
     return step
 
 
-def _jitted(case: Case, evolve: Callable[[Any, list[Operation], Any], Any]) -> tuple[int, Step]:
+def _jitted(case: Case, evolve: Callable[..., Any]) -> tuple[int, Step]:
     """JAX with jit, vmap and a scan over layers, and every ⟨Z⟩ from one vector of probabilities.
 
     `evolve` takes a state, or None for |0…0⟩, through some gates with their angles.
     """
     import jax
 
-    signs = _signs(case.qubits)
+    turns, signs = case.layer(0)[: 3 * case.qubits], _signs(case.qubits)
+    links = [partial(evolve, gates=case.layer(at)[len(turns) :]) for at in range(case.layers)]
+
+    def apply_layer(state: Any, given: tuple[Any, Any]) -> tuple[Any, None]:
+        index, angles = given
+        if case.repeats:
+            return evolve(state, case.layer(0), angles), None
+        return jax.lax.switch(index, links, evolve(state, turns, angles)), None
 
     def expectations(angles: Any, weights: Any) -> Any:
-        state, weights = evolve(None, case.encoding, angles), weights.reshape(case.layers, -1)
-        if case.repeats:
-            state, _ = jax.lax.scan(
-                lambda s, w: (evolve(s, case.layer(0), w), None), state, weights
-            )
-        else:
-            for index in range(case.layers):
-                state = evolve(state, case.layer(index), weights[index])
+        layers = np.arange(case.layers), weights.reshape(case.layers, -1)
+        state, _ = jax.lax.scan(apply_layer, evolve(None, case.encoding, angles), layers)
         return (state.real**2 + state.imag**2) @ signs
 
     def both(inputs: Any, weights: Any, cotangents: Any) -> tuple[Any, Any, Any]:
@@ -196,7 +197,7 @@ def default_qubit_jax(case: Case) -> tuple[int, Step]:
     warnings.filterwarnings("ignore", "Explicitly requested dtype")  # it gets single precision
 
     @qml.qnode(qml.device("default.qubit", wires=case.qubits), interface="jax")
-    def evolve(state: Any, gates: list[Operation], angles: Any) -> Any:
+    def evolve(state: Any, gates: list[Operation], angles: Any = None) -> Any:
         if state is not None:
             qml.StatePrep(state, range(case.qubits), validate_norm=False)
         _queue(_with_angles(gates, angles))
@@ -212,7 +213,7 @@ def tensorcircuit(case: Case) -> tuple[int, Step]:
     tc.set_dtype("complex64")
     tc.set_contractor("plain-experimental")  # the fastest here: up to twice the default
 
-    def evolve(state: Any, gates: list[Operation], angles: Any) -> Any:
+    def evolve(state: Any, gates: list[Operation], angles: Any = None) -> Any:
         circuit = tc.Circuit(case.qubits, inputs=state)
         for (name, qubits, _), angle in _with_angles(gates, angles):
             getattr(circuit, name.lower())(*qubits, **({} if angle is None else {"theta": angle}))
