@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from filelock import FileLock
 
@@ -19,13 +19,18 @@ def cached(
     """The entry for `key` (anything that JSON can hold), computed if it is absent or damaged."""
     name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]
     path = cache_folder() / section / f"{name}.safetensors"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_suffix(".lock")):
+    with ExitStack() as held:
+        with suppress(OSError):  # then the write fails too, and warns
+            path.parent.mkdir(parents=True, exist_ok=True)
+            held.enter_context(FileLock(path.with_suffix(".lock")))
         with suppress(DamagedFileError):
             return read_state(path)
         state = compute()
         try:
             write_state(path, state)
         except OSError as error:
-            progress.warn(f"The cache at {path.parent} can't be written to: {error.strerror}.")
+            progress.warn(
+                f"The cache at {cache_folder()} can't be written to: {error.strerror}. "
+                "QLEGO_CACHE_DIR can name another folder."
+            )
         return state

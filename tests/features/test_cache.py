@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from qlego_core import BlockState
+from qlego_core import BlockState, QlegoWarning
 from qlego_core._util.cache import cache_entries
 from qlego_core._util.progress import SILENT
 from qlego_core.features.caching import cached
@@ -30,6 +30,12 @@ def entry(log, key="key"):
         return BlockState({"values": np.arange(100.0)})
 
     return cached("features", key, compute, SILENT).arrays["values"].sum()
+
+
+def test_a_cache_that_cannot_be_made_is_only_a_warning(tmp_path):
+    (tmp_path / "cache").write_text("a file, so that not even root can make the folder")
+    with pytest.warns(QlegoWarning, match="QLEGO_CACHE_DIR can name another folder"):
+        assert entry(tmp_path / "log") == 4950
 
 
 def test_two_processes_compute_an_entry_once(tmp_path):
