@@ -1,6 +1,7 @@
 """The time that users feel: a first run, two runs side by side, and a few predictions.
 
 It takes about three minutes on an idle machine, uses two cores, and fails if a target is missed.
+The figures go to stdout as they come, and what `qlego` says goes to stderr.
 """
 
 import os
@@ -32,11 +33,15 @@ def assemble(folder: Path, name: str, *words: object) -> float:
     return qlego("assemble", *words, "--out", folder / name, cache=folder / f"{name}-cache").seconds
 
 
+def say(line: str) -> None:
+    print(f"- {line}.", flush=True)
+
+
 def main(folder: Path) -> bool:
     write_data(folder)
     table = "--data", folder / "table.csv", "--label-column", "target"
     first, second = (assemble(folder, name, *table) for name in ("first", "second"))
-    lines = [f"The first assemble on a table: {first:.1f} s, and the second {second:.1f} s"]
+    say(f"The first assemble on a table: {first:.1f} s, and the second {second:.1f} s")
     met = first - second <= MOST_FIRST_RUN_SECONDS
     ring = "--qubits", 12, "--layers", 6, "--set", "head.entangler=ring"
     assemble(folder, "compiling", *table, *ring, "--epochs", 1)
@@ -49,11 +54,10 @@ def main(folder: Path) -> bool:
         with ThreadPoolExecutor(2) as pool:
             pair = [pool.submit(assemble, folder, f"{name} {side}", *words) for side in "ab"]
         ratio = max(each.result() for each in pair) / alone
-        lines.append(f"Two runs on {name}: each within {ratio:.2f} times the {alone:.1f} s of one")
+        say(f"Two runs on {name}: each within {ratio:.2f} times the {alone:.1f} s of one")
         met &= ratio <= MOST_SIDE_BY_SIDE
     words = "predict", folder / "images", folder / "few", "--out", folder / "few.csv"
-    lines.append(f"Predicting 4 images: {qlego(*words, cache=folder / 'cache').seconds:.1f} s")
-    print("", *lines, sep="\n")
+    say(f"Predicting 4 images: {qlego(*words, cache=folder / 'cache').seconds:.1f} s")
     return met
 
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from cases import Case
 from contenders import CONTENDERS
+from joblib import cpu_count
 from timing import Request
 
 PACKAGES = {
@@ -29,6 +30,8 @@ class Field(ExitStack):
     def __init__(self, folder: Path, seconds: float, limit: float, *, cpu_time: bool) -> None:
         super().__init__()
         self._folder, self._settings = folder.resolve(), (seconds, limit, cpu_time)
+        # XLA divides its loops among the cores as it compiles, but its cache doesn't record that.
+        self._compiled = self._folder / f"compiled-for-{cpu_count()}"
         self._servers: dict[tuple[Any, ...], subprocess.Popen[str]] = {}
 
     def measure(
@@ -59,7 +62,7 @@ class Field(ExitStack):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(self._folder / "compiled")},
+            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(self._compiled)},
         )
         return self.enter_context(server)
 

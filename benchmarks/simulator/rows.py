@@ -36,7 +36,12 @@ PEERS: dict[Case, tuple[str, ...]] = {
     NOISY_CHAINS[8]: ("default.mixed",),
     **dict.fromkeys(NOISY_RINGS.values(), ()),
 }
-ON_REQUEST = (Case(20, 6, "ring", noisy=True, batch=16),)
+
+# Only with --thorough. These peers compile for over half a minute, and are never the fastest.
+SLOW_ROWS = (Case(20, 6, "ring", noisy=True, batch=16),)
+SLOW_PEERS = {
+    (case, "default.qubit-jax") for case in PEERS if case.qubits > 8 or case.batch == 1024
+}
 
 LEAST_OVER_FASTEST, LEAST_AT_BATCH_1, LEAST_OVER_TRAJECTORIES = 10, 3, 200
 LEAST_OVER_LIGHTNING = {RING_4: 200, RING_6: 40, CHAIN: 1000}

@@ -107,11 +107,12 @@ class Row:
             yield Check(f"{case}: {peer} runs", "failed", met=False)
 
 
-def report(field: Field, cases: list[Case], peers: list[str]) -> bool:
+def report(field: Field, cases: list[Case], peers: list[str], *, thorough: bool) -> bool:
     print_header("Circuit", "qlego, ms a sample", "GB", *rows.COLUMNS)
     checks, differences = list[Check](), []
     for case in cases:
-        row = Row(field, case, (peer for peer in rows.PEERS.get(case, ()) if peer in peers))
+        chosen = (peer for peer in rows.PEERS.get(case, ()) if peer in peers)
+        row = Row(field, case, (p for p in chosen if thorough or (case, p) not in rows.SLOW_PEERS))
         print_row(row.cells())
         checks += row.checks(sampled="trajectories" in peers)
         differences += [row.difference] if row.ratios else []
@@ -126,15 +127,16 @@ def report(field: Field, cases: list[Case], peers: list[str]) -> bool:
 
 
 def parse() -> argparse.Namespace:
-    names = [str(case) for case in (*rows.PEERS, *rows.ON_REQUEST)]
-    usual, peers = names[: len(rows.PEERS)], [*rows.COLUMNS, "trajectories"]
+    names = [str(case) for case in (*rows.PEERS, *rows.SLOW_ROWS)]
+    peers = [*rows.COLUMNS, "trajectories"]
     folder = Path(__file__).resolve().parents[2] / ".venv-peers"
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("--rows", nargs="*", choices=names, default=usual, metavar="ROW", help=", ".join(names))
+    add("--rows", nargs="*", choices=names, metavar="ROW", help=", ".join(names))
     add("--peers", nargs="*", choices=peers, default=peers, metavar="PEER", help=", ".join(peers))
+    add("--thorough", action="store_true", help="also the slowest rows and compilations")
     add("--seconds", type=float, default=1.5, help="of timing, for each simulator and row")
-    add("--limit", type=float, default=120, help="seconds, with compiling, until one is cut off")
+    add("--limit", type=float, default=90, help="seconds, with compiling, until one is cut off")
     add("--cpu-time", action="store_true", help="on one core, for a busy Linux machine")
     add("--environments", type=Path, default=folder, help="where the peers are installed")
     add("--plot", type=Path, help="also draw time against width, to this file")
@@ -148,9 +150,13 @@ def main() -> int:
         os.environ["NUMBA_NUM_THREADS"] = "1"
     clock = "CPU time on one core" if given.cpu_time else f"Threads: {thread_count()}"
     print(f"{clock}. Lanes: {LANES}. Load average at the start: {os.getloadavg()[0]:.1f}.")
-    cases = {str(case): case for case in (*rows.PEERS, *rows.ON_REQUEST)}
+    cases = [*rows.PEERS, *rows.SLOW_ROWS]
+    if given.rows is not None:
+        cases = [case for name in given.rows for case in cases if str(case) == name]
+    elif not given.thorough:
+        cases = list(rows.PEERS)
     with Field(given.environments, given.seconds, given.limit, cpu_time=given.cpu_time) as field:
-        met = not given.rows or report(field, [cases[name] for name in given.rows], given.peers)
+        met = not cases or report(field, cases, given.peers, thorough=given.thorough)
         if given.plot:
             scaling.plot(given.plot, field.require)
     return 0 if met else 1
