@@ -145,11 +145,11 @@ class Execution:
         return d_per_sample, total.astype(compiled.dtype)
 
     def _prepare(self, chunk: int) -> tuple[resources.Buffer, Floats, Workspace]:
-        """A chunk's angles, and memory that is its own for as long as it holds the buffer."""
+        """A chunk's angles, and memory that is its own while it runs and holds the buffer."""
         compiled, schedule, method = self._compiled, self._schedule, self._compiled.method
         size = schedule.tiles * method.saved
         own = size if self._memory is None else 0
-        buffer = resources.Buffer(own + method.scratch, compiled.dtype)
+        buffer = resources.scratch(own + method.scratch, compiled.dtype)
         if chunk in self._kept:
             angles, saved = self._kept[chunk]
             return buffer, angles, Workspace(saved, buffer.array)

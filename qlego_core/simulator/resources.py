@@ -22,8 +22,10 @@ from qlego_core._util.cores import cores
 MAX_IDLE_BYTES = 512 * 2**20
 MAX_IDLE_BUFFERS = 64
 _CACHE_LINE = 64
+_KEPT_BY_A_THREAD = 2**20
 
 _idle: list[Array] = []
+_thread = threading.local()
 _lock = threading.RLock()  # re-entrant, as the collector can free a Buffer while it is held
 
 
@@ -82,6 +84,15 @@ class Buffer:
         # Not after a MemoryError, nor once the interpreter has begun to clear this module.
         if hasattr(self, "_block") and not exiting():
             _give_back(self._block)
+
+
+def scratch(count: int, dtype: np.dtype[Any]) -> Buffer:
+    """A buffer until this thread asks again. A small one stays with it, and in its core's cache."""
+    buffer: Buffer | None = getattr(_thread, "buffer", None)
+    if buffer is None or len(buffer.array) != count or buffer.array.dtype != dtype:
+        buffer = Buffer(count, dtype)
+        _thread.buffer = buffer if buffer.array.nbytes <= _KEPT_BY_A_THREAD else None
+    return buffer
 
 
 def _take(size: int) -> Array:

@@ -74,6 +74,16 @@ print((Sparse((1, 1), [(0, 0, 2.0)]) @ np.array([[3.0]])).item())
     assert done.stderr.count("Compiling the simulator") == 1
 
 
+def test_a_script_that_keeps_its_graph_exits_quietly():
+    code = """
+import torch
+from qlego_core import QuantumLayer
+from qlego_core.simulator import resources
+resources.kept = QuantumLayer(2, 1)(torch.zeros(2))  # outlives the module's other names
+"""
+    assert "Exception ignored" not in python(code).stderr
+
+
 @pytest.mark.usefixtures("no_report")
 def test_predict_keeps_to_its_cores_and_imports_nothing_that_only_training_needs(tmp_path):
     data, run = write_blobs(tmp_path / "x.npz"), tmp_path / "run"

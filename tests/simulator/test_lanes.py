@@ -47,14 +47,17 @@ def every_sweep(qubits):
     return Circuit(qubits, gates, [Pauli("XY", (0, 4)), Pauli("Z", (2,)), Probabilities((3, 1))])
 
 
-def test_another_width_of_vector_gives_the_same():
+@pytest.mark.parametrize("lanes", sorted({4, 8, 16} - {LANES}))
+def test_another_width_of_vector_gives_the_same(lanes):
     requests = request_for(every_sweep(8), 19, spread=0.5), request_for(every_sweep(14), spread=0.5)
     cases = [(Simulator(), replace(each, per_sample=each.per_sample / 4)) for each in requests]
     cases.append((Simulator(), request_for(layered(6, 3), 19, noise=EVERY_CHANNEL)))
+    ring = request_for(layered(6, 3, "ring"), 19, noise=EVERY_CHANNEL)
+    cases.append((Simulator(method="contraction"), ring))
     done = subprocess.run(
         [sys.executable, "-c", ELSEWHERE],
         input=pickle.dumps(cases),
-        env=os.environ | {"QLEGO_LANES": "4" if LANES > 4 else "16"},
+        env=os.environ | {"QLEGO_LANES": str(lanes)},
         cwd=Path(__file__).parents[2],
         stdout=subprocess.PIPE,
         check=True,
