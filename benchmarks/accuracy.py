@@ -5,6 +5,7 @@ python benchmarks/accuracy.py [TASK...]
 Each task starts with an empty cache, so its first seed pays for any pre-training.
 """
 
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -16,6 +17,10 @@ PAPER = ["--feature", "resnet18", "--head", "vqc", "--qubits", 20, "--layers", 6
 TTN = ["--feature", "ttn", "--head", "vqc"]
 ELK1 = ["--data", PUBLIC / "elk1/train_positives.seq.gz", "--negatives", "shuffle"]
 MNIST = ["--data", PUBLIC / "mnist-3-5/train.npz", "--test-data", PUBLIC / "mnist-3-5/test.npz"]
+BANKING = [
+    *["--data", PUBLIC / "banking77/train.csv.gz", "--test-data", PUBLIC / "banking77/test.csv.gz"],
+    *["--text-column", "text", "--label-column", "category"],
+]
 TASKS = {
     "resnet18": PAPER,
     "resnet18-noisy": [*PAPER, "--noise", NOISE],
@@ -23,6 +28,8 @@ TASKS = {
     "digits": ["--data", "digits"],
     "mnist-vqc": [*MNIST, "--head", "vqc", "--qubits", 10],
     "mnist-reupload": [*MNIST, "--head", "reupload", "--qubits", 10],
+    "banking77": [*BANKING, "--qubits", 128, "--layers", 2],
+    "spoken-digits": ["--data", PUBLIC / "spoken-digits.tar.gz"],
     "ttn": TTN,
     "ttn-dna-motifs": [*TTN, "--data", "dna-motifs"],
     "ttn-elk1": [*TTN, *ELK1, "--test-data", PUBLIC / "elk1/test.seq.gz"],
@@ -32,9 +39,17 @@ TASKS = {
 }
 
 
+def unpacked(word: object, folder: Path) -> object:
+    if not str(word).endswith(".tar.gz"):
+        return word
+    shutil.unpack_archive(word, folder / "data", filter="data")
+    return folder / "data" / word.name.removesuffix(".tar.gz")
+
+
 def measure(task: str, folder: Path) -> None:
+    flags = [unpacked(word, folder) for word in TASKS[task]]
     results = [
-        qlego("assemble", *TASKS[task], "--seed", seed, "--out", folder / str(seed), cache=folder)
+        qlego("assemble", *flags, "--seed", seed, "--out", folder / str(seed), cache=folder)
         for seed in SEEDS
     ]
     for model, key in [("the head", "test"), ("logistic regression", "linear_probe")]:

@@ -13,14 +13,16 @@ from qlego_core.runs.config import Objects, RunConfig
 from qlego_core.training.objectives import Objective, objective_for
 
 _PLAIN_HEADS = ("vqc", "linear", "mlp")
+# Their embeddings spread a class over many directions, and there must be samples to learn each.
+_EMBEDDED_KINDS, _EMBEDDED_QUBITS, _SAMPLES_A_QUBIT = ("text", "audio"), 64, 6
 
 
 def with_defaults(config: RunConfig, splits: Splits, objects: Objects | None = None) -> RunConfig:
     schema, objective = splits.schema, objective_of(splits)
     head = config.head or registry.first_installed("head", objective.heads)
     config = config.with_settings(_suiting(config, head, splits, objects or {}))
-    widest = MAX_QUBITS if head in _PLAIN_HEADS and _runs_at_any_width(config, objects) else WIDE
-    qubits = config.qubits or min(widest, max(8, 2 * len(schema.labels)))
+    any_width = head in _PLAIN_HEADS and _runs_at_any_width(config, objects)
+    qubits = config.qubits or _default_qubits(splits, any_width)
     if head in _PLAIN_HEADS and qubits > WIDE and "lr" not in config.model_fields_set:
         # Adam moves each weight by about the rate, and an output feels all the qubits' moves.
         config = config.with_settings({"lr": round(float(config.lr) * WIDE / qubits, 4)})
@@ -31,6 +33,13 @@ def with_defaults(config: RunConfig, splits: Splits, objects: Objects | None = N
     batch_size = min(config.batch_size or objective.batch_size, max(len(splits.train), 1024))
     chosen = {"feature": feature, "head": head, "qubits": qubits, "batch_size": batch_size}
     return config.model_copy(update=chosen)
+
+
+def _default_qubits(splits: Splits, any_width: bool) -> int:
+    qubits = max(8, 2 * len(splits.schema.labels))
+    if any_width and splits.schema.kind in _EMBEDDED_KINDS:
+        qubits = max(qubits, min(_EMBEDDED_QUBITS, len(splits.train) // _SAMPLES_A_QUBIT))
+    return min(qubits, MAX_QUBITS if any_width else WIDE)
 
 
 def _runs_at_any_width(config: RunConfig, objects: Objects | None) -> bool:

@@ -112,3 +112,14 @@ def test_a_clip_that_was_written_to_a_pipe_is_whole(tmp_path):
     whole, unknown = path.read_bytes(), b"\xff" * 4
     path.write_bytes(whole[:4] + unknown + whole[8:40] + unknown + whole[44:])
     assert len(read_audio(path, None)[0]) == 4000
+
+
+@pytest.mark.parametrize(
+    ("samples", "head", "qubits"),
+    [(40, "linear", 8), (300, "linear", 32), (1000, "linear", 64), (1000, "reupload", 8)],
+)
+def test_the_default_width_for_text_grows_with_the_samples(samples, head, qubits, tmp_path):
+    rows = "".join(f"It is card number {n} that was lost,{n % 2}\n" for n in range(samples))
+    (tmp_path / "texts.csv").write_text("text,label\n" + rows)
+    dry = ["--data", tmp_path / "texts.csv", "--head", head, "--dry-run", "--json"]
+    assert json.loads(qlego("assemble", *dry).stdout)["qubits"] == qubits
