@@ -58,7 +58,9 @@ class Parts:
     def of(cls, splits: Splits, x: Floats, weights: Floats | None = None) -> Parts:
         """From the features of all the samples."""
         assert splits.data.y is not None
-        whole = Part(x, splits.data.y, sample_ids(splits.data), weights, splits.groups)
+        # Groups may be named by text, and a run stores only numbers.
+        groups = None if splits.groups is None else np.unique(splits.groups, return_inverse=True)[1]
+        whole = Part(x, splits.data.y, sample_ids(splits.data), weights, groups)
         return cls(*map(whole.take, (splits.train, splits.validation, splits.test)))
 
     @property

@@ -241,3 +241,14 @@ def test_numeric_labels_stay_numbers_in_predictions():
 def test_output_is_utf8_whatever_the_locale():
     result = CliRunner(charset="cp1252").invoke(main, [*map(str, ASSEMBLE), "--dry-run"])
     assert "raw → tpe" in result.stdout_bytes.decode()
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_run_whose_groups_are_text_is_saved(tmp_path):
+    rows = "".join(f"{n % 7},{n % 5},lab {n // 4},{n % 2}\n" for n in range(60))
+    (path := tmp_path / "labs.csv").write_text("a,b,lab,label\n" + rows)
+    flags = ["--data", path, "--group-column", "lab", "--head", "linear", "--epochs", 1]
+    trained = qlego_json("assemble", *flags, "--out", tmp_path / "run")
+    assert qlego_json("evaluate", tmp_path / "run")["test"]["loss"] == pytest.approx(
+        trained["test"]["loss"]
+    )
