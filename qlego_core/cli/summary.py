@@ -45,8 +45,9 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
 
 def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: bool) -> None:
     training, frozen = summary.training, summary.parameters.classical_frozen
+    feature = summary.blocks["feature"]
     facts: list[tuple[str, object]] = [
-        ("Frozen", f"{frozen:,} parameters; {summary.blocks['feature']}: {summary.feature_origin}")
+        ("Frozen", f"{count(frozen, 'parameter')}; {feature}: {summary.feature_origin}")
     ]
     if training:
         epochs = f"{count(training.epochs, 'epoch')}, of which epoch {training.best_epoch} was kept"
