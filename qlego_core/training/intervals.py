@@ -24,8 +24,8 @@ def score_intervals(objective: Objective, outputs: Floats, part: Part, scores: S
     """
     from scipy.special import stdtrit
 
-    grouped = part.groups is not None and len(np.unique(part.groups)) > 1
-    unit = np.unique(part.groups if grouped else np.arange(len(part)), return_inverse=True)[1]  # type: ignore[arg-type]
+    groups = np.unique([0] if part.groups is None else part.groups, return_inverse=True)[1]
+    unit = groups if (grouped := groups.any()) else np.arange(len(part))
     units, intervals = int(unit.max()) + 1, {}
     for metric in objective.metrics:
         score, size = getattr(scores, metric), outputs.size if metric in _RANKING else len(part)

@@ -170,7 +170,7 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
         executed_on="classical computation: scikit-learn",
         classical_parameters=_size(best) if ours else None,
         tuned=next(iter(chosen.values()), None),
-        chosen=chosen,
+        chosen={**chosen},
         validation=scores(best, validated, parts.validation),
         test=scores(best, tested, parts.test),
     )

@@ -100,7 +100,7 @@ def _described(cell: Cell) -> CellResult:
     circuit = cell.quantum or cell.prepared is None
     summary = cell.prepared.manifest.summary if cell.prepared and not baseline else None
     # Of a search or a choice, only what holds on every split.
-    options = {
+    options: dict[str, OptionValue] = {
         key: value
         for key, value in (cell.asked if cell.searches else config).options.items()
         if value is not None and all(c.resolved.options.get(key) == value for c in cell.among)

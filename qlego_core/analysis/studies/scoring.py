@@ -94,7 +94,7 @@ def _fill_in(
     records = [o.record for o in outcomes if isinstance(o, Trial)]
     by_seed = [next((r for r in records if r.seed == seed), None) for seed in plan.seeds]
     result.scores = [evidence.values[cell.name].get(seed) for seed in plan.seeds]
-    result.validation_scores = [r and getattr(r.validated, plan.metric) for r in by_seed]
+    result.validation_scores = [getattr(r.validated, plan.metric) if r else None for r in by_seed]
     result.tuned = [r.tuned if r else None for r in by_seed]
     result.chosen = [r.chosen if r else None for r in by_seed]
     if errors := [o for o in outcomes if isinstance(o, str)]:
