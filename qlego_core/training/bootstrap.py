@@ -59,9 +59,8 @@ def _error_score(metric: str, values: Floats, y: Floats, shares: Floats) -> Floa
     if metric == "rmse":
         return np.asarray(np.sqrt(squared).mean(axis=1))
     variance = shares @ centred**2 - (shares @ centred) ** 2
-    return np.asarray(
-        1 - squared / np.where(variance > 1e-12 * centred.var(axis=0), variance, np.nan)
-    ).mean(axis=1)
+    variance = np.where(variance > 1e-12 * centred.var(axis=0), variance, np.nan)
+    return np.asarray((1 - squared / variance).mean(axis=1))
 
 
 def _ranking_score(metric: str, scores: Floats, positive: Ints, weights: Floats) -> Floats:

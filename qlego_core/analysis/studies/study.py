@@ -212,7 +212,8 @@ def _train_size(text: str) -> float | None:
 def _option_values(key: str, given: Any) -> list[Any]:
     """Commas separate values, unless the option is free text, which may hold them."""
     kind, _, name = key.partition(".")
-    options = (o for entry in registry.entries() if entry.kind == kind for o in entry.info.options)
+    blocks = (entry.info for entry in registry.entries() if entry.kind == kind and entry.info)
+    options = (option for block in blocks for option in block.options)
     free = name == "weights" or any((o.name, o.type, o.choices) == (name, str, ()) for o in options)
     split = isinstance(given, str) and "," in given and not free
     if not (
