@@ -11,7 +11,6 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,7 @@ import torch
 from commands import qlego
 from qiskit_aer import AerSimulator
 
-from qlego_core import Noise, Pauli, Request
+from qlego_core import Noise, Request
 from qlego_core.remote.jobs import as_sent
 from qlego_core.remote.measuring import gathered
 from qlego_core.runs.folder import RunFolder
@@ -33,9 +32,9 @@ MODELS = {
     "20×6": "--qubits 20 --layers 6",
     "8×4": "--qubits 8 --layers 4",
     "8×4 ring": "--qubits 8 --layers 4 --set head.entangler=ring",
-    "QCNN": "--qubits 8 --head qcnn --layers 2",
+    "QCNN": "--qubits 8 --head qcnn --layers 4",
 }
-SEEDS, AER_SAMPLES = range(10), 12
+SEEDS, AER_SAMPLES = range(5), 8
 
 Trained = Callable[[str], RunFolder]
 
@@ -82,20 +81,6 @@ def prices(model: Trained) -> None:
                 f"  {name}, {assembly.executor.remote._count(assembly.executor.sent)} copies, "
                 f"{shots} shots: {seconds:.1f} QPU s (at most {worst:.1f}), accuracy {accuracy:.4f}"
             )
-        print(f"  {name}: correlations make a margin's variance {correlations(run):.2f} times it")
-
-
-def correlations(run: RunFolder) -> float:
-    """The twin draws each qubit's shots apart. How much would the true shot noise differ?"""
-    request = request_of(run, 32)
-    qubits, matrix = request.circuit.qubits, restore_assembly(run).model.readout.matrix.numpy()
-    pairs, weights = list(combinations(range(qubits), 2)), matrix[:, 1] - matrix[:, 0]
-    both = replace(request.circuit, observables=[Pauli("ZZ", pair) for pair in pairs])
-    z, zz = on_twin(request), on_twin(replace(request, circuit=both))
-    first, second = np.array(pairs).T
-    apart = (1 - z**2) @ weights**2
-    shared = 2 * (zz - z[:, first] * z[:, second]) @ (weights[first] * weights[second])
-    return float(np.mean(apart + shared) / np.mean(apart))
 
 
 def exact_on_aer(request: Request) -> np.ndarray:
@@ -138,7 +123,7 @@ def extrapolation(model: Trained) -> None:
         return np.abs(on_twin(replace(request, shots=shots), mitigation=mitigation) - clean).mean()
 
     print(f"  exact values, with no mitigation: {error(False, None):.4f}")
-    for shots in (None, 1024, 2048, 4096, 8192, 16384, 32768, 65536):
+    for shots in (None, 512, 1024, 4096, 16384):
         readout, zne = error(True, shots), error("zne", shots)
         same_price = (
             f"; readout with thrice the shots {error(True, 3 * shots):.4f}" if shots else ""

@@ -186,8 +186,7 @@ class RemoteBackend(Backend):
         return gathered(request, parts, self._mitigation, groups)
 
     def _twins(self, circuit: Circuit, noise: Noise) -> Twins:
-        sent = as_sent(circuit)
-        return Twins(sent, self.layout(sent, noise), self._mitigation)
+        return Twins(circuit, self.layout(as_sent(circuit), noise), self._mitigation)
 
     def _count(self, circuit: Circuit) -> int:
         """How many copies a full circuit has."""

@@ -10,6 +10,7 @@ from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Pauli
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
+from qlego_core.remote.correlations import drawn_together, with_products
 from qlego_core.remote.extrapolation import Mitigation, amplified, weights_of
 from qlego_core.remote.observables import Readout, mitigate, readout_of, strings_of, with_factors
 
@@ -75,6 +76,8 @@ def simulated(
     at_scale: Callable[[int], Request],
     mitigation: Mitigation,
     groups: int,
+    *,
+    correlated: bool = False,
 ) -> Iterator[Part]:
     """Some `rows` of a request, which `at_scale` gives with their noise, on an exact backend."""
     # Imported here because it loads numba, which a billed device never needs.
@@ -85,9 +88,13 @@ def simulated(
         own = at_scale(scale)
         circuit = replace(own.circuit, observables=to_read(strings, mitigation))
         seed = own.seed if scale == 1 else derive_seed(own.seed, "scale", scale)
-        exact = backend.run(replace(own, circuit=circuit, shots=None, seed=seed))
-        each = replace(own, circuit=circuit, shots=own.shots and own.shots // groups, seed=seed)
-        values = with_shot_noise(np.asarray(exact).repeat(groups, axis=0), each)
+        asked = replace(own, circuit=circuit, shots=None, seed=seed)
+        if correlated and own.shots:
+            exact = backend.run(replace(asked, circuit=with_products(circuit)[0]))
+            values = drawn_together(circuit, exact, own.shots, groups, seed)
+        else:
+            each = replace(asked, shots=own.shots and own.shots // groups)
+            values = with_shot_noise(np.asarray(backend.run(asked)).repeat(groups, axis=0), each)
         readout = readout_of(own.noise, request.circuit.qubits)
         yield Part(scale, rows, list(range(len(strings))), values, readout)
 

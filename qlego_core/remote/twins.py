@@ -13,9 +13,12 @@ from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Request
 from qlego_core.remote.copies import seating
+from qlego_core.remote.correlations import MOST_CORRELATED, with_products
 from qlego_core.remote.extrapolation import Mitigation, amplified, weights_of
+from qlego_core.remote.jobs import as_sent
 from qlego_core.remote.layout import Layout
-from qlego_core.remote.measuring import Part, simulated
+from qlego_core.remote.measuring import Part, simulated, to_read
+from qlego_core.remote.observables import strings_of
 
 # Of `Plan.seconds` for the few samples that `sim` works on at once.
 _MOST_SECONDS, _MOST_SLOWDOWN = 8.0, 10
@@ -28,30 +31,51 @@ class Twins:
         # Imported here because it loads numba, which a billed device never needs.
         from qlego_core.simulator.backend import Simulator
 
-        self._circuit, self._layout, self._mitigation = circuit, layout, mitigation
+        self._circuit, self._layout, self._mitigation = as_sent(circuit), layout, mitigation
         self._simulator = Simulator()
         own = self._seconds(*layout.twin(0, 1)) if layout.twin else np.inf
-        averaged = self._seconds(circuit, layout.noises[0]) if own > _MOST_SECONDS else 0.0
+        averaged = self._seconds(self._circuit, layout.noises[0]) if own > _MOST_SECONDS else 0.0
         self.compiled = bool(own < np.inf and own <= max(_MOST_SECONDS, _MOST_SLOWDOWN * averaged))
+        self._read = to_read(strings_of(circuit), mitigation)
+        self.correlated = (
+            len(self._read) <= MOST_CORRELATED
+            and self._seconds(*self._as_run(correlated=True)) <= _MOST_SECONDS
+        )
 
     @property
     def description(self) -> str:
+        words = "the circuit with no noise, since no calibration is at hand"
         if self.compiled:
-            return "the compiled circuit, with the calibrated noise of each gate and wait"
-        if self._layout.noises[0]:
-            return "the circuit as written, with the device's noise averaged over its gates"
-        return "the circuit with no noise, since no calibration is at hand"
+            words = "the compiled circuit, with the calibrated noise of each gate and wait"
+        elif self._layout.noises[0]:
+            words = "the circuit as written, with the device's noise averaged over its gates"
+        apart = ". Each output has shots of its own, so the shot noise may be understated"
+        return words if self.correlated else words + apart
 
     def seconds(self, rows: int) -> float:
         """A forecast for so many rows: infinite if `sim` can't hold the circuit."""
-        return len(weights_of(self._mitigation)) * self._seconds(*self._twin(0, 1), rows)
+        once = self._seconds(*self._as_run(correlated=self.correlated), rows)
+        return len(weights_of(self._mitigation)) * once
 
     def parts(self, request: Request, copies: int, groups: int) -> Iterator[Part]:
         angles = request.angles().astype(request.per_sample.dtype)
         for copy, seats in enumerate(seating(len(angles), copies, request.seed).T):
             rows: Ints = seats[seats >= 0]
             at_scale = partial(self._request, request, angles[rows], copy)
-            yield from simulated(self._simulator, request, rows, at_scale, self._mitigation, groups)
+            yield from simulated(
+                self._simulator,
+                request,
+                rows,
+                at_scale,
+                self._mitigation,
+                groups,
+                correlated=self.correlated,
+            )
+
+    def _as_run(self, *, correlated: bool) -> tuple[Circuit, Noise]:
+        circuit, noise = self._twin(0, 1)
+        circuit = replace(circuit, observables=self._read)
+        return with_products(circuit)[0] if correlated else circuit, noise
 
     def _twin(self, copy: int, scale: int) -> tuple[Circuit, Noise]:
         if self.compiled and self._layout.twin:

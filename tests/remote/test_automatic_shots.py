@@ -135,7 +135,7 @@ def test_an_estimator_on_sim_takes_automatic_shots(head):
     trained = {"lr": 0.3, "epochs": 10} if head == "vqc" else {}
     exact, auto = (LegoClassifier(**settings, **trained, shots=s).fit(x, y) for s in (None, "auto"))
     assert np.mean(auto.predict(x) == exact.predict(x)) >= 0.9
-    assert not np.allclose(auto.predict_proba(x), exact.predict_proba(x), atol=1e-3)
+    assert not np.allclose(*(np.log(each.predict_proba(x)) for each in (auto, exact)), atol=0.01)
 
 
 @pytest.mark.parametrize(

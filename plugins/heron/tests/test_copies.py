@@ -75,7 +75,8 @@ def test_each_copy_is_corrected_by_its_own_readout_error(simulation):
     flip = Circuit(1, (Gate("RX", (0,), Slot(0)),))
     request = Request(flip, np.full((60, 1), np.pi), np.zeros(0), shots=4000)
     measured = Heron(simulation=simulation, copies=60, mitigation=True).measure(request)
-    assert np.ptp(measured.raw) > 3 * np.ptp(measured.mitigated)
+    error, correction = measured.raw[:, 0] + 1, (measured.raw - measured.mitigated)[:, 0]
+    assert np.corrcoef(error, correction)[0, 1] > 0.8
     assert measured.mitigated.mean() == pytest.approx(-1, abs=0.003)
 
 

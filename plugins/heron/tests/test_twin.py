@@ -47,6 +47,19 @@ def test_the_twin_of_a_routed_circuit_is_aers(couplings):
     np.testing.assert_allclose(backend.run(request), exact, atol=0.005)
 
 
+@pytest.mark.parametrize("groups", [1, 32])
+def test_entangled_qubits_shots_vary_together_as_on_aer(groups):
+    circuit = Circuit(4, (Gate("RY", (0,), Slot(0)), *entangling_layer(4, "chain")))
+    rows = 1600 // groups
+    request = Request(circuit, np.ones((rows, 1)), np.zeros(0), shots=64 * groups)
+    twin = Heron(simulation="twin")._measure(request, groups).raw
+    one = replace(request, per_sample=request.per_sample[:1], shots=64 * 1600)
+    aer = Heron(simulation="aer")._measure(one, 1600).raw
+    assert aer.sum(axis=1).var() > 3 * aer.var(axis=0).sum()
+    np.testing.assert_allclose(np.cov(twin.T), np.cov(aer.T), rtol=0.15)
+    np.testing.assert_allclose(twin.mean(axis=0), aer.mean(axis=0), atol=0.015)
+
+
 def test_a_qubit_that_waits_decays_at_its_t1():
     busy = (Gate("RY", (1,), Slot(1)), Gate("CZ", (1, 2))) * 200
     gates = (Gate("RX", (0,), Slot(0)), Gate("CZ", (0, 1)), *busy)
