@@ -34,6 +34,7 @@ MODELS = {
     "8×4 ring": "--qubits 8 --layers 4 --set head.entangler=ring",
     "QCNN": "--qubits 8 --head qcnn --layers 4",
 }
+COPIES_AND_SHOTS = (1, 1024), ("auto", 1024), ("auto", "auto")
 SEEDS, AER_SAMPLES = range(5), 8
 
 Trained = Callable[[str], RunFolder]
@@ -66,7 +67,7 @@ def prices(model: Trained) -> None:
     for name in ("20×6", "8×4"):
         run = model(name)
         test = run.parts().test
-        for copies, shots in ((1, 1024), ("auto", 1024), (1, "auto"), ("auto", "auto")):
+        for copies, shots in COPIES_AND_SHOTS:
             options = {"backend.simulation": "twin", "backend.copies": copies}
             target = Target.from_flags({"backend": "heron", "options": options, "shots": shots})
             assembly, results = restore_assembly(run, target), []

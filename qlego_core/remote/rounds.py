@@ -7,7 +7,7 @@ from qlego_core.remote.service import Device
 
 MOST_SHOTS = 1024
 ERROR_RATE = 0.01
-"""The most chance that stopping early gives a sample another class than endless shots would."""
+"""The most chance that stopping early gives a sample another class than all of them would."""
 
 GROUPS = 32
 """Each round's shots are read in so many groups, whose spread gives the standard error."""

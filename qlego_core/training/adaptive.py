@@ -1,21 +1,27 @@
 """Automatic shots: more are bought only for the samples whose class is still in doubt.
 
-A sample is settled once its leading logit is ahead of each other by enough standard errors. A wrong
-class can be settled on at any round but the last, so the error rate is shared among those rounds
-and the wrong classes. The errors come from the spread between groups of shots, and so hold the
-correlations between qubits, and what mitigation adds.
+A sample is settled once its leading logit is so far ahead of each other that the remaining shots
+would hardly overturn it. That can go wrong at any round but the last, and for any pair of classes,
+so the error rate is shared among those. The standard errors come from the spread between groups of
+shots, and so hold the correlations between qubits, and what mitigation adds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
-from scipy import stats
+from scipy import optimize, stats
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.execution.executor import Executor
 from qlego_core.remote.rounds import ERROR_RATE, GROUPS
 from qlego_core.training.model import CircuitModel
+
+# Shots that nearly all agree show no spread. So a standard error is at least what it would change
+# if this many had been a coin's toss, much as in Wilson's interval.
+_TOSSES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +49,7 @@ def settle(model: CircuitModel, executor: Executor, x: Floats) -> Settled:
         pooled[:, waiting] += shots / (taken + shots) * (new - pooled[:, waiting])
         taken += shots
         bought.append((shots, each * len(waiting)))
-        looks = max(1, len(rounds) - 1)
-        waiting = waiting[_in_doubt(model, executor, pooled[0, waiting], taken, looks)]
+        waiting = waiting[_in_doubt(model, executor, pooled[0, waiting], taken, rounds)]
         if not len(waiting):
             break
     values, *raw = (outputs_of(model, executor, kind.mean(axis=2)) for kind in pooled)
@@ -60,7 +65,7 @@ def outputs_of(model: CircuitModel, executor: Executor, sampled: Floats) -> Floa
 
 
 def _in_doubt(
-    model: CircuitModel, executor: Executor, groups: Floats, shots: int, looks: int
+    model: CircuitModel, executor: Executor, groups: Floats, shots: int, rounds: Sequence[int]
 ) -> Array:
     mean = groups.mean(axis=2, keepdims=True)
     logits = outputs_of(model, executor, mean)
@@ -72,9 +77,32 @@ def _in_doubt(
         return np.asarray(np.take_along_axis(outputs, leader, axis=1) - outputs)
 
     errors = np.std([leads(outputs_of(model, executor, one)) for one in like_means], 0, ddof=1)
-    rivals = logits.shape[1] - 1
-    needed = stats.t.isf(ERROR_RATE / (looks * rivals), GROUPS - 1)
-    # Shots that nearly all agree show no spread. As in Wilson's interval, a few might differ.
-    diluted = outputs_of(model, executor, mean * (1 - 2 * needed / shots))
+    diluted = outputs_of(model, executor, mean * (1 - _TOSSES / shots))
     errors = np.maximum(errors, leads(logits) - leads(diluted))
+    rivals = logits.shape[1] - 1
+    if shots < sum(rounds):
+        pairs = rivals * (rivals + 1) // 2
+        needed = _lead_to_stop(shots / sum(rounds), ERROR_RATE / (pairs * (len(rounds) - 1)))
+    else:
+        # Nothing more is bought. This only counts the classes that endless shots might change.
+        needed = stats.t.isf(ERROR_RATE / rivals, GROUPS - 1)
     return np.asarray((leads(logits) > needed * errors).sum(axis=1) < rivals)
+
+
+@cache
+def _lead_to_stop(share: float, rate: float) -> float:
+    """In standard errors, after this `share` of the shots.
+
+    Whatever the true lead, the chance of seeing this much, and the other sign after all the shots,
+    is at most `rate`. The running sum is a Brownian motion, whose drift is the true lead.
+    """
+    drifts, (noise, step) = np.linspace(0, 4, 41)[:, None], np.linspace(-8, 8, 321, retstep=True)
+    seen = noise + drifts * np.sqrt(share)
+    final = (np.sqrt(share) * seen + (1 - share) * drifts) / np.sqrt(1 - share)
+    overturned = step * stats.norm.pdf(noise) * stats.norm.cdf(-np.sign(seen) * final)
+
+    def excess(lead: float) -> float:
+        stops = stats.chi2.cdf((GROUPS - 1) * (seen / lead) ** 2, GROUPS - 1)
+        return float((overturned * stops).sum(axis=1).max() - rate)
+
+    return float(optimize.brentq(excess, 0.01, 20, xtol=1e-3))

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from qlego_core.data.words import count
 from qlego_core.execution.executor import Executor
 from qlego_core.remote.cost import Cost
-from qlego_core.remote.rounds import ERROR_RATE
+from qlego_core.remote.rounds import ERROR_RATE, MOST_SHOTS
 
 _REGIONS_SHOWN = 3
 
@@ -82,7 +82,8 @@ class Usage(BaseModel):
             (
                 "Automatic shots",
                 f"{', then '.join(rounds)}, leaving {self.doubtful:,} in doubt. Stopping early "
-                f"changes a sample's class with a chance of at most {self.error_rate:.0%}.",
+                f"gives a sample another class than {MOST_SHOTS:,} shots would with a chance of at "
+                f"most {self.error_rate:.0%}.",
             ),
         ]
 

@@ -10,10 +10,11 @@ import torch
 from qlego_core import Circuit, Gate, LegoClassifier, Noise, Slot
 from qlego_core.execution.executor import Executor
 from qlego_core.registry.making import make_block
+from qlego_core.remote import Measured
 from qlego_core.remote.rounds import ERROR_RATE, MOST_SHOTS
 from qlego_core.training.adaptive import settle
 from qlego_core.training.model import CircuitModel
-from tests.remote.mock import FLIP, PLUGIN, Cloud, Killed, Qpu
+from tests.remote.mock import PLUGIN, Cloud, Killed, Qpu
 from tests.support import blobs, qlego, qlego_json, refusal, write_blobs
 
 pytestmark = pytest.mark.usefixtures("no_report", "pauses")
@@ -36,9 +37,8 @@ class Linear(CircuitModel):
         return torch.arccos(features), torch.zeros(0)
 
 
-def settled(model, z, circuit=FLIP):
-    sim = make_block("backend", "sim", {})
-    return settle(model, Executor(circuit, sim, noise=Noise(), auto_shots=True), np.float32(z))
+def turns(qubits):
+    return Circuit(qubits, tuple(Gate("RY", (qubit,), Slot(qubit)) for qubit in range(qubits)))
 
 
 @pytest.fixture(autouse=True)
@@ -62,20 +62,44 @@ def run(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "run")
 
 
-@pytest.mark.parametrize("boundary", [0.0, 0.5, 0.8, 0.96])
-def test_on_the_boundary_itself_early_mistakes_keep_to_the_stated_rate(boundary):
-    samples = 4000
-    model = Linear([[1, 0]], [0, boundary])
-    found = settled(model, np.full((samples, 1), boundary - 1e-3))
-    stopped = samples - found.bought[-1][1]
-    # Either class would be a mistake on one side of the boundary, and each has the whole rate.
-    assert stopped <= 2 * ERROR_RATE * samples + 3 * np.sqrt(2 * ERROR_RATE * samples)
+class Tape(Executor):
+    """Has all of each sample's shots beforehand, so that it is known what stopping changed."""
+
+    def __init__(self, z, circuit):
+        super().__init__(circuit, make_block("backend", "sim", {}), noise=Noise(), auto_shots=True)
+        tosses = np.random.default_rng(0).random((len(z), MOST_SHOTS, z.shape[1]), np.float32)
+        self.signs, self.taken = np.where(2 * tosses - 1 < z[:, None], 1, -1).astype(np.int8), 0
+
+    def sample(self, rows, shared, shots, groups):
+        self.taken += shots
+        own = self.signs[rows[:, 0].long(), self.taken - shots : self.taken]
+        return Measured(own.reshape(len(own) * groups, shots // groups, -1).mean(axis=1))
+
+
+@pytest.mark.parametrize(
+    ("z", "matrix", "bias"),
+    [
+        *(([z], [[1, 0]], [0, z + 1e-4]) for z in (0, 0.5, 0.8, 0.96)),
+        ([0.03], [[1, 0]], [0, 1e-4]),
+        ([0, 0, 0], np.eye(3), [0, 1e-4, 2e-4]),
+    ],
+)
+def test_even_at_a_tie_stopping_early_changes_no_more_classes_than_stated(z, matrix, bias):
+    samples, model = 6000, Linear(matrix, bias)
+    model.slots = lambda rows: (rows, None)
+    tape = Tape(np.tile(z, (samples, 1)), turns(len(z)))
+    found = settle(model, tape, np.arange(samples, dtype=np.float32)[:, None])
+    in_full = (tape.signs.mean(axis=1) @ np.array(matrix) + bias).argmax(axis=1)
+    changed = np.sum(found.values.argmax(axis=1) != in_full)
+    assert changed <= ERROR_RATE * samples + 2 * np.sqrt(ERROR_RATE * samples)
+    # The rate is used, and not merely kept to.
+    assert z != [0] or changed > ERROR_RATE * samples / 2
 
 
 def test_clear_samples_stop_first_and_each_keeps_its_own_value():
-    circuit = Circuit(3, tuple(Gate("RY", (qubit,), Slot(qubit)) for qubit in range(3)))
+    sim = Executor(turns(3), make_block("backend", "sim", {}), noise=Noise(), auto_shots=True)
     z = np.array([[0.9, -0.9, -0.9], [0.3, 0.3, -0.9], [-0.9, -0.9, 0.9], [-0.9, 0.5, 0.5]])
-    found = settled(Linear(np.eye(3), [0.0] * 3), z, circuit)
+    found = settle(Linear(np.eye(3), [0.0] * 3), sim, np.float32(z))
     assert found.bought == [(64, 4), (192, 2), (768, 2)]
     assert found.doubtful == 2
     np.testing.assert_allclose(found.values, z, atol=0.17)
@@ -102,7 +126,7 @@ def test_the_cap_must_hold_the_worst_case_and_does(run, cloud):
     cloud.noise = BLIND
     usage = qlego_json("evaluate", run, *AUTO, "--max-usd", worst["usd"])["usage"]
     assert 0.9 * worst["usd"] < usage["usd"] <= worst["usd"] + 1e-9
-    assert usage["doubtful"] >= 18
+    assert usage["doubtful"] >= 15
 
 
 @pytest.mark.parametrize("accepted", [0, 1])
