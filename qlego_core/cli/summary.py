@@ -47,7 +47,7 @@ def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: boo
     training, frozen = summary.training, summary.parameters.classical_frozen
     feature = summary.blocks["feature"]
     facts: list[tuple[str, object]] = [
-        ("Frozen", f"{count(frozen, 'parameter')}; {feature}: {summary.feature_origin}")
+        ("Frozen", f"{count(frozen or 0, 'parameter')}; {feature}: {summary.feature_origin}")
     ]
     if training:
         epochs = f"{count(training.epochs, 'epoch')}, of which epoch {training.best_epoch} was kept"
@@ -92,7 +92,7 @@ def show_dry_run(
         estimate = executor.estimate(requests)
         refused = would_refuse(executor.backend, estimate)
     summary.compiled, told = compilation_of(executor, requests)[0], Recorder(terminal)
-    twin = preview(assembly, *samples, told)
+    twin = preview(assembly, samples[0], samples[1], told)
     summary.warnings = [*summary.warnings, *told.warnings]
     terminal.facts(
         [

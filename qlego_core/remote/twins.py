@@ -85,8 +85,8 @@ class Twins:
     def _request(self, request: Request, angles: Floats, copy: int, scale: int) -> Request:
         circuit, noise = self._twin(copy, scale)
         seed = derive_seed(request.seed, "copy", copy) if copy else request.seed
-        slots = {"per_sample": angles, "shared": request.shared[:0]}
-        return replace(request, circuit=circuit, noise=noise, seed=seed, **slots)
+        own = replace(request, circuit=circuit, per_sample=angles, shared=request.shared[:0])
+        return replace(own, noise=noise, seed=seed)
 
     def _seconds(self, circuit: Circuit, noise: Noise, rows: int = 1) -> float:
         angles = np.zeros((rows, circuit.sample_slots), np.float32)

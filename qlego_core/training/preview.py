@@ -70,8 +70,8 @@ def preview(
     if x is None and assembly.solution:
         return None
     twins, executor = real.remote._twins(real.sent, real.noise), real.on_twin()
-    features = np.random.default_rng(0).standard_normal((_SAMPLES_FOR_SIGNAL, assembly.width))
-    features = features.astype(np.float32) if x is None else x
+    random = np.random.default_rng(0).standard_normal((_SAMPLES_FOR_SIGNAL, assembly.width))
+    features: Floats = random.astype(np.float32) if x is None else x
     seconds = twins.seconds(_SAMPLES_FOR_SIGNAL) / _SAMPLES_FOR_SIGNAL * model.circuits_a_sample
     size = min(len(features), _MOST_SAMPLES, int(_MOST_SECONDS / max(seconds, 1e-9)))
     if size < min(len(features), _FEWEST_SAMPLES):

@@ -60,7 +60,9 @@ def run_circuit(assembly: Assembly, x: Floats) -> Outputs:
     model, executor = assembly.model.eval(), assembly.executor
     assert executor is not None and isinstance(model, CircuitModel)
     executor.restart("test")
-    slots = map(model.slots, torch.tensor(x).split(samples_a_request(model.circuits_a_sample)))
+    slots = map(
+        model.slots, torch.split(torch.tensor(x), samples_a_request(model.circuits_a_sample))
+    )
     if not executor.measures:
         return Outputs(torch.cat([executor(*filled) for filled in slots]).numpy())
     measured = [executor.measure(*filled) for filled in slots]
