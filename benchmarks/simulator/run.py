@@ -114,7 +114,9 @@ def report(field: Field, cases: list[Case], peers: list[str], *, thorough: bool)
         chosen = (peer for peer in rows.PEERS.get(case, ()) if peer in peers)
         row = Row(field, case, (p for p in chosen if thorough or (case, p) not in rows.SLOW_PEERS))
         print_row(row.cells())
-        checks += row.checks(sampled="trajectories" in peers)
+        for check in row.checks(sampled="trajectories" in peers):
+            print(f"  {check.target}: {check.measured}", file=sys.stderr)
+            checks.append(check)
         differences += [row.difference] if row.ratios else []
     if differences:
         worst = np.max(differences)
