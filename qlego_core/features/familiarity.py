@@ -13,8 +13,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
-from scipy.stats import betabinom
-from sklearn.neighbors import NearestNeighbors
 
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.progress import Progress
@@ -29,7 +27,7 @@ _NEIGHBOURS = 3
 _ROWS = (200, 4096)  # The fewest and the most that are kept, if there are so many.
 _VALUES = 2_000_000
 _FEWEST_RANKED = 100
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 512
 # In standard deviations. A sketch's small differences, as between instruments, seldom matter.
 _SKETCH_SLACK = 2.0
 
@@ -56,12 +54,16 @@ class _Known:
 
     def distances(self, view: Floats, skip: int = 0) -> Floats:
         neighbours = min(_NEIGHBOURS + skip, len(self.samples))
-        index = NearestNeighbors(n_neighbors=neighbours, algorithm="brute").fit(self.samples)
-        distances = np.empty(len(view))
+        # By hand, since importing scikit-learn would add a quarter to a short prediction.
+        samples, distances = self.samples.astype(np.float64), np.empty(len(view))
+        lengths = np.square(samples).sum(axis=1)
         for start in range(0, len(view), _ROWS_AT_ONCE):
             rows = slice(start, start + _ROWS_AT_ONCE)
-            scaled = np.clip((view[rows] - self.mean) / self.unit, -1e9, 1e9)
-            distances[rows] = index.kneighbors(scaled)[0][:, skip:].mean(axis=1)
+            scaled = np.clip((view[rows] - self.mean) / self.unit, -1e9, 1e9).astype(np.float64)
+            squares = lengths - 2 * scaled @ samples.T
+            nearest = np.sort(np.partition(squares, neighbours - 1)[:, :neighbours])[:, skip:]
+            nearest += np.square(scaled).sum(axis=1, keepdims=True)
+            distances[rows] = np.sqrt(nearest.clip(min=0)).mean(axis=1)
         # Equal samples must tie, whatever rounding their batches brought.
         return distances.round(3) / self.limit
 
@@ -116,6 +118,8 @@ class Familiarity:
         """Count the unfamiliar samples: in a warning, unless chance would flag as many."""
         if not (flagged := int((shares < UNFAMILIAR).sum())):
             return
+        from scipy.stats import betabinom
+
         noun = f"{'test ' * test}sample{'s' * (len(shares) > 1)}"
         count = f"{flagged:,} of {len(shares):,} {noun} {'are' if flagged > 1 else 'is'} unfamiliar"
         ranks = len(self.usual) + 1
