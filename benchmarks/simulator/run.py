@@ -138,7 +138,7 @@ def parse() -> argparse.Namespace:
     add("--peers", nargs="*", choices=peers, default=peers, metavar="PEER", help=", ".join(peers))
     add("--thorough", action="store_true", help="also the slowest rows and compilations")
     add("--seconds", type=float, default=1.5, help="of timing, for each simulator and row")
-    add("--limit", type=float, default=90, help="seconds, with compiling, until one is cut off")
+    add("--limit", type=float, default=120, help="seconds, with compiling, until one is cut off")
     add("--cpu-time", action="store_true", help="on one core, for a busy Linux machine")
     add("--environments", type=Path, default=folder, help="where the peers are installed")
     add("--plot", type=Path, help="also draw time against width, to this file")
