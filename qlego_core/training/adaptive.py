@@ -12,7 +12,6 @@ from functools import cache
 
 import numpy as np
 import torch
-from scipy import optimize, stats
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.execution.executor import Executor
@@ -67,6 +66,8 @@ def outputs_of(model: CircuitModel, executor: Executor, sampled: Floats) -> Floa
 def _in_doubt(
     model: CircuitModel, executor: Executor, groups: Floats, shots: int, rounds: Sequence[int]
 ) -> Array:
+    from scipy import stats  # slow to import, and few predictions need it
+
     mean = groups.mean(axis=2, keepdims=True)
     logits = outputs_of(model, executor, mean)
     # Drawn in towards the mean, the groups vary as it does, and a curved readout is read near it.
@@ -96,6 +97,8 @@ def _lead_to_stop(share: float, rate: float) -> float:
     Whatever the true lead, the chance of seeing this much, and the other sign after all the shots,
     is at most `rate`. The running sum is a Brownian motion, whose drift is the true lead.
     """
+    from scipy import optimize, stats
+
     drifts, (noise, step) = np.linspace(0, 4, 41)[:, None], np.linspace(-8, 8, 321, retstep=True)
     seen = noise + drifts * np.sqrt(share)
     final = (np.sqrt(share) * seen + (1 - share) * drifts) / np.sqrt(1 - share)
