@@ -170,3 +170,17 @@ def test_a_dry_run_gives_the_compiled_circuit_and_the_twins_score(qlego, run, ib
     assert (alone["estimate"]["circuits"], plan["estimate"]["circuits"]) == (10, 1)
     assert score["low"] < score["value"] == 1
     assert ibm.posts == []
+
+
+@needs_a_current_runtime
+def test_a_new_calibration_changes_neither_the_copies_nor_the_jobs_of_a_journal(
+    ibm, tmp_path, monkeypatch
+):
+    assert authorised(tmp_path, copies="auto").run(COUNTING).tolist() == COUNTED.tolist()
+    assert ibm.jobs[0].circuits < len(DIGITS)
+    monkeypatch.setattr("qlego_core.remote.regions._POOR_FACTOR", 1.0)
+    monkeypatch.setattr("qlego_core.remote.regions._POOR_PER_QUBIT", 0.0)
+    assert authorised(tmp_path, copies="auto").run(COUNTING).tolist() == COUNTED.tolist()
+    assert len(ibm.jobs) == 1
+    authorised(tmp_path / "new", copies="auto").run(COUNTING)
+    assert ibm.jobs[1].circuits == len(DIGITS)
