@@ -152,7 +152,7 @@ class Noise:
         *_, flip, bias = self.on_qubit(qubit)
         up, down = flip - bias, flip + bias
         chances = [[[1 - up, 0], [0, 1 - down]], [[0, 0], [up, 0]], [[0, down], [0, 0]]]
-        return list(np.sqrt(np.clip(chances, 0, 1).astype(complex)))
+        return list(np.sqrt(np.array(chances).clip(0, 1).astype(complex)))
 
     def _values(self, name: str) -> list[float]:
         value = getattr(self, name)

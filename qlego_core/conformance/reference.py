@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
 from itertools import product
+from typing import cast
 
 import numpy as np
 
@@ -37,7 +38,8 @@ def expectations(request: Request) -> Floats:
         for kraus in ([_unitary(gate, request)], *_channels(gate, request.noise)):
             terms = (_embed(matrix, gate.qubits, qubits) for matrix in kraus)
             state = np.sum([k @ state @ k.conj().swapaxes(-1, -2) for k in terms], axis=0)
-    measured = [_measured(observable, request.noise, qubits) for observable in circuit.observables]
+    strings = cast("tuple[Pauli, ...]", circuit.observables)
+    measured = [_measured(string, request.noise, qubits) for string in strings]
     values: Floats = np.einsum("bij,oji->bo", state, np.array(measured)).real
     return values
 

@@ -33,14 +33,15 @@ _Pair = tuple[Tensor, Tensor]
 # No public function tells either. The older vmap serves `vectorize=True` and `is_grads_batched`.
 _in_torch_func: Callable[[], bool] = torch._C._are_functorch_transforms_active
 _in_older_vmap: Callable[[Tensor], bool] = torch._C._functorch.is_legacy_batchedtensor
+_unpack_dual: Callable[[Tensor], forward_ad.UnpackedDualTensor] = forward_ad.unpack_dual
 
 
 def transformed(per_sample: Tensor, shared: Tensor) -> bool:
     """Whether these carry more than their numbers: a batch of `vmap`, or a tangent."""
     return (
         _in_torch_func()
-        or forward_ad.unpack_dual(per_sample).tangent is not None
-        or forward_ad.unpack_dual(shared).tangent is not None
+        or _unpack_dual(per_sample).tangent is not None
+        or _unpack_dual(shared).tangent is not None
     )
 
 
@@ -169,7 +170,9 @@ class Angled:
         ]
         results = function(*rows, *(each.repeat_interleave(len(steps), 0) for each in more))
         shares = torch.cat([*weights, *(-weight for weight in weights)], dim=1).unsqueeze(-1) / 2
-        return [(shares * result.unflatten(0, (-1, len(steps)))).sum(1) for result in results]
+        return [
+            (shares * torch.unflatten(result, 0, (-1, len(steps)))).sum(1) for result in results
+        ]
 
     def _alive(self, group: Ints, tensor: Tensor) -> Tensor:
         return torch.as_tensor(np.flatnonzero(self._live[group]), device=tensor.device)
@@ -201,7 +204,7 @@ class _OnRows(torch.autograd.Function):
         result = cls.apply(*inputs[:2], *(stack.flatten(0, 1) for stack in stacks))
         shape = stacks[0].shape[:2]
         if isinstance(result, Tensor):
-            return result.unflatten(0, shape), 0
+            return torch.unflatten(result, 0, shape), 0
         return tuple(each.unflatten(0, shape) for each in result), 0
 
 
@@ -256,7 +259,7 @@ class _Slopes(_OnRows):
 def _nested_tangents(ctx: Any) -> Iterator[list[Tensor]]:
     """The saved tensors. Torch turns forward mode off in a `jvp`, which would zero outer ones."""
     with forward_ad._set_fwd_grad_enabled(True):
-        yield [forward_ad.unpack_dual(each).primal for each in ctx.saved_tensors]
+        yield [_unpack_dual(each).primal for each in ctx.saved_tensors]
 
 
 def _slopes(

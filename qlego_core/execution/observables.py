@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from qlego_core.circuit import Circuit, Pauli
-from qlego_core.circuit.outputs import Joint, Output, Variance, columns_of
+from qlego_core.circuit.outputs import Joint, Output, Probabilities, Variance, columns_of
 from qlego_core.circuit.terms import Term, terms_of
 
 
@@ -52,5 +52,7 @@ def _forms(output: Output) -> list[tuple[dict[Term, float], dict[Term, float]]]:
     if isinstance(output, Variance):
         return [(terms_of(output.observable, squared=True), terms_of(output.observable))]
     if isinstance(output, Joint):
+        # Counts and Samples stand alone, and so are measured directly.
+        assert isinstance(output, Probabilities)
         return [({Term(output, column): 1.0}, {}) for column in range(columns_of(output))]
     return [(terms_of(output), {})]

@@ -1,6 +1,6 @@
 """One 2×2 matrix applied to every bit of an index, as two small matrix products."""
 
-from functools import lru_cache, reduce
+from functools import lru_cache
 from typing import TypeVar
 
 import numpy as np
@@ -27,5 +27,7 @@ def on_every_bit(matrix: Square, values: Values) -> Values:
 
 @lru_cache(maxsize=32)
 def _power(matrix: Square, bits: int) -> Floats:
-    power: Floats = reduce(np.kron, [np.array(matrix)] * bits, np.ones((1, 1)))
+    power: Floats = np.ones((1, 1))
+    for _ in range(bits):
+        power = np.kron(power, matrix)
     return power

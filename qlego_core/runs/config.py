@@ -83,6 +83,7 @@ class RunConfig(BaseModel):
     @classmethod
     def from_python(cls, given: Mapping[str, Any]) -> tuple[RunConfig, Objects]:
         """As `from_flags`, with the blocks and functions that are objects set apart."""
+        objects: dict[str, object]
         objects = {k: given[k] for k in KINDS if not isinstance(given.get(k), str | None)}
         flags = {name: value for name, value in given.items() if name not in objects}
         if isinstance(options := flags.get("options"), Mapping):

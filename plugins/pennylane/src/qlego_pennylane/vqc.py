@@ -52,6 +52,6 @@ class Vqc(AnglesHead):
         So layers are paired from the last. The spread shrinks, as a product feels every angle.
         """
         layers, qubits, _ = self.weights.shape
-        self.weights *= 0.5 * _WIDE / qubits
+        self.weights.mul_(0.5 * _WIDE / qubits)
         for turn, layer in enumerate(range(layers - 1, layers % 2, -1)):
             self.weights[layer, :, 1] -= (-1) ** turn * torch.pi / 2

@@ -45,7 +45,7 @@ def generated(operation: Any) -> list[Any] | None:
 
 def to_first_order(operation: Any) -> list[Any]:
     """A `SpecialUnitary`, whose decomposition has the right first derivative and no other."""
-    (given,) = operation.data
+    given: Tensor = operation.data[0]
 
     def refuse(_: Tensor) -> None:
         raise UnsupportedError(
