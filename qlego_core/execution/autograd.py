@@ -170,9 +170,7 @@ class Angled:
         ]
         results = function(*rows, *(each.repeat_interleave(len(steps), 0) for each in more))
         shares = torch.cat([*weights, *(-weight for weight in weights)], dim=1).unsqueeze(-1) / 2
-        return [
-            (shares * torch.unflatten(result, 0, (-1, len(steps)))).sum(1) for result in results
-        ]
+        return [(shares * torch.unflatten(each, 0, (-1, len(steps)))).sum(1) for each in results]
 
     def _alive(self, group: Ints, tensor: Tensor) -> Tensor:
         return torch.as_tensor(np.flatnonzero(self._live[group]), device=tensor.device)

@@ -55,11 +55,11 @@ def to_first_order(operation: Any) -> list[Any]:
     def guarded(slope: Tensor) -> Tensor:
         if not torch.is_grad_enabled():
             return slope
-        (link := given.clone()).register_hook(refuse)
+        (link := given.clone()).register_hook(refuse)  # type: ignore[no-untyped-call]
         return slope + 0 * link
 
     if (angles := given.clone()).requires_grad:
-        angles.register_hook(guarded)
+        angles.register_hook(guarded)  # type: ignore[no-untyped-call]
     return list(qml.SpecialUnitary(angles, operation.wires).decomposition())
 
 
