@@ -56,28 +56,28 @@ class SolvedModel(CircuitModel):
         return rows, rows.new_zeros(0)
 
     def readout(self, measured: Tensor) -> Tensor:
-        pieces = measured.double().split(_SAMPLES_AT_ONCE * self.circuits_a_sample)
+        pieces = torch.split(measured.double(), _SAMPLES_AT_ONCE * self.circuits_a_sample)
         return (torch.cat([self.solver.read(piece) for piece in pieces]) @ self.spread).float()
 
     def forward(self, features: Tensor, executor: Executor) -> Tensor:
-        pieces = features.double().split(_SAMPLES_AT_ONCE)
+        pieces = torch.split(features.double(), _SAMPLES_AT_ONCE)
         return torch.cat([self._outputs(piece, executor) for piece in pieces])
 
     def parameter_counts(self) -> tuple[int, int]:
         return 0, self.solver.parameter_count()
 
-    def load_state_dict(self, state: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
         """What solving finds has no shape beforehand, so each buffer takes the saved one's."""
         for name, _ in list(self.named_buffers()):
-            if name in state:
+            if name in state_dict:
                 owner, _, leaf = name.rpartition(".")
-                setattr(self.get_submodule(owner), leaf, torch.empty_like(state[name]))
-        return super().load_state_dict(state, *args, **kwargs)
+                setattr(self.get_submodule(owner), leaf, torch.empty_like(state_dict[name]))
+        return super().load_state_dict(state_dict, *args, **kwargs)
 
     def _outputs(self, features: Tensor, executor: Executor) -> Tensor:
         if is_exact(executor) and (values := self.solver.shortcut(features)) is not None:
             return (values @ self.spread).float()
-        pieces = features.split(samples_a_request(self.circuits_a_sample))
+        pieces = torch.split(features, samples_a_request(self.circuits_a_sample))
         return torch.cat([self.readout(executor(*self.slots(piece))) for piece in pieces])
 
 
@@ -90,4 +90,4 @@ def is_exact(executor: Executor) -> bool:
 
 def run_rows(executor: Executor, rows: Tensor) -> Tensor:
     shared = rows.new_zeros(0)
-    return torch.cat([executor(piece, shared) for piece in rows.split(ROWS_A_REQUEST)])
+    return torch.cat([executor(piece, shared) for piece in torch.split(rows, ROWS_A_REQUEST)])

@@ -136,7 +136,8 @@ class QuantumKernel(SolvedHead):
         angles = torch.stack([self.encoder(view(features)) for view in self._views()], dim=1)
         if self.projected:
             return angles.flatten(0, 1)
-        pairs = torch.broadcast_tensors(angles[:, :, None], self.get_buffer("anchors"))
+        anchors = self.get_buffer("anchors").expand(len(angles), -1, -1, -1)
+        pairs = (angles[:, :, None].expand_as(anchors), anchors)
         return torch.cat(pairs, dim=-1).flatten(0, 2)
 
     def read(self, measured: Tensor) -> Tensor:

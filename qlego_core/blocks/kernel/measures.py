@@ -65,7 +65,8 @@ class Fidelity:
 
     def _measured(self, a: Tensor, b: Tensor, pairs: Tensor) -> Tensor:
         assert self.run is not None
-        slots = (torch.cat([a[i], b[j]], 1) for i, j in (p.T for p in pairs.split(_PAIRS_AT_ONCE)))
+        pieces = torch.split(pairs.T, _PAIRS_AT_ONCE, dim=1)
+        slots = (torch.cat([a[i], b[j]], 1) for i, j in pieces)
         return torch.cat([all_zeros(self.circuit, self.run(piece)) for piece in slots])
 
     def _states(self, points: Tensor) -> list[Tensor]:

@@ -84,7 +84,7 @@ class LowRank:
 
     def solve(self, active: Tensor, ridge: float) -> tuple[Tensor, Tensor]:
         signed = (active.double() - self._active.double()) * self.problem.weights
-        for rows in signed.nonzero()[:, 0].split(_ROWS_AT_ONCE):
+        for rows in torch.split(signed.nonzero()[:, 0], _ROWS_AT_ONCE):
             block = self.features[rows].double()
             weighted = block.T * signed[rows]
             self._moments.addmm_(weighted, block)
@@ -92,8 +92,8 @@ class LowRank:
         self._active, system = active, self._moments.clone()
         system.diagonal().add_(ridge)
         weights = _solved(_cholesky(system), self._products)
-        values = [block.double() @ weights for block in self.features.split(_ROWS_AT_ONCE // 8)]
-        return self.basis @ weights, torch.cat(values)
+        blocks = torch.split(self.features, _ROWS_AT_ONCE // 8)
+        return self.basis @ weights, torch.cat([block.double() @ weights for block in blocks])
 
 
 def best_fit(system: Full | LowRank, ridges: Sequence[float], start: float) -> Fit:

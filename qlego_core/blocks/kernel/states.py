@@ -63,7 +63,7 @@ def _bundles(circuit: Circuit) -> Iterator[tuple[int, ...]]:
 def _state(gates: Sequence[Gate], qubits: Sequence[int], slots: Tensor) -> Tensor:
     state = torch.zeros(len(slots), 2 ** len(qubits), dtype=torch.complex128)
     state[:, 0] = 1
-    state = state.unflatten(1, (2,) * len(qubits))
+    state = state.view(len(slots), *(2,) * len(qubits))
     for gate in gates:
         axes = tuple(1 + qubits.index(qubit) for qubit in gate.qubits)
         last = tuple(range(-len(axes), 0))

@@ -40,7 +40,8 @@ def _ask(study: optuna.Study, spaces: Mapping[str, Space], tried: Sequence[Candi
     for candidate in tried:
         if (head := str(candidate.settings["head"])) not in spaces:
             continue
-        known = {"head": (heads, head)} | {
+        known: dict[str, tuple[Sequence[Value], Value]] = {"head": (heads, head)}
+        known |= {
             f"{head}/{key}": (list(values), candidate.settings[key])
             for key, values in spaces[head].items()
             if key in candidate.settings and candidate.settings[key] in values

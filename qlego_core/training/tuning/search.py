@@ -92,7 +92,9 @@ class Race(BaseModel):
 
     def _run(self, candidate: Candidate, folds: Iterable[tuple[Floats, float]]) -> None:
         leader = np.array(self.losses[max(self.losses)]) if self.losses else None
-        losses, scores, sizes = np.empty(0), [], []
+        losses = np.empty(0)
+        scores: list[float] = []
+        sizes: list[int] = []
         for more, score in folds:
             if not np.isfinite(more).all():
                 raise QlegoError("Its outputs were NaN or infinite.")
