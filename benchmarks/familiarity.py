@@ -7,6 +7,7 @@ import sys
 import warnings
 
 import numpy as np
+import pandas as pd
 from commands import PUBLIC
 from PIL import Image
 from sklearn.datasets import load_sample_images
@@ -38,27 +39,32 @@ def strangers(scans: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def generated():
-    data = split(read(DataSpec(data="quantum-dots"), 0), 0).data.take(np.arange(1000))
+def generated(name: str):
+    data = split(read(DataSpec(data=name), 0), 0).data.take(np.arange(1300))
     x, y = np.concatenate([*data.batches(100)]).reshape(-1, 50, 50), data.y
-    return (x[:750], y[:750]), x[750:]
+    yield (x[:1050], y[:1050]), x[1050:]
 
 
 def nist():
-    """The test split is a device that training never saw."""
+    """Each device in turn is the test split, which training never saw."""
     data = np.load(PUBLIC / "dots-nist/patches50.npz")
-    held = data["group"] == data["group"].max()
-    return [data[name][~held] for name in ("x", "y", "group")], data["x"][held]
+    for device in np.unique(data["group"]):
+        held = data["group"] == device
+        yield [data[name][~held] for name in ("x", "y", "group")], data["x"][held]
+
+
+def flagged(feature: str, train: tuple, test: np.ndarray) -> dict[str, float]:
+    model = LegoClassifier(feature=feature, head="linear", epochs=1).fit(*train)
+    sets = {**strangers(train[0]), "test split": test}
+    return {name: (model.familiarity(x) < UNFAMILIAR).mean() for name, x in sets.items()}
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", QlegoWarning)
-    for source in (generated, nist):
-        train, test = source()
-        for feature in sys.argv[1:] or ["resnet18", "ttn", "pca"]:
-            model = LegoClassifier(feature=feature, head="linear", epochs=1).fit(*train)
-            sets = {**strangers(train[0]), "test split": test}
-            flagged = (
-                f"{k} {(model.familiarity(x) < UNFAMILIAR).mean():.1%}" for k, x in sets.items()
-            )
-            print(f"{source.__name__}, {feature}: {', '.join(flagged)}", flush=True)
+    sources = {name: [*generated(name)] for name in ("quantum-dots", "quantum-dots-varied")}
+    for source, splits in (sources | {"dots-nist": [*nist()]}).items():
+        for feature in sys.argv[1:] or ["resnet18", "dotnet", "ttn"]:
+            shares = pd.DataFrame(flagged(feature, *each) for each in splits)
+            means = ", ".join(f"{name} {share:.1%}" for name, share in shares.mean().items())
+            worst = shares["test split"].max()
+            print(f"{source}, {feature}: {means} (at most {worst:.1%})", flush=True)

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from sklearn.calibration import calibration_curve
 
 from qlego_core import LegoClassifier, LegoRegressor, QlegoError, QlegoWarning, load
+from qlego_core.data.images.sketch import sketch
 from qlego_core.features.familiarity import UNFAMILIAR, Familiarity
 from qlego_core.training.objectives.calibration import calibration_error, fitted_temperature
 from tests.support import FIXTURES, QUICK, blobs, qlego, qlego_json, write_blobs
@@ -82,6 +83,21 @@ def test_blanks_and_noise_are_flagged_though_their_features_look_average():
     strangers = np.concatenate([np.zeros((1, 24, 24)), scans.std() * noise[200:210]])
     assert (model.familiarity(strangers) < UNFAMILIAR).all()
     assert (model.familiarity(scans[200:]) < UNFAMILIAR).mean() <= 0.05
+
+
+def test_an_images_sketch_tells_noise_from_a_faint_signal_but_not_one_noise_level_from_another():
+    random = np.random.RandomState(0)
+    signal = gaussian_filter(random.standard_normal((300, 50, 50)), (0, 3, 3))
+    signal /= signal.std()
+
+    def sketches(noise, gain=1.0):
+        return sketch(gain * signal + noise * random.standard_normal(signal.shape))
+
+    faint = sketches(noise=1.2)
+    views = [np.zeros((300, 1), np.float32), faint]
+    judge = Familiarity.fit(lambda rows: [v[rows] for v in views], *np.split(np.arange(300), 2), 0)
+    assert (judge([views[0], sketches(noise=1, gain=0)]) < UNFAMILIAR).all()
+    assert (judge([views[0], sketches(noise=0.4)]) < UNFAMILIAR).mean() <= 0.05
 
 
 @pytest.mark.filterwarnings("ignore:The model")

@@ -29,7 +29,7 @@ _VALUES = 2_000_000
 _FEWEST_RANKED = 100
 _ROWS_AT_ONCE = 512
 # In standard deviations. A sketch's small differences, as between instruments, seldom matter.
-_SKETCH_SLACK = 2.0
+_SKETCH_SLACK = 3.0
 
 Views = Sequence[Floats]
 """The same samples' features and their sketches. A second that equals the first is dropped."""

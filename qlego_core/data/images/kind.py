@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
 from qlego_core import registry
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.progress import Progress
+from qlego_core.data.images.sketch import sketch
 from qlego_core.data.kinds import Kind
 from qlego_core.data.piece import Piece
 from qlego_core.data.samplefiles import SampleFiles
@@ -38,7 +38,7 @@ class Images(Kind):
         return thumbnail(sample)
 
     def sketch(self, data: Dataset) -> Floats:
-        return np.concatenate([_roughness(batch.mean(axis=1)) for batch in data.batches()])
+        return np.concatenate([sketch(batch.mean(axis=1)) for batch in data.batches()])
 
     def gathered(
         self, found: SampleFiles, source: str, progress: Progress
@@ -99,14 +99,3 @@ def _one_image(piece: Piece, schema: Schema) -> Piece:
     if x.ndim == 4 and x.shape[1] == 1 and x.shape[3] == 3:  # (height, width, 3), read as a stack
         return replace(piece, content=Stack(np.moveaxis(x[:, 0], 2, 0)[None]))
     return piece
-
-
-def _roughness(grey: Floats) -> Floats:
-    """How the differences between pixels grow from 1 to 8 apart, whatever the level and units."""
-    centred = grey - grey.mean(axis=(1, 2), keepdims=True, dtype=np.float64)
-    centred /= centred.std(axis=(1, 2), keepdims=True).clip(1e-30)
-    squares = np.zeros((len(grey), 4))
-    for (n, lag), lines in product(enumerate((1, 2, 4, 8)), (centred, centred.swapaxes(1, 2))):
-        if lines.shape[1] > lag:
-            squares[:, n] += np.square(lines[:, lag:] - lines[:, :-lag]).mean(axis=(1, 2)) / 2
-    return np.diff(np.log(squares + 1e-9), axis=1, prepend=0).astype(np.float32)
