@@ -65,7 +65,7 @@ def _kernel_machines(task: str, make: Any, most: int, fitted_on: str) -> list[Ba
         Baseline("rbf svm", words, settings={"C": (1.0, 10.0)}, **shared),
         Baseline(
             "rbf svm, unprojected",
-            "such an SVM on the table's own columns, with its width tuned too",
+            f"{words} on the table's own columns, with its width tuned too",
             settings={"C": (10.0, 10.0), "gamma": (1.0, 4.0)},
             unprojected=True,
             tables_only=True,
