@@ -3,8 +3,8 @@
 python benchmarks/scoreboard.py [ROW...] [--validate] [--only REGEX] [--set NAME=VALUE]
 
 Each result is printed and added to the record as it comes, and is not computed again. Delete the
-record after changing a head. With --validate no test row is read: the training rows are scored in
-folds, which is the way to try a change.
+record after changing a head. With --validate the training rows are scored in folds, and no test
+row is, which is the way to try a change.
 
 For regression, `auto` picks the head on the first split's training rows, and the other splits get
 that head. With `--set head=auto` each split picks its own, which takes several times as long.
