@@ -223,7 +223,7 @@ def tensorcircuit(case: Case) -> tuple[int, Step]:
 
 
 def quimb(case: Case) -> tuple[int, Step]:
-    """One exact contraction of ⟨ψ|Σ cZ|ψ⟩ under jit and vmap, along the best of many paths.
+    """One exact contraction of ⟨ψ|Σ cZ|ψ⟩ under jit and vmap, along the cheapest path of many.
 
     Its derivative in the cotangents c gives the values, which spares it a network for each qubit.
     It takes the paper's circuit, with a tensor for each qubit of each layer.
@@ -240,7 +240,18 @@ def quimb(case: Case) -> tuple[int, Step]:
         for qubit, half in zip(gate.qubits, halves, strict=True):
             links[qubit] = np.einsum("bij,...jk->...bik", half, links[qubit])
             bonds[qubit].append(bond)
-    paths = cotengra.ReusableRandomGreedyOptimizer(max_repeats=128, seed=0, parallel=False)
+
+    def cheapest(network: Any) -> Any:
+        """Greedy searches miss the sweep along the qubits, so that is tried beside them."""
+        numbers, column = np.arange(network.num_tensors), case.layers + 1
+        kets, bras = numbers[: -case.qubits].reshape(2, case.qubits, column)
+        order = np.column_stack([kets, numbers[-case.qubits :], bras[:, ::-1]]).ravel().tolist()
+        steps = list(zip([order[0], *(len(order) + numbers[:-2]).tolist()], order[1:], strict=True))
+        shapes = network.get_inputs_output_size_dict()
+        sweep = cotengra.ContractionTree.from_path(*shapes, ssa_path=steps)
+        greedy = cotengra.RandomGreedyOptimizer(max_repeats=32, seed=0, parallel=False)
+        trees = sweep.subtree_reconfigure(6, minimize="combo"), greedy.search(*shapes)
+        return min(trees, key=lambda tree: tree.combo_cost())
 
     def turns(angles: Any, pauli: Any) -> Any:
         halved = angles[..., None, None] / 2
@@ -264,7 +275,7 @@ def quimb(case: Case) -> tuple[int, Step]:
             end = f"wire{qubit},{case.layers}"
             network &= qtn.Tensor(site, [f"sum{qubit}", f"sum{qubit + 1}", f"{end}*", end])
         network.isel_({"sum0": 0, f"sum{case.qubits}": 1})
-        return network.contract(optimize=paths, backend="jax").real
+        return network.contract(optimize=cheapest(network), backend="jax").real
 
     def total(*given: Any) -> Any:
         return jax.vmap(weighted, (0, None, 0))(*given).sum()

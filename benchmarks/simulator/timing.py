@@ -4,6 +4,7 @@ The modules are imported once. Each request then runs in a forked process, so th
 peak of memory and can be cut off. Its cases take turns, since clock speeds drift.
 """
 
+import gc
 import importlib
 import json
 import multiprocessing
@@ -90,6 +91,7 @@ def serve(*modules: str) -> None:
     os.dup2(2, 1)  # whatever a simulator prints is no answer
     for module in modules:
         importlib.import_module(module)
+    gc.freeze()  # or a collection in a timed call would copy every page that the fork shares
     context = multiprocessing.get_context("fork")
     for line in sys.stdin:
         request = Request(*json.loads(line))
