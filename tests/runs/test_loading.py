@@ -10,6 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from qlego_core import QlegoError, load
+from qlego_core._util.progress import SILENT
+from qlego_core.runs.evaluations import saved_evaluations
+from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import RUN_FORMAT, Manifest
 from tests.support import FIXTURES, blobs, qlego_json, refusal
 
@@ -126,3 +129,20 @@ def test_runs_of_every_released_format_still_predict_the_same(folder):
     stored = json.loads((folder / "run" / "manifest.json").read_text())["summary"]["test"]
     scores = qlego_json("evaluate", folder / "run")["test"]
     assert {name: scores[name] for name in stored} == pytest.approx(stored, abs=1e-5)
+
+
+def test_format_2_keeps_its_familiarity_and_evaluations():
+    folder = FIXTURES / "run-format-2"
+    shares = load(folder / "run").familiarity(folder / "samples.csv")
+    np.testing.assert_allclose(shares, pd.read_csv(folder / "expected.csv").familiarity, atol=1e-5)
+    (saved,) = saved_evaluations(RunFolder.open(folder / "run"), SILENT)
+    assert saved.summary.shots == 100
+
+
+@pytest.mark.parametrize("head", ["kernel", "dressed"])
+def test_regression_runs_of_format_2_still_predict_the_same(head):
+    """Of two targets. The one is solved, and the other tuned."""
+    folder = FIXTURES / "run-format-2"
+    expected = pd.read_csv(folder / f"{head}.csv", index_col="id")
+    predicted = load(folder / head).predict(folder / "samples.csv")
+    np.testing.assert_allclose(predicted, expected, atol=1e-2)
