@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -79,7 +80,8 @@ class _Trainer:
         optimiser = torch.optim.SGD if regimen.lr == "theorem3" else torch.optim.Adam
         biases = [p for name, p in self.trained.items() if name.endswith("bias")]
         others = [p for name, p in self.trained.items() if not name.endswith("bias")]
-        groups = [{"params": others, "weight_decay": regimen.weight_decay}, {"params": biases}]
+        decayed: dict[str, Any] = {"params": others, "weight_decay": regimen.weight_decay}
+        groups = [decayed, {"params": biases}]
         self.optimiser = optimiser(groups, lr=state.lr)
         for key, array in state.optimiser.items():
             name, _, moment = key.rpartition("/")

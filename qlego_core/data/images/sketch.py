@@ -17,7 +17,8 @@ def sketch(grey: Floats) -> Floats:
     """Of images (batch, height, width)."""
     z = grey - grey.mean(axis=(1, 2), keepdims=True, dtype=np.float64)
     z /= z.std(axis=(1, 2), keepdims=True).clip(1e-30)
-    edges = sum(np.square(np.diff(z, axis=axis, prepend=z.take([0], axis))) for axis in (1, 2))
+    down, across = (np.diff(z, axis=axis, prepend=z.take([0], axis)) for axis in (1, 2))
+    edges = down**2 + across**2
     spread = np.diff(np.log(np.quantile(edges, [0.1, 0.5, 0.9], axis=(1, 2)) + _TINY), axis=0)
     return np.column_stack([_structure(z), *spread, _unevenness(edges)]).astype(np.float32)
 
