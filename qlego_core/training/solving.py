@@ -23,7 +23,6 @@ from qlego_core.training.model import (
 from qlego_core.training.objectives import Objective
 from qlego_core.training.solved import SolvedModel, is_exact, run_rows
 
-# Left-out samples that are all classed rightly would drive the gain, and the confidence, to ∞.
 _GAINS = (0.05, 12.0)
 _SCORED = 500
 
@@ -89,12 +88,17 @@ def _held_out(part: Part, validation: Array, seed: int) -> Array:
 
 
 def _gain(objective: Objective, outputs: Tensor, part: Part) -> float:
-    """The factor that gives left-out samples the least loss, and so honest probabilities."""
+    """The factor that gives left-out samples the least loss, and so honest probabilities.
+
+    Samples that are all classed rightly would drive it, and the confidence, to ∞. So each label
+    is doubted by about one sample's share of its class, as in Platt's scaling.
+    """
 
     def loss(gain: float) -> float:
-        return objective.loss(gain * outputs, targets).item()
+        right, wrong = (objective.loss(gain * outputs, each).item() for each in targets)
+        return right + 2 / (len(part) + 2) * wrong
 
-    targets = objective.targets(part.y)
+    targets = objective.targets(part.y), objective.targets((part.y + 1) % objective.width)
     from scipy.optimize import minimize_scalar
 
     return float(minimize_scalar(loss, bounds=_GAINS, method="bounded").x)
