@@ -236,6 +236,7 @@ def test_an_evaluation_that_the_release_stopped_needs_no_new_job(qlego, released
 
 
 def test_a_layer_that_the_release_stopped_needs_no_new_job(released, ibm):
+    pytest.importorskip("qlego_pennylane", reason="the layer's head is vqc")
     options = {"backend.device": "ibm_fez", "backend.max_qpu_seconds": 10}
     angles = torch.tensor([[0.0, 1.0], [3.0, 0.5]])
     with torch.no_grad():
