@@ -245,13 +245,14 @@ def test_an_unreadable_journal_stops_all_spending(pattern, content, words, tmp_p
     assert len(cloud.jobs) == 1
 
 
-def test_a_journal_of_version_1_is_read_and_its_jobs_are_recognised(tmp_path):
+@pytest.mark.parametrize("stored", sorted(FIXTURES.glob("journal-format-*")), ids=lambda p: p.name)
+def test_a_journal_of_every_format_is_read_and_its_jobs_are_recognised(stored, tmp_path):
     """It holds three jobs: the first is done, and the service has the other two."""
     cloud = Cloud(circuits_per_job=2)
     cloud.collects = [
         Outcome(bits=[np.full((SHOTS, 1), b) for b in rest]) for rest in ([0, 1], [1])
     ]
-    folder = shutil.copytree(FIXTURES / "journal-format-1", tmp_path / "journal")
+    folder = shutil.copytree(stored, tmp_path / "journal")
     assert bits(cloud, folder, budget=Budget(6.5)) == PATTERN
     assert cloud.jobs == []
     with pytest.raises(QlegoError, match=r"on top of the 6\.5 QPU seconds"):
