@@ -237,8 +237,9 @@ def test_an_angle_that_comes_from_complex_numbers_is_not_frozen():
     assert_agree(*pair(qnode(gates)), rows(3, 4), traced=False)
 
 
-def test_a_special_unitary_has_a_first_derivative_and_refuses_a_second():
-    ours, theirs = pair(qnode(lambda x, w: (prepared(x), qml.SpecialUnitary(w, 1))), 3)
+@pytest.mark.parametrize("around", [lambda op: op, qml.adjoint, lambda op: qml.ctrl(op, 0)])
+def test_a_special_unitary_has_a_first_derivative_and_refuses_a_second(around):
+    ours, theirs = pair(qnode(lambda x, w: (prepared(x), around(qml.SpecialUnitary(w, 1)))), 3)
     assert_agree(ours, theirs, x := rows(2, 4), traced=False)
     (slopes,) = torch.autograd.grad(ours(x).sum(), ours.weights, create_graph=True)
     with pytest.raises(QlegoError, match="no second derivative"):

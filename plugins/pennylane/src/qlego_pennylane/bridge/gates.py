@@ -155,7 +155,9 @@ class Gates:
             return self._generated(operation)
         if not base.has_decomposition:
             return None
-        return list(self._each(qml.ctrl(part, *controls) for part in base.decomposition()))
+        special = isinstance(base, qml.SpecialUnitary)
+        parts = to_first_order(base) if special else base.decomposition()
+        return list(self._each(qml.ctrl(part, *controls) for part in parts))
 
     def _generated(self, operation: Any) -> list[Gate] | None:
         turns = generated(operation)
