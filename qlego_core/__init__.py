@@ -50,6 +50,7 @@ if TYPE_CHECKING:
     from qlego_core.protocols.trained import QuantumHead as QuantumHead
     from qlego_core.registry.hookspecs import hookimpl as hookimpl
     from qlego_core.registry.records import BlockInfo as BlockInfo
+    from qlego_core.registry.records import CommandInfo as CommandInfo
     from qlego_core.registry.records import DatasetInfo as DatasetInfo
     from qlego_core.registry.records import Option as Option
     from qlego_core.registry.records import ReaderInfo as ReaderInfo
@@ -63,6 +64,7 @@ _HOMES = {
     "Circuit": "circuit",
     "CircuitLayer": "api.layer",
     "ClassicalHead": "protocols.trained",
+    "CommandInfo": "registry.records",
     "Counts": "circuit.outputs",
     "Dataset": "protocols.dataset",
     "DatasetInfo": "registry.records",

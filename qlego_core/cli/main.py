@@ -7,9 +7,11 @@ from typing import Any
 
 import click
 
+from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import naming_flags
 from qlego_core.cli.process import settle
+from qlego_core.registry.commands import FIRST_PARTY_COMMANDS, plugin_commands
 
 COMMANDS = (
     "assemble",
@@ -45,6 +47,11 @@ def _debug_option() -> click.Option:
     )
 
 
+def _core_command(name: str) -> click.Command:
+    command: click.Command = import_module(f"qlego_core.cli.{name.replace('-', '_')}").command
+    return command
+
+
 class _Commands(click.Group):
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """The way in for the `qlego` script."""
@@ -53,18 +60,53 @@ class _Commands(click.Group):
         return super().__call__(*args, **keywords)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return list(dict.fromkeys([*COMMANDS, *plugin_commands()]))
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """List the plugins' commands from their records, so that --help imports none of them."""
+        width = formatter.width - 6 - max(map(len, self.list_commands(ctx)))
+        rows = [(name, _core_command(name).get_short_help_str(width)) for name in COMMANDS]
+        rows += (
+            (name, f"Unavailable. {entry.reason}" if entry.reason else entry.info.summary)
+            for name, entry in plugin_commands().items()
+            if name not in COMMANDS
+        )
+        with formatter.section("Commands"):
+            formatter.write_dl(rows)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
+        try:
+            command = self._find(ctx, cmd_name)
+        except (QlegoError, click.UsageError):
             if ctx.resilient_parsing:
                 return None
-            raise click.UsageError(str(unknown("command", cmd_name, COMMANDS)), ctx)
-        if cmd_name not in self.commands:
-            command = import_module(f"qlego_core.cli.{cmd_name.replace('-', '_')}").command
+            raise
+        if not any("--debug" in param.opts for param in command.params):
             command.params.append(_debug_option())
-            self.add_command(command, cmd_name)
-        return self.commands[cmd_name]
+        return command
+
+    def _find(self, ctx: click.Context, name: str) -> click.Command:
+        entry = plugin_commands().get(name)
+        if name in COMMANDS:
+            if entry and not ctx.resilient_parsing:
+                click.echo(
+                    f"Warning: The command {name} is provided by both {registry.CORE} and "
+                    f"{entry.provider}. The one that runs is {registry.CORE}'s.",
+                    err=True,
+                )
+            return _core_command(name)
+        if entry:
+            command = entry.load()
+            if not isinstance(command, click.Command):
+                raise QlegoError(f"The target of the command {entry} is not a click command.")
+            return command
+        if name in FIRST_PARTY_COMMANDS:
+            raise QlegoError(
+                f"The command {name!r} comes from a plugin that is missing. "
+                f"{registry.install_hint(FIRST_PARTY_COMMANDS[name])}{registry.broken_plugins()}"
+            )
+        error = unknown("command", name, self.list_commands(ctx))
+        raise click.UsageError(f"{error}{registry.broken_plugins()}", ctx)
 
     def invoke(self, ctx: click.Context) -> Any:
         # Redirected on Windows, it would have no way to write a circuit or most labels.
@@ -76,7 +118,7 @@ class _Commands(click.Group):
         except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
             raise
         except KeyboardInterrupt:
-            click.echo("\nStopped. `qlego resume RUN` goes on with a run that had begun.", err=True)
+            click.echo("\nStopped. `qlego resume RUN` continues a run that had begun.", err=True)
             ctx.exit(130)
         except Exception as error:
             if ctx.meta.get("debug"):

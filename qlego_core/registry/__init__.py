@@ -2,9 +2,9 @@
 
 from qlego_core.registry.discovery import (
     CORE,
-    DATA_HOOK,
     FIRST_PARTY_PLUGINS,
     HOOKS,
+    RECORD_HOOKS,
     DataEntry,
     Entry,
     broken_plugins,
@@ -14,6 +14,7 @@ from qlego_core.registry.discovery import (
     features_for,
     find,
     first_installed,
+    install_hint,
     is_first_party,
     load_class,
     missing_kinds,
@@ -23,9 +24,9 @@ from qlego_core.registry.discovery import (
 
 __all__ = [
     "CORE",
-    "DATA_HOOK",
     "FIRST_PARTY_PLUGINS",
     "HOOKS",
+    "RECORD_HOOKS",
     "DataEntry",
     "Entry",
     "broken_plugins",
@@ -35,6 +36,7 @@ __all__ = [
     "features_for",
     "find",
     "first_installed",
+    "install_hint",
     "is_first_party",
     "load_class",
     "missing_kinds",

@@ -18,6 +18,7 @@ from qlego_core.registry.records import (
     API_VERSION,
     KINDS,
     BlockInfo,
+    CommandInfo,
     DataKind,
     DatasetInfo,
     Kind,
@@ -32,7 +33,11 @@ HOOKS: dict[Kind, str] = {
     "head": "qlego_heads",
     "backend": "qlego_backends",
 }
-DATA_HOOK = "qlego_data"
+# The other hooks, with the records that each may return.
+RECORD_HOOKS: dict[str, tuple[type, ...]] = {
+    "qlego_data": (ReaderInfo, DatasetInfo),
+    "qlego_commands": (CommandInfo,),
+}
 
 # The folder under plugins/ of each first-party block that the core doesn't hold.
 FIRST_PARTY_PLUGINS: dict[tuple[Kind, str], str] = {
@@ -74,7 +79,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class DataEntry:
-    """A reader or a named data set. `reason` says why it can't be used."""
+    """A reader, a named data set or a command. `reason` says why it can't be used."""
 
     info: Any
     provider: str
@@ -84,7 +89,7 @@ class DataEntry:
         return f"{self.info.name} (from {self.provider})"
 
     def load(self, target: str | None = None) -> Any:
-        """Import its function."""
+        """Import its target."""
         if self.reason:
             raise QlegoError(f"{self} can't be used. {self.reason}")
         return _imported(str(self), target or self.info.target)
@@ -109,8 +114,8 @@ def entries() -> _Entries:
     return blocks
 
 
-def data_entries(record: type[ReaderInfo | DatasetInfo]) -> list[DataEntry]:
-    """The readers or the named data sets: the core's first, and each plugin's in its own order."""
+def data_entries(record: type) -> list[DataEntry]:
+    """The records of this type: the core's first, and each plugin's in its own order."""
     return [entry for entry in entries().data if isinstance(entry.info, record)]
 
 
@@ -130,9 +135,7 @@ def missing_kinds() -> str:
     if not missing:
         return ""
     folders = sorted({FIRST_PARTY_PLUGINS["feature", name] for name in missing.values()})
-    return (
-        f" Reading {' or '.join(missing)} takes a plugin. {' '.join(map(_install_hint, folders))}"
-    )
+    return f" Reading {' or '.join(missing)} takes a plugin. {' '.join(map(install_hint, folders))}"
 
 
 def features_for(kind: DataKind) -> list[str]:
@@ -163,7 +166,7 @@ def find(kind: Kind, name: str) -> BlockInfo:
     if (kind, name) in FIRST_PARTY_PLUGINS:
         raise QlegoError(
             f"The {kind} {name!r} comes from a plugin that is missing. "
-            f"{_install_hint(FIRST_PARTY_PLUGINS[kind, name])}{broken}"
+            f"{install_hint(FIRST_PARTY_PLUGINS[kind, name])}{broken}"
         )
     choices = {entry.name for entry in entries() if entry.kind == kind}
     raise QlegoError(f"{unknown(kind, name, choices)}{broken}")
@@ -224,7 +227,7 @@ def _load(point: metadata.EntryPoint) -> list[Entry | DataEntry]:
         plugin = point.load()
         manager.register(plugin, name=point.name)
         hooks = {hook.name for hook in manager.get_hookcallers(plugin) or ()}
-        known = {*HOOKS.values(), DATA_HOOK}
+        known = {*HOOKS.values(), *RECORD_HOOKS}
         for hook in sorted(hooks - known):
             raise unknown("hook", hook, known)
         if not hooks:
@@ -235,10 +238,14 @@ def _load(point: metadata.EntryPoint) -> list[Entry | DataEntry]:
             for infos in getattr(manager.hook, hook)()
             for info in infos
         ]
-        data = [info for infos in manager.hook.qlego_data() for info in infos]
-        if not all(isinstance(info, ReaderInfo | DatasetInfo) for info in data):
-            raise QlegoError(f"Its {DATA_HOOK} must return ReaderInfo and DatasetInfo records.")
-        return [*blocks, *(DataEntry(info, provider, _lacks(info)) for info in data)]
+        others = []
+        for hook, records in RECORD_HOOKS.items():
+            infos = [info for returned in getattr(manager.hook, hook)() for info in returned]
+            if not all(isinstance(info, records) for info in infos):
+                names = " and ".join(record.__name__ for record in records)
+                raise QlegoError(f"Its {hook} must return {names} records.")
+            others += [DataEntry(info, provider, _lacks(info)) for info in infos]
+        return [*blocks, *others]
     except QlegoError as error:
         reason = str(error)
     except (Exception, SystemExit) as error:
@@ -249,7 +256,9 @@ def _load(point: metadata.EntryPoint) -> list[Entry | DataEntry]:
     return [Entry(None, point.name, provider, reason=reason)]
 
 
-def _lacks(info: BlockInfo | ReaderInfo | DatasetInfo, kind: Kind | None = None) -> str | None:
+def _lacks(
+    info: BlockInfo | ReaderInfo | DatasetInfo | CommandInfo, kind: Kind | None = None
+) -> str | None:
     """What must be installed before it can be used."""
     if info.api_version != API_VERSION:
         raise QlegoError(
@@ -261,7 +270,7 @@ def _lacks(info: BlockInfo | ReaderInfo | DatasetInfo, kind: Kind | None = None)
     if not missing:
         return None
     folder = kind and FIRST_PARTY_PLUGINS.get((kind, info.name))
-    hint = _install_hint(folder) if folder else f"Run: pip install {' '.join(missing)}"
+    hint = install_hint(folder) if folder else f"Run: pip install {' '.join(missing)}"
     return f"It needs {', '.join(missing)}. {hint}"
 
 
@@ -278,5 +287,5 @@ def _first_party_provider(kind: Kind, name: str) -> str:
     return f"qlego-learn-{folder.partition('[')[0]}" if folder else CORE
 
 
-def _install_hint(folder: str) -> str:
+def install_hint(folder: str) -> str:
     return f'In a clone of qlego, run: pip install "./plugins/{folder}"'

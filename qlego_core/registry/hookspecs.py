@@ -1,10 +1,10 @@
-"""The whole plugin contract: five hooks, found through the entry-point group `qlego`."""
+"""The whole plugin contract: six hooks, found through the entry-point group `qlego`."""
 
 from collections.abc import Iterable
 
 import pluggy
 
-from qlego_core.registry.records import BlockInfo, DatasetInfo, ReaderInfo
+from qlego_core.registry.records import BlockInfo, CommandInfo, DatasetInfo, ReaderInfo
 
 hookspec = pluggy.HookspecMarker("qlego")
 hookimpl = pluggy.HookimplMarker("qlego")
@@ -46,3 +46,8 @@ def qlego_backends() -> Iterable[BlockInfo] | None:
 @hookspec
 def qlego_data() -> Iterable[ReaderInfo | DatasetInfo] | None:
     """Declare file formats and named data sets, of any kind that a feature block lists."""
+
+
+@hookspec
+def qlego_commands() -> Iterable[CommandInfo] | None:
+    """Declare subcommands of `qlego`: click commands."""

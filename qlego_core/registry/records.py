@@ -179,3 +179,34 @@ class DatasetInfo:
     api_version: int
     generated: bool = False
     requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CommandInfo:
+    """A subcommand of `qlego`, as the hook `qlego_commands` declares it.
+
+    Parameters
+    ----------
+    name : str
+        What users type after ``qlego``.
+    summary : str
+        One line, for ``qlego --help``.
+    target : str
+        ``module:name`` of a `click.Command`, imported only when the command is used.
+    api_version : int
+        The number that the plugin was written for, as a literal.
+    requires : tuple of str, optional
+        The distributions that must be installed.
+
+    Examples
+    --------
+    >>> from qlego_core import CommandInfo
+    >>> CommandInfo(name="plot", summary="Draw a run", target="plots.cli:plot", api_version=1).name
+    'plot'
+    """
+
+    name: str
+    summary: str
+    target: str
+    api_version: int
+    requires: tuple[str, ...] = ()
