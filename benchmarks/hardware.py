@@ -77,7 +77,7 @@ def prices(model: Trained) -> None:
                     (outputs.usage.qpu_seconds, np.mean(outputs.values.argmax(1) == test.y))
                 )
             seconds, accuracy = np.mean(results, axis=0)
-            worst = assembly.executor.estimate([len(test)]).device_seconds
+            worst = assembly.executor.billing.estimate([len(test)]).device_seconds
             print(
                 f"  {name}, {assembly.executor.remote._count(assembly.executor.sent)} copies, "
                 f"{shots} shots: {seconds:.1f} QPU s (at most {worst:.1f}), accuracy {accuracy:.4f}"

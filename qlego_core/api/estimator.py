@@ -181,7 +181,7 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
         regimen = manifest.config.regimen()
         if assembly.executor:
             requests = planned_requests(assembly, regimen, manifest.summary.data.sizes)
-            assembly.executor.authorise(requests, progress=progress.shown)
+            assembly.executor.billing.authorise(requests, progress=progress.shown)
             progress.foresee(planned_seconds(assembly, regimen, manifest.summary.data.sizes))
         extractor, parts = prepared.extract(progress, weights)
         shown = printing.epoch if printing else None

@@ -89,7 +89,7 @@ def show_dry_run(
         terminal.say(draw_circuit(executor.circuit, terminal.out.width))
         memory = executor.for_training.plan(assembly.blueprint.batch_size).memory_bytes
         seconds = seconds or forecast(assembly, requests)
-        estimate = executor.estimate(requests)
+        estimate = executor.billing.estimate(requests)
         refused = would_refuse(executor.backend, estimate)
     summary.compiled, told = compilation_of(executor, requests)[0], Recorder(terminal)
     twin = preview(assembly, samples[0], samples[1], told)

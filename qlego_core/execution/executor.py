@@ -6,7 +6,6 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,23 +14,19 @@ from torch import Tensor
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Samples
 from qlego_core.execution.autograd import Angled, FirstOrder, any_order, as_array, like, transformed
+from qlego_core.execution.billing import Billing
 from qlego_core.execution.lowered import Lowered, runner_for
 from qlego_core.execution.outcomes import Outcomes
 from qlego_core.execution.shifts import parameter_shift, shifted_angles, spsa
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
 from qlego_core.registry.making import Block, make_block
-from qlego_core.remote import Estimate, Measured, RemoteBackend
-from qlego_core.remote.caps import authorise
-from qlego_core.remote.identity import model_journal
-from qlego_core.remote.measuring import Imitation
-from qlego_core.remote.rounds import rounds_for
+from qlego_core.remote import Measured, RemoteBackend
 
 _SHIFTS = ("parameter-shift", "spsa")
 
@@ -43,6 +38,7 @@ class Executor:
     """
 
     _first: Executor | None = None
+    _twin: Executor | None = None
     auto_shots = _on_twin = False
 
     def __init__(
@@ -62,7 +58,6 @@ class Executor:
         local_default = "exact" if instance.differentiates else "parameter-shift"
         self.gradient = gradient or ("offline" if self.remote else local_default)
         self.auto_shots = auto_shots
-        self._authorised: Backend | None = None
         self.restart("start")
         instead = f"Leave it out, or use {setting('backend', 'sim')}."
         if noise and not instance.applies_noise:
@@ -89,8 +84,8 @@ class Executor:
             )
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("lowered", "angled", "remote", "runs_on")
-        return {k: v for k, v in self.__dict__.items() if k not in derived} | {"_authorised": None}
+        derived = ("lowered", "angled", "billing")
+        return {k: v for k, v in self.__dict__.items() if k not in derived}
 
     def with_circuit(self, circuit: Circuit) -> Executor:
         """Another circuit, under this one's cap and in its journal and its stream of seeds."""
@@ -112,26 +107,22 @@ class Executor:
         return other
 
     @cached_property
-    def runs_on(self) -> Backend:
-        """The backend itself, unless a simulator is to be measured as a device would be."""
-        instance, ours = self.backend.instance, self.backend.name == "sim"
-        mitigation: Any = ours and self.backend.options.get("mitigation", False)
-        imitates = (mitigation or self.auto_shots) and not self.remote
-        return Imitation(instance, mitigation) if imitates else instance
+    def billing(self) -> Billing:
+        return Billing(self)
 
     @property
     def measures(self) -> bool:
         """Whether it has `measure` and `sample`."""
-        return isinstance(self.runs_on, RemoteBackend | Imitation)
+        return self.billing.measures
 
     @cached_property
     def lowered(self) -> Lowered:
         basic = self.gradient != "exact"
-        return Lowered(self.circuit, self.runs_on, self.noise, basic=basic)
+        return Lowered(self.circuit, self.billing.runs_on, self.noise, basic=basic)
 
     @cached_property
     def angled(self) -> Angled:
-        basic = Lowered(self.lowered.circuit, self.runs_on, self.noise, basic=True)
+        basic = Lowered(self.lowered.circuit, self.billing.runs_on, self.noise, basic=True)
         return Angled(self, basic)
 
     @property
@@ -139,16 +130,18 @@ class Executor:
         """The circuit as the backend gets it."""
         return self.lowered.sent
 
-    @cached_property
+    @property
     def remote(self) -> RemoteBackend | None:
-        instance = self.backend.instance
-        return instance if isinstance(instance, RemoteBackend) else None
+        return self.billing.remote
 
-    @cached_property
+    @property
     def twin(self) -> Executor:
         """`sim` with the device's calibrated noise, and exact values."""
-        noise = self.remote.twin_noise(self.sent, self.noise) if self.remote else self.noise
-        return Executor(self.circuit, make_block("backend", "sim", {}), noise=noise, seed=self.seed)
+        noise = self.billing.twin_noise
+        if self._twin is None or self._twin.noise is not noise:
+            sim = make_block("backend", "sim", {})
+            self._twin = Executor(self.circuit, sim, noise=noise, seed=self.seed)
+        return self._twin
 
     def rehearsal(self) -> Executor:
         """The twin with these shots: what the backend would give, for nothing."""
@@ -164,8 +157,8 @@ class Executor:
     def restart(self, *purpose: object) -> None:
         """Begin a named stream of seeds, so that a resumed run repeats its requests exactly."""
         self._stream, self._requests = derive_seed(self.seed, *purpose), 0
-        if "twin" in self.__dict__:
-            self.twin.restart(*purpose)
+        if self._twin:
+            self._twin.restart(*purpose)
 
     def plan(self, batch: int) -> Plan:
         circuit = self.lowered.circuit
@@ -181,48 +174,11 @@ class Executor:
             return 1 + 2 * len(shifted_angles(circuit, per_sample=per_sample, shared=shared))
         return {"spsa": 3, "offline": 0}.get(self.gradient, 1)
 
-    def rounds(self, rows: int) -> Sequence[int]:
-        """The automatic shots of each round, for a request of so many rows."""
-        return self.remote._rounds(self.sent, rows) if self.remote else rounds_for(None, rows)
-
-    def estimate(self, batches: Sequence[int]) -> Estimate:
-        """What requests with these numbers of rows will take at most."""
-        if self.remote and self.auto_shots and any(batches):
-            return self.price([(n, rows) for rows in batches if rows for n in self.rounds(rows)])
-        if self.remote and self.shots:
-            return self.remote.estimate(self.sent, self.shots, batches)
-        return self.price([(self.shots or 0, sum(batches))])
-
-    def price(self, bought: Sequence[tuple[int, int]]) -> Estimate:
-        """What requests of so many (shots, rows) take."""
-        if self.remote:
-            return self.remote._priced(self.sent, bought)
-        return Estimate(
-            circuits=sum(rows for _, rows in bought),
-            shots=sum(shots * rows for shots, rows in bought),
-            jobs=0,
-            qpu_seconds=0.0,
-            usd=0.0,
-            rates="not a remote backend, so qlego prices nothing",
-        )
-
-    def authorise(
-        self, batches: Sequence[int], journal: Path | None = None, progress: Progress = SILENT
-    ) -> None:
-        """Check the work against the cap and open the journal, if the backend is remote."""
-        if not self.remote:
-            return
-        journal = journal or model_journal(self.backend, self.circuit, self.sent, self.seed)
-        authorise(self.backend, lambda: self.estimate(batches), journal, progress)
-        self._authorised = self.remote
-        # Logging in brings today's calibration.
-        self.__dict__.pop("twin", None)
-
     def next_request(self, circuit: Circuit, per_sample: Floats, shared: Floats) -> Request:
         """The next request of the stream."""
         first = self._first or self
-        if (remote := first.remote) and first._authorised is not remote and not self._on_twin:
-            first.authorise([len(per_sample)])
+        if not self._on_twin:
+            first.billing.admit(len(per_sample))
         first._requests += 1
         seed = derive_seed(first._stream, first._requests)
         return Request(circuit, per_sample, shared, noise=self.noise, shots=self.shots, seed=seed)
@@ -236,16 +192,11 @@ class Executor:
         self, per_sample: Tensor, shared: Tensor, shots: int | None, groups: int
     ) -> Measured:
         """What `lowered.read` takes, with a row for each of so many groups of each row's shots."""
-        lowered, backend = self.lowered, self.runs_on
+        lowered = self.lowered
         request = replace(self._request(*lowered.fill(per_sample, shared)), shots=shots)
         joint = lowered.runner if isinstance(lowered.runner, Outcomes) else None
         sent = joint.request(request) if joint else request
-        if isinstance(backend, Imitation):
-            measured = backend.measure_in_groups(sent, groups)
-        else:
-            assert isinstance(backend, RemoteBackend)
-            measure = partial(backend._measure, groups=groups, on_twin=self._on_twin)
-            measured = measure(sent) if groups > 1 or self._on_twin else backend.measure(sent)
+        measured = self.billing.measure(sent, groups, on_twin=self._on_twin)
         each = replace(request, shots=shots and shots // groups)
         return _each(measured, partial(joint.read, each)) if joint else measured
 

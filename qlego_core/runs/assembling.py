@@ -95,7 +95,7 @@ def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int
     if assembly.executor:
         regimen, data = run.manifest.config.regimen(), run.manifest.summary.data
         requests = planned_requests(assembly, regimen, data.sizes, done)
-        assembly.executor.authorise(requests, run.journal / "assemble", progress.shown)
+        assembly.executor.billing.authorise(requests, run.journal / "assemble", progress.shown)
         progress.foresee(planned_seconds(assembly, regimen, data.sizes, done))
 
 

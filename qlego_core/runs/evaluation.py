@@ -162,7 +162,7 @@ class Task:
             seed=stored.seed,
             limit=stored.limit,
         )
-        executor.authorise(self.requests, journal, self.progress.shown)
+        executor.billing.authorise(self.requests, journal, self.progress.shown)
         # A free rehearsal must not displace the record of an evaluation that is being paid for.
         resumable = resumable and executor.remote.device().runs == "service"
         if resumable:

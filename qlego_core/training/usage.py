@@ -106,7 +106,7 @@ def usage_of(
     executor: Executor, bought: Sequence[tuple[int, int]], each: int, doubtful: int | None
 ) -> Usage:
     """`bought` has the shots and rows of each request, and a sample has `each` rows."""
-    estimate, rounds = executor.price(bought), Counter[int]()
+    estimate, rounds = executor.billing.price(bought), Counter[int]()
     for shots, rows in bought if executor.auto_shots else ():
         rounds[shots] += rows // each
     return Usage(

@@ -67,4 +67,4 @@ def _estimate(cell: Cell, trials: int) -> Estimate:
     requests = planned_requests(
         assembly, cell.config.regimen(1 if cell.searches else cell.tune), data.sizes
     )
-    return assembly.executor.estimate(trials * requests)
+    return assembly.executor.billing.estimate(trials * requests)

@@ -55,7 +55,7 @@ def _fit_head(task: Task, journal: Path | None, progress: Progress) -> tuple[Fit
     assembly = assemble(task.blueprint, task.objective, progress=kept)
     if assembly.executor and journal:
         requests = planned_requests(assembly, task.regimen, parts.sizes)
-        assembly.executor.authorise(requests, journal, progress)
+        assembly.executor.billing.authorise(requests, journal, progress)
     trained = train_head(assembly, task.regimen, parts, kept)
     tested = score_head(assembly, parts, parts.test, kept, trained)
     quantum, classical = assembly.model.parameter_counts()
