@@ -1,5 +1,6 @@
 """Fixtures for the core's tests and the plugins'."""
 
+import json
 import os
 from pathlib import Path
 
@@ -44,3 +45,35 @@ def shared_data():
 def no_report(monkeypatch):
     """Skip the report, whose figures take longer to draw than a small model takes to train."""
     monkeypatch.setattr("qlego_core.analysis.reports.run.write_run_report", lambda *_: None)
+
+
+@pytest.fixture
+def assert_layer_as_released():
+    """Check a layer of three inputs against the numbers that were recorded when it was saved."""
+    import torch
+
+    def check(layer, released):
+        angles = torch.arange(6.0).sin().view(2, 3).requires_grad_()
+        output = layer(angles)
+        (output * torch.arange(1, output.numel() + 1).view_as(output)).sum().div(10).backward()
+        found = [output, angles.grad, *(weight.grad.flatten() for weight in layer.parameters())]
+        expected = [released["output"], released["input_grad"], *released["weights_grad"]]
+        torch.testing.assert_close(found, list(map(torch.tensor, expected)), atol=1e-5, rtol=0)
+
+    return check
+
+
+@pytest.fixture
+def stored_state():
+    """Read a feature block's state as a release stored it, and the features that it gave then."""
+    from safetensors import safe_open
+
+    from qlego_core import BlockState
+
+    def read(path):
+        with safe_open(path, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            meta, features = (json.loads(file.metadata()[key]) for key in ("meta", "features"))
+        return BlockState(arrays, meta), features
+
+    return read
