@@ -9,7 +9,7 @@ from mkdocs.exceptions import PluginError
 from mkdocs.structure.files import File, Files
 from public import ROOT, public_names
 
-_PAGES = ("README.md", "docs/*.md", "plugins/*/README.md")
+_PAGES = ("README.md", "CHANGELOG.md", "docs/*.md", "plugins/*/README.md")
 
 
 def on_config(config: MkDocsConfig) -> None:
@@ -19,6 +19,7 @@ def on_config(config: MkDocsConfig) -> None:
         {"Manual": _manual()},
         {"Plugins": [{path.parent.name: path.relative_to(ROOT).as_posix()} for path in plugins]},
         {"Examples": "examples/README.md"},
+        {"Changelog": "CHANGELOG.md"},
         {"API reference": [{module: f"api/{module}.md"} for module in public_names()]},
     ]
 
