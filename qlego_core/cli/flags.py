@@ -1,6 +1,7 @@
 """Flags that several commands share, and how they merge with a --config file."""
 
-from collections.abc import Callable, Iterable, Mapping
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,6 +9,7 @@ import click
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
 from qlego_core.registry.records import KINDS, Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -145,10 +147,40 @@ def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     stored: dict[str, Any] = {"options": {}}
     if path := given.pop("config", None):
         stored = read_config(path, flags.keys() - {"config", "assignments"})
-    options = stored["options"] | parse_assignments(given.pop("assignments", ()))
-    merged = stored | given
-    caps = {f"backend.{name}": merged.pop(name) for name in CAPS if name in merged}
-    return merged | {"options": options | caps}
+    given["options"] = parse_assignments(given.pop("assignments", ()))
+    stored, given = _caps_as_options(stored), _caps_as_options(given)
+    return stored | given | {"options": stored["options"] | given["options"]}
+
+
+def _caps_as_options(settings: Mapping[str, Any]) -> dict[str, Any]:
+    options = dict(settings["options"])
+    for name in settings.keys() & CAPS:
+        if (key := f"backend.{name}") in options:
+            raise QlegoError(f"{setting(name)} and {setting(key)} are the same cap. Give one.")
+        options[key] = settings[name]
+    return {k: v for k, v in settings.items() if k not in CAPS} | {"options": options}
+
+
+def refuse_repeats(command: click.Command, context: click.Context, words: Sequence[str]) -> None:
+    """Refuse a flag that takes one value and is given several. Click would keep only the last."""
+    collecting = copy.copy(command)
+    collecting.params = [copy.copy(parameter) for parameter in command.params]
+    single = [p for p in collecting.params if isinstance(p, click.Option) and not p.multiple]
+    for option in single:
+        option.multiple = True
+    lenient = click.Context(collecting, context, resilient_parsing=True)
+    given, _, _ = collecting.make_parser(lenient).parse_args(list(words))
+    for option in single:
+        values = list(dict.fromkeys(given.get(str(option.name), ())))
+        if len(values) < 2 or option.count:
+            continue
+        if option.is_flag:
+            raise QlegoError(f"Give {' or '.join(option.opts + option.secondary_opts)}, not both.")
+        flag, takes_lists = option.opts[0], option.name == "noise" or ",..." in str(option.metavar)
+        joined = f", as {flag} {','.join(values)} if you mean all" if takes_lists else ""
+        raise QlegoError(
+            f"{flag} is given as {values[0]!r} and as {values[1]!r}. Give it once{joined}."
+        )
 
 
 def check_names(chosen: Mapping[str, Any], kinds: Iterable[Kind] = KINDS) -> None:

@@ -10,6 +10,7 @@ import click
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import naming_flags
+from qlego_core.cli.flags import refuse_repeats
 from qlego_core.cli.process import settle
 from qlego_core.registry.commands import FIRST_PARTY_COMMANDS, plugin_commands
 
@@ -107,6 +108,14 @@ class _Commands(click.Group):
             )
         error = unknown("command", name, self.list_commands(ctx))
         raise click.UsageError(f"{error}{registry.broken_plugins()}", ctx)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, command, words = super().resolve_command(ctx, args)
+        if command and not ctx.resilient_parsing:
+            refuse_repeats(command, ctx, words)
+        return name, command, words
 
     def invoke(self, ctx: click.Context) -> Any:
         # Redirected on Windows, it would have no way to write a circuit or most labels.
