@@ -29,6 +29,14 @@ def write_blobs(path, **how):
     return path
 
 
+def overridden(words, *flags):
+    """The words with these flags in place of their own, since a flag may be given only once."""
+    words = list(words)
+    for flag in {*flags} & {word for word in words if str(word).startswith("--")} - {"--set"}:
+        del words[words.index(flag) : words.index(flag) + 2]
+    return [*words, *flags]
+
+
 def qlego(*words, code=0):
     result = CliRunner().invoke(main, [str(word) for word in words])
     assert result.exit_code == code, result.output

@@ -8,7 +8,7 @@ import pytest
 
 from qlego_core import LegoClassifier, QlegoWarning
 from qlego_core._util.wording import duration
-from tests.support import QUICK, blobs, qlego, qlego_json, write_blobs
+from tests.support import QUICK, blobs, overridden, qlego, qlego_json, write_blobs
 
 NOISY_RING = "--qubits 20 --layers 8 --set head.entangler=ring --noise depolarizing=0.01"
 
@@ -47,7 +47,7 @@ def test_a_dry_run_forecasts_time_in_step_with_the_work(tmp_path):
     )
     assert 9 * small < longer < 10 * small < shifted
     assert "of simulation at most" in qlego(*words, *NOISY_RING.split()).stdout
-    assert qlego_json(*words, "--head", "linear")["seconds"] is None
+    assert qlego_json(*overridden(words, "--head", "linear"))["seconds"] is None
 
 
 @pytest.mark.filterwarnings("error::qlego_core.QlegoWarning")

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support import QUICK, blobs, qlego, qlego_json, refusal
+from tests.support import QUICK, blobs, overridden, qlego, qlego_json, refusal
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -11,7 +11,8 @@ def assemble(tmp_path):
     def run(x, y, *flags):
         np.savez(tmp_path / "data.npz", x=x, y=y)
         data = ["--data", tmp_path / "data.npz", "--out", tmp_path / "run"]
-        return qlego_json("assemble", *QUICK, "--epochs", 8, "--lr", 0.1, *data, *flags)
+        words = ["assemble", *QUICK, "--epochs", 8, "--lr", 0.1, *data]
+        return qlego_json(*overridden(words, *flags))
 
     return run
 

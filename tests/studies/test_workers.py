@@ -8,13 +8,13 @@ from distributed import Client, LocalCluster, WorkerPlugin
 
 from qlego_core import QlegoError
 from qlego_core.analysis.studies.workers import local_workers
-from tests.support import QUICK, qlego_json
+from tests.support import QUICK, overridden, qlego_json
 
 pytestmark = pytest.mark.usefixtures("no_study_report")
 
 
 def cells(data, out, *flags):
-    study = [*QUICK, "--head", "reupload,mlp", "--shots", 200, "--epochs", 2, "--seeds", 3]
+    study = overridden(QUICK, "--head", "reupload,mlp", "--shots", 200, "--epochs", 2, "--seeds", 3)
     return qlego_json("compare", *study, "--no-controls", "--data", data, "--out", out, *flags)[
         "cells"
     ]
