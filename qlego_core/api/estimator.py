@@ -31,7 +31,8 @@ from qlego_core.data.spec import Task
 from qlego_core.data.splitting import split
 from qlego_core.registry.records import DATA_KINDS, KINDS
 from qlego_core.runs.config import IN_PYTHON, Objects, RunConfig
-from qlego_core.runs.folder import RunFolder, check_destination
+from qlego_core.runs.destination import claimed
+from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.model import plain_torch
@@ -154,13 +155,13 @@ class _Lego(Members, BaseEstimator):  # type: ignore[misc]
 
         check_is_fitted(self)
         manifest, extractor, parts, trained = self._record
-        folder = RunFolder(Path(run), manifest.model_copy(update={"stage": "started"}, deep=True))
-        with folder.writing(replacing=check_destination(folder.path, overwrite=overwrite)):
+        with claimed(Path(run), overwrite=overwrite) as path:
+            folder = RunFolder(path, manifest.model_copy(update={"stage": "started"}, deep=True))
             folder.begin()
             folder.save_frozen(extractor, parts)
             untested = np.empty((0, manifest.summary.data.classes), np.float32)
             folder.save_trained(trained, np.empty(0, int), untested)
-        try_run_report(folder, SILENT)
+            try_run_report(folder, SILENT)
 
     @plain_torch()
     def _fit(self, X: Any, y: Any, groups: Any, weights: Floats | None = None) -> None:

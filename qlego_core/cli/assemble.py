@@ -46,7 +46,7 @@ def command(*, overwrite: bool, dry_run: bool, as_json: bool, **given: Any) -> N
     """
     from qlego_core.cli.terminal import Terminal
     from qlego_core.runs.config import RunConfig
-    from qlego_core.runs.order import noted
+    from qlego_core.runs.destination import claimed
 
     chosen = flags.settings(given)
     out = Path(str(chosen.pop("out", None) or _new_folder()))
@@ -56,19 +56,12 @@ def command(*, overwrite: bool, dry_run: bool, as_json: bool, **given: Any) -> N
     if dry_run:
         _plan(terminal, config, as_json=as_json)
         return
-    with noted(config, out):
-        carry_out(terminal, config, out, overwrite=overwrite, as_json=as_json)
+    with claimed(out, overwrite=overwrite, config=config) as folder:
+        from qlego_core.cli.summary import show_assembly
+        from qlego_core.runs.assembling import assemble_run
 
-
-def carry_out(
-    terminal: Terminal, config: RunConfig, out: Path, *, overwrite: bool, as_json: bool
-) -> None:
-    from qlego_core.cli.summary import show_assembly
-    from qlego_core.runs.assembling import assemble_run
-
-    announce = partial(show_assembly, terminal)
-    finished = assemble_run(config, out, terminal, overwrite=overwrite, announce=announce)
-    show_finished(terminal, finished, as_json=as_json)
+        finished = assemble_run(config, folder, terminal, partial(show_assembly, terminal))
+        show_finished(terminal, finished, as_json=as_json)
 
 
 def show_finished(terminal: Terminal, finished: Finished, *, as_json: bool) -> None:

@@ -199,7 +199,7 @@ def refuse_to_replace_input(
         raise QlegoError(f"{flag} {out} is a folder. Give the name of a file.")
     inputs = [Path(chosen[name]) for name in PATH_FLAGS if name in chosen]
     if run:
-        from qlego_core.runs.folder import own_files
+        from qlego_core.runs.destination import own_files
 
         inputs += own_files(run)
     if out.resolve() in map(Path.resolve, inputs):

@@ -29,17 +29,22 @@ def command(*, out: Path, overwrite: bool, as_json: bool, **given: Any) -> None:
     if "data" not in chosen:
         raise QlegoError("Give the source data with --data.")
     flags.refuse_to_replace_input(out, chosen)
-    if out.exists() and not overwrite:
-        raise QlegoError(f"{out} exists. Choose another name, or replace it with --overwrite.")
+    _refuse_to_replace(out, overwrite=overwrite)
     config = RunConfig.from_flags(chosen)
 
     from qlego_core.features.pretraining import pretrain
 
     terminal = Terminal(output_is_data=as_json)
     pretrained = pretrain(str(config.feature), config.options, config.data, config.seed, terminal)
+    _refuse_to_replace(out, overwrite=overwrite)  # Another command may have written it meanwhile.
     pretrained.write(out)
     origin = pretrained.provenance
     terminal.say(f"Pre-trained {origin.feature} on {origin.samples:,} samples of {origin.source}.")
     terminal.say(f"Use it with: --feature {origin.feature} --set {quote(f'feature.weights={out}')}")
     if as_json:
         print_json({"schema_version": 1, "out": str(out), "provenance": origin.model_dump()})
+
+
+def _refuse_to_replace(out: Path, *, overwrite: bool) -> None:
+    if out.exists() and not overwrite:
+        raise QlegoError(f"{out} exists. Choose another name, or replace it with --overwrite.")

@@ -1,5 +1,6 @@
 """`qlego resume`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +18,23 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
 
     Jobs that were sent are collected, never sent again. A real device needs its cap typed again.
     """
-    from qlego_core.cli.assemble import carry_out, show_finished
+    from qlego_core.cli.assemble import show_finished
     from qlego_core.cli.summary import show_assembly
     from qlego_core.cli.terminal import Terminal
     from qlego_core.runs.assembling import resume_run
+    from qlego_core.runs.destination import PENDING, reclaimed
     from qlego_core.runs.evaluation import pending_evaluation, prepare_task
-    from qlego_core.runs.folder import MANIFEST, RunFolder
-    from qlego_core.runs.order import read_order
+    from qlego_core.runs.folder import RunFolder
 
     terminal, caps = Terminal(output_is_data=as_json), flags.settings(given)["options"]
-    if not (run / MANIFEST).exists() and (order := read_order(run)):
-        carry_out(terminal, order.with_options(caps), run, overwrite=False, as_json=as_json)
-        return
-    folder = RunFolder.open(run, finished=False)
-    if evaluation := pending_evaluation(folder, caps):
-        task = prepare_task(folder, evaluation, terminal, labelled=True)
-        evaluate.carry_out(terminal, task, as_json=as_json)
-        return
-    show_assembly(terminal, folder.latest().manifest.summary)
-    show_finished(terminal, resume_run(run, caps, terminal), as_json=as_json)
+    with reclaimed(run) as folder:
+        # What was paid for is collected first, since a replacement would discard it.
+        evaluated = RunFolder.open(run) if (run / PENDING).exists() else None
+        if evaluated and (evaluation := pending_evaluation(evaluated, caps)):
+            task = prepare_task(evaluated, evaluation, terminal, labelled=True)
+            evaluate.carry_out(terminal, task, as_json=as_json)
+            if folder != run:
+                terminal.note("The run that is to replace this one is unfinished. Resume again.")
+            return
+        finished = resume_run(folder, caps, terminal, partial(show_assembly, terminal))
+        show_finished(terminal, finished, as_json=as_json)

@@ -12,9 +12,9 @@ from qlego_core.data.splitting import Splits, split
 from qlego_core.features.extraction import Extractor, Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.config import RunConfig
-from qlego_core.runs.folder import MANIFEST, RunFolder, check_destination
-from qlego_core.runs.manifest import Manifest, Summary
-from qlego_core.runs.order import SEARCH
+from qlego_core.runs.destination import SEARCH, home_of, pending_config
+from qlego_core.runs.folder import RunFolder
+from qlego_core.runs.manifest import Summary
 from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.assembly import Assembly, assemble
@@ -41,54 +41,52 @@ def _read(config: RunConfig, progress: Progress) -> Splits:
 
 def assemble_run(
     config: RunConfig,
-    out: Path,
+    folder: Path,
     shown: Progress,
-    *,
-    overwrite: bool = False,
-    announce: Callable[[Summary], None] | None = None,
+    announce: Callable[[Summary], object] = id,
 ) -> Finished:
-    """`announce` is told what was assembled, before the work starts."""
-    replacing = check_destination(out, overwrite=overwrite)
-    progress = Recorder(shown)
-    prepared = tune_and_prepare(config, _read(config, progress), progress, record=out / SEARCH)
-    if announce:
-        announce(prepared.manifest.summary)
-    run = RunFolder(out, prepared.manifest)
+    """`folder` is claimed. `announce` is told what was assembled, before the work starts."""
+    progress, record = Recorder(shown), home_of(folder) / SEARCH
+    prepared = tune_and_prepare(config, _read(config, progress), progress, record=record)
+    announce(prepared.manifest.summary)
+    run = RunFolder(folder, prepared.manifest)
     _authorise(run, prepared.assembly, progress)
-    with run.writing(replacing=replacing):
+    run.begin()
+    return _go_on(run, prepared, *prepared.extract(progress), progress)
+
+
+def resume_run(
+    folder: Path,
+    caps: Mapping[str, Any],
+    shown: Progress,
+    announce: Callable[[Summary], object] = id,
+) -> Finished:
+    """Finish the run in a claimed folder. `caps` are the budget's options, which no run stores."""
+    if pending := pending_config(folder):
+        return assemble_run(pending.with_options(caps), folder, shown, announce)
+    run, path = RunFolder.open(folder, finished=False), home_of(folder)
+    manifest, progress = run.manifest, Recorder(shown)
+    announce(manifest.summary)
+    if manifest.stage == "finished":
+        shown.note(f"The run {path} has already finished.")
+        return Finished(run)
+    config = manifest.config.with_options(caps)
+    if manifest.stage == "started":
+        prepared = read_and_prepare(config, progress)
+        if prepared.manifest.data_sha256 != manifest.data_sha256:
+            raise QlegoError(f"{config.data.data} has changed since the run {path} started.")
+        run.manifest = prepared.manifest
+        run.manifest.summary.tuning = manifest.summary.tuning
+        _authorise(run, prepared.assembly, progress)
         run.begin()
         return _go_on(run, prepared, *prepared.extract(progress), progress)
-
-
-def resume_run(path: Path, caps: Mapping[str, Any], shown: Progress) -> Finished:
-    """Finish a run. `caps` are the budget's options, which a run never stores."""
-    run = RunFolder.open(path, finished=False).latest()
-    with run.writing():
-        # Another process may have gone on with it in the meantime.
-        run.manifest = Manifest.read(run.path / MANIFEST)
-        manifest, progress = run.manifest, Recorder(shown)
-        if manifest.stage == "finished":
-            shown.note(f"The run {path} has already finished.")
-            return Finished(run)
-        config = manifest.config.with_options(caps)
-        if manifest.stage == "started":
-            prepared = read_and_prepare(config, progress)
-            if prepared.manifest.data_sha256 != manifest.data_sha256:
-                raise QlegoError(f"{config.data.data} has changed since the run {path} started.")
-            run.manifest = prepared.manifest
-            run.manifest.summary.tuning = manifest.summary.tuning
-            _authorise(run, prepared.assembly, progress)
-            run.begin()
-            return _go_on(run, prepared, *prepared.extract(progress), progress)
-        assembly = assemble(config.blueprint(), run.objective(), saved=manifest.circuit)
-        start = run.checkpoint()
-        done = len(start.history) if start else 0
-        shown.note(
-            "Solving again." if assembly.solution else f"Going on from the end of epoch {done}."
-        )
-        _authorise(run, assembly, progress, done)
-        _train_and_test(run, assembly, run.parts(), progress, start)
-        return Finished(run)
+    assembly = assemble(config.blueprint(), run.objective(), saved=manifest.circuit)
+    start = run.checkpoint()
+    done = len(start.history) if start else 0
+    shown.note("Solving again." if assembly.solution else f"Resuming after epoch {done}.")
+    _authorise(run, assembly, progress, done)
+    _train_and_test(run, assembly, run.parts(), progress, start)
+    return Finished(run)
 
 
 def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int = 0) -> None:

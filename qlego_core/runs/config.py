@@ -112,6 +112,11 @@ class RunConfig(BaseModel):
             options["feature.weights"] = _absolute(str(options["feature.weights"]))
         return self.model_copy(update={"options": options, "data": absolute_paths(self.data)})
 
+    def without_caps(self) -> RunConfig:
+        """A cap is the user's leave for one command, so it is never stored."""
+        options = {k: v for k, v in self.options.items() if not k.startswith("backend.max_")}
+        return self.model_copy(update={"options": options})
+
     def with_settings(self, settings: Mapping[str, Any]) -> RunConfig:
         """With these fields and options, as if they had been typed."""
         options = {key: value for key, value in settings.items() if "." in key}
@@ -144,8 +149,8 @@ def setting_error(error: ValidationError) -> QlegoError:
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
-    """Turn ["head.entangler=ring"] into {"head.entangler": "ring"}. A later one wins."""
-    options = {}
+    """Turn ["head.entangler=ring"] into {"head.entangler": "ring"}."""
+    options: dict[str, str] = {}
     for assignment in assignments:
         key, equals, value = str(assignment).partition("=")
         if not equals:
@@ -153,7 +158,9 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
                 f"The option {assignment} has no value. "
                 f"Write it like {setting('head.entangler', 'ring')}."
             )
-        options[key.strip()] = value.strip()
+        key, value = key.strip(), value.strip()
+        if options.setdefault(key, value) != value:
+            raise QlegoError(f"{key} is set twice, to {options[key]} and to {value}. Keep one.")
     return options
 
 

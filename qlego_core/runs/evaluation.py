@@ -23,8 +23,9 @@ from qlego_core.features.extraction import Extractor, Part, sample_ids
 from qlego_core.features.familiarity import UNFAMILIAR
 from qlego_core.remote.identity import changed_options, evaluation_journal
 from qlego_core.runs.config import Seed, absolute_paths, setting_error
+from qlego_core.runs.destination import JOURNAL, PENDING
 from qlego_core.runs.evaluations import save_evaluation
-from qlego_core.runs.folder import JOURNAL, PENDING, RunFolder
+from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import Summary
 from qlego_core.runs.restoring import Target, restore_assembly, restore_extractor
 from qlego_core.training.assembly import Assembly

@@ -12,7 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from qlego_core._util.progress import Progress
 from qlego_core._util.storage import write_json
-from qlego_core.runs.folder import EVALUATIONS, RunFolder
+from qlego_core.runs.destination import EVALUATIONS
+from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import Summary
 from qlego_core.training.usage import Chip
 

@@ -147,8 +147,7 @@ class _Search:
         return {key: values for key, values in space.items() if values and key in known - given}
 
     def _race(self, record: Path | None) -> Race:
-        options = {k: v for k, v in self.config.options.items() if not k.startswith("backend.max_")}
-        asked = self.config.model_copy(update={"options": options}).from_any_folder()
+        asked = self.config.without_caps().from_any_folder()
         identity = asked.model_dump_json(exclude_unset=True) + self.splits.data.digest
         key = hashlib.sha256(identity.encode() + self.samples.y.tobytes()).hexdigest()
         if (race := Race.read(record) if record else None) and race.key == key:

@@ -33,9 +33,9 @@ def conduct(
     show: Callable[[Results], object] = id,
 ) -> Findings:
     """`show` gets the results before the report is drawn, which takes a while."""
-    if not labour.redo:
-        folder.protect(plan)
     with folder.locked():
+        if not labour.redo:
+            folder.protect(plan)
         (findings,) = run_plans([plan], folder, labour, progress)
         show(findings.results)
         if folder.path:

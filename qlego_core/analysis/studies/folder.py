@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.identity import digest_of
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.trial import Attempt, Trial
-from qlego_core.runs.folder import JOURNAL, locked
+from qlego_core.runs.destination import JOURNAL, locked
 
 TRIALS = "trials"
 RESULTS = "results.json"
@@ -29,7 +29,9 @@ class StudyFolder:
     path: Path | None
 
     def __post_init__(self) -> None:
-        """Refuse a folder that holds something to lose."""
+        self._refuse_other_files()
+
+    def _refuse_other_files(self) -> None:
         if (path := self.path) is None:
             return
         if path.exists() and not path.is_dir():
@@ -44,8 +46,12 @@ class StudyFolder:
     def journal(self) -> Path | None:
         return self.path and self.path / JOURNAL
 
-    def locked(self) -> AbstractContextManager[None]:
-        return locked(self.path) if self.path else nullcontext()
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with locked(self.path) if self.path else nullcontext():
+            # Another command may have finished into it while this one was reading its data.
+            self._refuse_other_files()
+            yield
 
     def begin(self) -> None:
         if self.path:
