@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from qlego_core.api.layer import CircuitLayer as CircuitLayer
     from qlego_core.api.layer import QuantumLayer as QuantumLayer
     from qlego_core.api.loading import load as load
+    from qlego_core.api.study import StudyResult as StudyResult
     from qlego_core.circuit import Circuit as Circuit
     from qlego_core.circuit import Gate as Gate
     from qlego_core.circuit import Pauli as Pauli
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from qlego_core.circuit.outputs import Projector as Projector
     from qlego_core.circuit.outputs import Samples as Samples
     from qlego_core.circuit.outputs import Variance as Variance
+    from qlego_core.cli.study_command import Exhibit as Exhibit
+    from qlego_core.cli.study_command import StudyCommand as StudyCommand
     from qlego_core.execution.tracing.head import TracedHead as TracedHead
     from qlego_core.execution.tracing.trace import Trace as Trace
     from qlego_core.protocols.backend import Backend as Backend
@@ -69,6 +72,7 @@ _HOMES = {
     "Dataset": "protocols.dataset",
     "DatasetInfo": "registry.records",
     "Encoder": "protocols.trained",
+    "Exhibit": "cli.study_command",
     "FeatureBlock": "protocols.feature",
     "FitContext": "protocols.feature",
     "Gate": "circuit",
@@ -92,6 +96,8 @@ _HOMES = {
     "Samples": "circuit.outputs",
     "Slot": "circuit",
     "SolvedHead": "protocols.solved",
+    "StudyCommand": "cli.study_command",
+    "StudyResult": "api.study",
     "Trace": "execution.tracing.trace",
     "TracedHead": "execution.tracing.head",
     "Variance": "circuit.outputs",

@@ -9,7 +9,7 @@ import click
 import pytest
 
 from qlego_core import registry
-from qlego_core.cli.main import COMMANDS, main
+from qlego_core.cli.main import main
 from tests.support import qlego
 
 ROOT = Path(__file__).parent.parent
@@ -77,7 +77,7 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in ROOT.glob("docs/*.md") if f"docs/{page.name}" not in readme] == []
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", main.list_commands(click.Context(main)))
 def test_every_command_and_flag_is_documented(name):
     assert f"qlego {name}" in (ROOT / "docs/commands.md").read_text()
     flags = {

@@ -21,7 +21,6 @@ COMMANDS = (
     "resume",
     "pretrain",
     "compare",
-    "reproduce",
     "diagnose",
     "export",
     "list-blocks",

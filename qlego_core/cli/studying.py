@@ -1,4 +1,4 @@
-"""What `compare` and `reproduce` share: flags, running the trials, and showing the results."""
+"""What `compare` and plugins' study commands share: flags, and showing plans and results."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def stoppable() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        click.echo("\nStopped. Finished trials are kept: the same command goes on.", err=True)
+        click.echo("\nStopped. Finished trials are kept: the same command resumes.", err=True)
         raise click.exceptions.Exit(130) from None
 
 

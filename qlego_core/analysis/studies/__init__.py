@@ -1,4 +1,4 @@
-"""`compare` and `reproduce`: many models on the same splits, and what their differences mean.
+"""Many models on the same splits, and what their differences mean.
 
 A study is a list of cells, each one model. A trial is one cell on one seed's split. `study` says
 what was asked, `planning` checks it and adds the controls, `running` gets every trial done, and

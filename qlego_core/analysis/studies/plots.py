@@ -87,8 +87,8 @@ def _in_view(findings: Findings) -> tuple[list[Cell], str]:
 
 
 @house_style()
-def curves_plot(findings: Findings, name: str = "curves", *, loss: bool = True) -> Plot | None:
-    """A panel for each data set, or with one and `loss`, for the score and the loss."""
+def curves_plot(findings: Findings, name: str = "curves") -> Plot | None:
+    """A panel for each data set, or with only one, for the score and the loss."""
     trained = [
         [cell for cell in family if RATE in cell.grid and findings.trials[cell.name]]
         for family in findings.plan.families()
@@ -98,7 +98,7 @@ def curves_plot(findings: Findings, name: str = "curves", *, loss: bool = True) 
         return None
     tracked = families[0][0].objective.tracked
     shown = [(family[: len(COLOURS)], tracked) for family in families[:_MOST_PANELS]]
-    if loss and len(shown) == 1:
+    if len(shown) == 1:
         shown.append((shown[0][0], "loss"))
     figure, panels = new_figure(8.4 if len(shown) > 1 else 6.0, 3.0, panels=len(shown))
     colours: dict[str, str] = {}

@@ -30,16 +30,18 @@ def write_study_report(
 ) -> Path:
     """Write NAME.html, with its figures and tables in the folder NAME.
 
-    An `opening` goes before the results, and draws the learning curves itself.
+    An `opening` goes before the results. The learning curves then lead it, under the page's name.
     """
     results, plan = findings.results, findings.plan
     data = " and ".join(dict.fromkeys(cell.source.described for cell in plan.cells))
     sections = list(opening)
     if any(findings.trials.values()):
-        curves = None if opening else curves_plot(findings)
+        curves = curves_plot(findings, path.stem if opening else "curves")
+        if opening and curves:
+            sections[0] = Section(opening[0].title, [curves, *opening[0].elements])
         sections += [
             Section("Results", _results(findings)),
-            Section("Training", [curves] if curves else []),
+            Section("Training", [curves] if curves and not opening else []),
             Section("Trained and frozen", [tables.blocks_table(findings), *_circuit(findings)]),
             Section("The reference", _first_trial(findings, progress)),
             Section("Methods", [methods_paragraph(findings)]),

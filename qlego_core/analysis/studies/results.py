@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.cells import RATE, Cell
 from qlego_core.analysis.studies.evidence import Comparison, Evidence
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.study import Metric
@@ -27,6 +27,8 @@ class CellResult(BaseModel):
     control: bool
     data: str
     data_sha256: str
+    data_kind: str
+    generated: bool
     blocks: dict[str, str | None]
     options: dict[str, OptionValue]
     qubits: int | None
@@ -35,6 +37,9 @@ class CellResult(BaseModel):
     auto_shots: bool
     noise: str | None
     train_size: int
+    lr: float | str | None
+    epochs: int | None
+    billed: bool
     executed_on: str | None = None
     no_advantage: str | None = None
     parameters: Parameters | None = None
@@ -95,6 +100,11 @@ def planned_results(plan: StudyPlan) -> Results:
     )
 
 
+def planned_findings(plan: StudyPlan) -> Findings:
+    """What a dry run finds: cells with no trials."""
+    return Findings(plan, planned_results(plan), {cell.name: [] for cell in plan.cells}, {})
+
+
 def _described(cell: Cell) -> CellResult:
     config, baseline = cell.resolved, cell.baseline
     circuit = cell.quantum or cell.prepared is None
@@ -113,6 +123,8 @@ def _described(cell: Cell) -> CellResult:
         control=cell.control,
         data=cell.source.name,
         data_sha256=cell.source.fingerprint,
+        data_kind=cell.source.corpus.kind,
+        generated=cell.source.generated,
         blocks={
             "feature": None if baseline and baseline.constant else feature,
             "encoder": config.encoder if circuit else None,
@@ -126,6 +138,9 @@ def _described(cell: Cell) -> CellResult:
         auto_shots=config.auto_shots,
         noise=config.noise,
         train_size=cell.train_size or len(cell.source.first.train),
+        lr=config.lr if RATE in cell.grid else None,
+        epochs=config.epochs if RATE in cell.grid else None,
+        billed=cell.billed,
         executed_on=summary.executed_on if summary else None,
         parameters=summary.parameters if summary else None,
         error=cell.error,

@@ -53,8 +53,12 @@ class Source:
         return PurePath(self.spec.data).name or self.spec.data
 
     @property
+    def generated(self) -> bool:
+        return is_generated(self.spec.data)
+
+    @property
     def described(self) -> str:
-        return f"{self.name} (generated)" if is_generated(self.spec.data) else self.name
+        return f"{self.name} (generated)" if self.generated else self.name
 
     def split(self, seed: int, progress: Progress) -> Splits:
         return _split(self.corpus, self.folds, seed, progress)
@@ -81,9 +85,8 @@ class Source:
         corpus = self.corpus
         groups = None if corpus.groups is None else corpus.groups.tolist()
         # A pretrainable block is fitted on other data for a generated set than for a copy of it.
-        generated = is_generated(self.spec.data)
         parts = [self.first.data.digest, corpus.y.tolist(), corpus.fixed.tolist(), groups]
-        return digest_of([*parts, generated, *self.folds.tolist()])
+        return digest_of([*parts, self.generated, *self.folds.tolist()])
 
 
 def shrunk(splits: Splits, size: int | None) -> Splits:

@@ -1,10 +1,31 @@
 import json
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
-from qlego_core.analysis.studies.paper import FIGURES, study_file
-from tests.support import qlego, qlego_json, refusal
+from qlego_core.cli.main import main
+from qlego_paper.command import FIGURES, STUDIES
+
+BLOCKS = ("timm", "ttn", "pca", "pennylane", "heron")
+needs_blocks = pytest.mark.skipif(
+    not all(find_spec(f"qlego_{name}") for name in BLOCKS), reason="the figures use other plugins"
+)
+
+
+def qlego(*words, code=0):
+    result = CliRunner().invoke(main, [str(word) for word in words])
+    assert result.exit_code == code, result.output
+    return result
+
+
+def qlego_json(*words):
+    return json.loads(qlego(*words, "--json").stdout)
+
+
+def refusal(*words):
+    return qlego(*words, code=1).stderr
 
 
 @pytest.fixture(scope="module")
@@ -18,6 +39,7 @@ def authors_files(tmp_path_factory):
     return ["--data", folder / "csds.npy", "--labels", folder / "labels.npy"]
 
 
+@needs_blocks
 def test_all_figures_plan_at_the_papers_sizes_and_shared_cells_count_once(tmp_path):
     plan = qlego_json("reproduce", "all", "--dry-run", "--out", tmp_path / "out")
     cells = {figure["figure"]: figure["cells"] for figure in plan["figures"]}
@@ -32,6 +54,7 @@ def test_all_figures_plan_at_the_papers_sizes_and_shared_cells_count_once(tmp_pa
     assert not (tmp_path / "out").exists()
 
 
+@needs_blocks
 def test_a_figure_runs_on_the_authors_files_and_its_copied_study_finds_the_trials(
     authors_files, tmp_path
 ):
@@ -50,7 +73,7 @@ def test_a_figure_runs_on_the_authors_files_and_its_copied_study_finds_the_trial
     assert saved >= {"fig3c.png", "fig3c.pdf", "claims.csv", "claims.tex", "roc.png"}
 
     quick = ["--layers", 2, "--epochs", 4, "--seeds", 1, "--limit", 100, "--dry-run"]
-    assert (tmp_path / "fig3c.toml").read_bytes() == study_file("fig3c").read_bytes()
+    assert (tmp_path / "fig3c.toml").read_bytes() == (STUDIES / "fig3c.toml").read_bytes()
     again = qlego_json(
         "compare", tmp_path / "fig3c.toml", *authors_files, *quick, "--out", tmp_path
     )
@@ -62,6 +85,7 @@ def test_figure_2_draws_the_data(authors_files, tmp_path):
     assert (tmp_path / "fig2/fig2.pdf").read_bytes().startswith(b"%PDF")
 
 
+@needs_blocks
 def test_a_named_device_needs_a_cap_for_all_the_cells(authors_files, tmp_path):
     flags = [
         "fig3f",

@@ -1,9 +1,8 @@
 """What the paper's text says of each panel, as claims that a study can check."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
-
-from qlego_core.analysis.studies.cells import Cell
+from typing import Any, Literal
 
 NEAR = 0.02
 """How far ours may lie from a stated figure, or from a cell that is said to be level with it."""
@@ -17,10 +16,9 @@ class Pick:
     head: str = "vqc"
     noisy: bool | None = None
 
-    def __call__(self, cell: Cell) -> bool:
-        config = cell.config
-        noise_fits = self.noisy in (None, bool(config.noise))
-        return (config.feature, config.head) == (self.feature, self.head) and noise_fits
+    def __call__(self, cell: Mapping[str, Any]) -> bool:
+        blocks = cell["blocks"]["feature"], cell["blocks"]["head"]
+        return blocks == (self.feature, self.head) and self.noisy in (None, bool(cell["noise"]))
 
 
 @dataclass(frozen=True)
