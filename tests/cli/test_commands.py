@@ -12,7 +12,7 @@ from click.testing import CliRunner
 
 from qlego_core import registry
 from qlego_core.cli.main import COMMANDS, main
-from tests.support import QUICK, blobs, qlego, qlego_json, refusal, write_blobs
+from tests.support import QUICK, blobs, overridden, qlego, qlego_json, refusal, write_blobs
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -115,7 +115,9 @@ def test_a_dry_run_draws_and_counts_and_writes_nothing(tmp_path):
 
 
 def test_the_mlp_is_sized_to_the_quantum_head():
-    plan = qlego_json(*ASSEMBLE, "--head", "mlp", "--qubits", 20, "--layers", 6, "--dry-run")
+    plan = qlego_json(
+        *overridden(ASSEMBLE, "--head", "mlp", "--qubits", 20, "--layers", 6, "--dry-run")
+    )
     assert plan["parameters"]["quantum"] == 0
     assert plan["parameters"]["classical_trained"] == pytest.approx(360, abs=12)
 
@@ -173,12 +175,14 @@ def test_a_faulty_config_names_the_cause(content, cause, tmp_path):
     ],
 )
 def test_a_mistake_is_refused_with_its_cause_before_any_work(flags, cause, tmp_path):
-    assert cause in refusal(*ASSEMBLE, *flags.split())
+    assert cause in refusal(*overridden(ASSEMBLE, *flags.split()))
     assert not (tmp_path / "runs").exists()
 
 
 def test_debug_lets_the_error_through():
-    assert "reuplod" in str(qlego(*ASSEMBLE, "--head", "reuplod", "--debug", code=1).exception)
+    assert "reuplod" in str(
+        qlego(*overridden(ASSEMBLE, "--head", "reuplod", "--debug"), code=1).exception
+    )
 
 
 def test_the_core_alone_runs_a_quantum_model_and_says_how_to_get_the_rest(monkeypatch):
@@ -189,7 +193,7 @@ def test_the_core_alone_runs_a_quantum_model_and_says_how_to_get_the_rest(monkey
     monkeypatch.setattr("qlego_core.registry.discovery.entries", lambda: installed)
     blocks = qlego_json("assemble", "--data", "blobs.npz", "--epochs", 1)["blocks"]
     assert (blocks["feature"], blocks["head"]) == ("raw", "reupload")
-    assert 'pip install "./plugins/timm"' in refusal(*ASSEMBLE, "--feature", "resnet18")
+    assert 'pip install "./plugins/timm"' in refusal(*overridden(ASSEMBLE, "--feature", "resnet18"))
 
 
 def test_a_model_that_gives_one_class_says_where_to_look():
@@ -202,7 +206,7 @@ def test_on_imbalanced_data_the_ranking_scores_lead():
     x, y = blobs(200)
     rare = (y == 0) | (np.arange(200) < 40)
     np.savez("rare.npz", x=x[rare], y=y[rare])
-    shown = qlego(*ASSEMBLE, "--data", "rare.npz").stdout
+    shown = qlego(*overridden(ASSEMBLE, "--data", "rare.npz")).stdout
     assert shown.index("majority rate 0.833") < shown.index("ROC-AUC") < shown.index("accuracy")
 
 
@@ -220,7 +224,7 @@ def test_users_text_stays_text_in_the_terminal_and_in_predictions():
         id=[f"@row{n}" for n in range(90)], label=np.array(["=1+1", "[red]", "a\x1b[2J"])[y]
     )
     table.to_csv("odd.csv", index=False)
-    shown = qlego(*ASSEMBLE, "--data", "odd.csv", "--out", "run").stdout
+    shown = qlego(*overridden(ASSEMBLE, "--data", "odd.csv", "--out", "run")).stdout
     assert r"=1+1, [red], a\x1b[2J" in shown
     qlego("predict", "run", "odd.csv", "--out", "out.csv")
     written = pd.read_csv("out.csv")
@@ -233,7 +237,7 @@ def test_users_text_stays_text_in_the_terminal_and_in_predictions():
 def test_numeric_labels_stay_numbers_in_predictions():
     x, y = blobs()
     np.savez("signs.npz", x=x, y=2 * y - 1)
-    qlego(*ASSEMBLE, "--data", "signs.npz", "--epochs", 10, "--lr", 0.2, "--out", "run")
+    qlego(*overridden(ASSEMBLE, "--data", "signs.npz", "--epochs", 10, "--lr", 0.2, "--out", "run"))
     rows = list(csv.reader(io.StringIO(qlego("predict", "run", "signs.npz", "--limit", 2).stdout)))
     assert [row[1] for row in rows] == ["prediction", "-1", "1"]
 
