@@ -57,7 +57,7 @@ def request_of(run: RunFolder, samples: int) -> Request:
 
 def on_twin(request: Request, **options: object) -> np.ndarray:
     """With no shot noise, unless the request has shots."""
-    parts = Heron(**options)._twins(request.circuit, Noise()).parts(request, 1, 1)
+    parts = Heron(**options).twins_for(request.circuit, Noise()).parts(request, 1, 1)
     measured = gathered(request, parts, options.get("mitigation", False), 1)
     return measured.raw if measured.mitigated is None else measured.mitigated
 
@@ -79,7 +79,7 @@ def prices(model: Trained) -> None:
             seconds, accuracy = np.mean(results, axis=0)
             worst = assembly.executor.billing.estimate([len(test)]).device_seconds
             print(
-                f"  {name}, {assembly.executor.remote._count(assembly.executor.sent)} copies, "
+                f"  {name}, {assembly.executor.remote.copies_for(assembly.executor.sent)} copies, "
                 f"{shots} shots: {seconds:.1f} QPU s (at most {worst:.1f}), accuracy {accuracy:.4f}"
             )
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.seeds import derive_seed
+from qlego_core._util.seeds import DrawnSeed, derive_seed
 from qlego_core.blocks.encoders import TensorProduct
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
@@ -69,7 +69,8 @@ class CircuitLayer(nn.Module):
         options: Mapping[str, OptionValue] | None = None,
     ) -> None:
         super().__init__()
-        config = RunConfig.from_flags({"shots": shots, "gradient": gradient, "seed": _drawn(seed)})
+        seed = _drawn(seed)
+        config = RunConfig.from_flags({"shots": shots, "gradient": gradient, "seed": seed})
         if config.auto_shots:
             raise QlegoError(
                 'shots="auto" needs classes, which a layer has none of. Give a number.'
@@ -86,7 +87,7 @@ class CircuitLayer(nn.Module):
             noise=noise if isinstance(noise, Noise) else Noise.parse(noise),
             shots=config.shots,
             gradient=gradient,
-            seed=config.seed,
+            seed=seed if isinstance(seed, DrawnSeed) else config.seed,
         )
         self._executor.plan(batch=1)
 
@@ -265,7 +266,7 @@ class QuantumLayer(CircuitLayer):
 
 
 def _drawn(seed: int | None) -> int:
-    return int(torch.randint(2**31, ())) if seed is None else seed
+    return DrawnSeed(torch.randint(2**31, ())) if seed is None else seed
 
 
 def _checked(circuit: object) -> Circuit:

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qlego_core._util.progress import SILENT, Progress
+from qlego_core._util.seeds import DrawnSeed
 from qlego_core.circuit.noise import Noise
+from qlego_core.migrations.journals import model_journals
 from qlego_core.protocols.backend import Backend, Request
 from qlego_core.registry.making import core_options
 from qlego_core.remote import Estimate, Measured, RemoteBackend
-from qlego_core.remote.caps import authorise
-from qlego_core.remote.identity import model_journal
+from qlego_core.remote.caps import budget_of, cached_journals, open_journal
+from qlego_core.remote.identity import backend_facts, gates_hash, journal_name, noise_rates
+from qlego_core.remote.journal import Journal
 from qlego_core.remote.measuring import Imitation
+from qlego_core.remote.pricing import check_cap
 from qlego_core.remote.rounds import rounds_for
 
 if TYPE_CHECKING:
@@ -28,7 +32,12 @@ class Billing:
         self._compiled = compiled
         instance = compiled.backend.instance
         self.remote = instance if isinstance(instance, RemoteBackend) else None
-        self._authorised = False
+        self._journal: Journal | None = None
+
+    @cached_property
+    def billed(self) -> bool:
+        """Whether the backend is a real service, and not a simulation of one."""
+        return bool(self.remote and self.remote.device().runs == "service")
 
     @cached_property
     def runs_on(self) -> Backend:
@@ -49,9 +58,7 @@ class Billing:
         if isinstance(self.runs_on, Imitation):
             return self.runs_on.measure_in_groups(request, groups)
         assert self.remote is not None
-        if groups > 1 or on_twin:
-            return self.remote._measure(request, groups, on_twin=on_twin)
-        return self.remote.measure(request)
+        return self.remote.measure(request, groups, on_twin=on_twin)
 
     @cached_property
     def twin_noise(self) -> Noise:
@@ -65,7 +72,7 @@ class Billing:
         """The automatic shots of each round, for a request of so many rows."""
         if not self.remote:
             return rounds_for(None, rows)
-        return self.remote._rounds(self._compiled.sent, rows)
+        return self.remote.shot_rounds(self._compiled.sent, rows)
 
     def estimate(self, batches: Sequence[int]) -> Estimate:
         """What requests with these numbers of rows will take at most."""
@@ -79,7 +86,7 @@ class Billing:
     def price(self, bought: Sequence[tuple[int, int]]) -> Estimate:
         """What requests of so many (shots, rows) take."""
         if self.remote:
-            return self.remote._priced(self._compiled.sent, bought)
+            return self.remote.estimate_requests(self._compiled.sent, bought)
         return Estimate(
             circuits=sum(rows for _, rows in bought),
             shots=sum(shots * rows for shots, rows in bought),
@@ -90,21 +97,65 @@ class Billing:
         )
 
     def authorise(
-        self, batches: Sequence[int], journal: Path | None = None, progress: Progress = SILENT
+        self,
+        batches: Sequence[int],
+        folder: Path | None = None,
+        progress: Progress = SILENT,
+        *,
+        work: Mapping[str, Any] | None = None,
+        earlier: Sequence[Path] = (),
     ) -> None:
-        """Check the work against the cap and open the journal, if the backend is remote."""
-        if not self.remote:
+        """Check the work against the cap and open the journal, if the backend is billed.
+
+        `folder` is the journal of a run or a study. `work` is what `work_name` takes, and lets the
+        same work find its jobs from any other folder. `earlier` are an earlier release's journals.
+        """
+        if not self.billed:
             return
+        compiled, name = self._compiled, None if work is None else self.work_name(work)
+        backend, gates = backend_facts(compiled.backend), gates_hash(compiled.sent)
+        if folder is None:
+            seed = compiled.seed
+            earlier = model_journals(cached_journals(), backend, compiled.circuit, gates, seed)
+        model = journal_name("model", {**backend.identity, "circuit": gates})
+        journal = open_journal(compiled.backend, folder, model, name, earlier)
+        self._log_in(journal, batches, progress)
+        if isinstance(compiled.seed, DrawnSeed) and not earlier:
+            # A device draws its own shots. The seed only names jobs, which must not be at random.
+            compiled.seed = 0
+            compiled.restart("start")
+        if name and Journal(cached_journals() / name).has_jobs():
+            progress.note("This work was started before. No job that was sent is bought again.")
+
+    def work_name(self, work: Mapping[str, Any]) -> str:
+        """A journal's name for this circuit on this backend, and the `work`: settings and data."""
         compiled = self._compiled
-        journal = journal or model_journal(
-            compiled.backend, compiled.circuit, compiled.sent, compiled.seed
-        )
-        authorise(compiled.backend, lambda: self.estimate(batches), journal, progress)
-        self._authorised = True
-        # Logging in brings today's calibration.
-        vars(self).pop("twin_noise", None)
+        content = {
+            **backend_facts(compiled.backend).identity,
+            "circuit": gates_hash(compiled.sent),
+            "shots": "auto" if compiled.auto_shots else compiled.shots,
+            "noise": noise_rates(compiled.noise),
+            "seed": compiled.seed,
+            "work": work,
+        }
+        return journal_name("work", content)
 
     def admit(self, rows: int) -> None:
         """Called before each request. The first authorises itself, unless the caller has."""
-        if self.remote and not self._authorised:
+        if not (self.remote and self.billed):
+            return
+        if self._journal is None:
             self.authorise([rows])
+        elif self.remote.open_journal is not self._journal:
+            # Another model that was given the same backend object has used it since.
+            self._log_in(self._journal, [rows], SILENT)
+
+    def _log_in(self, journal: Journal, batches: Sequence[int], progress: Progress) -> None:
+        """The work must fit the cap at the stored rates, and then at those of today."""
+        assert self.remote is not None
+        budget = budget_of(self._compiled.backend)
+        self.remote.authorise(budget, self.estimate(batches), journal, progress)
+        check_cap(self.remote.device(), budget, self.estimate(batches), begun=journal.has_jobs())
+        self._journal = journal
+        # Logging in brings today's calibration.
+        vars(self).pop("twin_noise", None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,9 +22,9 @@ from qlego_core.registry.records import Option
 from qlego_core.remote.cost import Budget, Cost, Estimate
 from qlego_core.remote.dispatch import Dispatcher, Piece
 from qlego_core.remote.extrapolation import Mitigation, weights_of
-from qlego_core.remote.identity import choice_name, released_twin_name, twin_name
+from qlego_core.remote.identity import choice_name, twin_names
 from qlego_core.remote.jobs import as_sent, blank_job, parts_of, split
-from qlego_core.remote.journal import Journal, has_jobs
+from qlego_core.remote.journal import Journal
 from qlego_core.remote.layout import Layout
 from qlego_core.remote.ledger import Ledger
 from qlego_core.remote.measuring import Measured, Part, gathered, to_read
@@ -67,6 +67,9 @@ class RemoteBackend(Backend):
         Option(
             "max_qpu_seconds", float, None, "The same as --max-qpu-seconds", minimum=0, local=True
         ),
+        Option(
+            "journal", str, None, "In Python, a name under which models share a cap", local=True
+        ),
     )
     samples_shots = True
     default_shots: int | None = 1024
@@ -81,8 +84,16 @@ class RemoteBackend(Backend):
     ) -> None:
         weights_of(mitigation)
         self._mitigation, self._timeout, self._copies = mitigation, timeout, copies
-        self._progress = SILENT
         self._dispatcher: Dispatcher | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy is not logged in, and must be authorised for itself."""
+        return self.__dict__ | {"_dispatcher": None}
+
+    @property
+    def open_journal(self) -> Journal | None:
+        """The journal that `authorise` last opened for a billed device."""
+        return self._dispatcher.journal if self._dispatcher else None
 
     @abstractmethod
     def device(self, circuit: Circuit | None = None) -> Device:
@@ -117,10 +128,9 @@ class RemoteBackend(Backend):
         After `authorise` it is a billed device's own calibration, as the journal first saw it.
         """
         sent = as_sent(circuit)
-        if self._dispatcher is None:
+        if (journal := self.open_journal) is None:
             return self.calibration(sent, noise)
-        device, journal = self.device(circuit), self._dispatcher.journal
-        names = [name(device, sent, noise) for name in (twin_name, released_twin_name)]
+        names = twin_names(self.device(circuit), sent, noise)
         with journal.locked():
             return journal.twin(names, lambda: self.calibration(sent, noise))
 
@@ -128,26 +138,30 @@ class RemoteBackend(Backend):
         """What one `run` for each number of rows in `batches` would send and cost."""
         self._checked_device(circuit, shots)
         devices, bases = cache(partial(self._devices, circuit)), len(circuit.bases())
-        return estimate_for(devices, self._count(circuit), shots, batches, bases)
+        return estimate_for(devices, self.copies_for(circuit), shots, batches, bases)
 
     def authorise(
-        self, budget: Budget, estimate: Estimate, journal: Path, progress: Progress = SILENT
+        self,
+        budget: Budget,
+        estimate: Estimate,
+        journal: Path | Journal,
+        progress: Progress = SILENT,
     ) -> None:
         """Allow jobs on a billed device, until all that `journal` holds would pass `budget`.
 
         The estimate is held against the whole cap, because a resumed run's may cover jobs that
         the journal has already. A local simulation needs no cap and keeps no journal.
         """
-        self._progress, self._dispatcher = progress, None
+        self._dispatcher = None
         device = self.device()
         if device.runs != "service":
             return
-        begun = has_jobs(journal)
+        opened = journal if isinstance(journal, Journal) else Journal(journal)
+        begun = opened.has_jobs()
         check_cap(device, budget, estimate, begun=begun)
         service = self.connect()
         if not begun:
             service.check_open()
-        opened = Journal(journal)
         ledger = Ledger(service, opened, budget, progress, self._timeout, estimate)
         self._dispatcher = Dispatcher(service, opened, ledger, progress, self._timeout)
 
@@ -164,14 +178,12 @@ class RemoteBackend(Backend):
         measured = self.measure(request)
         return measured.raw if measured.mitigated is None else measured.mitigated
 
-    def measure(self, request: Request) -> Measured:
-        """The expectations, as (batch, observables), before and after mitigation."""
-        return self._measure(request, 1)
+    def measure(self, request: Request, groups: int = 1, *, on_twin: bool = False) -> Measured:
+        """The expectations, as (batch, observables), before and after mitigation.
 
-    # The core's other layers use the methods from here to `_kept`, and no subclass does.
-
-    def _measure(self, request: Request, groups: int, *, on_twin: bool = False) -> Measured:
-        """With a row for each of so many `groups` of each row's shots."""
+        With `groups`, each row's shots are read in so many groups, and each group gives a row.
+        `on_twin` rehearses on the device's twins, and sends nothing.
+        """
         if not on_twin:
             self.plan(request)
         if not np.isfinite(request.angles()).all():
@@ -180,52 +192,61 @@ class RemoteBackend(Backend):
             )
         circuit = request.circuit
         if on_twin or self.device(circuit).runs == "twin":
-            parts = self._twins(circuit, request.noise).parts(request, self._count(circuit), groups)
+            parts = self.twins_for(circuit, request.noise).parts(
+                request, self.copies_for(circuit), groups
+            )
         else:
             parts = self._from_jobs(request, groups)
         return gathered(request, parts, self._mitigation, groups)
 
-    def _twins(self, circuit: Circuit, noise: Noise) -> Twins:
+    def twins_for(self, circuit: Circuit, noise: Noise) -> Twins:
+        """The twin of each region that could hold a copy of the circuit."""
         return Twins(circuit, self.layout(as_sent(circuit), noise), self._mitigation)
 
-    def _count(self, circuit: Circuit) -> int:
+    def copies_for(self, circuit: Circuit) -> int:
         """How many copies a full circuit has."""
         sent = as_sent(circuit)
         if self._copies != "auto":
             return self._copies
         room = MAX_QUBITS // sent.qubits
-        return self._kept("copies", sent, lambda: [min(room, self.layout(sent, Noise()).copies)])[0]
+        return self._remembered(
+            "copies", sent, lambda: [min(room, self.layout(sent, Noise()).copies)]
+        )[0]
 
-    def _rounds(self, circuit: Circuit, rows: int) -> Sequence[int]:
+    def shot_rounds(self, circuit: Circuit, rows: int) -> Sequence[int]:
         """The shots of each round, when they are automatic."""
-        copies = min(self._count(circuit), rows)
+        copies = min(self.copies_for(circuit), rows)
         choose = partial(rounds_for, self._devices(circuit, copies)[0], -(-rows // copies))
-        return self._kept(f"rounds for {rows}", as_sent(circuit), choose)
+        return self._remembered(f"rounds for {rows}", as_sent(circuit), choose)
 
-    def _priced(self, circuit: Circuit, bought: Sequence[tuple[int, int]]) -> Estimate:
-        """Requests of so many (shots, rows), one after another."""
+    def estimate_requests(self, circuit: Circuit, bought: Sequence[tuple[int, int]]) -> Estimate:
+        """What requests of so many (shots, rows) would send and cost, one after another."""
         parts = [self.estimate(circuit, shots, [rows]) for shots, rows in bought]
         device, whole = self.device(circuit), combined(parts, "")
         return replace(
             whole, rates=rates_words(device, Cost(whole.device_seconds, whole.device_usd))
         )
 
-    def _placement(self, circuit: Circuit, noise: Noise) -> Layout:
-        """With the regions in use, which after a restart are those that the first job had."""
-        sent, copies = as_sent(circuit), self._count(circuit)
+    def layout_in_use(self, circuit: Circuit, noise: Noise) -> Layout:
+        """The layout with only the regions in use. After a restart they are the first job's."""
+        sent, copies = as_sent(circuit), self.copies_for(circuit)
         layout = self.layout(sent, noise)
         regions = layout.regions[:copies]
         if regions:
-            size, *flat = self._kept("regions", sent, lambda: [len(regions[0]), *chain(*regions)])
+            size, *flat = self._remembered(
+                "regions", sent, lambda: [len(regions[0]), *chain(*regions)]
+            )
             regions = [flat[start : start + size] for start in range(0, len(flat), size)]
         return replace(layout, copies=copies, regions=regions)
 
-    def _kept(self, what: str, sent: Circuit, choose: Callable[[], Sequence[int]]) -> Sequence[int]:
-        """As the journal first saw it: after a new calibration, the same jobs must be asked for."""
-        if self._dispatcher is None:
+    def _remembered(
+        self, what: str, sent: Circuit, choose: Callable[[], Sequence[int]]
+    ) -> Sequence[int]:
+        """A choice as the journal first saw it, so that a new calibration changes no job."""
+        if (journal := self.open_journal) is None:
             return choose()
-        with self._dispatcher.journal.locked():
-            return self._dispatcher.journal.choice(choice_name(self.device(), sent, what), choose)
+        with journal.locked():
+            return journal.choice(choice_name(self.device(), sent, what), choose)
 
     def _devices(self, circuit: Circuit, copies: int) -> list[Device]:
         """For each scale of the noise."""
@@ -245,7 +266,7 @@ class RemoteBackend(Backend):
                 f"{device.name} is billed, and no cap was given, so nothing was sent. Give "
                 f"{setting('max_usd')} or {setting('max_qpu_seconds')}."
             )
-        copies = min(self._count(circuit), len(request.per_sample))
+        copies = min(self.copies_for(circuit), len(request.per_sample))
         devices = dict(
             zip(weights_of(self._mitigation), self._devices(circuit, copies), strict=True)
         )
@@ -266,7 +287,7 @@ class RemoteBackend(Backend):
         readout = [each for noise in noises for each in readout_of(noise, sent.qubits)]
         if self._mitigation:
             check_mitigable(readout)
-        self._placement(sent, request.noise)
+        self.layout_in_use(sent, request.noise)
         return readout
 
     def _noises(self, sent: Circuit, noise: Noise, copies: int) -> Sequence[Noise]:
@@ -293,5 +314,5 @@ class RemoteBackend(Backend):
                 f"not {given}."
             )
         if self._copies not in (1, "auto"):
-            self._noises(as_sent(circuit), Noise(), self._count(circuit))
+            self._noises(as_sent(circuit), Noise(), self.copies_for(circuit))
         return device

@@ -15,7 +15,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.remote.cost import Cost
-from qlego_core.remote.identity import job_key, released_job_key
+from qlego_core.remote.identity import job_keys
 from qlego_core.remote.journal import Entry, Journal
 from qlego_core.remote.ledger import CARRY_ON, Ledger
 from qlego_core.remote.observables import Readout
@@ -102,10 +102,10 @@ class Dispatcher:
 
     def _attempt(self, device: Device, job: Job) -> Entry:
         """The attempt that the service has and that gives bits, or else one to be sent."""
-        fresh = _new_entry(device, job)
-        last = self.journal.latest((fresh.key, released_job_key(device, job)), job.angles)
+        keys = job_keys(device, job)
+        fresh, last = _new_entry(device, job, keys[0]), self.journal.latest(keys, job.angles)
         if last and last.state == "failed" and last.retryable is None:
-            # Version 1 gave up a whole job for one circuit, and may have overpriced it.
+            # How it failed was not recorded: some of its circuits may have run.
             last = self._conclude(device, job, last, self._wait(job, last))
         if last and last.retryable is False:
             raise QlegoError(
@@ -214,7 +214,7 @@ class Dispatcher:
             return self.journal.record(entry, **changes)
         circuits = entry.circuits if outcome.circuits_billed is None else outcome.circuits_billed
         cost = job_cost(device, circuits, entry.shots, outcome.seconds) if circuits else Cost()
-        return self.journal.record(entry, **changes, **cost._asdict(), billed=True, limit=None)
+        return self.ledger.record_bill(entry, cost, **changes)
 
     def _wait(self, job: Job, entry: Entry) -> Outcome:
         assert entry.id is not None
@@ -245,9 +245,9 @@ class Dispatcher:
         )
 
 
-def _new_entry(device: Device, job: Job) -> Entry:
+def _new_entry(device: Device, job: Job, key: str) -> Entry:
     return Entry(
-        key=job_key(device, job),
+        key=key,
         tag=f"qlego-{uuid.uuid4().hex}",
         state="sending",
         device=device.name,

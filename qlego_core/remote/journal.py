@@ -11,7 +11,7 @@ import io
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -30,6 +30,11 @@ VERSION = 2
 # A run resumed with other threads, or on another machine, repeats its angles only to rounding.
 ANGLE_TOLERANCE = 1e-5
 
+_LINES = "journal.jsonl"
+
+# How far an attempt has got, which says which of two journals knows more of it.
+_STAGES = {"unsent": 0, "sending": 1, "sent": 2, "done": 3, "partial": 3, "failed": 3}
+
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
@@ -39,8 +44,8 @@ class Entry(BaseModel, frozen=True):
     "sending" may or may not have reached the service; "unsent" was refused, or sought in
     vain; "partial" failed for the circuits that have no shots. The cost is the forecast until it is
     `billed`, and `limit` is the most that it can come to till then. `readout` is the calibration at
-    the time, and `returned` the number of shots that came back for each circuit. Version 1 had no
-    `limit`, `billed` or `retryable`.
+    the time, and `returned` the number of shots that came back for each circuit. `retryable` is
+    None until the service has said how the job ended.
     """
 
     key: str
@@ -58,6 +63,11 @@ class Entry(BaseModel, frozen=True):
     limit: tuple[Amount, Amount] | None = None
     billed: bool = False
     retryable: bool | None = None
+
+    @property
+    def alive(self) -> bool:
+        """Whether it has given bits, or still may."""
+        return self.state not in ("unsent", "failed")
 
     @property
     def cost(self) -> Cost:
@@ -85,47 +95,68 @@ _Line = Entry | _Twin | _Choice | _Header
 _LINE: TypeAdapter[_Line] = TypeAdapter(_Line)
 
 
-def has_jobs(folder: Path) -> bool:
-    """Whether any job may have reached the service. Makes no journal where there is none."""
-    if not (folder / "journal.jsonl").exists():
-        return False
-    return any(entry.state != "unsent" for entry in Journal(folder).entries())
-
-
 class Journal:
-    """Several processes may share one folder. Read and write only inside `locked()`."""
+    """The jobs that one cap covers. Processes may share it, so work only inside `locked()`.
 
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
-        self.path = folder / "journal.jsonl"
+    Nothing is written until then. Three kinds of other journal keep a job from being bought twice:
+
+    shared
+        Gets every line that is written here, and gives all of its own. It is locked with this one,
+        so the same work in two folders takes turns as it would in one.
+    earlier
+        Give all of their lines, and are never written to.
+    searched
+        Folders of journals, which give only the attempts at a job that is asked for.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        shared: Path | None = None,
+        earlier: Sequence[Path] = (),
+        searched: Sequence[Path] = (),
+    ) -> None:
+        self.path = folder / _LINES
+        self._shared = Journal(shared) if shared else None
+        self._sources = [Journal(path) for path in earlier]
+        self._sources += [self._shared] if self._shared else []
+        self._searched = searched
+        self._others: dict[Path, Journal] = {}
         self._lock = FileLock(folder / "journal.lock")
         self._read = self._version = 0
         self._attempts: dict[str, Entry] = {}
         self._tags: dict[str, list[str]] = {}
         self._twins: dict[str, Noise] = {}
         self._choices: dict[str, list[int]] = {}
-        with self._lock:
-            if not self.path.exists():
-                write_atomic(self.path, json.dumps({"journal_version": VERSION}) + "\n")
+        if self.path.exists():
             self._catch_up()
-        if not self._read:
-            raise self._damaged(f"{self.path.name} has lost its lines")
+
+    def has_jobs(self) -> bool:
+        """Whether any job may have reached the service."""
+        entries = (entry for journal in (self, *self._sources) for entry in journal.entries())
+        return any(entry.state != "unsent" for entry in entries)
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        with self._lock:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._shared.locked() if self._shared else nullcontext(), self._lock:
+            if not (self._read or self.path.exists()):
+                write_atomic(self.path, json.dumps({"journal_version": VERSION}) + "\n")
             self._catch_up()
+            for source in self._sources:
+                self._merge(source)
             yield
 
     def latest(self, keys: Sequence[str], angles: Floats) -> Entry | None:
-        """The last attempt at this job, under any of its keys, the newest of which comes first."""
-        for tag in (tag for key in keys for tag in reversed(self._tags.get(key, []))):
-            sent = self._load(tag, "angles")
-            if sent is None or sent.shape != angles.shape:
-                raise self._damaged(f"{tag}.angles.npy can't be read")
-            if np.allclose(sent, angles, rtol=0, atol=ANGLE_TOLERANCE):
-                return self._attempts[tag]
-        return None
+        """The last attempt at the job with any of these keys, wherever it was recorded."""
+        own = self._matching(keys, angles)
+        if not any(entry.alive for entry in own):
+            for other in self._other_journals():
+                for entry in other._matching(keys, angles):
+                    self._adopt(other, entry)
+            own = self._matching(keys, angles)
+        return max(own, key=lambda entry: (entry.alive, entry.time), default=None)
 
     def entries(self) -> list[Entry]:
         return list(self._attempts.values())
@@ -137,6 +168,8 @@ class Journal:
     def record(self, entry: Entry, **changes: object) -> Entry:
         changed = entry.model_copy(update=changes)
         self._append(changed)
+        if self._shared:
+            self._shared._copy(self, changed)
         return changed
 
     def twin(self, names: Sequence[str], calibrate: Callable[[], Noise]) -> Noise:
@@ -144,12 +177,16 @@ class Journal:
         name = next((name for name in names if name in self._twins), names[0])
         if name not in self._twins:
             self._append(_Twin(twin=name, noise=calibrate()))
+        if self._shared:
+            self._shared.twin(names, lambda: self._twins[name])
         return self._twins[name]
 
     def choice(self, name: str, choose: Callable[[], Sequence[int]]) -> list[int]:
         """The numbers first recorded by this name."""
         if name not in self._choices:
             self._append(_Choice(choice=name, numbers=list(choose())))
+        if self._shared:
+            self._shared.choice(name, lambda: self._choices[name])
         return self._choices[name]
 
     def save_angles(self, entry: Entry, angles: Floats) -> None:
@@ -166,6 +203,46 @@ class Journal:
             return None
         bits = np.unpackbits(packed, axis=1, count=qubits)
         return np.split(bits, np.cumsum(entry.returned)[:-1])
+
+    def _matching(self, keys: Sequence[str], angles: Floats) -> list[Entry]:
+        found = []
+        for tag in (tag for key in keys for tag in self._tags.get(key, [])):
+            sent = self._load(tag, "angles")
+            if sent is None or sent.shape != angles.shape:
+                raise self._damaged(f"{tag}.angles.npy can't be read")
+            if np.allclose(sent, angles, rtol=0, atol=ANGLE_TOLERANCE):
+                found.append(self._attempts[tag])
+        return found
+
+    def _other_journals(self) -> Iterator["Journal"]:
+        """They are read without their locks, which is safe since lines are only appended."""
+        for path in (path for folder in self._searched for path in folder.glob(f"*/{_LINES}")):
+            if path not in self._others:
+                self._others[path] = Journal(path.parent)
+            self._others[path]._catch_up()
+            yield self._others[path]
+
+    def _merge(self, other: "Journal") -> None:
+        for name in other._twins.keys() - self._twins.keys():
+            self._append(_Twin(twin=name, noise=other._twins[name]))
+        for name in other._choices.keys() - self._choices.keys():
+            self._append(_Choice(choice=name, numbers=other._choices[name]))
+        for entry in other.entries():
+            self._adopt(other, entry)
+
+    def _adopt(self, other: "Journal", entry: Entry) -> None:
+        """Take an attempt from another journal, if that knows more of it."""
+        own = self._attempts.get(entry.tag)
+        if own is None or (_STAGES[entry.state], entry.billed) > (_STAGES[own.state], own.billed):
+            self._copy(other, entry)
+
+    def _copy(self, other: "Journal", entry: Entry) -> None:
+        for what in ("angles", "bits"):
+            if self._load(entry.tag, what) is None:
+                array = other._load(entry.tag, what)
+                if array is not None:
+                    self._save(entry.tag, what, array)
+        self._append(entry)
 
     def _save(self, tag: str, what: str, array: Array) -> None:
         content = io.BytesIO()
@@ -204,6 +281,8 @@ class Journal:
                 if line.endswith(b"\n"):
                     self._apply(line)
                     self._read += len(line)
+        if not self._read:
+            raise self._damaged(f"{self.path.name} has lost its lines")
 
     def _apply(self, line: bytes) -> None:
         try:

@@ -28,8 +28,9 @@ CARRY_ON = (
 class Ledger:
     """A job that a service can stop counts at its time limit until its bill is known.
 
-    So the cap holds however far the forecasts are out. `planned` is the forecast of the work still
-    to come, whose needs are kept back from the limits of the jobs before it.
+    So the cap holds however far the forecasts are out, but for the time that the service takes to
+    stop a job. `planned` is the forecast of the work still to come, whose needs are kept back from
+    the limits of the jobs before it.
     """
 
     service: Service
@@ -72,6 +73,17 @@ class Ledger:
         seconds = self.planned.qpu_seconds - sum(entry.qpu_seconds for entry in entries)
         jobs = self.planned.jobs - len(entries)
         self.planned = replace(self.planned, jobs=max(0, jobs), qpu_seconds=max(0.0, seconds))
+
+    def record_bill(self, entry: Entry, cost: Cost, **changes: object) -> Entry:
+        """Count a job at what it was billed, and tell the user if that has broken the cap."""
+        billed = self.journal.record(entry, **changes, **cost._asdict(), billed=True, limit=None)
+        spent = total(each.cost for each in self.journal.entries() if each.billed)
+        if cost > entry.cost and (cap := broken_cap(self.budget, spent)):
+            self.progress.warn(
+                f"{entry.device} billed {cost} for job {entry.id}, which was allowed "
+                f"{entry.cost}. That makes {spent}, over {cap}, so no further job will be sent."
+            )
+        return billed
 
     def _check(self, amount: Cost, words: str) -> None:
         spent = self.journal.spent()
@@ -122,8 +134,7 @@ class Ledger:
         assert entry.id is not None
         with suppress(RateLimited, NoReply, QlegoError):
             if (seconds := self.service.billed_seconds(entry.id)) is not None:
-                cost = _at(device, entry, seconds)
-                self.journal.record(entry, billed=True, limit=None, **cost._asdict())
+                self.record_bill(entry, _at(device, entry, seconds))
                 return True
         return False
 

@@ -14,6 +14,7 @@ from qlego_core.protocols.dataset import Dataset
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.destination import SEARCH, home_of, pending_config
 from qlego_core.runs.folder import RunFolder
+from qlego_core.runs.identity import fit_identity
 from qlego_core.runs.manifest import Summary
 from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.runs.tuning import tune_and_prepare
@@ -93,7 +94,8 @@ def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int
     if assembly.executor:
         regimen, data = run.manifest.config.regimen(), run.manifest.summary.data
         requests = planned_requests(assembly, regimen, data.sizes, done)
-        assembly.executor.billing.authorise(requests, run.journal / "assemble", progress.shown)
+        journal, work = run.journal / "assemble", fit_identity(run.manifest)
+        assembly.executor.billing.authorise(requests, journal, progress.shown, work=work)
         progress.foresee(planned_seconds(assembly, regimen, data.sizes, done))
 
 

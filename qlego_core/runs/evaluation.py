@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -21,8 +25,9 @@ from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
 from qlego_core.features.extraction import Extractor, Part, sample_ids
 from qlego_core.features.familiarity import UNFAMILIAR
-from qlego_core.remote.identity import changed_options, evaluation_journal
-from qlego_core.runs.config import Seed, absolute_paths, setting_error
+from qlego_core.migrations.journals import evaluation_journals
+from qlego_core.remote.identity import backend_facts, changed_options
+from qlego_core.runs.config import PATH_FLAGS, Seed, absolute_paths, setting_error
 from qlego_core.runs.destination import JOURNAL, PENDING
 from qlego_core.runs.evaluations import save_evaluation
 from qlego_core.runs.folder import RunFolder
@@ -113,22 +118,28 @@ class Task:
 
     def _settings(self) -> dict[str, Any]:
         """Flat, and the same however the command was typed or resumed."""
-        evaluation, blueprint = self.evaluation, self.assembly.blueprint
-        backend = self.assembly.backend
+        blueprint, backend, typed = self.assembly.blueprint, self.assembly.backend, self._typed()
         settings = {
             "backend": backend.name,
             **{f"backend.{name}": value for name, value in changed_options(backend).items()},
             "shots": "auto" if blueprint.auto_shots else blueprint.shots,
-            "noise": evaluation.target.noise,
-            **(self._data() or {}),
-            "seed": evaluation.seed,
-            "limit": evaluation.limit,
+            "noise": typed["noise"],
+            **(typed["data"] or {}),
+            "seed": None if typed["seed"] == self.run.manifest.config.seed else typed["seed"],
+            "limit": typed["limit"] if typed["limit"] == len(self.samples) else None,
         }
         return {name: value for name, value in settings.items() if value is not None}
 
-    def _data(self) -> dict[str, Any] | None:
-        data = self.evaluation.data
-        return data.model_dump(mode="json", exclude_defaults=True) if data else None
+    def _typed(self) -> dict[str, Any]:
+        """The flags as they were given, with None for the others."""
+        data, target = self.evaluation.data, self.evaluation.target
+        return {
+            "data": data and data.model_dump(mode="json", exclude_defaults=True),
+            "shots": "auto" if self.assembly.blueprint.auto_shots else target.shots,
+            "noise": target.noise,
+            "seed": self.evaluation.seed,
+            "limit": self.evaluation.limit,
+        }
 
     def predict(self, *, familiarity: bool = False) -> str:
         """CSV: each sample's id, and the objective's columns."""
@@ -147,27 +158,26 @@ class Task:
         executor = self.assembly.executor
         if executor and self.evaluation.seed is not None:
             executor.seed = self.evaluation.seed
-        if not (executor and executor.remote):
+        if not (executor and executor.billing.billed):
             self.progress.foresee(forecast(self.assembly, self.requests))
             yield
             return
-        # The same command finds the same journal whatever its cap, and another gets its own.
-        options = {f"backend.{k}": v for k, v in executor.backend.stored_options.items()}
-        stored = self.evaluation.with_options(options)
-        journal = evaluation_journal(
-            self.run.path / JOURNAL,
-            executor.backend,
-            data=self._data(),
-            shots="auto" if executor.auto_shots else stored.target.shots,
-            noise=stored.target.noise,
-            seed=stored.seed,
-            limit=stored.limit,
+        # The work is these weights on these samples, however the command was typed.
+        samples = hashlib.sha256(self.samples.x.tobytes()).hexdigest()
+        work = {"weights": self.run.manifest.files["head"], "samples": samples}
+        billing, journals = executor.billing, self.run.path / JOURNAL
+        backend, default_shots = backend_facts(executor.backend), billing.runs_on.default_shots
+        billing.authorise(
+            self.requests,
+            journals / billing.work_name(work),
+            self.progress.shown,
+            work=work,
+            earlier=evaluation_journals(journals, backend, self._typed(), default_shots),
         )
-        executor.billing.authorise(self.requests, journal, self.progress.shown)
-        # A free rehearsal must not displace the record of an evaluation that is being paid for.
-        resumable = resumable and executor.remote.device().runs == "service"
         if resumable:
-            write_json(self.run.path / PENDING, stored.model_dump(mode="json"))
+            options = {f"backend.{name}": value for name, value in backend.options.items()}
+            stored = self.evaluation.with_options(options).model_dump(mode="json")
+            write_json(self.run.path / PENDING, stored | {"run": str(self.run.path.resolve())})
         yield
         if resumable:
             (self.run.path / PENDING).unlink(missing_ok=True)
@@ -199,7 +209,19 @@ def pending_evaluation(run: RunFolder, caps: Mapping[str, Any]) -> Evaluation | 
         stored = Evaluation.model_validate_json(path.read_bytes())
     except ValidationError as error:
         raise DamagedFileError(f"{path} is damaged. Repeat the evaluate command.") from error
+    if stored.data and (was := json.loads(path.read_bytes()).get("run")):
+        stored = stored.model_copy(update={"data": _moved_with(stored.data, str(was), run.path)})
     return stored.with_options(stored.target.options | dict(caps))
+
+
+def _moved_with(data: DataSpec, was: str, now: Path) -> DataSpec:
+    """Files that are gone from their place are sought where they would be, had they moved too."""
+    moved = {}
+    for name, path in data.model_dump(include=set(PATH_FLAGS), exclude_none=True).items():
+        if Path(path).is_absolute() and not Path(path).exists():
+            beside = (now / os.path.relpath(path, was)).resolve()
+            moved[name] = str(beside) if beside.exists() else path
+    return data.model_copy(update=moved)
 
 
 def _read_samples(

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.storage import write_json
 from qlego_core.runs.destination import EVALUATIONS
@@ -48,12 +49,22 @@ def save_evaluation(
         created=datetime.now(UTC), settings=settings, summary=summary, chip=chip
     )
     path = run.path / EVALUATIONS / f"{saved.name}.json"
+    if _was_replaced(run):
+        progress.warn(f"The run in {run.path} was replaced meanwhile, so this is not saved in it.")
+        return None
     try:
         write_json(path, saved.model_dump(mode="json"))
     except OSError as error:
         progress.warn(f"The evaluation could not be saved in {run.path} ({error}).")
         return None
     return path
+
+
+def _was_replaced(run: RunFolder) -> bool:
+    try:
+        return RunFolder.open(run.path).manifest.files != run.manifest.files
+    except QlegoError:
+        return True
 
 
 def saved_evaluations(run: RunFolder, progress: Progress) -> list[SavedEvaluation]:

@@ -69,7 +69,7 @@ def preview(
         return None
     if x is None and assembly.solution:
         return None
-    twins, executor = real.remote._twins(real.sent, real.noise), real.on_twin()
+    twins, executor = real.remote.twins_for(real.sent, real.noise), real.on_twin()
     random = np.random.default_rng(0).standard_normal((_SAMPLES_FOR_SIGNAL, assembly.width))
     features: Floats = random.astype(np.float32) if x is None else x
     seconds = twins.seconds(_SAMPLES_FOR_SIGNAL) / _SAMPLES_FOR_SIGNAL * model.circuits_a_sample

@@ -94,7 +94,7 @@ def compilation_of(
     """With the copies that the largest of the `requests` has rows for."""
     if not (executor and executor.remote):
         return None, None
-    layout = executor.remote._placement(executor.sent, executor.noise)
+    layout = executor.remote.layout_in_use(executor.sent, executor.noise)
     layout = replace(layout, copies=min(layout.copies, max([1, *requests])))
     own = {name: getattr(layout, name) for name in Compilation.model_fields if name != "layout"}
     chip = Chip.model_validate(layout, from_attributes=True) if layout.couplers else None
@@ -115,7 +115,7 @@ def usage_of(
         jobs=estimate.jobs,
         qpu_seconds=estimate.device_seconds,
         usd=estimate.device_usd,
-        billed=bool(executor.remote and executor.remote.device().runs == "service"),
+        billed=executor.billing.billed,
         rounds=[Round(shots=shots, samples=samples) for shots, samples in sorted(rounds.items())],
         doubtful=doubtful,
         error_rate=ERROR_RATE if executor.auto_shots else None,

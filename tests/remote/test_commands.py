@@ -5,22 +5,14 @@ import shutil
 import pytest
 
 from qlego_core import LegoClassifier, Noise, QlegoError
-from tests.remote.mock import PLUGIN, Cloud, Killed, Qpu
+from tests.remote.mock import Killed
 from tests.support import blobs, qlego, qlego_json, refusal, write_blobs
 
-pytestmark = pytest.mark.usefixtures("no_report", "pauses")
+pytestmark = pytest.mark.usefixtures("cloud", "no_report", "pauses")
 
 MODEL = ["--feature", "raw", "--head", "reupload", "--qubits", 2, "--layers", 1, "--lr", 0.3]
 QPU = ["--backend", "qpu", "--shots", 50]
 CAP = ["--max-usd", 1000]
-
-
-@pytest.fixture(autouse=True)
-def cloud(monkeypatch, tmp_path, install_plugin):
-    install_plugin("mock-qpu", PLUGIN)
-    monkeypatch.setattr(Qpu, "cloud", Cloud(Noise(readout=0.02)), raising=False)
-    monkeypatch.setenv("QLEGO_CACHE_DIR", str(tmp_path / "cache"))
-    return Qpu.cloud
 
 
 @pytest.fixture(scope="module")
@@ -79,6 +71,7 @@ def test_a_killed_run_resumes_to_the_same_result_for_the_same_price(
     cap = ["--max-usd", qlego_json(*command, "--dry-run")["estimate"]["usd"]]
     unbroken = qlego_json(*command, *cap, "--out", tmp_path / "unbroken")
     price, cloud.jobs, cloud.tags = cloud.totals(), [], []
+    shutil.rmtree(tmp_path / "cache")
     cloud.after = [None] * (accepted - 1) + [Killed()]
     with pytest.raises(Killed):
         qlego(*command, *cap, "--out", tmp_path / "run")
@@ -115,6 +108,46 @@ def test_a_run_never_authorises_its_own_device(run, data, cloud):
     assert "give a cap" in refusal("predict", run, data, "--backend", "qpu")
     assert "max_usd" not in (run / "manifest.json").read_text()
     assert len(cloud.jobs) == 1
+
+
+def test_an_evaluation_of_new_data_resumes_after_its_project_is_renamed(run, data, cloud, tmp_path):
+    project = tmp_path / "project"
+    shutil.copytree(run, project / "run")
+    shutil.copy(data, project / "new.npz")
+    cloud.collects = [Killed()]
+    with pytest.raises(Killed):
+        qlego("evaluate", project / "run", "--data", project / "new.npz", *QPU, *CAP)
+    project = project.rename(tmp_path / "renamed")
+    shutil.rmtree(tmp_path / "cache")
+    resumed = qlego_json("resume", project / "run", *CAP)
+    again = qlego_json("evaluate", project / "run", "--data", project / "new.npz", *QPU, *CAP)
+    assert resumed["test"] == again["test"]
+    assert [len(job.angles) for job in cloud.jobs] == [10, 50]
+
+
+def test_evaluating_what_assemble_tested_is_free(run, cloud, tmp_path):
+    shutil.rmtree(tmp_path / "cache")
+    for typed in ([], ["--seed", 0], ["--limit", 1000]):
+        qlego("evaluate", run, *QPU, *CAP, *typed)
+    assert len(cloud.jobs) == len(list((run / "evaluations").iterdir())) == 1
+
+
+@pytest.mark.parametrize("lost", ["runs", "cache"])
+def test_assemble_typed_again_continues_with_its_job(assemble, cloud, tmp_path, monkeypatch, lost):
+    monkeypatch.chdir(tmp_path)
+    cloud.collects = [Killed()]
+    with pytest.raises(Killed):
+        qlego(*assemble, *CAP)
+    shutil.rmtree(lost)
+    if lost == "runs":
+        cloud.noise = Noise(depolarizing=0.1)
+    qlego(*assemble, *CAP, "--seed", 0, "--gradient", "offline", "--limit", 99)
+    assert len(cloud.jobs) == 1
+
+
+def test_a_run_refuses_another_journal(assemble, tmp_path):
+    named = ["--set", "backend.journal=mine", "--out", tmp_path / "run"]
+    assert "keeps its own journal" in refusal(*assemble, *CAP, *named)
 
 
 def test_a_killed_evaluation_resumes_with_its_limit_in_a_moved_folder(run, cloud, tmp_path):

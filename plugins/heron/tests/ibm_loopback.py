@@ -92,8 +92,9 @@ class Ibm(ThreadingHTTPServer):
     An entry is the job's status, or 429 (turned away), 504 (accepted, with an error for a reply),
     "hang up" (accepted, with no reply) or "hold" (accepted, and no reply until `released`).
 
-    A job takes `seconds_billed`, or the next of `bills`, and is stopped at its time limit. Its
-    usage is pending for the first `pending` reads, and is then given in the `fields` named.
+    A job takes `seconds_billed`, or the next of `bills`, and is stopped `overrun` seconds after its
+    time limit, since IBM checks usage only now and then. Its usage is pending for the first
+    `pending` reads, and is then given in the `fields` named. None drops a `configuration` field.
     `troubles` maps a path to its next replies: an HTTP status, or "stall".
     """
 
@@ -103,6 +104,7 @@ class Ibm(ThreadingHTTPServer):
         self.seconds_billed, self.bills, self.out_of_time = 2, [], False
         self.pending, self.fields, self.troubles = 0, ("seconds", "units"), {}
         self.configuration, self.instances, self.billed_to = {}, [INSTANCE], []
+        self.overrun = 0
         self.on_accept = lambda: None
         self.holding, self.released = threading.Event(), threading.Event()
 
@@ -142,10 +144,12 @@ class Ibm(ThreadingHTTPServer):
         if path == "/jobs":
             tagged = [n for n, job in enumerate(self.jobs) if job.body["tags"] == query["tags"]]
             return 200, {"jobs": [self._about(n, None)[1] for n in tagged], "count": len(tagged)}
+        dropped = {name for name, value in self.configuration.items() if value is None}
+        described = (_small_fez()[0] | self.configuration).items()
         pages = {
             "/plan": {"metadata": {"pricing": {"type": "free"}}},
             "/backends": {"devices": [{"name": "ibm_fez"}]},
-            "/backends/ibm_fez/configuration": _small_fez()[0] | self.configuration,
+            "/backends/ibm_fez/configuration": {k: v for k, v in described if k not in dropped},
             "/backends/ibm_fez/properties": _small_fez()[1],
             "/backends/ibm_fez/status": {"state": True, "status": "active"},
             "/instances/usage": {"usage_limit_reached": self.out_of_time},
@@ -160,8 +164,8 @@ class Ibm(ThreadingHTTPServer):
         run = _run_executor if body["program_id"] == "executor" else _run_sampler
         status = fate if fate in ("Queued", "Failed", "Cancelled") else "Completed"
         seconds = self.bills.pop(0) if self.bills else self.seconds_billed
-        if seconds > body.get("cost", seconds):
-            seconds, status = body["cost"], "Cancelled - Ran too long"
+        if seconds > body.get("cost", seconds) + self.overrun:
+            seconds, status = body["cost"] + self.overrun, "Cancelled - Ran too long"
         self.jobs.append(Received(body, *run(text), status, seconds, self.pending))
         self.on_accept()
         if fate == "hold":

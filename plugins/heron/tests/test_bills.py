@@ -1,18 +1,12 @@
 """What IBM bills against what qlego forecasts and allows, with the real client on loopback."""
 
 import json
-import math
 import shutil
-import tempfile
-from contextlib import suppress
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
-from hypothesis import HealthCheck, Phase, given, settings
-from hypothesis import strategies as st
 from ibm_loopback import INSTANCE, KEY, Received, needs_a_current_runtime
 from qiskit_ibm_runtime import QiskitRuntimeService
 
@@ -28,17 +22,12 @@ from qlego_core import (
 )
 from qlego_core.remote import Budget
 from qlego_heron.backend import Heron
-from qlego_heron.service import IbmService
 
 pytestmark = [needs_a_current_runtime, pytest.mark.usefixtures("pauses")]
 
 FEZ = ["--backend", "heron", "--set", "backend.device=ibm_fez"]
 FLIP = Circuit(1, (Gate("RX", (0,), Slot(0)),))
 RELEASED = Path(__file__).parent / "release-0.1.0"
-
-
-class Killed(BaseException):
-    """Stands for the end of the process: nothing catches it."""
 
 
 def flips(pattern=(0, 1), seed=1, shots=10):
@@ -140,6 +129,23 @@ def test_a_limit_is_never_rounded_past_the_cap(ibm, tmp_path):
     assert ibm.billed == 7
 
 
+@pytest.mark.parametrize("reported", [None, 10**6])
+def test_the_forecast_owes_nothing_to_max_experiments(ibm, tmp_path, reported):
+    ibm.configuration = {"max_experiments": reported}
+    backend = authorised(tmp_path, 100, seconds_per_shot=0)
+    assert backend.estimate(FLIP, 1024, [901]).qpu_seconds == 8
+
+
+def test_a_job_that_ibm_stops_late_counts_in_full_and_is_the_last(ibm, tmp_path):
+    ibm.seconds_billed, ibm.overrun = 12, 3
+    backend = authorised(tmp_path, 10)
+    with pytest.warns(QlegoWarning, match=r"billed 12\.0 QPU seconds .* allowed 10\.0"):
+        assert backend.run(flips()).tolist() == [[1], [-1]]
+    with pytest.raises(QlegoError, match=r"on top of the 12\.0 QPU seconds"):
+        backend.run(flips(seed=2))
+    assert ibm.billed == 12
+
+
 @pytest.mark.parametrize("path", ["/backends", "/backends/ibm_fez/configuration"])
 def test_a_failure_to_list_or_describe_devices_is_not_their_absence(ibm, tmp_path, path):
     ibm.troubles[path] = [500] * 30
@@ -171,52 +177,6 @@ def test_an_instance_with_no_time_left_is_refused_before_training(qlego, assembl
     assert not (tmp_path / "run").exists()
 
 
-@settings(max_examples=6, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
-@given(
-    script=st.lists(st.sampled_from(["Completed", "Failed", 400, 429, 504, "hang up"]), max_size=6),
-    bills=st.lists(st.integers(1, 25), min_size=4, max_size=8),
-    kills=st.lists(st.sampled_from([None, None, None, "before", "after"]), min_size=8, max_size=16),
-    pending=st.sampled_from([0, 2, 7, math.inf]),
-    cap=st.floats(12, 60),
-)
-@pytest.mark.filterwarnings("ignore::qlego_core.QlegoWarning")
-def test_no_faults_or_kills_bill_past_the_cap_or_run_a_circuit_twice(
-    ibm, script, bills, kills, pending, cap
-):
-    ibm.jobs, ibm.script, ibm.bills, ibm.pending = [], list(script), list(bills), pending
-    kills, patterns = list(kills), [(0,), (1, 0), (1, 1, 0)]
-
-    def mortal(method):
-        def call(*arguments):
-            if (when := kills.pop() if kills else None) == "before":
-                raise Killed
-            answer = method(*arguments)
-            if when == "after":
-                raise Killed
-            return answer
-
-        return call
-
-    def work(folder, seconds):
-        backend = authorised(folder, seconds, [1, 2, 3])
-        return [backend.run(flips(pattern))[:, 0].tolist() for pattern in patterns]
-
-    names = ("submit", "find", "collect", "billed_seconds")
-    calls = {name: mortal(getattr(IbmService, name)) for name in names}
-    with tempfile.TemporaryDirectory() as folder, mock.patch.multiple(IbmService, **calls):
-        for _ in range(8):
-            with suppress(Killed, QlegoError):
-                work(Path(folder), cap)
-                break
-        assert ibm.billed <= cap
-        kills.clear()
-        ibm.script, ibm.bills = [], []
-        with suppress(QlegoError):
-            work(Path(folder), cap + 100)
-        assert work(Path(folder), cap + 200) == [[1], [-1, 1], [-1, -1, 1]]
-    assert [job.circuits for job in ibm.jobs if job.status == "Completed"] == [1, 2, 3]
-
-
 @pytest.fixture
 def released(ibm, tmp_path, monkeypatch):
     """What qlego 0.1.0 left, on runtime 0.45, when two jobs outstayed `backend.timeout=0`."""
@@ -242,4 +202,10 @@ def test_a_layer_that_the_release_stopped_needs_no_new_job(released, ibm):
     with torch.no_grad():
         values = QuantumLayer(2, 1, backend="heron", shots=100, seed=3, options=options)(angles)
         torch.testing.assert_close(values, QuantumLayer(2, 1, seed=3)(angles), atol=0.35, rtol=0)
+    assert "/jobs" not in ibm.posts
+
+
+def test_the_releases_evaluation_is_found_however_it_is_typed(qlego, released, ibm):
+    flags = [*FEZ, "--shots", 200, "--seed", 0, "--limit", 999, "--max-qpu-seconds", 9]
+    assert qlego("evaluate", released / "run", *flags)["test"]["accuracy"] == 1
     assert "/jobs" not in ibm.posts

@@ -52,9 +52,9 @@ def test_entangled_qubits_shots_vary_together_as_on_aer(groups):
     circuit = Circuit(4, (Gate("RY", (0,), Slot(0)), *entangling_layer(4, "chain")))
     rows = 1600 // groups
     request = Request(circuit, np.ones((rows, 1)), np.zeros(0), shots=64 * groups)
-    twin = Heron(simulation="twin")._measure(request, groups).raw
+    twin = Heron(simulation="twin").measure(request, groups).raw
     one = replace(request, per_sample=request.per_sample[:1], shots=64 * 1600)
-    aer = Heron(simulation="aer")._measure(one, 1600).raw
+    aer = Heron(simulation="aer").measure(one, 1600).raw
     assert aer.sum(axis=1).var() > 3 * aer.var(axis=0).sum()
     np.testing.assert_allclose(np.cov(twin.T), np.cov(aer.T), rtol=0.15)
     np.testing.assert_allclose(twin.mean(axis=0), aer.mean(axis=0), atol=0.015)

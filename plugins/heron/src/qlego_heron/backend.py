@@ -14,7 +14,7 @@ from qlego_core.remote import Device, Job, Layout, RemoteBackend, Service
 from qlego_heron.chip import Chip, snapshot, snapshot_names
 from qlego_heron.compiling import Compiled, compile_for
 from qlego_heron.placing import Placed
-from qlego_heron.pricing import rates_for, twirled
+from qlego_heron.pricing import circuits_per_load, rates_for, twirled
 from qlego_heron.sampling import Rehearsal
 from qlego_heron.service import IbmService
 
@@ -96,7 +96,7 @@ class Heron(RemoteBackend):
             settings=f"{self._layout} {self._optimization} {self._decoupling} {self._twirling}",
             circuits_per_job=ANGLES_PER_JOB // max(1, slots),
             shots_per_job=SHOTS_PER_JOB,
-            circuits_per_load=self._chip.circuits_per_load,
+            circuits_per_load=circuits_per_load(self._chip),
             stops_jobs=True,
         )
         return replace(device, repeats=twirled) if self._twirling else device

@@ -33,7 +33,6 @@ class Chip:
         configuration = backend.configuration()
         self.name: str = backend.name
         self.family: str = (configuration.processor_type or {}).get("family", "Heron")
-        self.circuits_per_load: int | None = getattr(configuration, "max_experiments", None)
         self.positions = [(x, y) for x, y in getattr(configuration, "coords", ())][: self.qubits]
         self.couplers = {(min(on), max(on)): self.error("cz", *on) for on in self._full["cz"]}
         resets = self._full.get("reset", {})

@@ -9,7 +9,7 @@ from qiskit.providers.exceptions import QiskitBackendNotFoundError
 from qiskit_ibm_runtime.accounts import AccountNotFoundError
 from qiskit_ibm_runtime.exceptions import IBMError, RuntimeJobNotFound
 
-from qlego_core import QlegoError
+from qlego_core import QlegoError, setting
 from qlego_core.remote import Job, NoReply, Outcome, RateLimited, Service
 from qlego_heron import sampling
 from qlego_heron.chip import Chip
@@ -121,7 +121,7 @@ class IbmService(Service):
         except RuntimeJobNotFound as error:
             raise QlegoError(
                 f"{error.message}. Use the account and instance that sent it. If it was deleted, "
-                "move the run's journal folder away to pay for its jobs again."
+                f"another {setting('seed')} buys its circuits anew."
             ) from None
         except (IBMError, requests.RequestException) as error:
             cause: BaseException | None = error
