@@ -1,4 +1,4 @@
-"""Training, validation and test splits: stratified, and keeping each group together.
+"""Training, validation and test splits: stratified, and keeping groups and copies together.
 
 scikit-learn's splitters can leave a small class out of a split, and its grouped one needs five
 groups and is slow with a group for each shuffled sequence, so the rows are dealt out here.
@@ -12,7 +12,8 @@ import numpy as np
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
-from qlego_core.data import traps
+from qlego_core.data import leakage
+from qlego_core.data.copies import TOO_FEW_TO_SPLIT, find_copies
 from qlego_core.data.corpus import FREE, TEST, TRAIN, VALIDATION, Corpus
 from qlego_core.data.labels import regression_advice, seem_measured
 from qlego_core.data.schema import Schema
@@ -28,7 +29,10 @@ _STRATUM = 25  # samples of neighbouring targets: 16, 4 and 5 for the three spli
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Splits:
-    """All samples, in an order that no seed changes, and the ascending rows of each split."""
+    """All samples, in an order that no seed changes, and the ascending rows of each split.
+
+    `groups` marks the samples that no fold may part: the user's groups, and identical samples.
+    """
 
     data: Dataset
     train: Ints
@@ -36,7 +40,7 @@ class Splits:
     test: Ints
     schema: Schema
     fixed_test: bool
-    groups: Ints | None = None
+    groups: Array | None = None
 
     def without_validation(self) -> "Splits":
         """With the validation samples trained on too."""
@@ -53,33 +57,79 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     has_test = bool((place == TEST).any())
     free = np.flatnonzero(place == FREE)
     rng = np.random.default_rng(seed)
+    dealt = replace(corpus, groups=find_copies(corpus).joined(corpus.groups))
     if len(free) and test:
         ways = 2 if has_test else 3
         _check_enough(corpus, free, ways)
-        place[free] = _assign(corpus, free, ways, rng)
+        place[free] = _assign(dealt, free, ways, rng)
     elif len(free):
-        place[free] = _assign_sparingly(corpus, free, rng)
-    train, validation, held_out = (np.flatnonzero(place == s) for s in (TRAIN, VALIDATION, TEST))
-    if not test:
-        held_out = held_out[:0]
+        place[free] = _assign_sparingly(dealt, free, rng)
+    splits = _splits(corpus, place, dealt.groups, progress, test=test)
+    if test and corpus.groups is not None:
+        others = {_NAMES[VALIDATION]: splits.validation, _NAMES[TEST]: splits.test}
+        leakage.check_shared_groups(corpus.groups, splits.train, others, progress)
+    elif has_test and not test:
+        progress.note(f"{corpus.source}: the test split is left out.")
+    return replace(splits, fixed_test=test and has_test)
+
+
+def _splits(
+    corpus: Corpus, place: Ints, groups: Array | None, progress: Progress, *, test: bool = True
+) -> Splits:
+    """Check and prepare the splits that `place` gives each sample."""
+    kept = _without_copies_across(corpus, place, progress)
+    train, validation, held_out = (
+        np.flatnonzero(kept & (place == part)) for part in (TRAIN, VALIDATION, TEST)
+    )
     if corpus.task == "classification":
         _check_classes(corpus, (train, validation, held_out) if test else (train,), progress)
     data, schema = corpus.prepared(train, progress)
-    traps.check_label_copies(data, schema, train, progress)
-    if test:
-        others = {_NAMES[VALIDATION]: validation, _NAMES[TEST]: held_out}
-        traps.check_leaks(data, train, others, corpus.where, progress)
-    elif has_test:
-        progress.note(f"{corpus.source}: the test split is left out.")
+    leakage.check_label_copies(data, schema, train, progress)
+    if test and (distinct := find_copies(corpus).distinct) <= min(TOO_FEW_TO_SPLIT, len(place) / 2):
+        progress.warn(
+            f"{corpus.source} has only {count(distinct, 'distinct sample')}, too few to hold any "
+            "out. The scores are of repeats of the training samples, and say nothing of others."
+        )
     return Splits(
         data=data,
         train=train,
         validation=validation,
-        test=held_out,
+        test=held_out if test else held_out[:0],
         schema=schema,
-        fixed_test=test and has_test,
-        groups=corpus.groups,
+        fixed_test=False,
+        groups=groups,
     )
+
+
+def _without_copies_across(corpus: Corpus, place: Ints, progress: Progress) -> Array:
+    """Which samples to keep. Where given splits or groups part copies, the later split has them."""
+    copies = find_copies(corpus)
+    latest = np.zeros_like(place)
+    np.maximum.at(latest, copies.original, place)
+    kept: Array = place == latest[copies.original]
+    if kept.all():
+        if copies.count:
+            progress.note(
+                f"{corpus.source} has {count(copies.count, 'duplicate')} of earlier samples. "
+                "Identical samples share a split."
+            )
+        return kept
+    row = int(kept.argmin())
+    twin = int(np.flatnonzero(kept & (copies.original == copies.original[row]))[0])
+    found = (
+        f"Duplicates across splits: {corpus.where(row)}, in the {_NAMES[place[row]]} split, is the "
+        f"same as {corpus.where(twin)}, in the {_NAMES[place[twin]]} split."
+    )
+    if set(place[kept]) != set(place):
+        raise QlegoError(
+            f"{found} Without such copies a split is empty. Test on samples that the training "
+            "data doesn't hold."
+        )
+    progress.warn(
+        f"{found} Left out {count(int((~kept).sum()), 'such sample')}, so that no model is scored "
+        "on what it has learnt from."
+    )
+    return kept
 
 
 def groups_to_leave_out(corpus: Corpus) -> Array:
@@ -97,11 +147,11 @@ def leave_out(corpus: Corpus, group: object, seed: int, progress: Progress = SIL
     """The group is the test split. A fifth of the rest validates: whole groups, from five on."""
     assert corpus.groups is not None
     place, rest = np.full(len(corpus), TEST), np.flatnonzero(corpus.groups != group)
-    dealt = corpus if len(np.unique(corpus.groups[rest])) >= 5 else replace(corpus, groups=None)
+    copies, whole = find_copies(corpus), len(np.unique(corpus.groups[rest])) >= 5
+    dealt = replace(corpus, groups=copies.joined(corpus.groups if whole else None))
     _check_enough(dealt, rest, 2)
     place[rest] = _assign(dealt, rest, 2, np.random.default_rng(seed))
-    splits = split(replace(dealt, fixed=place), seed, progress)
-    return replace(splits, fixed_test=False, groups=corpus.groups)
+    return _splits(corpus, place, copies.joined(corpus.groups), progress)
 
 
 def strata(y: Array) -> Ints:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qlego_core._util.arrays import Array
+from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.seeds import derive_seed
 from qlego_core.features.extraction import Part, Parts
@@ -45,20 +45,26 @@ def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
     part = parts.train.joined(parts.validation)
     weights = objective.sample_weights(part.y) * (1.0 if part.weights is None else part.weights)
     counted = np.flatnonzero(weights > 0)
-    if len(counted) < 2:
+    # Copies of a sample become one row with their summed weight, so all are left out at once.
+    firsts, row_of = _distinct(part.take(counted))
+    if len(firsts) < 2:
         raise QlegoError(f"The head {assembly.head.name} needs more than 1 sample to learn from.")
-    held_out = _held_out(part.take(counted), counted >= len(parts.train), seed)
+    distinct, summed = part.take(counted[firsts]), np.bincount(row_of, weights[counted])
     codes, spread = objective.codes(part.y)
+    targets = codes[counted[firsts]].astype(np.float64)
+    shares = (weights[counted] / summed[row_of])[:, None]
+    np.add.at(targets, row_of, shares * (codes[counted] - targets[row_of]))
+    held_out = _held_out(distinct, counted[firsts] >= len(parts.train), seed)
     rehearsal = executor.rehearsal()
     for stream in (executor, rehearsal):
         stream.restart("solving")
     problem = Problem(
-        features=torch.tensor(part.x[counted], dtype=torch.float64),
-        targets=torch.tensor(codes[counted], dtype=torch.float64),
-        weights=torch.tensor(weights[counted] / weights[counted].mean(), dtype=torch.float64),
-        margins=objective.decides and codes.shape[1] == 1,
+        features=torch.tensor(distinct.x, dtype=torch.float64),
+        targets=torch.from_numpy(targets),
+        weights=torch.tensor(summed / summed.mean(), dtype=torch.float64),
+        margins=objective.decides and codes.shape[1] == 1 and bool((abs(targets) == 1).all()),
         held_out=torch.from_numpy(held_out),
-        independent=part.groups is None,
+        independent=distinct.groups is None or len(set(distinct.groups)) == len(distinct),
         exact=is_exact(executor),
         run=partial(run_rows, rehearsal if executor.gradient == "offline" else executor),
         rehearse=partial(run_rows, rehearsal),
@@ -66,7 +72,7 @@ def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
         seed=seed,
     )
     with torch.no_grad(), seeded_torch(seed):
-        left_out = model.solver.eval().solve(problem) @ torch.from_numpy(spread)
+        left_out = model.solver.eval().solve(problem)[row_of] @ torch.from_numpy(spread)
     known = ~left_out.isnan().any(dim=1)
     scored = counted[known.numpy()]
     gain = _gain(objective, left_out[known], part.take(scored)) if objective.decides else 1.0
@@ -76,6 +82,15 @@ def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
     held, fitted = outputs[len(parts.train) :] if len(parts.validation) else None, weights_of(model)
     epoch = _record(assembly, parts, held)
     return Checkpoint(0.0, initial, fitted, fitted, history=[epoch], outputs=held)
+
+
+def _distinct(part: Part) -> tuple[Ints, Ints]:
+    """The first of each set of copies, which share a group, and each sample's place among those."""
+    if part.groups is None:
+        return np.arange(len(part)), np.arange(len(part))
+    keyed = np.column_stack([part.groups, part.x])
+    _, first, inverse = np.unique(keyed, axis=0, return_index=True, return_inverse=True)
+    return np.unique(first[inverse.ravel()], return_inverse=True)
 
 
 def _held_out(part: Part, validation: Array, seed: int) -> Array:

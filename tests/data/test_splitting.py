@@ -104,10 +104,15 @@ def test_honest_columns_get_no_warning_even_when_one_class_is_rare():
     assert not said.warnings
 
 
-def test_duplicates_and_shared_groups_across_splits_get_a_warning(tmp_path):
+def test_copies_of_given_test_samples_are_left_out_and_shared_groups_get_a_warning(tmp_path):
     x, y, said = noise(30), np.arange(30) % 2, Said()
     np.savez(tmp_path / "a.npz", x=x[:20], y=y[:20], group=np.arange(20) // 2)
-    np.savez(tmp_path / "b.npz", x=x[10:], y=y[10:], group=np.arange(10, 30) // 2)
+    np.savez(tmp_path / "b.npz", x=x[10:], y=y[10:], group=np.arange(20) // 2)
     found = split(read(spec(tmp_path / "a.npz", test_data=tmp_path / "b.npz"), 0), 0, said)
-    assert said.warned("Duplicates", f"{(found.train >= 10).sum()} of 20 test samples")
+    assert sorted([*found.train, *found.validation]) == list(range(10))
+    assert len(found.test) == 20
+    assert said.warned("Duplicates", "Left out 10 such samples")
     assert said.warned("training and test splits share")
+    np.savez(tmp_path / "c.npz", x=x, y=y)
+    with pytest.raises(QlegoError, match="Test on samples that the training data doesn't hold"):
+        split(read(spec(tmp_path / "a.npz", test_data=tmp_path / "c.npz"), 0), 0)

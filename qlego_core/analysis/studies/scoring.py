@@ -138,9 +138,9 @@ def _mean_scores(scores: Sequence[Scores]) -> Scores:
 
 def _test_groups(cell: Cell, warnings: list[str]) -> Array | None:
     splits = cell.source.first
-    if not splits.fixed_test or splits.data.groups is None:
+    if not splits.fixed_test or splits.groups is None:
         return None
-    groups: Array = splits.data.groups[cell.tested_rows(splits)]
+    groups: Array = splits.groups[cell.tested_rows(splits)]
     if len(np.unique(groups)) > 1:
         return groups
     warnings.append(

@@ -13,6 +13,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.identity import digest_of
+from qlego_core.data.copies import find_copies
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.named import is_generated
 from qlego_core.data.reading import read
@@ -85,7 +86,14 @@ class Source:
         corpus = self.corpus
         groups = None if corpus.groups is None else corpus.groups.tolist()
         # A pretrainable block is fitted on other data for a generated set than for a copy of it.
-        parts = [self.first.data.digest, corpus.y.tolist(), corpus.fixed.tolist(), groups]
+        parts: list[object] = [
+            self.first.data.digest,
+            corpus.y.tolist(),
+            corpus.fixed.tolist(),
+            groups,
+        ]
+        if find_copies(corpus).count:
+            parts.append("copies together")  # Trials on splits that parted them are not reused.
         return digest_of([*parts, self.generated, *self.folds.tolist()])
 
 

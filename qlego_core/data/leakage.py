@@ -1,7 +1,6 @@
-"""Faults of the data that make scores look better than they are."""
+"""Leakage checks: faults of the data that make scores look better than they are."""
 
-from collections.abc import Callable, Mapping
-from weakref import WeakKeyDictionary
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -9,13 +8,11 @@ from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.progress import Progress
 from qlego_core.data.schema import Schema
 from qlego_core.data.words import count, quoted
-from qlego_core.protocols.dataset import Dataset, fingerprint
+from qlego_core.protocols.dataset import Dataset
 
 _PER_CLASS = 200  # rows of each class that are compared with the label
 _FEWEST = 10  # with fewer rows, a column often matches the label by chance
 _AGREEMENT = 0.98
-
-_fingerprints: WeakKeyDictionary[Dataset, Ints] = WeakKeyDictionary()
 
 
 def check_label_copies(data: Dataset, schema: Schema, train: Ints, progress: Progress) -> None:
@@ -56,31 +53,13 @@ def _copies(values: Array, y: Ints, classes: int) -> bool:
     return bool(agreement >= _AGREEMENT) and len(set(table.argmax(axis=1))) == classes
 
 
-def check_leaks(
-    data: Dataset,
-    train: Ints,
-    others: Mapping[str, Ints],
-    where: Callable[[int], str],
-    progress: Progress,
+def check_shared_groups(
+    groups: Array, train: Ints, others: Mapping[str, Ints], progress: Progress
 ) -> None:
-    """Warn of samples, or groups, that are in the training split and in another."""
-    if data not in _fingerprints:
-        hashes = (hash(fingerprint(row)) for batch in data.batches() for row in batch)
-        _fingerprints[data] = np.fromiter(hashes, np.int64, len(data))
-    prints = _fingerprints[data]
-    repeats = {name: rows[np.isin(prints[rows], prints[train])] for name, rows in others.items()}
-    if found := [(name, rows) for name, rows in repeats.items() if len(rows)]:
-        row = found[-1][1][0]
-        twin = train[prints[train] == prints[row]][0]
-        amounts = (f"{len(rows):,} of {count(len(others[n]), f'{n} sample')}" for n, rows in found)
-        progress.warn(
-            f"Duplicates across splits: the training split also has {' and '.join(amounts)} "
-            f"({where(row)} is the same as {where(twin)}), so the scores may be too good."
-        )
-    if data.groups is not None:
-        for name, rows in others.items():
-            if len(shared := np.intersect1d(data.groups[rows], data.groups[train])):
-                progress.warn(
-                    f"The training and {name} splits share {count(len(shared), 'group')} "
-                    f"({quoted(shared.tolist())}), so the scores may be too good."
-                )
+    """Warn of groups that the user's own splits divide."""
+    for name, rows in others.items():
+        if len(shared := np.intersect1d(groups[rows], groups[train])):
+            progress.warn(
+                f"The training and {name} splits share {count(len(shared), 'group')} "
+                f"({quoted(shared.tolist())}), so the scores may be too good."
+            )
