@@ -14,6 +14,7 @@ moved.answer_to_old_names()
 if TYPE_CHECKING:
     from qlego_core._util.errors import QlegoError as QlegoError
     from qlego_core._util.errors import QlegoWarning as QlegoWarning
+    from qlego_core._util.seeds import DrawnSeed as DrawnSeed
     from qlego_core._util.wording import setting as setting
     from qlego_core.api.comparing import compare as compare
     from qlego_core.api.estimator import LegoClassifier as LegoClassifier
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
     from qlego_core.circuit.outputs import Variance as Variance
     from qlego_core.cli.study_command import Exhibit as Exhibit
     from qlego_core.cli.study_command import StudyCommand as StudyCommand
+    from qlego_core.execution.autograd import torch_call as torch_call
+    from qlego_core.execution.compiled import CompiledCircuit as CompiledCircuit
     from qlego_core.execution.tracing.head import TracedHead as TracedHead
     from qlego_core.execution.tracing.trace import Trace as Trace
     from qlego_core.protocols.backend import Backend as Backend
@@ -68,9 +71,11 @@ _HOMES = {
     "CircuitLayer": "api.layer",
     "ClassicalHead": "protocols.trained",
     "CommandInfo": "registry.records",
+    "CompiledCircuit": "execution.compiled",
     "Counts": "circuit.outputs",
     "Dataset": "protocols.dataset",
     "DatasetInfo": "registry.records",
+    "DrawnSeed": "_util.seeds",
     "Encoder": "protocols.trained",
     "Exhibit": "cli.study_command",
     "FeatureBlock": "protocols.feature",
@@ -106,6 +111,7 @@ _HOMES = {
     "hookimpl": "registry.hookspecs",
     "load": "api.loading",
     "setting": "_util.wording",
+    "torch_call": "execution.autograd",
 }
 
 if not TYPE_CHECKING:

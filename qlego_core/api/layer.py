@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any, Self, cast
 
 import torch
 from torch import Tensor, nn
@@ -14,7 +15,9 @@ from qlego_core.blocks.encoders import TensorProduct
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Samples
-from qlego_core.execution.executor import Executor
+from qlego_core.execution.autograd import torch_call
+from qlego_core.execution.compiled import CompiledCircuit
+from qlego_core.migrations.layers import upgraded
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.solved import SolvedHead
 from qlego_core.protocols.trained import QuantumHead
@@ -28,7 +31,8 @@ from qlego_core.training.model import seeded_torch
 class CircuitLayer(nn.Module):
     """A circuit as a torch function of its slots, called as ``layer(per_sample, shared)``.
 
-    It has no parameters of its own, and has derivatives of every order in both arguments.
+    It has no parameters of its own, and has derivatives of every order in both arguments. Its
+    `compiled` is the same function of NumPy arrays.
 
     Parameters
     ----------
@@ -69,39 +73,49 @@ class CircuitLayer(nn.Module):
         options: Mapping[str, OptionValue] | None = None,
     ) -> None:
         super().__init__()
-        seed = _drawn(seed)
-        config = RunConfig.from_flags({"shots": shots, "gradient": gradient, "seed": seed})
-        if config.auto_shots:
-            raise QlegoError(
-                'shots="auto" needs classes, which a layer has none of. Give a number.'
-            )
-        if not isinstance(noise, Noise | str | None):
-            raise QlegoError(f'noise is a Noise, or text like "depolarizing=0.01": not {noise!r}.')
-        given = by_kind(options or {})
-        if others := [key for key in options or {} if not key.startswith("backend.")]:
-            name = type(self).__name__
-            raise QlegoError(f"{name} is the circuit alone, and can't honour {others[0]}.")
-        self._executor = Executor(
-            _checked(circuit),
-            make_block("backend", backend, given["backend"]),
-            noise=noise if isinstance(noise, Noise) else Noise.parse(noise),
-            shots=config.shots,
+        self.compiled = CompiledCircuit(
+            circuit,
+            backend,
+            noise=noise,
+            shots=shots,
             gradient=gradient,
-            seed=seed if isinstance(seed, DrawnSeed) else config.seed,
+            seed=_drawn(seed),
+            options=options,
         )
-        self._executor.plan(batch=1)
+        self.compiled.plan(batch=1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What torch keeps of any module, with plain arguments in place of the compiled circuit."""
+        return vars(self) | {"format": 1, "compiled": self.compiled.__getstate__()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state, compiled = dict(upgraded(state)), object.__new__(CompiledCircuit)
+        del state["format"]
+        compiled.__setstate__(state["compiled"])
+        super().__setstate__(state | {"compiled": compiled})
+
+    def __copy__(self) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        # Not by way of the pickled state, which leaves out hooks on a head.
+        other = memo[id(self)] = object.__new__(type(self))
+        vars(other).update(copy.deepcopy(vars(self), memo))
+        return other
 
     @property
     def circuit(self) -> Circuit:
         """The circuit, as it was given."""
-        return self._executor.circuit
+        return self.compiled.circuit
 
     def with_circuit(self, circuit: Circuit) -> CircuitLayer:
         """A layer for another circuit, which shares this one's settings, cap and journal."""
         other = CircuitLayer.__new__(CircuitLayer)
         nn.Module.__init__(other)
-        other._executor = self._executor.with_circuit(_checked(circuit))
-        other._executor.plan(batch=1)
+        other.compiled = self.compiled.with_circuit(circuit)
+        other.compiled.plan(batch=1)
         return other
 
     def forward(self, per_sample: Tensor | None = None, shared: Tensor | None = None) -> Tensor:
@@ -109,8 +123,8 @@ class CircuitLayer(nn.Module):
 
         Either may be left out if the circuit has no such slots. Samples give (..., shots, qubits).
         """
-        executor = self._executor
-        circuit = executor.circuit
+        compiled = self.compiled
+        circuit = compiled.circuit
         if not (isinstance(per_sample, Tensor) and isinstance(shared, Tensor)):
             per_sample, shared = _both(per_sample, shared)
         if per_sample.dtype is not shared.dtype or not per_sample.dtype.is_floating_point:
@@ -122,16 +136,16 @@ class CircuitLayer(nn.Module):
                 f"of ({circuit.shared_slots},), not {tuple(shape)} and {tuple(shared.shape)}."
             )
         if len(shape) == 2:
-            values = executor(per_sample, shared)
+            values = torch_call(compiled, per_sample, shared)
         else:
-            values = executor(per_sample.reshape(shape[:-1].numel(), shape[-1]), shared)
+            values = torch_call(compiled, per_sample.reshape(shape[:-1].numel(), shape[-1]), shared)
             values = values.reshape(*shape[:-1], values.shape[1])
         if isinstance(circuit.observables[0], Samples):
-            return values.reshape(*shape[:-1], executor.shots or 1, circuit.columns)
+            return values.reshape(*shape[:-1], compiled.shots or 1, circuit.columns)
         return values
 
     def extra_repr(self) -> str:
-        circuit, backend = self.circuit, self._executor.backend.name
+        circuit, backend = self.circuit, self.compiled.backend.name
         return f"qubits={circuit.qubits}, gates={len(circuit.gates)}, backend={backend}"
 
 
@@ -164,6 +178,8 @@ class QuantumLayer(CircuitLayer):
     >>> model(torch.rand(32, 10)).shape
     torch.Size([32, 4])
     """
+
+    _head_arguments: tuple[str, Mapping[str, OptionValue], int, int] | None = None
 
     def __init__(
         self,
@@ -212,6 +228,33 @@ class QuantumLayer(CircuitLayer):
         )
         self.head = block.instance.to(dtype)
         self._description = f"qubits={qubits}, layers={layers}, head={block.name}"
+        if block.packaged:
+            self._head_arguments = block.name, by_kind(own)["head"], qubits, layers
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A head that was given by name is kept as its arguments and its tensors."""
+        state = super().__getstate__()
+        if self._head_arguments:
+            tensors = self.head.state_dict(keep_vars=True)
+            state |= {"_modules": self._modules | {"head": None}, "head_tensors": dict(tensors)}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({key: value for key, value in state.items() if key != "head_tensors"})
+        if not self._head_arguments:
+            return
+        name, options, qubits, layers = self._head_arguments
+        with seeded_torch(0):
+            head = make_block("head", name, options).instance
+            head.rebuild(TensorProduct().build(qubits), layers, self.circuit)
+        tensors = state["head_tensors"]
+        for tensor in list(tensors.values())[:1]:
+            head.to(tensor.device, tensor.dtype if tensor.is_floating_point() else None)
+        for key, tensor in head.named_parameters():
+            tensor.requires_grad_(tensors[key].requires_grad)
+        # Assigned, so that an optimiser in the same pickle still holds the layer's parameters.
+        head.load_state_dict(tensors, assign=True)
+        self._modules["head"] = head.train(self.training)
 
     @property
     def weights(self) -> nn.Parameter:
@@ -223,6 +266,8 @@ class QuantumLayer(CircuitLayer):
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A property's setter would never see a Parameter, which torch registers first.
+        if name == "head":
+            self._head_arguments = None
         if name != "weights":
             super().__setattr__(name, value)
             return
@@ -244,7 +289,7 @@ class QuantumLayer(CircuitLayer):
 
     def forward(self, angles: Tensor) -> Tensor:  # type: ignore[override]
         """The head's outputs, as (..., columns)."""
-        qubits, head = self._executor.circuit.qubits, self._modules["head"]
+        qubits, head = self.compiled.circuit.qubits, self._modules["head"]
         assert head is not None
         if (shape := _tensor(angles).shape)[-1:] != (qubits,):
             raise QlegoError(
@@ -262,20 +307,11 @@ class QuantumLayer(CircuitLayer):
         return values if rows is angles else values.to(angles.device)
 
     def extra_repr(self) -> str:
-        return f"{self._description}, backend={self._executor.backend.name}"
+        return f"{self._description}, backend={self.compiled.backend.name}"
 
 
 def _drawn(seed: int | None) -> int:
     return DrawnSeed(torch.randint(2**31, ())) if seed is None else seed
-
-
-def _checked(circuit: object) -> Circuit:
-    if not isinstance(circuit, Circuit):
-        raise QlegoError(
-            f"CircuitLayer takes a qlego_core.Circuit, not a {type(circuit).__name__}. PennyLane's "
-            "and Qiskit's go in qlego_pennylane.TorchLayer and qlego_qiskit.TorchLayer."
-        )
-    return circuit
 
 
 def _tensor(given: object) -> Tensor:

@@ -154,6 +154,21 @@ class Circuit:
         )
         return Circuit(self.qubits, gates, self.observables)
 
+    @cached_property
+    def rowwise(self) -> Circuit:
+        """This circuit with every slot per sample, the shared ones after the others."""
+
+        def moved(slot: Slot) -> Slot:
+            return replace(slot, index=slot.index + slot.shared * self.sample_slots, shared=False)
+
+        if not self.shared_slots:
+            return self
+        gates = (
+            replace(g, angle=moved(g.angle)) if isinstance(g.angle, Slot) else g for g in self.gates
+        )
+        slots = self.sample_slots + self.shared_slots
+        return Circuit(self.qubits, tuple(gates), self.observables, sample_slots=slots)
+
 
 def _check_order(gates: tuple[Gate, ...]) -> None:
     touched, measured = set[int](), set[int]()

@@ -1,48 +1,65 @@
-"""Circuits in torch's autograd.
+"""The torch adapter of a compiled circuit.
 
-A first derivative takes the executor's pullback. Everything else (a derivative of a derivative,
-forward mode, `torch.func`) goes by two functions of each gate's angle in each sample: the values,
-and their slopes along a cotangent. Both are sinusoids in every angle, so the derivative of either
-is a difference of the same two functions at ±π/2. That gives every order exactly, on any backend.
+A first derivative takes the pullback that came with the values. Everything else (a derivative of a
+derivative, forward mode, `torch.func`) goes by `jvp` and `vjp`, whose own derivatives are the same
+two functions with one more tangent.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.autograd import forward_ad
+from torch.autograd.function import once_differentiable
 
-from qlego_core._util.arrays import Floats, Ints
-from qlego_core.circuit.lightcone import live_angles
-from qlego_core.execution.lowered import Lowered
-from qlego_core.protocols.backend import Request
+from qlego_core._util.arrays import Floats
+from qlego_core.execution.compiled import CompiledCircuit
 
-if TYPE_CHECKING:
-    from qlego_core.execution.executor import Executor
-
-_Pair = tuple[Tensor, Tensor]
-"""Something for the per-sample slots, and the same for the shared ones."""
-
-# No public function tells either. The older vmap serves `vectorize=True` and `is_grads_batched`.
+# No public function tells these. The older vmap serves `vectorize=True` and `is_grads_batched`.
 _in_torch_func: Callable[[], bool] = torch._C._are_functorch_transforms_active
 _in_older_vmap: Callable[[Tensor], bool] = torch._C._functorch.is_legacy_batchedtensor
+_backward_pass: Callable[[], int] = torch._C._current_graph_task_id
 _unpack_dual: Callable[[Tensor], forward_ad.UnpackedDualTensor] = forward_ad.unpack_dual
 
+_CALLS_REMEMBERED = 4096
+_positions: WeakKeyDictionary[CompiledCircuit, dict[int, tuple[int, int]]] = WeakKeyDictionary()
 
-def transformed(per_sample: Tensor, shared: Tensor) -> bool:
-    """Whether these carry more than their numbers: a batch of `vmap`, or a tangent."""
-    return (
-        _in_torch_func()
-        or _unpack_dual(per_sample).tangent is not None
-        or _unpack_dual(shared).tangent is not None
-    )
+
+def torch_call(compiled: CompiledCircuit, per_sample: Tensor, shared: Tensor) -> Tensor:
+    """A compiled circuit's outputs as a tensor, with derivatives of every order.
+
+    Parameters
+    ----------
+    compiled : CompiledCircuit
+        What to run.
+    per_sample, shared : torch.Tensor
+        (batch, sample_slots) and (shared_slots,). The result is (batch, columns), in the dtype and
+        on the device of `per_sample`.
+
+    Examples
+    --------
+    >>> import torch
+    >>> from qlego_core import Circuit, CompiledCircuit, Gate, Slot, torch_call
+    >>> cosine = CompiledCircuit(Circuit(1, [Gate("RY", (0,), Slot(0))]))
+    >>> torch_call(cosine, torch.zeros(1, 1), torch.zeros(0))
+    tensor([[1.]])
+    """
+    if compiled.circuit.counts_shots:
+        per_sample, shared = per_sample.detach(), shared.detach()
+    if _in_torch_func() or _has_tangent(per_sample) or _has_tangent(shared):
+        source = compiled.for_training if torch.is_grad_enabled() else compiled
+        return _derivative(_Kind(source), per_sample, shared.to(per_sample)[None])
+    tracked = torch.is_grad_enabled() and (per_sample.requires_grad or shared.requires_grad)
+    if tracked:
+        values: Tensor = _FirstOrder.apply(compiled.for_training, per_sample, shared)
+        return values
+    return _like(_repeatable(compiled, compiled.run, per_sample, shared), per_sample)
 
 
 def as_array(tensor: Tensor, dtype: torch.dtype) -> Floats:
@@ -50,231 +67,175 @@ def as_array(tensor: Tensor, dtype: torch.dtype) -> Floats:
     dtype = dtype if dtype is torch.float64 else torch.float32
     if tensor.dtype is not dtype:
         tensor = tensor.detach().to("cpu", dtype)
-    return np.ascontiguousarray(tensor.numpy(force=True))
+    return tensor.numpy(force=True)
 
 
-def like(array: Floats, tensor: Tensor) -> Tensor:
+def _like(array: Floats, tensor: Tensor) -> Tensor:
     # A copy, since a backend may keep its array, and torch adds to gradients in place.
     copy = torch.from_numpy(np.array(array, order="C"))
     return copy if copy.dtype is tensor.dtype and tensor.is_cpu else copy.to(tensor)
 
 
-class FirstOrder(torch.autograd.Function):
+def _has_tangent(tensor: Tensor) -> bool:
+    return _unpack_dual(tensor).tangent is not None
+
+
+def _repeatable(
+    compiled: CompiledCircuit,
+    run: Callable[..., Any],
+    per_sample: Tensor,
+    shared: Tensor,
+    *more: Any,
+) -> Any:
+    """`run` on the arrays. When a checkpoint repeats a call, it gets the same seed as before.
+
+    Otherwise the backward pass would see other shots than the forward pass, and pay for them too.
+    """
+    rows, vector = as_array(per_sample, per_sample.dtype), as_array(shared, per_sample.dtype)
+    if not (compiled.shots or compiled.noise):
+        return run(rows, vector, *more)
+    seen, key = _positions.setdefault(compiled, {}), hash((rows.tobytes(), vector.tobytes()))
+    now = compiled.position
+    if _backward_pass() == -1 or key not in seen:
+        seen.pop(key if key in seen or len(seen) < _CALLS_REMEMBERED else next(iter(seen)), None)
+        seen[key] = now
+        return run(rows, vector, *more)
+    compiled.position = seen[key]
+    try:
+        return run(rows, vector, *more)
+    finally:
+        compiled.position = now
+
+
+class WithPullback(torch.autograd.Function):
+    """A NumPy function that returns its result and its pullback, applied to one tensor."""
+
+    @staticmethod
+    def forward(ctx: Any, function: Callable[[Floats], Any], tensor: Tensor) -> Tensor:
+        result, ctx.pullback = function(as_array(tensor, tensor.dtype))
+        return _like(result, tensor)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, cotangent: Tensor) -> tuple[None, Tensor]:
+        return None, _like(ctx.pullback(as_array(cotangent, cotangent.dtype)), cotangent)
+
+
+class _FirstOrder(torch.autograd.Function):
     """In torch's older style, since the newer one inspects a signature at every call."""
 
     @staticmethod
-    def forward(ctx: Any, executor: Executor, per_sample: Tensor, shared: Tensor) -> Tensor:
-        values, ctx.pullback = executor.differentiate(per_sample, shared)
-        ctx.executor = executor
+    def forward(ctx: Any, compiled: CompiledCircuit, per_sample: Tensor, shared: Tensor) -> Tensor:
+        ctx.compiled, wanted = compiled, ctx.needs_input_grad[1:]
         ctx.save_for_backward(per_sample, shared)
-        return like(values, per_sample)
+        run = compiled.run_with_vjp
+        values, ctx.pullback = _repeatable(compiled, run, per_sample, shared, wanted)
+        return _like(values, per_sample)
 
     @staticmethod
     def backward(ctx: Any, cotangent: Tensor) -> tuple[Tensor | None, ...]:
-        per_sample, shared = slots = ctx.saved_tensors
+        per_sample, shared = ctx.saved_tensors
+        wanted = ctx.needs_input_grad[1:]
         if torch.is_grad_enabled() or _in_torch_func() or _in_older_vmap(cotangent):
-            return None, *_again(ctx.executor, slots, ctx.needs_input_grad[1:], cotangent)
+            point = per_sample, shared.to(per_sample)[None]
+            rows, each = _halves(_derivative(_Kind(ctx.compiled, wanted), *point, cotangent), point)
+            return None, rows, each.sum(0).to(shared)
         by_sample, by_shared = ctx.pullback(as_array(cotangent, per_sample.dtype))
-        _, sample_wanted, shared_wanted = ctx.needs_input_grad
         return (
             None,
-            like(by_sample, per_sample) if sample_wanted else None,
-            like(by_shared, shared) if shared_wanted else None,
+            _like(by_sample, per_sample) if wanted[0] else None,
+            _like(by_shared, shared) if wanted[1] else None,
         )
 
 
-def _again(
-    executor: Executor, slots: _Pair, wanted: Sequence[bool], cotangent: Tensor
-) -> list[Tensor | None]:
-    """The gradient, as something that torch can differentiate."""
-    graph = torch.is_grad_enabled()
-    with torch.enable_grad():
-        # Views, so that a path from one of the two to the other isn't counted twice.
-        views = [each.view_as(each) for each in slots]
-        values = any_order(executor, *views)
-    inputs = [view for view, needed in zip(views, wanted, strict=True) if needed]
-    found = iter(torch.autograd.grad(values, inputs, cotangent, create_graph=graph))
-    return [next(found) if needed else None for needed in wanted]
+@dataclass(frozen=True)
+class _Kind:
+    """`compiled.jvp`, or `compiled.vjp` if it says which slots are wanted."""
+
+    compiled: CompiledCircuit
+    wanted: tuple[bool, bool] | None = None
 
 
-def any_order(executor: Executor, per_sample: Tensor, shared: Tensor) -> Tensor:
-    """The values of `executor.lowered.circuit`."""
-    angled = executor.angled
-    values: Tensor = _Values.apply(angled, False, *angled.angles(per_sample, shared))
-    return values
+def _derivative(kind: _Kind, per_sample: Tensor, shared: Tensor, *linear: Tensor) -> Tensor:
+    """`linear` are the tangents, after the cotangent of a vjp. All have one number of axes."""
+    for place, hidden in enumerate(linear):
+        if _in_older_vmap(hidden):
+            # Such a tensor can't be read, but it can multiply the result for each basis vector.
+            given = [each.unsqueeze(-2) for each in (per_sample, shared, *linear)]
+            basis = torch.eye(hidden.shape[-1]).to(per_sample)
+            given[2 + place] = basis[(None,) * (hidden.dim() - 1)]
+            return (hidden.unsqueeze(-1) * _derivative(kind, *given)).sum(-2)
+    result: Tensor = _AnyOrder.apply(kind, per_sample, shared, *linear)
+    return result
 
 
-class Angled:
-    """A circuit as a function of the angles that per-sample slots give, and of the others.
-
-    The two are kept apart so that a penalty on the inputs' gradient shifts no weight's angle.
-    """
-
-    def __init__(self, executor: Executor, lowered: Lowered) -> None:
-        self._executor, self._lowered = executor, lowered
-        circuit = lowered.circuit
-        shared = np.array([slot.shared for slot in circuit.slots], bool)
-        self._groups = np.flatnonzero(~shared), np.flatnonzero(shared)
-        self._live, self.columns = np.array(live_angles(circuit), bool), circuit.columns
-
-    def angles(self, per_sample: Tensor, shared: Tensor) -> _Pair:
-        circuit = self._lowered.circuit
-        columns, scales, offsets = circuit.angle_map
-        own, common = (
-            slots[..., (columns[group] - first).tolist()] * slots.new_tensor(scales[group])
-            + slots.new_tensor(offsets[group])
-            for slots, group, first in zip(
-                self._lowered.fill(per_sample, shared.to(per_sample)),
-                self._groups,
-                (0, circuit.sample_slots),
-                strict=True,
-            )
-        )
-        return own, common.expand(len(own), -1)
-
-    def values(self, angles: _Pair, *, for_derivative: bool) -> Tensor:
-        runner, request = self._lowered.runner, self._request(angles)
-        if for_derivative:
-            runner, request = self._executor.derived_from(runner, request)
-        return like(runner.run(request), angles[0])
-
-    def slopes(self, angles: _Pair, cotangent: Tensor, wanted: Sequence[bool]) -> _Pair:
-        executor = self._executor
-        runner, request = executor.derived_from(self._lowered.runner, self._request(angles))
-        pullback = executor.with_pullback(runner, request, self._lowered.circuit, wanted)[1]
-        by_angle = pullback(as_array(cotangent, angles[0].dtype))[0]
-        own, common = (like(by_angle[:, group], angles[0]) for group in self._groups)
-        return own, common
-
-    def along(
-        self,
-        function: Callable[..., Sequence[Tensor]],
-        angles: _Pair,
-        tangents: Sequence[Tensor | None],
-        *more: Tensor,
-    ) -> list[Tensor] | None:
-        """The derivative of `function(*angles, *more)` along the tangents, or None if it is 0."""
-        moved = [
-            (group[self._live[group]], tangent.index_select(1, self._alive(group, tangent)))
-            for group, tangent in zip(self._groups, tangents, strict=True)
-            if tangent is not None and self._live[group].any()
-        ]
-        if not moved:
-            return None
-        columns, weights = zip(*moved, strict=True)
-        steps = math.pi / 2 * (np.concatenate(columns)[:, None] == np.arange(len(self._live)))
-        steps = np.concatenate([steps, -steps])
-        rows = [
-            (each[:, None] + each.new_tensor(steps[:, group])).flatten(0, 1)
-            for each, group in zip(angles, self._groups, strict=True)
-        ]
-        results = function(*rows, *(each.repeat_interleave(len(steps), 0) for each in more))
-        shares = torch.cat([*weights, *(-weight for weight in weights)], dim=1).unsqueeze(-1) / 2
-        return [(shares * torch.unflatten(each, 0, (-1, len(steps)))).sum(1) for each in results]
-
-    def _alive(self, group: Ints, tensor: Tensor) -> Tensor:
-        return torch.as_tensor(np.flatnonzero(self._live[group]), device=tensor.device)
-
-    def _request(self, angles: _Pair) -> Request:
-        own, common = (as_array(each, angles[0].dtype) for each in angles)
-        rows = np.empty((len(own), len(self._live)), own.dtype)
-        rows[:, self._groups[0]], rows[:, self._groups[1]] = own, common
-        empty = np.zeros(0, own.dtype)
-        return self._executor.next_request(self._lowered.circuit.unshared, rows, empty)
-
-
-class _OnRows(torch.autograd.Function):
-    """A function of (angled, a setting, *tensors), in which each row is a sample of its own."""
+class _AnyOrder(torch.autograd.Function):
+    @staticmethod
+    def forward(kind: _Kind, *tensors: Tensor) -> Tensor:
+        compiled, wanted = kind.compiled, kind.wanted
+        per_sample, shared, *linear = tensors
+        slots = _joined(per_sample, shared)
+        arrays = [as_array(each, slots.dtype) for each in (slots, *linear)]
+        result = compiled.vjp(*arrays, wanted=wanted) if wanted else compiled.jvp(*arrays)
+        return _like(result, slots)
 
     @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.angled, ctx.setting, *tensors = inputs
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.kind = inputs[0]
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*tensors)
-        ctx.save_for_forward(*tensors)
+        ctx.save_for_backward(*inputs[1:])
+        ctx.save_for_forward(*inputs[1:])
 
     @classmethod
-    def vmap(cls, info: Any, in_dims: Any, *inputs: Any) -> tuple[Any, int]:
-        stacks = [
-            each.expand(info.batch_size, *each.shape) if dim is None else each.movedim(dim, 0)
-            for each, dim in zip(inputs[2:], in_dims[2:], strict=True)
-        ]
-        result = cls.apply(*inputs[:2], *(stack.flatten(0, 1) for stack in stacks))
-        shape = stacks[0].shape[:2]
-        if isinstance(result, Tensor):
-            return torch.unflatten(result, 0, shape), 0
-        return tuple(each.unflatten(0, shape) for each in result), 0
-
-
-class _Values(_OnRows):
-    @staticmethod
-    def forward(angled: Angled, for_derivative: bool, own: Tensor, common: Tensor) -> Tensor:
-        return angled.values((own, common), for_derivative=for_derivative)
+    def vmap(cls, info: Any, in_dims: Any, kind: Any, *tensors: Tensor) -> tuple[Tensor, int]:
+        pairs = zip(tensors, in_dims[1:], strict=True)
+        stacked = (each[None] if dim is None else each.movedim(dim, 0) for each, dim in pairs)
+        return cls.apply(kind, *stacked), 0
 
     @staticmethod
-    def backward(ctx: Any, cotangent: Tensor | None) -> tuple[Tensor | None, ...]:
-        if cotangent is None:
-            return (None,) * 4
-        own, common = ctx.saved_tensors
-        return None, None, *_slopes(ctx.angled, ctx.needs_input_grad[2:], own, common, cotangent)
+    def backward(ctx: Any, incoming: Tensor | None) -> tuple[Tensor | None, ...]:
+        """The result times `incoming` is linear in one cotangent, and symmetric in its tangents."""
+        tensors, needed = ctx.saved_tensors, ctx.needs_input_grad[1:]
+        if incoming is None:
+            return (None,) * (1 + len(tensors))
+        point, linear, compiled = tensors[:2], tensors[2:], ctx.kind.compiled
+        is_vjp = ctx.kind.wanted is not None
+        factors = [*linear, incoming] if is_vjp else [incoming, *linear]
+        gradients: list[Tensor | None] = [None] * len(tensors)
+        if any(needed[:2]):
+            gradients[:2] = _halves(
+                _derivative(_Kind(compiled, needed[:2]), *point, *factors), point
+            )
+        for index in range(len(linear)):
+            if needed[2 + index]:
+                place = index if is_vjp else index + 1
+                kind = _Kind(compiled, (True, True) if place else None)
+                others = factors[:place] + factors[place + 1 :]
+                gradients[2 + index] = _derivative(kind, *point, *others)
+        return None, *gradients
 
     @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> Tensor:
-        with _nested_tangents(ctx) as (own, common):
-            return _change(ctx.angled, (own, common), tangents[2:])
+    def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> Tensor:
+        # Torch turns forward mode off here, which would zero the tangents of outer levels.
+        with forward_ad._set_fwd_grad_enabled(True):
+            tensors = [_unpack_dual(each).primal for each in ctx.saved_tensors]
+            terms = [
+                _derivative(ctx.kind, *tensors[:place], tangent, *tensors[place + 1 :])
+                for place, tangent in enumerate(tangents[2:], 2)
+                if tangent is not None
+            ]
+            if tangents[0] is not None or tangents[1] is not None:
+                pairs = zip(tangents[:2], tensors, strict=False)
+                moved = _joined(*(torch.zeros_like(at) if t is None else t for t, at in pairs))
+                terms.append(_derivative(ctx.kind, *tensors, moved))
+            return sum(terms[1:], terms[0])
 
 
-class _Slopes(_OnRows):
-    @staticmethod
-    def forward(
-        angled: Angled, wanted: Sequence[bool], own: Tensor, common: Tensor, cotangent: Tensor
-    ) -> _Pair:
-        return angled.slopes((own, common), cotangent, wanted)
-
-    @staticmethod
-    def backward(ctx: Any, *directions: Tensor | None) -> tuple[Tensor | None, ...]:
-        own, common, cotangent = ctx.saved_tensors
-        angled, angles, wanted = ctx.angled, (own, common), ctx.needs_input_grad[2:4]
-        # The Hessian is symmetric, so a cotangent of the slopes acts as a tangent of the angles.
-        slopes = partial(_slopes, angled, wanted)
-        by_angles = any(wanted) and angled.along(slopes, angles, directions, cotangent)
-        by_cotangent = _change(angled, angles, directions) if ctx.needs_input_grad[4] else None
-        return None, None, *(by_angles or (None, None)), by_cotangent
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor | None) -> _Pair:
-        slopes = partial(_slopes, ctx.angled, ctx.setting)
-        with _nested_tangents(ctx) as (own, common, cotangent):
-            moved = ctx.angled.along(slopes, (own, common), tangents[2:4], cotangent)
-            first, second = moved or (torch.zeros_like(own), torch.zeros_like(common))
-            if tangents[4] is None:
-                return first, second
-            direct = slopes(own, common, tangents[4])
-            return first + direct[0], second + direct[1]
+def _joined(*parts: Tensor) -> Tensor:
+    shape = np.broadcast_shapes(*(each.shape[:-1] for each in parts))
+    return torch.cat([each.expand(*shape, -1) for each in parts], dim=-1)
 
 
-@contextmanager
-def _nested_tangents(ctx: Any) -> Iterator[list[Tensor]]:
-    """The saved tensors. Torch turns forward mode off in a `jvp`, which would zero outer ones."""
-    with forward_ad._set_fwd_grad_enabled(True):
-        yield [_unpack_dual(each).primal for each in ctx.saved_tensors]
-
-
-def _slopes(
-    angled: Angled, wanted: Sequence[bool], own: Tensor, common: Tensor, cotangent: Tensor
-) -> Sequence[Tensor]:
-    if not _in_older_vmap(cotangent):
-        slopes: _Pair = _Slopes.apply(angled, wanted, own, common, cotangent)
-        return slopes
-    # Such a cotangent can't be read, but it can multiply the whole Jacobian.
-    count = angled.columns
-    rows = [each.repeat_interleave(count, 0) for each in (own, common)]
-    rows.append(torch.eye(count).to(own).repeat(len(own), 1))
-    jacobians = (each.unflatten(0, (-1, count)) for each in _Slopes.apply(angled, wanted, *rows))
-    return [(cotangent.unsqueeze(-1) * jacobian).sum(1) for jacobian in jacobians]
-
-
-def _change(angled: Angled, angles: _Pair, tangents: Sequence[Tensor | None]) -> Tensor:
-    """The derivative of the values along the tangents."""
-    moved = angled.along(lambda *rows: [_Values.apply(angled, True, *rows)], angles, tangents)
-    return moved[0] if moved else angles[0].new_zeros(len(angles[0]), angled.columns)
+def _halves(joined: Tensor, point: Sequence[Tensor]) -> list[Tensor]:
+    first, second = (each.shape[-1] for each in point)
+    return [joined.narrow(-1, 0, first), joined.narrow(-1, first, second)]

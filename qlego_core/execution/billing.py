@@ -22,13 +22,13 @@ from qlego_core.remote.pricing import check_cap
 from qlego_core.remote.rounds import rounds_for
 
 if TYPE_CHECKING:
-    from qlego_core.execution.executor import Executor
+    from qlego_core.execution.compiled import CompiledCircuit
 
 
 class Billing:
     """The estimates, cap and journal of one circuit's requests. A local backend is free."""
 
-    def __init__(self, compiled: Executor) -> None:
+    def __init__(self, compiled: CompiledCircuit) -> None:
         self._compiled = compiled
         instance = compiled.backend.instance
         self.remote = instance if isinstance(instance, RemoteBackend) else None

@@ -1,8 +1,14 @@
 """A circuit as one backend can run it, and the way from its slots and back to its outputs."""
 
+from collections.abc import Callable
+
+import numpy as np
+
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit
+from qlego_core.circuit.lightcone import live_angles
 from qlego_core.circuit.lowering import lower_gates
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Joint
@@ -10,6 +16,8 @@ from qlego_core.execution.observables import Observables
 from qlego_core.execution.outcomes import Outcomes
 from qlego_core.execution.preparation import Preparations
 from qlego_core.protocols.backend import Backend
+
+_ToSlots = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 class Lowered:
@@ -28,12 +36,28 @@ class Lowered:
                 f"This backend would run the circuit's KRAUS channels as gates, which "
                 f"{setting('noise')} would disturb. Write all the noise as channels, or none."
             )
-        preparations = Preparations(lower_gates(circuit, gates), gates)
-        observables = Observables(preparations.circuit)
-        self.circuit = observables.circuit
-        self.fill, self.read = preparations.fill, observables.read
+        self._preparations = Preparations(lower_gates(circuit, gates), gates)
+        self.observables = Observables(self._preparations.circuit)
+        self.circuit, self.read = self.observables.circuit, self.observables.read
         self.runner = runner = runner_for(backend, self.circuit, noise)
         self.sent = runner.sent(self.circuit) if isinstance(runner, Outcomes) else self.circuit
+
+    def fill(self, per_sample: Floats, shared: Floats) -> tuple[Floats, Floats, _ToSlots]:
+        """The slots of `circuit`, and the way from their gradients to those of the given slots."""
+        if not self._preparations.steps:
+            return per_sample, shared, _unchanged
+        rows, to_rows = self._preparations.fill(per_sample)
+        vector, to_vector = self._preparations.fill(shared, shared=True)
+        return rows, vector, lambda by_row, by_vector: (to_rows(by_row), to_vector(by_vector))
+
+    def shifted_angles(self, wanted: Array) -> Ints:
+        """The columns of `circuit.angles` to shift, given which slots need a derivative."""
+        sources = self._preparations.sources()[self.circuit.angle_map[0]]
+        return np.flatnonzero(np.logical_and(wanted[sources], live_angles(self.circuit)))
+
+
+def _unchanged(per_sample: Floats, shared: Floats) -> tuple[Floats, Floats]:
+    return per_sample, shared
 
 
 def runner_for(backend: Backend, circuit: Circuit, noise: Noise) -> Backend:

@@ -1,54 +1,93 @@
 """Sums, matrices, projectors and variances, from Pauli strings and probabilities."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-import torch
-from torch import Tensor
+from scipy.sparse import csr_array
 
+from qlego_core._util.arrays import Floats
 from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.outputs import Joint, Output, Probabilities, Variance, columns_of
 from qlego_core.circuit.terms import Term, terms_of
 
+_Form = dict[Term, float]
+_DENSE_ENTRIES = 4096  # up to which a dense product is the quicker
+
+
+class Affine:
+    """Weighted sums of the measured columns, and a constant: one sum for each form."""
+
+    def __init__(self, forms: Sequence[_Form], starts: dict[Output, int], measured: int) -> None:
+        entries = [
+            (row, starts[term.output] + term.column, weight)
+            for row, form in enumerate(forms)
+            for term, weight in form.items()
+            if term.output
+        ]
+        rows, columns, weights = np.array(entries).reshape(-1, 3).T
+        matrix = csr_array(
+            (weights, (rows.astype(int), columns.astype(int))), (len(forms), measured)
+        )
+        self._matrix = matrix.toarray() if len(forms) * measured <= _DENSE_ENTRIES else matrix
+        self._transposed = self._matrix.T
+        self.constant = np.array([form.get(Term(None), 0.0) for form in forms])
+
+    def linear(self, values: Floats) -> Floats:
+        return np.asarray(values @ self._transposed)
+
+    def transposed(self, cotangent: Floats) -> Floats:
+        return np.asarray(cotangent @ self._matrix)
+
+    def __call__(self, values: Floats) -> Floats:
+        return self.linear(values) + self.constant
+
 
 class Observables:
-    """`circuit` measures what the given one's outputs are made of, and `read` makes them."""
+    """`circuit` measures what the given one's outputs are made of, and `read` makes them.
+
+    Each output is `sums` of the measured columns, less the square of `means` if it is a variance.
+    Either is None where it would change nothing.
+    """
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
-        self._direct = all(isinstance(output, Pauli | Joint) for output in circuit.observables)
-        if self._direct:
+        self.sums: Affine | None = None
+        self.means: Affine | None = None
+        if all(isinstance(output, Pauli | Joint) for output in circuit.observables):
             return
-        # Each column is a linear form of the measured ones, less the square of a second form.
-        forms = [pair for output in circuit.observables for pair in _forms(output)]
-        terms = (term for pair in forms for form in pair for term in form)
-        measured = dict.fromkeys(term.output for term in terms if term.output)
+        pairs = [pair for output in circuit.observables for pair in _forms(output)]
+        terms = (term for pair in pairs for form in pair for term in form)
+        measured = list[Output](dict.fromkeys(term.output for term in terms if term.output))
         self.circuit = replace(circuit, observables=tuple(measured) or (Pauli("Z", (0,)),))
-        sizes = [1, *map(columns_of, measured)]
-        starts = dict(zip((None, *measured), np.cumsum([0, *sizes[:-1]]).tolist(), strict=True))
-        entries = [
-            (side * len(forms) + column, starts[term.output] + term.column, weight)
-            for column, pair in enumerate(forms)
-            for side, form in enumerate(pair)
-            for term, weight in form.items()
-        ]
-        targets, sources, self._weights = np.array(entries).reshape(-1, 3).T
-        self._targets, self._sources = targets.astype(np.int64), sources.astype(np.int64)
-        self._columns = len(forms)
+        ends = np.cumsum([0, *map(columns_of, measured)]).tolist()
+        starts = dict(zip(measured, ends, strict=False))
+        sums, means = zip(*pairs, strict=True)
+        self.sums = Affine(sums, starts, self.circuit.columns)
+        if any(means):
+            self.means = Affine(means, starts, self.circuit.columns)
+            self._floor = np.array([0 if mean else -np.inf for mean in means])
 
-    def read(self, values: Tensor) -> Tensor:
-        if self._direct:
+    def read(self, values: Floats) -> Floats:
+        if self.sums is None:
             return values
-        targets, sources = (
-            torch.as_tensor(index, device=values.device) for index in (self._targets, self._sources)
-        )
-        after_one = torch.nn.functional.pad(values, (1, 0), value=1.0)
-        terms = after_one.index_select(1, sources) * values.new_tensor(self._weights)
-        sums = terms.new_zeros(len(values), 2 * self._columns).index_add(1, targets, terms)
-        return sums[:, : self._columns] - sums[:, self._columns :].square()
+        outputs = self.sums(values)
+        if self.means:
+            # Strings that need different bases have different shots, and can give less than 0.
+            outputs = np.maximum(outputs - self.means(values) ** 2, self._floor)
+        return outputs.astype(values.dtype, copy=False)
+
+    def pullback(self, values: Floats, cotangent: Floats) -> Floats:
+        """The cotangent of the measured `values`, from that of the outputs."""
+        if self.sums is None:
+            return cotangent
+        measured = self.sums.transposed(cotangent)
+        if self.means:
+            measured -= 2 * self.means.transposed(cotangent * self.means(values))
+        return measured.astype(cotangent.dtype, copy=False)
 
 
-def _forms(output: Output) -> list[tuple[dict[Term, float], dict[Term, float]]]:
+def _forms(output: Output) -> list[tuple[_Form, _Form]]:
     if isinstance(output, Variance):
         return [(terms_of(output.observable, squared=True), terms_of(output.observable))]
     if isinstance(output, Joint):

@@ -9,17 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from qlego_core._util.arrays import Floats, Ints
-from qlego_core.circuit import Circuit
-from qlego_core.circuit.lightcone import live_angles
 from qlego_core.protocols.backend import Backend, Pullback, Request
 
 SPSA_STEP = 0.1
-
-
-def shifted_angles(circuit: Circuit, *, per_sample: bool, shared: bool) -> Ints:
-    """The columns of `circuit.angles` to shift, given which slots need a derivative."""
-    wanted = [shared if slot.shared else per_sample for slot in circuit.slots]
-    return np.flatnonzero(np.logical_and(wanted, live_angles(circuit)))
 
 
 def parameter_shift(backend: Backend, request: Request, columns: Ints) -> tuple[Floats, Pullback]:
@@ -46,6 +38,9 @@ def spsa(backend: Backend, request: Request, columns: Ints) -> tuple[Floats, Pul
         return _to_slots(request, columns, slope[:, None] * signs)
 
     return values, pullback
+
+
+SHIFT_RULES = {"parameter-shift": parameter_shift, "spsa": spsa}
 
 
 def _run_around(backend: Backend, request: Request, steps: Floats) -> tuple[Floats, Floats]:

@@ -1,27 +1,23 @@
 """One 2×2 matrix applied to every bit of an index, as two small matrix products."""
 
 from functools import lru_cache
-from typing import TypeVar
 
 import numpy as np
-from torch import Tensor
 
-from qlego_core._util.arrays import Floats
+from qlego_core._util.arrays import Array, Floats
 
-Values = TypeVar("Values", Tensor, Floats)
 Square = tuple[tuple[float, float], tuple[float, float]]
 
 HALF_WALSH: Square = ((0.5, 0.5), (0.5, -0.5))
 """From the means of Z strings to probabilities, and from angles by outcome to angles by word."""
 
 
-def on_every_bit(matrix: Square, values: Values) -> Values:
+def on_every_bit(matrix: Square, values: Array) -> Array:
     """The Kronecker power of `matrix` times the last axis of `values`."""
     bits = values.shape[-1].bit_length() - 1
-    convert = values.new_tensor if isinstance(values, Tensor) else np.asarray
-    high, low = (convert(_power(matrix, count)) for count in (bits // 2, bits - bits // 2))
+    high, low = _power(matrix, bits // 2), _power(matrix, bits - bits // 2)
     grid = values.reshape(*values.shape[:-1], len(high), len(low))
-    transformed: Values = (high @ grid @ low.T).reshape(values.shape)
+    transformed: Array = (high @ grid @ low.T).reshape(values.shape)
     return transformed
 
 

@@ -5,22 +5,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+import qlego_core
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.feature import FeatureBlock
-from qlego_core.protocols.solved import SolvedHead
-from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
 from qlego_core.registry.options import resolve_options
 from qlego_core.registry.records import Kind, Option, OptionValue
 
 T = TypeVar("T")
 
-_BASES: dict[Kind, tuple[type, ...]] = {
-    "feature": (FeatureBlock,),
-    "encoder": (Encoder,),
-    "head": (QuantumHead, ClassicalHead, SolvedHead),
-    "backend": (Backend,),
+# By their public names, since some import torch, and a backend is made without it.
+_BASES: dict[Kind, tuple[str, ...]] = {
+    "feature": ("FeatureBlock",),
+    "encoder": ("Encoder",),
+    "head": ("QuantumHead", "ClassicalHead", "SolvedHead"),
+    "backend": ("Backend",),
 }
 _WEIGHTS = Option("weights", str, None, "A file that `qlego pretrain` wrote, used frozen")
 _READOUT = Option(
@@ -66,8 +66,9 @@ def make_block(kind: Kind, block: object, given: Mapping[str, Any]) -> Block[Any
         name, own, cls = block, registry.find(kind, block).options, registry.load_class(kind, block)
     else:
         name, own, cls = type(block).__name__, (), type(block)
-    if not (isinstance(cls, type) and issubclass(cls, _BASES[kind])):
-        bases = " or ".join(f"qlego_core.{base.__name__}" for base in _BASES[kind])
+    allowed = tuple(getattr(qlego_core, base) for base in _BASES[kind])
+    if not (isinstance(cls, type) and issubclass(cls, allowed)):
+        bases = " or ".join(f"qlego_core.{base}" for base in _BASES[kind])
         raise QlegoError(f"A {kind} is a name or an instance of {bases}, and {name} is neither.")
     declared = (*core_options(cls), *own)
     options = resolve_options(kind, name, declared, given)
@@ -87,6 +88,6 @@ def core_options(cls: type) -> tuple[Option, ...]:
         summary = "From the block's features to the encoder's width"
         projection = Option("projection", str, cls.projection, summary, choices=choices)
         return (projection, _WEIGHTS) if cls.pretrainable else (projection,)
-    if issubclass(cls, QuantumHead):
+    if not issubclass(cls, Backend) and issubclass(cls, qlego_core.QuantumHead):
         return (_READOUT,)
     return getattr(cls, "_core_options", ())

@@ -74,7 +74,7 @@ def run_qasm(run: RunFolder, assembly: Assembly) -> str:
 def _affine_readout(
     model: CircuitModel, lowered: Lowered, request: Request, objective: Objective
 ) -> dict[str, object]:
-    answers = model.readout(lowered.read(torch.from_numpy(lowered.runner.run(request)))).numpy()
+    answers = model.readout(torch.tensor(lowered.read(lowered.runner.run(request)))).numpy()
     bias, weights = answers[0], answers[1:] - answers[0]
     return {
         "weights": (objective.values(weights) - objective.values(0 * bias)).tolist(),
@@ -119,7 +119,8 @@ def _lowered(assembly: Assembly) -> tuple[CircuitModel, Lowered]:
 
 def _slots(model: CircuitModel, lowered: Lowered, features: Tensor) -> tuple[Tensor, Tensor]:
     per_sample, shared = model.slots(features)
-    return lowered.fill(per_sample.double(), shared.double())
+    rows, vector, _ = lowered.fill(*(s.double().numpy(force=True) for s in (per_sample, shared)))
+    return torch.from_numpy(rows), torch.from_numpy(vector)
 
 
 def _observable_names(circuit: Circuit) -> list[str]:

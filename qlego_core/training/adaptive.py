@@ -61,8 +61,8 @@ def settle(model: CircuitModel, executor: Executor, x: Floats) -> Settled:
 @torch.no_grad()
 def outputs_of(model: CircuitModel, executor: Executor, sampled: Floats) -> Floats:
     """From the values of `Executor.sample`, with the samples along the first axis."""
-    rows = torch.tensor(sampled.reshape(-1, sampled.shape[-1]))
-    outputs: Floats = model.readout(executor.lowered.read(rows).float()).numpy()
+    rows = torch.tensor(executor.lowered.read(sampled.reshape(-1, sampled.shape[-1])))
+    outputs: Floats = model.readout(rows.float()).numpy()
     return outputs
 
 

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.lowering import lower_gates
+from qlego_core.execution.autograd import WithPullback
 from qlego_core.execution.executor import Executor
 from qlego_core.execution.preparation import Preparations
 from qlego_core.protocols.solved import SolvedHead
@@ -34,7 +35,10 @@ class BasicEncoder(Encoder):
 
     def forward(self, features: Tensor) -> Tensor:
         angles = self.encoder(features.double()).double()
-        return self.preparations.fill(angles, angles.new_zeros(0))[0]
+        if self.preparations.circuit.sample_slots == angles.shape[-1]:
+            return angles
+        filled: Tensor = WithPullback.apply(self.preparations.fill, angles)
+        return filled
 
 
 class SolvedModel(CircuitModel):

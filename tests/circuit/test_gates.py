@@ -158,7 +158,7 @@ def test_a_backend_gets_the_gates_that_it_names_unless_they_are_noisy_or_shifted
     circuit = Circuit(2, [Gate("CRX", (0, 1), 0.3), Gate("SWAP", (0, 1))])
 
     def names(**settings):
-        sent = CircuitLayer(circuit, backend=Native(), **settings)._executor.sent
+        sent = CircuitLayer(circuit, backend=Native(), **settings).compiled.sent
         return {gate.name for gate in sent.gates}
 
     assert names() == names(noise="readout=0.1") == {"CRX", "SWAP"}

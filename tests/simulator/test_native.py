@@ -26,12 +26,12 @@ class Lowering(Simulator):
 
 
 def sent(circuit, **settings):
-    sent = CircuitLayer(circuit, **settings)._executor.sent
+    sent = CircuitLayer(circuit, **settings).compiled.sent
     return {gate.name for gate in sent.gates} | {type(each).__name__ for each in sent.observables}
 
 
 def executed_on(layer):
-    return layer._executor.plan(1).executed_on
+    return layer.compiled.plan(1).executed_on
 
 
 @pytest.mark.parametrize(("qubits", "batch"), [(6, 19), (11, 2), (12, 3), (15, 1)])
@@ -55,7 +55,7 @@ def test_amplitudes_matrices_and_probabilities_match_their_lowering(qubits, batc
         for kind in (Simulator, Lowering)
     )
     assert {"UNITARY", "STATE", "Probabilities"} <= sent(
-        circuit, backend=whole._executor.backend.instance
+        circuit, backend=whole.compiled.backend.instance
     )
     assert_same(whole, lowered, slots_for(circuit, batch))
 
@@ -93,7 +93,7 @@ def test_channels_meet_no_noise_of_their_own(method):
     noise = Noise(depolarizing=(0.01, 0.02, 0.03), damping=0.02, two_qubit=0.01)
     circuit = channels(3, rng, (1, 2, 1) if method == "window" else (1,))
     layer = CircuitLayer(circuit, noise=noise, options={"backend.method": method})
-    lowered = layer._executor.sent
+    lowered = layer.compiled.sent
     assert_same(layer, in_pennylane(lowered, noisy(noise)), slots_for(circuit, 1))
 
 
@@ -103,7 +103,7 @@ def test_channels_run_on_spare_qubits_where_the_state_is_a_vector():
         CircuitLayer(circuit, backend=Simulator(method=m)) for m in ("window", "statevector")
     )
     assert_same(exact, pure, slots_for(circuit))
-    request = request_for(exact._executor.sent, 1, noise=noise)
+    request = request_for(exact.compiled.sent, 1, noise=noise)
     sampled = Simulator(method="trajectories", trajectories=1600).run(request)
     np.testing.assert_allclose(sampled, Simulator().run(request), atol=4 / 1600**0.5)
 

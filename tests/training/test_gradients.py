@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from qlego_core import Circuit, Gate, LegoClassifier, Noise, Pauli, QuantumLayer, Request, Slot
 from qlego_core.circuit.lightcone import live_angles
-from qlego_core.execution.shifts import parameter_shift, shifted_angles
+from qlego_core.execution.shifts import parameter_shift
 from qlego_core.simulator.backend import Simulator
 from tests.support import OnlyRuns, blobs
 
@@ -39,7 +39,7 @@ def test_shifting_only_live_angles_gives_the_exact_gradient_of_any_circuit(circu
     random = np.random.RandomState(0)
     request = Request(circuit, random.rand(2, 3), random.rand(3), noise=Noise.parse(noise))
     cotangent = random.rand(2, 1)
-    columns = shifted_angles(circuit, per_sample=True, shared=True)
+    columns = np.flatnonzero(live_angles(circuit))
     values, pullback = parameter_shift(Simulator(), request, columns)
     exact_values, exact_pullback = Simulator().run_with_vjp(request)
     np.testing.assert_allclose(values, exact_values, atol=1e-10)
