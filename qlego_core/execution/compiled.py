@@ -199,6 +199,12 @@ class CompiledCircuit:
         """Each row's gradient of ``(cotangent * jvp(slots, *tangents)).sum()`` in `slots`."""
         return self._derivatives.vjp(slots, cotangent, tangents, self._mask(wanted))
 
+    @property
+    def columns(self) -> int:
+        """The length of a row of outputs."""
+        each = self.shots if isinstance(self.circuit.observables[0], Samples) else None
+        return self.circuit.columns * (each or 1)
+
     @cached_property
     def rowwise(self) -> Self:
         """The same with every slot per sample, the shared ones after the others."""
@@ -303,8 +309,7 @@ class CompiledCircuit:
     def _no_rows(self, dtype: np.dtype[Any]) -> Floats:
         """An empty batch is sent nowhere, but takes a seed as any request does."""
         (self._first or self)._requests += 1
-        each = self.shots if isinstance(self.circuit.observables[0], Samples) else None
-        return np.empty((0, self.circuit.columns * (each or 1)), dtype)
+        return np.empty((0, self.columns), dtype)
 
 
 def _floats(per_sample: Floats, shared: Floats) -> tuple[Floats, Floats]:

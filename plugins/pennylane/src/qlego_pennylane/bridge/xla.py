@@ -1,0 +1,116 @@
+"""Calling a NumPy function from a program that XLA compiled for the CPU.
+
+`jax.pure_callback` costs about a millisecond a call, and takes the whole jitted function off JAX's
+fast dispatch. This registers one handler with XLA's foreign function interface instead. The
+structures below are the leading fields of those in jaxlib's `xla/ffi/api/c_api.h`.
+"""
+
+import atexit
+import contextlib
+import ctypes
+import math
+from collections.abc import Callable, Hashable, Sequence
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from typing import Any
+
+import jax
+import numpy as np
+
+_TARGET = "qlego_numpy_function"
+_API_VERSION = 0, 1
+_METADATA_EXTENSION, _UNKNOWN_ERROR = 1, 2
+
+
+def _structure(**fields: Any) -> Any:
+    members = [("struct_size", c_size_t), *fields.items()]
+    return type("Structure", (ctypes.Structure,), {"_fields_": members})
+
+
+_Version = _structure(extension=c_void_p, major=c_int, minor=c_int)
+_Metadata = _structure(version=_Version, traits=c_uint32)
+_Extension = _structure(type=c_int, next=c_void_p, metadata=POINTER(_Metadata))
+_Error = _structure(extension=c_void_p, message=c_char_p, code=c_int)
+_MakeError = ctypes.CFUNCTYPE(c_void_p, POINTER(_Error))
+_Api = _structure(extension=c_void_p, version=_Version, internal=c_void_p, make_error=_MakeError)
+_Buffer = _structure(extension=c_void_p, dtype=c_int, data=c_void_p)
+_Buffers = _structure(
+    extension=c_void_p, size=c_int64, types=c_void_p, buffers=POINTER(POINTER(_Buffer))
+)
+_Scalar = POINTER(POINTER(c_int64))  # a dtype, which is skipped, and then the value's address
+_Attributes = _structure(
+    extension=c_void_p, size=c_int64, types=c_void_p, names=c_void_p, values=POINTER(_Scalar)
+)
+_Frame = _structure(
+    extension=POINTER(_Extension),
+    api=POINTER(_Api),
+    context=c_void_p,
+    stage=c_int,
+    arguments=_Buffers,
+    results=_Buffers,
+    attributes=_Attributes,
+)
+
+# Never emptied, since a program may still be running after JAX has dropped it.
+_calls: list[Callable[[Any], None]] = []
+_indices: dict[Hashable, int] = {}
+
+
+def lowering(
+    context: Any, operands: Sequence[Any], function: Callable[..., Any], *, random: bool
+) -> Any:
+    """A primitive's lowering to a call of `function`, which must be hashable and give one array.
+
+    XLA merges equal calls, unless they are `random`.
+    """
+    key = function, *context.avals_in, *context.avals_out
+    if key not in _indices:
+        _calls.append(_on_buffers(function, context.avals_in, *context.avals_out))
+        _indices[key] = len(_calls) - 1
+    rule = jax.ffi.ffi_lowering(_TARGET, has_side_effect=random)
+    return rule(context, *operands, index=np.int64(_indices[key]))
+
+
+def _on_buffers(
+    function: Callable[..., Any], arguments: Sequence[Any], result: Any
+) -> Callable[[Any], None]:
+    views, result_view = [_viewer(each) for each in arguments], _viewer(result)
+
+    def call(frame: Any) -> None:
+        buffers = frame.arguments.buffers
+        # Copies, since XLA reuses the memory, and a backend may keep what it is given.
+        arrays = [view(buffers[place][0].data).copy() for place, view in enumerate(views)]
+        result_view(frame.results.buffers[0][0].data)[...] = function(*arrays)
+
+    return call
+
+
+def _viewer(aval: Any) -> Callable[[int | None], Any]:
+    shape, dtype = aval.shape, aval.dtype
+    memory = ctypes.c_char * (math.prod(shape) * dtype.itemsize)
+    return lambda address: np.ndarray(shape, dtype, memory.from_address(address or 1))
+
+
+@ctypes.CFUNCTYPE(c_void_p, c_void_p)  # type: ignore[untyped-decorator]
+def _handler(address: int) -> Any:
+    frame = _Frame.from_address(address)
+    if frame.extension and frame.extension[0].type == _METADATA_EXTENSION:
+        metadata = frame.extension[0].metadata[0]
+        (metadata.version.major, metadata.version.minor), metadata.traits = _API_VERSION, 0
+        return None
+    try:
+        _calls[frame.attributes.values[0][1][0]](frame)
+    except BaseException as error:  # whatever escaped would leave the result unwritten, in silence
+        message = f"{type(error).__name__}: {error}".encode()
+        return frame.api[0].make_error(_Error(ctypes.sizeof(_Error), None, message, _UNKNOWN_ERROR))
+    return None
+
+
+jax.ffi.register_ffi_target(_TARGET, jax.ffi.pycapsule(_handler), platform="cpu")
+
+
+@atexit.register
+def _finish() -> None:
+    """JAX runs programs in the background, and one must not call a Python that is shutting down."""
+    for array in jax.live_arrays("cpu") if _calls else ():
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            array.block_until_ready()
