@@ -10,9 +10,9 @@ from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Pauli
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
-from qlego_core.remote.correlations import drawn_together, with_products
 from qlego_core.remote.extrapolation import Mitigation, amplified, weights_of
 from qlego_core.remote.observables import Readout, mitigate, readout_of, strings_of, with_factors
+from qlego_core.simulator.shots import SharesShots, sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,33 +76,22 @@ def simulated(
     at_scale: Callable[[int], Request],
     mitigation: Mitigation,
     groups: int,
-    *,
-    correlated: bool = False,
 ) -> Iterator[Part]:
     """Some `rows` of a request, which `at_scale` gives with their noise, on an exact backend."""
-    # Imported here because it loads numba, which a billed device never needs.
-    from qlego_core.simulator.backend import with_shot_noise
-
     strings = strings_of(request.circuit)
     for scale in weights_of(mitigation):
         own = at_scale(scale)
         circuit = replace(own.circuit, observables=to_read(strings, mitigation))
         seed = own.seed if scale == 1 else derive_seed(own.seed, "scale", scale)
-        asked = replace(own, circuit=circuit, shots=None, seed=seed)
-        if correlated and own.shots:
-            exact = backend.run(replace(asked, circuit=with_products(circuit)[0]))
-            values = drawn_together(circuit, exact, own.shots, groups, seed)
-        else:
-            each = replace(asked, shots=own.shots and own.shots // groups)
-            values = with_shot_noise(np.asarray(backend.run(asked)).repeat(groups, axis=0), each)
+        values = sample(backend, replace(own, circuit=circuit, seed=seed), groups)
         readout = readout_of(own.noise, request.circuit.qubits)
         yield Part(scale, rows, list(range(len(strings))), values, readout)
 
 
-class Imitation(Backend):
+class Imitation(SharesShots):
     """A backend with exact values, measured as a device is: with mitigation, and in groups."""
 
-    applies_noise = samples_shots = True
+    applies_noise = True
 
     def __init__(self, backend: Backend, mitigation: Mitigation) -> None:
         self._backend, self._mitigation = backend, mitigation

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -11,36 +11,39 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
-from qlego_core.protocols.backend import Request
+from qlego_core.protocols.backend import Backend, Request
 from qlego_core.remote.copies import seating
-from qlego_core.remote.correlations import MOST_CORRELATED, with_products
 from qlego_core.remote.extrapolation import Mitigation, amplified, weights_of
 from qlego_core.remote.jobs import as_sent
 from qlego_core.remote.layout import Layout
 from qlego_core.remote.measuring import Part, simulated, to_read
 from qlego_core.remote.observables import strings_of
+from qlego_core.remote.rounds import MOST_SHOTS
+from qlego_core.simulator.shots import seconds_to_sample
 
 # Of `Plan.seconds` for the few samples that `sim` works on at once.
 _MOST_SECONDS, _MOST_SLOWDOWN = 8.0, 10
+
+
+@cache
+def _simulator() -> Backend:
+    """One for all twins, since the way to draw a circuit's shots is remembered by backend."""
+    # Imported here because it loads numba, which a billed device never needs.
+    from qlego_core.simulator.backend import Simulator
+
+    return Simulator()
 
 
 class Twins:
     """The compiled circuit where `sim` can afford it, or else `circuit` with averaged noise."""
 
     def __init__(self, circuit: Circuit, layout: Layout, mitigation: Mitigation) -> None:
-        # Imported here because it loads numba, which a billed device never needs.
-        from qlego_core.simulator.backend import Simulator
-
         self._circuit, self._layout, self._mitigation = as_sent(circuit), layout, mitigation
-        self._simulator = Simulator()
+        self._simulator = _simulator()
         own = self._seconds(*layout.twin(0, 1)) if layout.twin else np.inf
         averaged = self._seconds(self._circuit, layout.noises[0]) if own > _MOST_SECONDS else 0.0
         self.compiled = bool(own < np.inf and own <= max(_MOST_SECONDS, _MOST_SLOWDOWN * averaged))
         self._read = to_read(strings_of(circuit), mitigation)
-        self.correlated = (
-            len(self._read) <= MOST_CORRELATED
-            and self._seconds(*self._as_run(correlated=True)) <= _MOST_SECONDS
-        )
 
     @property
     def description(self) -> str:
@@ -49,12 +52,12 @@ class Twins:
             words = "the compiled circuit, with the calibrated noise of each gate and wait"
         elif self._layout.noises[0]:
             words = "the circuit as written, with the device's noise averaged over its gates"
-        apart = ". Each output has shots of its own, so the shot noise may be understated"
-        return words if self.correlated else words + apart
+        return words
 
     def seconds(self, rows: int) -> float:
-        """A forecast for so many rows: infinite if `sim` can't hold the circuit."""
-        once = self._seconds(*self._as_run(correlated=self.correlated), rows)
+        """A forecast for so many rows, with shots: infinite if `sim` can't hold the circuit."""
+        circuit, noise = self._twin(0, 1)
+        once = self._seconds(replace(circuit, observables=self._read), noise, rows, MOST_SHOTS)
         return len(weights_of(self._mitigation)) * once
 
     def parts(self, request: Request, copies: int, groups: int) -> Iterator[Part]:
@@ -62,20 +65,7 @@ class Twins:
         for copy, seats in enumerate(seating(len(angles), copies, request.seed).T):
             rows: Ints = seats[seats >= 0]
             at_scale = partial(self._request, request, angles[rows], copy)
-            yield from simulated(
-                self._simulator,
-                request,
-                rows,
-                at_scale,
-                self._mitigation,
-                groups,
-                correlated=self.correlated,
-            )
-
-    def _as_run(self, *, correlated: bool) -> tuple[Circuit, Noise]:
-        circuit, noise = self._twin(0, 1)
-        circuit = replace(circuit, observables=self._read)
-        return with_products(circuit)[0] if correlated else circuit, noise
+            yield from simulated(self._simulator, request, rows, at_scale, self._mitigation, groups)
 
     def _twin(self, copy: int, scale: int) -> tuple[Circuit, Noise]:
         if self.compiled and self._layout.twin:
@@ -88,10 +78,14 @@ class Twins:
         own = replace(request, circuit=circuit, per_sample=angles, shared=request.shared[:0])
         return replace(own, noise=noise, seed=seed)
 
-    def _seconds(self, circuit: Circuit, noise: Noise, rows: int = 1) -> float:
+    def _seconds(
+        self, circuit: Circuit, noise: Noise, rows: int = 1, shots: int | None = None
+    ) -> float:
         angles = np.zeros((rows, circuit.sample_slots), np.float32)
+        request = Request(circuit, angles, angles[0, :0], noise=noise, shots=shots)
         try:
-            plan = self._simulator.plan(Request(circuit, angles, angles[0, :0], noise=noise))
+            if shots:
+                return seconds_to_sample(self._simulator, request, training=False)
+            return self._simulator.plan(request).seconds or 0.0
         except QlegoError:
             return np.inf
-        return plan.seconds or 0.0

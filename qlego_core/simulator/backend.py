@@ -5,20 +5,24 @@ from collections.abc import Collection
 import numpy as np
 
 from qlego_core._util.arrays import Floats
-from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
-from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
+from qlego_core.circuit.table import PREPARATIONS
+from qlego_core.protocols.backend import VALUES_SHARE, Plan, Pullback, Request
 from qlego_core.registry.records import Option
 from qlego_core.simulator.execution import Compiled, Execution
 from qlego_core.simulator.planner import Settings, compile_circuit, taken_whole
 from qlego_core.simulator.record import DEFAULT_MEMORY_GB
+from qlego_core.simulator.shot_sources import Basis, SingleShots
+from qlego_core.simulator.shots import SharesShots, sample, seconds_to_sample
+from qlego_core.simulator.single_shots import WindowShots
 
+_COSTLIEST_SHOT = 8  # times the cost of an exact run
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 
 
-class Simulator(Backend):
+class Simulator(SharesShots):
     """Simulates on this machine's cores, by the cheapest method that the circuit allows."""
 
     _core_options = (
@@ -31,7 +35,6 @@ class Simulator(Backend):
         ),
     )
     applies_noise = True
-    samples_shots = True
     differentiates = True
 
     def __init__(
@@ -50,32 +53,34 @@ class Simulator(Backend):
         compiled = self._compile(request)
         sampling = f"; values drawn from {count(request.shots, 'shot')}" if request.shots else ""
         schedule = compiled.schedule(len(request.per_sample))
+        drawing = seconds_to_sample(self, request, training=True) if request.shots else 0.0
         return Plan(
             executed_on=f"simulation on sim ({compiled.method.description}{sampling})",
             memory_bytes=schedule.memory_bytes,
-            seconds=schedule.seconds,
+            seconds=schedule.seconds + VALUES_SHARE * drawing,
         )
 
     def run(self, request: Request) -> Floats:
-        execution = Execution(self._compile(request), request, differentiable=False)
-        return with_shot_noise(execution.values(), request)
+        if request.shots:
+            return sample(self, request)
+        return Execution(self._compile(request), request, differentiable=False).values()
 
     def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
         """With shots the values are sampled, and the derivative is that of their mean."""
         execution = Execution(self._compile(request), request, differentiable=True)
-        return with_shot_noise(execution.values(), request), execution.pullback
+        values = execution.values()
+        return sample(self, request, means=values) if request.shots else values, execution.pullback
+
+    def single_shots(self, request: Request, basis: Basis) -> SingleShots | None:
+        exact, names = self._compile(request), {gate.name for gate in request.circuit.gates}
+        if self._settings.method not in ("auto", "window") or names & {"UNITARY", *PREPARATIONS}:
+            return None
+        shots = WindowShots(
+            request.circuit, request.noise, basis.letters, exact.dtype, exact.budget
+        )
+        cheap = shots.cycles <= _COSTLIEST_SHOT * exact.method.cost // exact.method.tile
+        return shots if cheap and shots.compiled.thread_bytes() <= exact.budget else None
 
     def _compile(self, request: Request) -> Compiled:
         dtype = _SINGLE if request.per_sample.dtype == _SINGLE else _DOUBLE
         return compile_circuit(request.circuit, request.noise, dtype, self._settings)
-
-
-def with_shot_noise(values: Floats, request: Request) -> Floats:
-    """Each observable's mean over its own shots: the right variance, and no correlations."""
-    if request.shots is None:
-        return values
-    if values.shape[1] != len(request.circuit.observables):
-        raise QlegoError("sim gives exact probabilities. A CircuitLayer draws shots from them.")
-    chances = np.clip((1 + np.nan_to_num(values).astype(np.float64)) / 2, 0, 1)
-    ups = np.random.default_rng(request.seed).binomial(request.shots, chances)
-    return np.where(np.isnan(values), values, 2 * ups / request.shots - 1).astype(values.dtype)

@@ -17,6 +17,7 @@ from qlego_core.protocols.backend import VALUES_SHARE, Request
 from qlego_core.simulator import resources
 from qlego_core.simulator.kernels import slots
 from qlego_core.simulator.methods.base import CYCLES_A_SECOND, Method, Workspace
+from qlego_core.simulator.methods.window import Window
 from qlego_core.simulator.program import Program
 from qlego_core.simulator.sparse import Sparse
 
@@ -84,10 +85,10 @@ class Schedule:
             budget // _KEPT_SHARE, budget - self.memory_bytes
         )
         self.memory_bytes += self.keeps * kept
-        in_turn = min(tiles, -(-self.chunks // self.threads) * self.tiles)
+        tiles_a_thread = min(tiles, -(-self.chunks // self.threads) * self.tiles)
         passes = 1 if self.keeps else 1 + VALUES_SHARE
         widened = compiled.dtype.itemsize / 4  # costs are those of float32
-        self.seconds = in_turn * passes * widened * method.cost / CYCLES_A_SECOND
+        self.seconds = tiles_a_thread * passes * widened * method.cost / CYCLES_A_SECOND
 
 
 class Execution:
@@ -118,6 +119,19 @@ class Execution:
 
         resources.for_each(run, self._schedule.chunks, self._schedule.threads)
         return values
+
+    def sample(self, method: Window, draws: Floats) -> None:
+        """`Window.sample` for the whole batch."""
+
+        def run(chunk: int) -> None:
+            _memory, angles, space = self._prepare(chunk)
+            own = draws[:, :, chunk * self._schedule.width :][:, :, : angles.shape[1]]
+            padded = np.zeros((*own.shape[:2], angles.shape[1]), angles.dtype)
+            padded[:, :, : own.shape[2]] = own
+            method.sample(angles, space, padded)
+            own[:] = padded[:, :, : own.shape[2]]
+
+        resources.for_each(run, self._schedule.chunks, self._schedule.threads)
 
     def pullback(self, cotangents: Floats) -> tuple[Floats, Floats]:
         compiled, schedule, method = self._compiled, self._schedule, self._compiled.method

@@ -31,13 +31,16 @@ class Rotation(NamedTuple):
     channel: tuple[float, ...] = ()  # or else this one, as its 4×4 matrix in the Pauli basis
 
 
-class Turn(NamedTuple):
+class OneQubitGate(NamedTuple):
     qubits: tuple[int, ...]
     rotation: Rotation
 
 
-class Link(NamedTuple):
-    """A CNOT or CZ, and the probability of a Pauli error after it; or a state vector's UNITARY."""
+class TwoQubitGate(NamedTuple):
+    """A CNOT or CZ, and the probability of a Pauli error after it.
+
+    For a state vector it may also be a UNITARY, with its `matrix`, on two qubits or more.
+    """
 
     name: str
     qubits: tuple[int, ...]
@@ -63,7 +66,7 @@ class Preparation(NamedTuple):
         return 1 + self.has_phases << len(self.qubits)
 
 
-Operation = Turn | Link | Preparation
+Operation = OneQubitGate | TwoQubitGate | Preparation
 
 
 def _conjugates(gate: Any) -> dict[tuple[int, int], tuple[int, int, int]]:
@@ -95,9 +98,9 @@ def operations(circuit: Circuit, noise: Noise, *, pure: bool) -> Iterator[Operat
         elif gate.name in PREPARATIONS and isinstance(gate.angle, Slot):
             yield Preparation(gate.qubits, gate.angle, gate.name == "STATE")
         elif gate.name == "KRAUS" and len(gate.qubits) == 1 and not pure:
-            yield Turn(gate.qubits, Rotation(Z, 0.0, False, _pauli_matrix(gate.matrix)))
+            yield OneQubitGate(gate.qubits, Rotation(Z, 0.0, False, _pauli_matrix(gate.matrix)))
         elif gate.name == "UNITARY" and len(gate.qubits) > 1 and pure and not noise.on_gates:
-            yield Link(gate.name, gate.qubits, 0.0, gate.matrix)
+            yield TwoQubitGate(gate.name, gate.qubits, 0.0, gate.matrix)
         else:
             parts = lower_gates(Circuit(qubits, (gate,), (Pauli("Z", (0,)),)))
             qubits = parts.qubits
@@ -113,12 +116,16 @@ def _pauli_matrix(kraus: Any) -> tuple[float, ...]:
 
 def _basic(gate: Gate, noise: Noise | None) -> Iterator[Operation]:
     if len(gate.qubits) == 2:
-        yield Link(gate.name, gate.qubits, 0.0 if noise is None else noise.on_pair(*gate.qubits))
+        yield TwoQubitGate(
+            gate.name, gate.qubits, 0.0 if noise is None else noise.on_pair(*gate.qubits)
+        )
         return
-    turns: tuple[tuple[int, Slot | float], ...] = (
+    rotations: tuple[tuple[int, Slot | float], ...] = (
         _AS_ROTATIONS[gate.name]
         if gate.angle is None
         else (("IXYZ".index(gate.name[1]), gate.angle),)
     )
-    for turn in turns:
-        yield Turn(gate.qubits, Rotation(*turn, noise is not None and turn is turns[-1]))
+    for each in rotations:
+        yield OneQubitGate(
+            gate.qubits, Rotation(*each, noise is not None and each is rotations[-1])
+        )

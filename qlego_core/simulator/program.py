@@ -7,7 +7,6 @@ left to simulate is a list of Pauli strings (terms), of which the observables ar
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import accumulate, product
@@ -19,8 +18,14 @@ from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Probabilities, columns_of
-from qlego_core.simulator.operations import Link as Link
-from qlego_core.simulator.operations import Operation, Preparation, Rotation, Turn, operations
+from qlego_core.simulator.operations import (
+    OneQubitGate,
+    Operation,
+    Preparation,
+    Rotation,
+    TwoQubitGate,
+    operations,
+)
 from qlego_core.simulator.sparse import Sparse
 
 _MAX_BIASED_LETTERS = 10
@@ -47,7 +52,7 @@ class Program:
 
     noise: Noise
     rotations: list[Rotation]
-    steps: list[Run | Link]
+    steps: list[Run | TwoQubitGate]
     terms: list[Term]
     readout: Sparse
     baseline: list[float]
@@ -62,22 +67,25 @@ class Program:
         return sorted(touched | {qubit for term in self.terms for qubit, _ in term})
 
 
-def qubits_of(step: Run | Link) -> tuple[int, ...]:
+def qubits_of(step: Run | TwoQubitGate) -> tuple[int, ...]:
     return (step.qubit,) if isinstance(step, Run) else step.qubits
 
 
-def opening_first(program: Program) -> list[list[Run | Link]]:
+def opening_first(program: Program) -> list[list[Run | TwoQubitGate]]:
     """The runs that build a product state, and all other steps."""
     seen: set[int] = set()
-    parts: list[list[Run | Link]] = [[], []]
+    parts: list[list[Run | TwoQubitGate]] = [[], []]
     for step in program.steps:
-        parts[isinstance(step, Link) or step.qubit in seen].append(step)
+        parts[isinstance(step, TwoQubitGate) or step.qubit in seen].append(step)
         seen.update(qubits_of(step))
     return parts
 
 
-def lower(circuit: Circuit, noise: Noise, *, pure: bool = False) -> Program:
-    """A `pure` program is for a state vector, and any other for the Pauli basis."""
+def lower(circuit: Circuit, noise: Noise, *, pure: bool = False, fold: bool = True) -> Program:
+    """A `pure` program is for a state vector, and any other for the Pauli basis.
+
+    Without `fold`, the terms stay as they are, and the two-qubit gates at the end stay gates.
+    """
     noise, outputs = _covering(circuit, noise), circuit.observables
     rows = dict(zip(accumulate(map(columns_of, outputs), initial=0), outputs, strict=False))
     joints = {row: each.qubits for row, each in rows.items() if isinstance(each, Probabilities)}
@@ -89,8 +97,8 @@ def lower(circuit: Circuit, noise: Noise, *, pure: bool = False) -> Program:
     if len(joints) + len(expansions) < len(rows):
         raise QlegoError("sim measures only Pauli strings and Probabilities. Use a CircuitLayer.")
     terms = list(dict.fromkeys(term for terms in expansions.values() for term in terms if term))
-    joined = (qubit for qubits in joints.values() for qubit in qubits)
-    kept, folded, factors = _fold_tail([*operations(circuit, noise, pure=pure)], terms, joined)
+    fixed = {q for each in outputs if not (fold and isinstance(each, Pauli)) for q in each.qubits}
+    kept, folded, factors = _fold_tail([*operations(circuit, noise, pure=pure)], terms, fixed)
     columns = {term: column for column, term in enumerate(terms)}
     entries = (
         (row, columns[term], weight * factors[columns[term]])
@@ -145,7 +153,7 @@ def _with_readout_errors(observable: Pauli, noise: Noise) -> dict[Term, float]:
 
 
 def _fold_tail(
-    gates: list[Operation], terms: list[Term], joined: Iterable[int]
+    gates: list[Operation], terms: list[Term], fixed: set[int]
 ) -> tuple[list[Operation], list[Term], list[float]]:
     """Walk back from the terms: the gates left to simulate, the new terms and their factors."""
     letters: dict[int, dict[int, int]] = defaultdict(dict)  # by qubit, then by term
@@ -154,9 +162,9 @@ def _fold_tail(
             letters[qubit][index] = letter
     factors = [1.0] * len(terms)
     kept: list[Operation] = []
-    closed = set(joined)  # and the qubits with a later gate that is kept
+    closed = set(fixed)  # and the qubits with a later gate that is kept
     for gate in reversed(gates):
-        if isinstance(gate, Link) and not gate.matrix and closed.isdisjoint(gate.qubits):
+        if isinstance(gate, TwoQubitGate) and not gate.matrix and closed.isdisjoint(gate.qubits):
             first, second = (letters[qubit] for qubit in gate.qubits)
             for index in first.keys() | second.keys():
                 a, b, factor = gate.conjugate(first.pop(index, 0), second.pop(index, 0))
@@ -173,9 +181,9 @@ def _fold_tail(
     return kept[::-1], [tuple(term) for term in folded], factors
 
 
-def _gather_runs(gates: list[Operation]) -> tuple[list[Rotation], list[Run | Link]]:
+def _gather_runs(gates: list[Operation]) -> tuple[list[Rotation], list[Run | TwoQubitGate]]:
     rotations: list[Rotation] = []
-    steps: list[Run | Link] = []
+    steps: list[Run | TwoQubitGate] = []
     waiting: dict[int, list[Rotation]] = defaultdict(list)
 
     def flush(qubit: int) -> None:
@@ -184,11 +192,11 @@ def _gather_runs(gates: list[Operation]) -> tuple[list[Rotation], list[Run | Lin
             rotations.extend(run)
 
     for gate in gates:
-        if isinstance(gate, Link):
+        if isinstance(gate, TwoQubitGate):
             for qubit in gate.qubits:
                 flush(qubit)
             steps.append(gate)
-        elif isinstance(gate, Turn):
+        elif isinstance(gate, OneQubitGate):
             waiting[gate.qubits[0]].append(gate.rotation)
     for qubit in sorted(waiting):
         flush(qubit)

@@ -88,9 +88,24 @@ def test_shot_error_and_tau_match_the_binomial_variance_and_the_readouts_shrinka
 
 
 def test_the_shots_needed_keep_a_margins_sign_19_times_in_20():
-    z, matrix = torch.tensor([[0.1]]), torch.tensor([[1.0, -1.0]])
-    shots = round(shots_needed(z, z @ matrix, matrix)[1].item())
+    z = torch.tensor(np.random.default_rng(0).binomial(16, 0.55, (1, 20_000, 1)) / 8 - 1)
+    needed = shots_needed(torch.tensor([[0.1, -0.1]]), torch.cat([z, -z], dim=2), 16)[1]
+    shots = round(needed.item())
     assert stats.binom.sf(shots / 2, shots, 0.55) == pytest.approx(0.95, abs=0.01)
+
+
+def test_the_shots_needed_hold_the_correlations_between_qubits():
+    """With no rotations, a chain copies its first qubit to all. So they err as one."""
+    surface = Surface(model(qubits=4, layers=1, options={"head.readout": "linear"}))
+    with torch.no_grad():
+        for weights in surface.model.head.parameters():
+            weights.zero_()
+        surface.model.readout = torch.nn.Linear(4, 2, bias=False)
+        surface.model.readout.weight.copy_(torch.tensor([[1.0], [-1.0]]).expand(2, 4))
+        x = torch.tensor([2.0, -30, -30, -30]).expand(40, 4)
+        z = surface.executor()(*surface.model.slots(x))[0, 0].item()
+    needed = measure_shots(surface, x, used=None).needed_for_half
+    assert needed == pytest.approx(1.645**2 * (1 - z**2) / z**2, rel=0.1)
 
 
 def test_one_qubit_has_the_gradient_variance_of_its_closed_form():

@@ -13,7 +13,7 @@ from qlego_core._util.wording import setting
 from qlego_core.analysis.diagnosis import findings, plateau, refits, remarks
 from qlego_core.analysis.diagnosis.planning import Step, share_out
 from qlego_core.analysis.diagnosis.results import Diagnosis, Finding, Theory
-from qlego_core.analysis.diagnosis.shots import SHOT_COUNTS, measure_shots
+from qlego_core.analysis.diagnosis.shots import measure_shots, runs_a_sample
 from qlego_core.features.extraction import Part
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.restoring import ON_SIM, Target, restore_assembly
@@ -86,8 +86,8 @@ class Examination:
         train, test, held_out = (min(len(p), limit or len(p)) for p in (*parts, self._held_out))
         descent, values = refits.STEPS * each, _VALUES_ALONE * each
         offered: dict[Step, Callable[[int], None]] = {}
-        if self._assembly.executor:
-            passes = (len(SHOT_COUNTS) + 3) * sum(self._assembly.requests(1))
+        if executor := self._assembly.executor:
+            passes = runs_a_sample(executor.circuit.columns) * sum(self._assembly.requests(1))
             shots = Step("τ and shot error", passes * values, 10, min(1024, held_out))
             offered[shots] = self._measure_shots
         if not self._descends:

@@ -7,6 +7,8 @@ from torch import Tensor
 
 from qlego_core.analysis.diagnosis.results import ShotError, Shots
 from qlego_core.circuit.noise import Noise
+from qlego_core.execution.executor import Executor
+from qlego_core.training.adaptive import outputs_of
 from qlego_core.training.model import CircuitModel, QuantumModel
 from qlego_core.training.surface import Surface
 from qlego_core.training.theory import rms
@@ -16,6 +18,7 @@ MOST = 0.9
 """The share of samples that `needed_for_most` resolves."""
 
 _DEVIATIONS = 1.644854  # a margin of this many keeps its sign in 95% of measurements
+_REPEATS, _SHOTS_A_REPEAT = 256, 64
 
 
 @torch.no_grad()
@@ -46,10 +49,7 @@ def measure_shots(surface: Surface, x: Tensor, used: int | None, *, decides: boo
         errors=errors,
     )
     if decides and isinstance(model, QuantumModel):
-        # Its readout is affine, so this is its matrix.
-        identity = torch.eye(exact.shape[1])
-        matrix = model.readout(identity) - model.readout(0 * identity)
-        margins, needed = shots_needed(exact, logits, matrix)
+        margins, needed = shots_needed(logits, _repeats(surface, model, slots), _SHOTS_A_REPEAT)
         found.median_margin = margins.median().item()
         found.needed_for_half, found.needed_for_most = (_enough_for(needed, s) for s in (0.5, MOST))
     return found
@@ -59,16 +59,32 @@ def _changed(sampled: Tensor, exact: Tensor) -> float:
     return (sampled.argmax(1) != exact.argmax(1)).double().mean().item()
 
 
-def shots_needed(expectations: Tensor, logits: Tensor, matrix: Tensor) -> tuple[Tensor, Tensor]:
+def runs_a_sample(outputs: int) -> int:
+    """Roughly what `measure_shots` costs in exact runs. Shared shots take one for two outputs."""
+    return 2 + (len(SHOT_COUNTS) + 2) * min(64, 1 + outputs // 2)
+
+
+def _repeats(surface: Surface, model: CircuitModel, slots: tuple[Tensor, Tensor]) -> Tensor:
+    """The logits of repeated measurements, as (samples, repeats, classes)."""
+    plain = surface.executor()
+    grouped = Executor(
+        plain.circuit, plain.backend, noise=plain.noise, seed=plain.seed, auto_shots=True
+    )
+    measured = grouped.sample(*slots, _REPEATS * _SHOTS_A_REPEAT, _REPEATS)
+    values = measured.raw if measured.mitigated is None else measured.mitigated
+    return torch.tensor(outputs_of(model, grouped, values)).view(len(slots[0]), _REPEATS, -1)
+
+
+def shots_needed(logits: Tensor, repeats: Tensor, shots: int) -> tuple[Tensor, Tensor]:
     """Each sample's lead of the first logit over the second, and the shots that keep it.
 
-    One shot of a Pauli string has variance 1 - z². As on `sim`, the strings are taken to be
-    independent. `matrix` is (observables, classes).
+    The lead's variance is that between `repeats` of so many `shots` each. So it holds the
+    correlations between the qubits, and what mitigation adds.
     """
     top = logits.double().topk(2, dim=1)
     margins = top.values[:, 0] - top.values[:, 1]
-    first, second = (matrix.T[top.indices[:, place]] for place in range(2))
-    variances = ((first - second).square() * (1 - expectations.square()).clamp(min=0)).sum(dim=1)
+    first, second = repeats.take_along_dim(top.indices[:, None], dim=2).unbind(dim=2)
+    variances = shots * (first - second).var(dim=1)
     return margins, torch.where(margins > 0, variances * (_DEVIATIONS / margins) ** 2, math.inf)
 
 

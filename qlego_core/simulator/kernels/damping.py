@@ -1,9 +1,9 @@
 """Kernels for trajectories with amplitude damping: a state vector with one trajectory a lane.
 
-Before each run, one sweep finds the qubit's 2×2 density matrix. That gives the chance of a jump
-after each rotation, and the run with its jumps becomes one 2×2 matrix, a tuple in row order. Each
-Kraus operator is divided by the root of its chance. The reverse pass holds that divisor constant,
-which keeps the derivative unbiased although the chances depend on the angles.
+Before each run, one sweep finds the qubit's 2×2 density matrix. That gives the probability of a
+jump after each rotation, and the run with its jumps becomes one 2×2 matrix, a tuple in row order.
+Each Kraus operator is divided by the root of its probability. The reverse pass holds that divisor
+constant, which keeps the derivative unbiased although the probabilities depend on the angles.
 
 A jump can't be undone. So `saved` holds the Kraus operators that were drawn, then the state before
 every `spacing`-th gate and the final one; the reverse pass recomputes the states between.
@@ -15,6 +15,7 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels.compiling import helper, kernel
+from qlego_core.simulator.kernels.gates import controlled_z, pair, write_signs
 from qlego_core.simulator.kernels.simd import (
     LANES,
     Record,
@@ -29,7 +30,6 @@ from qlego_core.simulator.kernels.simd import (
     reals,
     zero,
 )
-from qlego_core.simulator.kernels.turns import controlled_z, pair, write_signs
 from qlego_core.simulator.kernels.walsh import HEAD, measure, unmeasure
 from qlego_core.simulator.operations import X, Y, Z
 
@@ -100,11 +100,11 @@ def _apply(gate: Record, signs: Row, m: Matrix, state: Row) -> None:
 
 @helper
 def _kraus(damping: float, density: Matrix, draw: Vector) -> Matrix:
-    """The jump or its absence, drawn with its chance, and scaled to keep the state's norm 1."""
-    norm, chance = real(density[0] + density[3]), damping * real(density[3])
-    jumps = less(draw * norm, chance)
+    """The jump or its absence, drawn at random, and scaled to keep the state's norm 1."""
+    norm, probability = real(density[0] + density[3]), damping * real(density[3])
+    jumps = less(draw * norm, probability)
     stays, nothing = 1.0 - jumps, 0.0 * join(jumps, jumps)
-    scale = nothing + inverse_root(jumps * chance + stays * (norm - chance))
+    scale = nothing + inverse_root(jumps * probability + stays * (norm - probability))
     kept, lost = scale * stays, scale * jumps
     return kept, lost * math.sqrt(damping), nothing, kept * math.sqrt(1 - damping)
 
@@ -153,11 +153,11 @@ def forward(
             density = _overlaps(gate, state, state)
             for index in range(gate.start, gate.stop):
                 rotation, at = rotations[index], index * tiles + tile
-                turn = _rotation(rotation.axis, reals(cosines)[at], reals(sines)[at])
-                density = _product(_product(turn, density), _dagger(turn))
+                unitary = _rotation(rotation.axis, reals(cosines)[at], reals(sines)[at])
+                density = _product(_product(unitary, density), _dagger(unitary))
                 kraus = _kraus(rotation.damping, density, reals(draws)[at])
                 density = _product(_product(kraus, density), _dagger(kraus))
-                _store(factors, 2 * index, turn)
+                _store(factors, 2 * index, unitary)
                 _store(factors, 2 * index + 1, kraus)
             _apply(gate, signs, _run_matrix(gate, factors), state)
         measure(terms, signs, state, size, signs + HEAD)

@@ -6,13 +6,14 @@ small tables. A shear is then one multiply-add for each number, and two qubits s
 block, bit j of the position is the qubit of the sweep's run j.
 
 The overlaps are taken beside the shears and rotated to the run's end, so the derivatives come from
-turns.py as ever, and are no more singular than there.
+gates.py as ever, and are no more singular than there.
 """
 
 import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core.simulator.kernels.compiling import helper
+from qlego_core.simulator.kernels.gates import PER_GATE, column
 from qlego_core.simulator.kernels.simd import (
     LANE_BITS,
     LANES,
@@ -33,7 +34,6 @@ from qlego_core.simulator.kernels.simd import (
     reals,
     zero,
 )
-from qlego_core.simulator.kernels.turns import PER_GATE, column
 
 MOST_RUNS = 10
 _LOW_BITS, _STRETCH_BITS = 5, 8

@@ -13,7 +13,7 @@ from qlego_core.simulator.kernels.simd import Record, Row, Vector, zero
 CLEAN, SHRINKS, MIXES = range(3)
 ROTATION = np.dtype(
     [
-        ("first", "i8"),  # where the two rows start that it turns
+        ("first", "i8"),  # where the two rows that it rotates start
         ("second", "i8"),
         ("kind", "i8"),  # of the channel that follows
         ("channel", "f8", 16),  # that channel's matrix
@@ -35,7 +35,7 @@ def _write(row: Row, u: Four) -> None:
 
 
 @helper
-def _turned(c: Vector, s: Vector, u: Four, v: Four) -> Four:
+def _rotated(c: Vector, s: Vector, u: Four, v: Four) -> Four:
     return c * u[0] + s * v[0], c * u[1] + s * v[1], c * u[2] + s * v[2], c * u[3] + s * v[3]
 
 
@@ -68,7 +68,7 @@ def build_matrix(run: Record, rotations: Array, cos: Row, sin: Row, stride: int,
         c, s = cos[index * stride], sin[index * stride]
         first, second = m + rotation.first, m + rotation.second
         u, v = _read(first), _read(second)
-        u, v = _turned(c, 0.0 - s, u, v), _turned(c, s, v, u)
+        u, v = _rotated(c, 0.0 - s, u, v), _rotated(c, s, v, u)
         _write(first, u)
         _write(second, v)
         _write(trail, u)
@@ -95,5 +95,5 @@ def unbuild_matrix(
         ahead = v[0] * trail[0] + v[1] * trail[1] + v[2] * trail[2] + v[3] * trail[3]
         behind = u[0] * trail[4] + u[1] * trail[5] + u[2] * trail[6] + u[3] * trail[7]
         d_angles[index * stride] = ahead - behind
-        _write(first, _turned(c, s, u, v))
-        _write(second, _turned(c, 0.0 - s, v, u))
+        _write(first, _rotated(c, s, u, v))
+        _write(second, _rotated(c, 0.0 - s, v, u))

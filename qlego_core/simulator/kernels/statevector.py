@@ -10,6 +10,18 @@ import numpy as np
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.dense import multiply, unmultiply
+from qlego_core.simulator.kernels.gates import (
+    PER_GATE,
+    build_quaternions,
+    controlled_z,
+    gather,
+    rotate,
+    scatter,
+    sign_at,
+    unbuild_quaternions,
+    unrotate,
+    write_signs,
+)
 from qlego_core.simulator.kernels.layer import (
     LAYER_SCRATCH,
     apply_layer,
@@ -25,18 +37,6 @@ from qlego_core.simulator.kernels.simd import (
     cos_sin,
     lane_sum,
     reals,
-)
-from qlego_core.simulator.kernels.turns import (
-    PER_GATE,
-    build_quaternions,
-    controlled_z,
-    gather,
-    scatter,
-    sign_at,
-    turn,
-    unbuild_quaternions,
-    unturn,
-    write_signs,
 )
 from qlego_core.simulator.kernels.walsh import (
     HEAD,
@@ -95,7 +95,7 @@ def _apply(sweep: Record, gates: Array, signs: Row, table: Row, base: int, state
     for index in range(sweep.first, sweep.last):
         gate = gates[index]
         if gate.local_flip:
-            turn(gate, table + PER_GATE * index, sign_at(signs, gate.read, base), state)
+            rotate(gate, table + PER_GATE * index, sign_at(signs, gate.read, base), state)
         else:
             controlled_z(gate, signs, base, state)
 
@@ -115,7 +115,7 @@ def _undo(
         gate, at = gates[index], PER_GATE * index
         if gate.local_flip:
             sign = sign_at(signs, gate.read, base)
-            unturn(gate, table + at, sign, state, adjoint, overlaps + at)
+            unrotate(gate, table + at, sign, state, adjoint, overlaps + at)
         else:
             controlled_z(gate, signs, base, state)
             controlled_z(gate, signs, base, adjoint)

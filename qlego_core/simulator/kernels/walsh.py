@@ -9,6 +9,7 @@ import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core.simulator.kernels.compiling import helper
+from qlego_core.simulator.kernels.gates import PER_GATE, SIGNS, sign_at
 from qlego_core.simulator.kernels.simd import (
     LANE_BITS,
     Record,
@@ -21,7 +22,6 @@ from qlego_core.simulator.kernels.simd import (
     real,
     zero,
 )
-from qlego_core.simulator.kernels.turns import PER_GATE, SIGNS, sign_at
 
 TERM = np.dtype(
     [
@@ -119,7 +119,7 @@ def unmeasure(
 
 @helper
 def _phases(sweep: Record, gates: Array, signs: Row, angles: Row, start: int, count: int) -> None:
-    """The angle that each amplitude of a stretch turns by. A CZ is three rotations by ±π/2."""
+    """The phase that each amplitude of a stretch gains. A CZ is three rotations by ±π/2."""
     work, base = signs + SIGNS, start << LANE_BITS
     _clear(work, count)
     for position in range(sweep.first, sweep.last):

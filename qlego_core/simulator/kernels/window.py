@@ -18,7 +18,18 @@ import numpy as np
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.matrices import MATRIX_COTANGENT, build_matrix, unbuild_matrix
-from qlego_core.simulator.kernels.simd import LANES, Record, Row, complexes, cos_sin, reals, zero
+from qlego_core.simulator.kernels.simd import (
+    LANES,
+    Record,
+    Row,
+    Vector,
+    complexes,
+    cos_sin,
+    inverse_root,
+    less,
+    reals,
+    zero,
+)
 
 STEP = np.dtype(
     [
@@ -237,3 +248,52 @@ def backward(
             unbuild_matrix(step, rotations, cos, cos + 1, 2, scratch, slopes)
         for index in range(len(rotations)):
             reals(d_angles[index])[tile] = slopes[2 * index]
+
+
+@helper
+def _measure(step: Record, letter: int, m: Row, before: Row, draw: Vector) -> Vector:
+    """A bit from a uniform `draw`. The matrix's first row becomes the projector onto that bit."""
+    row, stride = m + 4 * letter, step.stride
+    mean = row[0] * before[0] + row[1] * before[stride]
+    mean += row[2] * before[2 * stride] + row[3] * before[3 * stride]
+    bit = less(0.5 + 0.5 * mean, draw)
+    sign = 1.0 - 2.0 * bit
+    root = inverse_root(1.0 + sign * mean)
+    scale = root * root
+    m[0], sign = scale * (1.0 + sign * row[0]), scale * sign
+    m[1], m[2], m[3] = sign * row[1], sign * row[2], sign * row[3]
+    return bit
+
+
+@kernel
+def sample(
+    steps: Array,
+    strands: Array,
+    rotations: Array,
+    angles: Floats,
+    table: Floats,
+    memory: Floats,
+    draws: Floats,
+) -> None:
+    """Replace `draws`, which is (terms, shots, samples), with bits. Each term is one letter.
+
+    A qubit is measured as it leaves, and the others go on in the state that its bit implies.
+    `table` holds the angles' cosines and sines, and then each step's matrix.
+    """
+    scratch, cos = reals(memory), reals(table)
+    matrices = cos + 2 * len(rotations)
+    for tile in range(angles.shape[1] // LANES):
+        for index in range(len(rotations)):
+            complexes(cos)[index] = cos_sin(reals(angles[index])[tile])
+        for index in range(len(steps) - 1):
+            build_matrix(steps[index], rotations, cos, cos + 1, 2, matrices + 16 * index)
+        for shot in range(draws.shape[1]):
+            scratch[steps[0].rolling] = 1.0
+            for index in range(len(steps) - 1):
+                step, m = steps[index], matrices + 16 * index
+                before = scratch + step.rolling
+                if step.last > step.first and strands[step.first].term >= 0:
+                    strand = strands[step.first]
+                    bits = reals(draws[strand.term, shot])
+                    bits[tile] = _measure(step, strand.letter, m, before, bits[tile])
+                _advance(step, strands, m, before, scratch + steps[index + 1].rolling)

@@ -102,7 +102,7 @@ class _Writer:
         return 0, 0, 0, 1, size, start, start, self._places.terms + term
 
     def sweep(self, branch: Branch) -> Iterator[tuple[int, ...]]:
-        nodes, kept, rolling = _in_turn(branch), self._places.kept, self._places.rolling
+        nodes, kept, rolling = _in_order(branch), self._places.kept, self._places.rolling
         between = [rolling[at % 2] for at in range(len(nodes) - 1)]
         stops = [kept[branch.source], *between, kept[branch.target]]
         for at, node in enumerate(nodes):
@@ -111,7 +111,7 @@ class _Writer:
 
     def reverse(self, branch: Branch, *, adds: bool) -> Iterator[tuple[int, ...]]:
         """From the cotangent of a branch's target to those of its matrices and its source."""
-        nodes, places = _in_turn(branch), self._places
+        nodes, places = _in_order(branch), self._places
         source, target = places.kept[branch.source], places.kept[branch.target]
         stops = [source, *(places.taped[node + (not branch.forwards)] for node in nodes[1:])]
         for at, node in enumerate(nodes[:-1]):
@@ -213,7 +213,7 @@ def _block(cells: list[_Cell], *, adds: bool = False, varies: bool = False) -> t
     return *padded, factors, weights, len(sources), len(targets), adds, varies
 
 
-def _in_turn(branch: Branch) -> range:
+def _in_order(branch: Branch) -> range:
     return branch.nodes if branch.forwards else branch.nodes[::-1]
 
 

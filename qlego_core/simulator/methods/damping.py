@@ -10,8 +10,8 @@ import numpy as np
 from qlego_core._util.arrays import Floats
 from qlego_core.simulator.kernels import damping as kernels
 from qlego_core.simulator.kernels.compiling import with_lanes
+from qlego_core.simulator.kernels.gates import GATE
 from qlego_core.simulator.kernels.simd import LANE_BITS
-from qlego_core.simulator.kernels.turns import GATE
 from qlego_core.simulator.kernels.walsh import HEAD
 from qlego_core.simulator.methods.base import NARROW, Method, Workspace
 from qlego_core.simulator.methods.statevector_indexing import Indexing

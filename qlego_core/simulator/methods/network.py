@@ -1,12 +1,12 @@
 """A program as a tensor network in the Pauli basis, and the order in which to contract it.
 
 A leg is a stretch of one qubit's wire, with its four letters, or the bond between the two halves of
-a link. The boundary after some nodes has an index for each leg that leads to a later node. Two
-kinds of order keep it small:
+a two-qubit gate. The boundary after some nodes has an index for each leg that leads to a later
+node. Two kinds of order keep it small:
 
 - By qubit: all of one qubit's halves, then all of the next's. The boundary holds bonds, of 4 terms
   each, or 5 with noise. This suits brick walls.
-- By ray: whole links, along a path that changes qubit at each. The boundary holds wires, so noise
+- By ray: whole gates, along a path that changes qubit at each. The boundary holds wires, so noise
   is free. A ring is one long helix, whose rays are slanted columns that close into a cylinder.
 """
 
@@ -16,7 +16,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from qlego_core.simulator.program import Link, Program, Run
+from qlego_core.simulator.operations import TwoQubitGate
+from qlego_core.simulator.program import Program, Run
 
 MAX_BOUNDARY = 2**28
 """Memory would allow more, but time would not. A ring of 7 layers has this many entries."""
@@ -32,26 +33,26 @@ class Leg(NamedTuple):
 
 
 class Node(NamedTuple):
-    """A run, and then a whole link, half a link, a measurement or nothing.
+    """A run, and then a whole gate, half a gate, a measurement or nothing.
 
     The legs are the run's input unless it `enters` from |0⟩, then the outputs on its qubit, then a
-    half's bond, or the input and output of a whole link's other qubit.
+    half's bond, or the input and output of a whole gate's other qubit.
     """
 
     run: Run
     enters: bool
     legs: tuple[Leg, ...]
-    link: Link | None = None
+    gate: TwoQubitGate | None = None
     whole: bool = False
     measures: bool = False
 
     def entries(self, letter: int) -> tuple[Entry, ...]:
         """The tensor's entries that can be other than zero. A measurement reads `letter`."""
-        side = self.link.qubits.index(self.run.qubit) if self.link else 0
-        link = self.link and self.link._replace(qubits=())
+        side = self.gate.qubits.index(self.run.qubit) if self.gate else 0
+        gate = self.gate and self.gate._replace(qubits=())
         read = letter if self.measures else None
-        turns = self.run.stop > self.run.start
-        return _entries(link, side, self.whole, read, turns, self.enters)
+        rotates = self.run.stop > self.run.start
+        return _entries(gate, side, self.whole, read, rotates, self.enters)
 
 
 def orders(program: Program) -> Iterator[list[Node]]:
@@ -59,7 +60,8 @@ def orders(program: Program) -> Iterator[list[Node]]:
     wires = _Wires(program)
     walk = wires.walk()
     candidates = [wires.by_ray(), wires.by_qubit(program.qubits)]
-    candidates += [wires.by_qubit(walk)] * (walk != program.qubits)
+    if walk != program.qubits:
+        candidates.append(wires.by_qubit(walk))
     for candidate in candidates:
         if nodes := _within_limit(candidate):
             yield nodes
@@ -96,48 +98,52 @@ def _within_limit(candidate: Iterator[Node]) -> list[Node]:
 
 
 class _Wires:
-    """Each qubit's links in order, with the run before each and the run after the last."""
+    """Each qubit's gates in order, with the run before each and the run after the last."""
 
     def __init__(self, program: Program) -> None:
-        self._links: list[Link] = []
+        self._gates: list[TwoQubitGate] = []
         self._on: dict[int, list[int]] = {qubit: [] for qubit in program.qubits}
-        self._turns: dict[tuple[int, int], int] = {}  # by link and qubit: its place on the qubit
-        self._runs: dict[tuple[int, int], Run] = {}  # by qubit and the links before it
+        self._positions: dict[
+            tuple[int, int], int
+        ] = {}  # by gate and qubit: its place on the qubit
+        self._runs: dict[tuple[int, int], Run] = {}  # by qubit and the gates before it
         for step in program.steps:
             if isinstance(step, Run):
                 self._runs[step.qubit, len(self._on[step.qubit])] = step
                 continue
             for qubit in step.qubits:
-                self._turns[len(self._links), qubit] = len(self._on[qubit])
-                self._on[qubit].append(len(self._links))
-            self._links.append(step)
+                self._positions[len(self._gates), qubit] = len(self._on[qubit])
+                self._on[qubit].append(len(self._gates))
+            self._gates.append(step)
 
     def by_qubit(self, qubits: list[int]) -> Iterator[Node]:
         for qubit in qubits:
-            for turn, index in enumerate(self._on[qubit]):
-                link = self._links[index]
-                bond = Leg(-1, index, _halves(link._replace(qubits=()))[0])
-                yield self._node(qubit, turn, Leg(qubit, turn + 1), bond)._replace(link=link)
+            for position, index in enumerate(self._on[qubit]):
+                gate = self._gates[index]
+                bond = Leg(-1, index, _halves(gate._replace(qubits=()))[0])
+                yield self._node(qubit, position, Leg(qubit, position + 1), bond)._replace(
+                    gate=gate
+                )
             yield self._measurement(qubit)
 
     def by_ray(self) -> Iterator[Node]:
-        yield from (self._measurement(qubit) for qubit, links in self._on.items() if not links)
-        rays = [self._ray(qubit) for qubit, links in self._on.items() if links]
+        yield from (self._measurement(qubit) for qubit, gates in self._on.items() if not gates)
+        rays = [self._ray(qubit) for qubit, gates in self._on.items() if gates]
         rays.sort(key=lambda ray: (ray[-1], len(ray)))
         for index in dict.fromkeys(index for ray in rays for index in ray):
             yield from self._whole(index)
-            for qubit in self._links[index].qubits:
+            for qubit in self._gates[index].qubits:
                 if self._on[qubit][-1] == index:
                     yield self._measurement(qubit)
 
     def walk(self) -> list[int]:
-        """The qubits, each next the one that adds the fewest links to the cut, however numbered."""
+        """The qubits, each next the one that adds the fewest gates to the cut, however numbered."""
         neighbours: dict[int, Counter[int]] = defaultdict(Counter)
-        for first, second in (link.qubits for link in self._links):
+        for first, second in (gate.qubits for gate in self._gates):
             neighbours[first][second] += 1
             neighbours[second][first] += 1
         # Among equals, the one nearest to the latest, so that a ring is walked one way round.
-        ranks = {qubit: (len(links), 0) for qubit, links in self._on.items()}
+        ranks = {qubit: (len(gates), 0) for qubit, gates in self._on.items()}
         order: list[int] = []
         while ranks:
             order.append(qubit := min(ranks, key=ranks.__getitem__))
@@ -147,55 +153,59 @@ class _Wires:
         return order
 
     def _ray(self, qubit: int) -> list[int]:
-        """The links that lead to this qubit's end. Several in a row on one pair count as one."""
+        """The gates that lead to this qubit's end. Several in a row on one pair count as one."""
         ray: list[int] = []
-        turn = len(self._on[qubit])
-        while turn:
-            ray.append(index := self._on[qubit][turn - 1])
-            other = sum(self._links[index].qubits) - qubit
-            turn, across = turn - 1, self._turns[index, other]
-            if not (turn and across and self._on[qubit][turn - 1] == self._on[other][across - 1]):
-                qubit, turn = other, across
+        position = len(self._on[qubit])
+        while position:
+            ray.append(index := self._on[qubit][position - 1])
+            other = sum(self._gates[index].qubits) - qubit
+            position, across = position - 1, self._positions[index, other]
+            if not (
+                position and across and self._on[qubit][position - 1] == self._on[other][across - 1]
+            ):
+                qubit, position = other, across
         return ray[::-1]
 
     def _whole(self, index: int) -> Iterator[Node]:
-        """A link takes one run along. A second run, or a second new qubit, needs its own node."""
-        link = self._links[index]
-        ends = [(qubit, self._turns[index, qubit]) for qubit in link.qubits]
+        """A gate takes one run along. A second run, or a second new qubit, needs its own node."""
+        gate = self._gates[index]
+        ends = [(qubit, self._positions[index, qubit]) for qubit in gate.qubits]
         needed = [end for end in ends if end in self._runs or not end[1]]
-        qubit, turn = (needed or ends)[-1]
-        other, across = ends[ends[0] == (qubit, turn)]
+        qubit, position = (needed or ends)[-1]
+        other, across = ends[ends[0] == (qubit, position)]
         incoming = Leg(other, -1 - across if len(needed) == 2 else across)
         if len(needed) == 2:
             yield self._node(other, across, incoming)
-        node = self._node(qubit, turn, Leg(qubit, turn + 1), incoming, Leg(other, across + 1))
-        yield node._replace(link=link, whole=True)
+        node = self._node(
+            qubit, position, Leg(qubit, position + 1), incoming, Leg(other, across + 1)
+        )
+        yield node._replace(gate=gate, whole=True)
 
     def _measurement(self, qubit: int) -> Node:
         return self._node(qubit, len(self._on[qubit]))._replace(measures=True)
 
-    def _node(self, qubit: int, turn: int, *legs: Leg) -> Node:
-        run = self._runs.get((qubit, turn), Run(qubit, 0, 0))
-        return Node(run, not turn, (Leg(qubit, turn), *legs) if turn else legs)
+    def _node(self, qubit: int, position: int, *legs: Leg) -> Node:
+        run = self._runs.get((qubit, position), Run(qubit, 0, 0))
+        return Node(run, not position, (Leg(qubit, position), *legs) if position else legs)
 
 
 _Map = list[tuple[int, tuple[int, ...], float]]  # a letter, what it becomes, and a weight
 
 
-def _images(link: Link) -> dict[tuple[int, int], tuple[tuple[int, int], float]]:
+def _images(gate: TwoQubitGate) -> dict[tuple[int, int], tuple[tuple[int, int], float]]:
     """For each pair of letters, the pair that it becomes and a weight."""
-    images = {(a, b): link.conjugate(a, b) for a in range(4) for b in range(4)}
+    images = {(a, b): gate.conjugate(a, b) for a in range(4) for b in range(4)}
     return {pair: ((a, b), weight) for pair, (a, b, weight) in images.items()}
 
 
 @lru_cache(maxsize=1024)
-def _halves(link: Link) -> tuple[int, tuple[_Map, _Map]]:
-    """A link as a sum of products of one-qubit maps: how many, and each side's maps by bond.
+def _halves(gate: TwoQubitGate) -> tuple[int, tuple[_Map, _Map]]:
+    """A gate as a sum of products of one-qubit maps: how many, and each side's maps by bond.
 
     Given the first letter and its image, the rest is a map of the second. Equal maps share a bond.
     """
     maps: dict[tuple[int, int], list[tuple[int, int, float]]] = defaultdict(list)
-    for (a, b), ((new_a, new_b), weight) in _images(link).items():
+    for (a, b), ((new_a, new_b), weight) in _images(gate).items():
         maps[a, new_a].append((b, new_b, weight))
     bonds: dict[tuple[tuple[int, int, float], ...], int] = {}
     first: _Map = []
@@ -209,21 +219,26 @@ def _halves(link: Link) -> tuple[int, tuple[_Map, _Map]]:
 
 @lru_cache(maxsize=1024)
 def _entries(
-    link: Link | None, side: int, whole: bool, letter: int | None, turns: bool, enters: bool
+    gate: TwoQubitGate | None,
+    side: int,
+    whole: bool,
+    letter: int | None,
+    rotates: bool,
+    enters: bool,
 ) -> tuple[Entry, ...]:
     after: _Map = [(a, (a,), 1.0) for a in range(4)] if letter is None else [(letter, (), 1.0)]
-    if link and whole:
-        images = _images(link)
+    if gate and whole:
+        images = _images(gate)
         after = [
             (pair[side], (image[side], pair[1 - side], image[1 - side]), weight)
             for pair, (image, weight) in images.items()
         ]
-    elif link:
-        after = _halves(link)[1][side]
+    elif gate:
+        after = _halves(gate)[1][side]
     if enters:  # the matrix's first column is the qubit's state
         return tuple((rest, 4 * a, weight) for a, rest, weight in after)
     return tuple(
-        ((b, *rest), 4 * a + b if turns else 0, weight)
+        ((b, *rest), 4 * a + b if rotates else 0, weight)
         for a, rest, weight in after
-        for b in (range(4) if a and turns else [a])  # its first row is (1, 0, 0, 0)
+        for b in (range(4) if a and rotates else [a])  # its first row is (1, 0, 0, 0)
     )

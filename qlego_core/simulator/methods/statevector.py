@@ -7,10 +7,10 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels import statevector as kernels
+from qlego_core.simulator.kernels.gates import PER_GATE
 from qlego_core.simulator.kernels.simd import LANES
-from qlego_core.simulator.kernels.turns import PER_GATE
 from qlego_core.simulator.methods.base import Method, Workspace
-from qlego_core.simulator.methods.statevector_ends import Amplitudes, Chances
+from qlego_core.simulator.methods.statevector_ends import Amplitudes, JointProbabilities
 from qlego_core.simulator.methods.statevector_indexing import Indexing, in_stages
 from qlego_core.simulator.methods.statevector_sweeps import (
     BLOCK_BITS,
@@ -36,7 +36,7 @@ class StateVector(Method):
         indexing = Indexing.with_amplitudes_in_lanes(program, stages) if wide else None
         self._indexing = indexing = indexing or Indexing(program, stages)
         self._amplitudes = Amplitudes(program, indexing) if program.preparations else None
-        self._chances = Chances(program, indexing) if program.joints else None
+        self._probabilities = JointProbabilities(program, indexing) if program.joints else None
         self._prepared = self._amplitudes.vectors if self._amplitudes else 0
         self._sweeps = plan_sweeps(indexing.stages, max(0, self._prepared.bit_length() - 1))
         self._matrices: dict[np.dtype[Any], Floats] = {}
@@ -73,18 +73,18 @@ class StateVector(Method):
         if self._amplitudes:
             self._amplitudes.write(angles[len(program.rotations) :], saved)
         kernels.forward(*self._tables, self._matrices[dtype], angles, *space, values)
-        if self._chances:
-            self._chances.read(saved, values[len(program.terms) :])
+        if self._probabilities:
+            self._probabilities.read(saved, values[len(program.terms) :])
         return values
 
     def backward(
         self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
     ) -> Floats:
         result, saved = np.empty_like(angles), space.saved[: angles.shape[1] // self.tile]
-        tiles = len(saved) if self._amplitudes or self._chances else 0
+        tiles = len(saved) if self._amplitudes or self._probabilities else 0
         adjoints = np.zeros((tiles, 2 * LANES * self._size), angles.dtype)
-        if self._chances:
-            self._chances.unread(saved, cotangents[len(self._program.terms) :], adjoints)
+        if self._probabilities:
+            self._probabilities.unread(saved, cotangents[len(self._program.terms) :], adjoints)
         dense = self._matrices[angles.dtype]
         kernels.backward(*self._tables, dense, *space, cotangents, adjoints, result)
         if self._amplitudes:

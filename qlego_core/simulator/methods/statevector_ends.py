@@ -81,7 +81,7 @@ def _outer(first: Array, second: Array) -> Array:
     return product
 
 
-class Chances:
+class JointProbabilities:
     """The probabilities of a program's joint outputs, as they are read out."""
 
     def __init__(self, program: Program, indexing: Indexing) -> None:
@@ -99,24 +99,24 @@ class Chances:
             for qubits in self._program.joints
         ]
 
-    def read(self, saved: Floats, chances: Floats) -> None:
+    def read(self, saved: Floats, probabilities: Floats) -> None:
         state = _vectors(saved, self._size)
         plane = np.square(state[:, :, 0]) + np.square(state[:, :, 1])
         plane = plane.reshape(len(saved), -1, self._tile)
         for qubits, (own, others) in zip(self._program.joints, self._places, strict=True):
             exact = _by_column(plane.take(own ^ others, 1).sum(2))
-            chances[: len(own)] = self._misread(qubits, exact, backwards=False)
-            chances = chances[len(own) :]
+            probabilities[: len(own)] = self._misread(qubits, exact, backwards=False)
+            probabilities = probabilities[len(own) :]
 
-    def unread(self, saved: Floats, d_chances: Floats, adjoints: Floats) -> None:
+    def unread(self, saved: Floats, d_probabilities: Floats, adjoints: Floats) -> None:
         """Write Hψ, where H is diagonal and holds each outcome's cotangent."""
         shape = len(saved), self._size * LANES // self._tile, self._tile
         plane, total = np.empty(shape, saved.dtype), np.zeros(shape, saved.dtype)
         for qubits, (own, others) in zip(self._program.joints, self._places, strict=True):
-            exact = self._misread(qubits, d_chances[: len(own)], backwards=True)
+            exact = self._misread(qubits, d_probabilities[: len(own)], backwards=True)
             plane[:, own ^ others] = _by_tile(exact, self._tile)[:, :, None]
             total += plane
-            d_chances = d_chances[len(own) :]
+            d_probabilities = d_probabilities[len(own) :]
         weights = total.reshape(len(saved), self._size, 1, LANES)
         np.multiply(_vectors(saved, self._size), weights, out=_vectors(adjoints, self._size))
 

@@ -19,14 +19,14 @@ import numpy as np
 from qlego_core._util.arrays import Array
 from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
 from qlego_core.simulator.kernels.walsh import TERM
-from qlego_core.simulator.operations import X, Y, Z
-from qlego_core.simulator.program import Link, Program, Run, Term, qubits_of
+from qlego_core.simulator.operations import TwoQubitGate, X, Y, Z
+from qlego_core.simulator.program import Program, Run, Term, qubits_of
 
 _MIXTURES = 64
 _LATE_QUBITS, _LEAST_MIXED = 5, 5  # those that enter after the lanes are filled, and before
 _SET_BITS = 10  # vectors this many bits apart would fall in the same cache set
 
-Stage = list[Run | Link]
+Stage = list[Run | TwoQubitGate]
 """Steps of which the runs are on different qubits or all diagonal, so that they commute."""
 
 
@@ -70,13 +70,13 @@ def in_stages(program: Program) -> list[Stage]:
     stages: dict[tuple[int, int, bool, bool], Stage] = {}
     for step in program.steps:
         qubits = qubits_of(step)
-        dense = isinstance(step, Link) and step.matrix is not None
-        turns = dense or (isinstance(step, Run) and not _is_diagonal(program, step))
+        dense = isinstance(step, TwoQubitGate) and step.matrix is not None
+        rotates = dense or (isinstance(step, Run) and not _is_diagonal(program, step))
         latest = max(cone[qubit] for qubit in qubits)
-        level = max(depth[qubit] for qubit in qubits) + turns
+        level = max(depth[qubit] for qubit in qubits) + rotates
         for qubit in qubits:
             cone[qubit], depth[qubit] = latest, level
-        stages.setdefault((latest, level, not turns, dense), []).append(step)
+        stages.setdefault((latest, level, not rotates, dense), []).append(step)
     return [stages[key] for key in sorted(stages)]
 
 

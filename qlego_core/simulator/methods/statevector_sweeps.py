@@ -3,7 +3,7 @@
 The flips of a sweep span a subspace, and each of its cosets is a block that fits in cache and that
 those gates never leave. Runs on many qubits make a layer (layer.py), and many Z rotations and CZs a
 diagonal (walsh.py). A matrix is a sweep of its own (dense.py). Other gates go one at a time
-(turns.py), in place or in a gathered block.
+(gates.py), in place or in a gathered block.
 """
 
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.gates import GATE
 from qlego_core.simulator.kernels.layer import MOST_RUNS
 from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
 from qlego_core.simulator.kernels.statevector import (
@@ -23,7 +24,6 @@ from qlego_core.simulator.kernels.statevector import (
     LAYER,
     SWEEP,
 )
-from qlego_core.simulator.kernels.turns import GATE
 from qlego_core.simulator.methods.statevector_indexing import Dense, Masked, span
 
 BLOCK_BITS = 11

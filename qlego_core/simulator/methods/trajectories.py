@@ -16,8 +16,8 @@ from qlego_core._util.arrays import Floats
 from qlego_core.simulator.methods.base import Method, Workspace
 from qlego_core.simulator.methods.damping import DampedStateVector
 from qlego_core.simulator.methods.statevector import StateVector
-from qlego_core.simulator.operations import Rotation, X, Z
-from qlego_core.simulator.program import Link, Program, Run, opening_first
+from qlego_core.simulator.operations import Rotation, TwoQubitGate, X, Z
+from qlego_core.simulator.program import Program, Run, opening_first
 from qlego_core.simulator.sparse import Sparse
 
 _BITS = 4  # of one fault's error: X and Z on each of up to two qubits
@@ -74,8 +74,8 @@ class Trajectories(Method):
         for sample in range(angles.shape[1]):
             for done in range(0, self._count, width):
                 columns = min(width, -(-(self._count - done) // unit) * unit)
-                turns, negations = self._faults.draw(rng, columns)
-                drawn = (np.pi * turns).astype(angles.dtype)
+                flips, negations = self._faults.draw(rng, columns)
+                drawn = (np.pi * flips).astype(angles.dtype)
                 drawn[self._faults.own_rows] = angles[:, sample, None]
                 weights = (1 - 2 * negations) * (done + np.arange(columns) < self._count)
                 weights = (weights / self._count).astype(angles.dtype)
@@ -109,12 +109,12 @@ class _Faults:
 
     def __init__(self, program: Program) -> None:
         self.own_rows: list[int] = []
-        self._chances: list[tuple[float, int]] = []  # of each fault, and its number of errors
+        self._probabilities: list[tuple[float, int]] = []  # of each fault, and its number of errors
         self._rotations: list[Rotation] = []
         self._causes: list[set[int]] = []
         self._carried: dict[tuple[int, int], set[int]] = defaultdict(set)  # by qubit, and X or Z
         steps = [
-            self._add_run(step, program) if isinstance(step, Run) else self._add_link(step)
+            self._add_run(step, program) if isinstance(step, Run) else self._add_gate(step)
             for step in program.steps
         ]
         self.program = replace(program, rotations=self._rotations, steps=steps)
@@ -124,23 +124,23 @@ class _Faults:
                 for axis in {X, Z} - {letter}:
                     self._causes[-1] ^= self._carried[qubit, axis]
         entries = ((row, bit, 1.0) for row, bits in enumerate(self._causes) for bit in bits)
-        self._effects = Sparse((len(self._causes), _BITS * len(self._chances)), entries)
-        self._odds, self._kinds = np.reshape(self._chances, (-1, 2)).T[:, :, None]
+        self._effects = Sparse((len(self._causes), _BITS * len(self._probabilities)), entries)
+        self._odds, self._kinds = np.reshape(self._probabilities, (-1, 2)).T[:, :, None]
 
     def draw(self, rng: np.random.Generator, columns: int) -> tuple[Floats, Floats]:
         """For each trajectory, 1 for each rotation that is by π, and 1 for each negated term."""
-        draws = rng.random((2, len(self._chances), columns))
+        draws = rng.random((2, len(self._probabilities), columns))
         errors = (draws[0] < self._odds) * (1 + draws[1] * self._kinds).astype(np.int64)
         bits = errors[:, None] >> np.arange(_BITS)[:, None] & 1
         switched = (self._effects @ bits.reshape(_BITS * len(errors), columns).astype(float)) % 2
         return switched[: len(self._rotations)], switched[len(self._rotations) :]
 
-    def _fault(self, chance: float, bits: int) -> list[set[int]]:
-        """The bits of an error that, with this chance, is any one but all zeros."""
-        if not chance:
+    def _fault(self, probability: float, bits: int) -> list[set[int]]:
+        """The bits of an error that, with this probability, is any one but all zeros."""
+        if not probability:
             return [set() for _ in range(bits)]
-        self._chances.append((chance, 2**bits - 1))
-        return [{_BITS * (len(self._chances) - 1) + bit} for bit in range(bits)]
+        self._probabilities.append((probability, 2**bits - 1))
+        return [{_BITS * (len(self._probabilities) - 1) + bit} for bit in range(bits)]
 
     def _add_errors(self, x: set[int], z: set[int], *, damped: bool) -> None:
         self._rotations += Rotation(X, math.pi, False), Rotation(Z, math.pi, damped)
@@ -159,15 +159,15 @@ class _Faults:
                 self._add_errors(x, z | self._fault(noise.dephasing, 1)[0], damped=True)
         return Run(run.qubit, start, len(self._rotations))
 
-    def _add_link(self, link: Link) -> Link:
-        carried, (first, second) = self._carried, link.qubits
-        if link.name == "CNOT":
+    def _add_gate(self, gate: TwoQubitGate) -> TwoQubitGate:
+        carried, (first, second) = self._carried, gate.qubits
+        if gate.name == "CNOT":
             carried[second, X] ^= carried[first, X]
             carried[first, Z] ^= carried[second, Z]
         else:
             carried[second, Z] ^= carried[first, X]
             carried[first, Z] ^= carried[second, X]
         places = (first, X), (first, Z), (second, X), (second, Z)
-        for place, bit in zip(places, self._fault(link.error, 4), strict=True):
+        for place, bit in zip(places, self._fault(gate.error, 4), strict=True):
             carried[place] ^= bit
-        return link
+        return gate

@@ -18,7 +18,9 @@ from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
 from qlego_core.simulator.methods.base import Method, Workspace
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.window_order import Leave, moves
-from qlego_core.simulator.program import Link, Program, Run
+from qlego_core.simulator.operations import TwoQubitGate
+from qlego_core.simulator.program import Program, Run
+from qlego_core.simulator.resources import Buffer
 
 _CYCLES_PER_ENTRY, _CYCLES_PER_ROTATION = 10, 300
 _STAGGER = 42  # vectors between states, so that their equal strides fall in different cache sets
@@ -53,6 +55,14 @@ class Window(Method):
         with_lanes(kernels.backward, self.tile)(*self._tables, *space, cotangents, result)
         return result
 
+    def sample(self, angles: Floats, space: Workspace, draws: Floats) -> None:
+        """Replace uniform `draws`, as (terms, shots, samples), with the bits of single shots."""
+        steps, _, rotations = self._tables
+        vectors = (2 + TRAIL_STEP) * len(rotations) + 16 * len(steps) + TRAIL
+        table = Buffer(vectors * self.tile, angles.dtype)
+        kernel = with_lanes(kernels.sample, self.tile)
+        kernel(*self._tables, angles, table.array, space.scratch, draws)
+
 
 class _Layout:
     """The kernels' steps and strands, found by following the state's shape through the moves."""
@@ -85,23 +95,23 @@ class _Layout:
         span = {"start": run.start, "stop": run.stop, "first": first, "last": len(self.strands)}
         self.steps.append(step | span)
 
-    def _mix(self, run: Run, link: Link | None) -> None:
+    def _mix(self, run: Run, gate: TwoQubitGate | None) -> None:
         size, enters = self._size, run.qubit not in self._alive
         if enters:
             self._alive.insert(0, run.qubit)
             self.widest = max(self.widest, len(self._alive))
         stride = self._stride(run.qubit)
-        if link is None:
+        if gate is None:
             other, count = 0, self._size // 4
             images = [[(letter * stride, 1.0) for letter in range(4)]]
         else:
-            first, second = map(self._stride, link.qubits)
+            first, second = map(self._stride, gate.qubits)
             other, count = first + second - stride, self._size // 16
             order = 1 if stride == first else -1
             images = [
                 [
                     (a * first + b * second, weight)
-                    for a, b, weight in (link.conjugate(*(own, fixed)[::order]) for own in range(4))
+                    for a, b, weight in (gate.conjugate(*(own, fixed)[::order]) for own in range(4))
                 ]
                 for fixed in range(4)
             ]

@@ -4,14 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from qlego_core.simulator.program import Link, Program, Run
+from qlego_core.simulator.operations import TwoQubitGate
+from qlego_core.simulator.program import Program, Run
 
 
 class Mix(NamedTuple):
-    """A run, which may be empty, and perhaps a link between its qubit and another."""
+    """A run, which may be empty, and perhaps a gate between its qubit and another."""
 
     run: Run
-    link: Link | None = None
+    gate: TwoQubitGate | None = None
 
 
 class Leave(NamedTuple):
@@ -22,40 +23,40 @@ class Leave(NamedTuple):
 
 def moves(program: Program) -> Iterator[Mix | Leave]:
     """Every step, with each qubit's first move as late as can be and its last as early."""
-    links: list[tuple[Link, list[Run]]] = []
+    gates: list[tuple[TwoQubitGate, list[Run]]] = []
     waiting: dict[int, Run] = {}
     for step in program.steps:
         if isinstance(step, Run):
             waiting[step.qubit] = step
         else:
-            links.append((step, [waiting.pop(qubit, Run(qubit, 0, 0)) for qubit in step.qubits]))
-    remaining = Counter(qubit for link, _ in links for qubit in link.qubits)
+            gates.append((step, [waiting.pop(qubit, Run(qubit, 0, 0)) for qubit in step.qubits]))
+    remaining = Counter(qubit for gate, _ in gates for qubit in gate.qubits)
     for qubit in program.qubits:
         if not remaining[qubit]:
             yield from (Mix(waiting.get(qubit, Run(qubit, 0, 0))), Leave(Run(qubit, 0, 0)))
     entered: set[int] = set()
-    for index in _narrow_order([link for link, _ in links]):
-        link, runs = links[index]
-        # A link takes one run along; a second run, or a second new qubit, needs its own move.
+    for index in _narrow_order([gate for gate, _ in gates]):
+        gate, runs = gates[index]
+        # A gate takes one run along; a second run, or a second new qubit, needs its own move.
         needed = [run for run in runs if run.stop > run.start or run.qubit not in entered]
         yield from map(Mix, needed[:-1])
-        yield Mix((needed or runs)[-1], link)
-        entered.update(link.qubits)
-        remaining.subtract(link.qubits)
-        for qubit in link.qubits:
+        yield Mix((needed or runs)[-1], gate)
+        entered.update(gate.qubits)
+        remaining.subtract(gate.qubits)
+        for qubit in gate.qubits:
             if not remaining[qubit]:
                 yield Leave(waiting.get(qubit, Run(qubit, 0, 0)))
 
 
-def _narrow_order(links: list[Link]) -> Iterator[int]:
+def _narrow_order(gates: list[TwoQubitGate]) -> Iterator[int]:
     """Greedily finish whichever qubit needs the fewest new qubits to enter."""
-    cones: list[int] = []  # for each link, the qubits in its past, as bits
+    cones: list[int] = []  # for each gate, the qubits in its past, as bits
     parents: list[list[int]] = []
     latest: dict[int, int] = {}
     reach: dict[int, int] = defaultdict(int)
-    for index, link in enumerate(links):
-        first, second = link.qubits
-        parents.append([latest[qubit] for qubit in link.qubits if qubit in latest])
+    for index, gate in enumerate(gates):
+        first, second = gate.qubits
+        parents.append([latest[qubit] for qubit in gate.qubits if qubit in latest])
         cones.append(reach[first] | reach[second] | 1 << first | 1 << second)
         latest[first] = latest[second] = index
         reach[first] = reach[second] = cones[index]

@@ -121,7 +121,7 @@ def column(q: Row, sign: Vector) -> tuple[Vector, Vector]:
 
 
 @helper
-def turn(gate: Record, q: Row, sign: Vector, state: Row) -> None:
+def rotate(gate: Record, q: Row, sign: Vector, state: Row) -> None:
     alpha, beta = column(q, sign)
     at, flip, read, pivot = 0, gate.local_flip, gate.local_read, gate.pivot
     for _ in range(gate.size >> 1):
@@ -132,7 +132,7 @@ def turn(gate: Record, q: Row, sign: Vector, state: Row) -> None:
 
 
 @helper
-def unturn(gate: Record, q: Row, sign: Vector, state: Row, adjoint: Row, overlaps: Row) -> None:
+def unrotate(gate: Record, q: Row, sign: Vector, state: Row, adjoint: Row, overlaps: Row) -> None:
     alpha, beta = column(q, sign)
     x = y = z = zero(q)
     at, flip, read, pivot = 0, gate.local_flip, gate.local_read, gate.pivot
