@@ -21,6 +21,7 @@ from qlego_pennylane.bridge.values import UnsupportedError
 
 _OWN_METHODS = ("best", "backprop", "adjoint", "device")
 _STATISTICS = (kinds.ExpectationMP, kinds.VarianceMP, kinds.ProbabilityMP)
+_SHADOWS = (kinds.ClassicalShadowMP, kinds.ShadowExpvalMP)
 
 
 @simulator_tracking
@@ -86,7 +87,7 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
         pipeline.add_transform(
             preprocess.validate_measurements,
             analytic_measurements=lambda m: isinstance(m, kinds.StateMeasurement),
-            sample_measurements=lambda m: isinstance(m, kinds.SampleMeasurement),
+            sample_measurements=lambda m: isinstance(m, (kinds.SampleMeasurement, *_SHADOWS)),
             name=self.name,
         )
         if execution_config is not None and execution_config.gradient_method == "adjoint":
@@ -104,7 +105,7 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
         return tuple(derivatives.pullback(self._results, tape, given) for tape, given in pairs)
 
     def _execute(self, tape: Any) -> Any:
-        if _reads_state(tape):
+        if _reads_state(tape) or any(isinstance(m, _SHADOWS) for m in tape.measurements):
             return self._on_pennylane(tape)
         parameters = tape.get_parameters(trainable_only=False)
         if boxed := [index for index, value in enumerate(parameters) if isbox(value)]:
@@ -120,11 +121,13 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
         """The simulator seldom holds the whole state, so PennyLane's own code computes that."""
         if self.noise:
             raise UnsupportedError(
-                f"{self.name} can't give the state under its noise. Write the channels as gates."
+                f"{self.name} can't give the state or its shadow under its noise. "
+                "Write the channels as gates."
             )
         mixed = any(isinstance(op, qml.operation.Channel) for op in tape.operations)
-        device = qml.device("default.mixed" if mixed else "default.qubit", wires=self.wires)
-        return qml.execute([tape], device, diff_method="backprop")[0]
+        name, seed = "default.mixed" if mixed else "default.qubit", self._seeds.integers(2**31)
+        device = qml.device(name, wires=self.wires, seed=seed)
+        return qml.execute([tape], device, diff_method=None if tape.shots else "backprop")[0]
 
     def _engine(self, shots: int | None) -> Engine:
         if shots not in self._engines:

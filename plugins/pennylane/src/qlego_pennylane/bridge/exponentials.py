@@ -1,30 +1,35 @@
 """Exponentials of operators as Pauli rotations, where PennyLane's decompositions won't serve."""
 
-from collections.abc import Iterable
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import combinations, product
+from math import prod
 from typing import Any
 
 import autoray
 import numpy as np
 import pennylane as qml
 import torch
+from autograd.tracer import isbox
+from pennylane.ops.qubit.special_unitary import pauli_basis_strings
 from torch import Tensor
 
-from qlego_pennylane.bridge.values import UnsupportedError, as_array, is_constant
+from qlego_pennylane.bridge.values import UnsupportedError, as_array, gathered, is_constant
 
 _WIDEST_GENERATOR = 6
+_NO_SECOND_DERIVATIVE = (
+    "SpecialUnitary has no second derivative in its parameters. Use qml.ArbitraryUnitary."
+)
 
 
-def generated(operation: Any) -> list[Any] | None:
-    """A rotation for each Pauli word of its generator, in a basis where the words commute."""
-    wires = operation.wires
-    # An evolution would look for its generator through complex numbers, out of a trace.
-    if isinstance(operation, qml.ops.Evolution):
-        generator = -1 * operation.base
-    else:
-        generator = operation.generator() if operation.has_generator else None
-    if generator is None or not is_constant(generator):
+def generated(operation: Any, controls: Mapping[Any, bool] | None = None) -> list[Any] | None:
+    """A rotation for each Pauli word of its generator, in a basis where the words commute.
+
+    `controls` gives the bit that each control wire must hold. The generator is then multiplied by
+    their projector, which turns its global phase into a rotation like any other.
+    """
+    if (found := _exponent(operation)) is None:
         return None
+    (generator, angle), wires = found, operation.wires
     words, before, after = generator.pauli_rep, [], []
     if words is None or not _commute(words):
         if len(wires) > _WIDEST_GENERATOR:
@@ -35,22 +40,67 @@ def generated(operation: Any) -> list[Any] | None:
         values, vectors = np.linalg.eigh(matrix)
         words = qml.pauli_decompose(np.diag(values), wire_order=wires, pauli=True)
         before, after = ([qml.QubitUnitary(u, wires)] for u in (vectors.conj().T, vectors))
-    turns = (
-        qml.PauliRot(-2 * _real(weight) * operation.data[0], "".join(word.values()), list(word))
+    terms = (
+        (share * _real(weight), {**letters, **word})
+        for letters, share in _projector(controls or {})
         for word, weight in words.items()
+    )
+    rotations = (
+        qml.PauliRot(-2 * weight * angle, "".join(word.values()), list(word))
+        for weight, word in terms
         if word
     )
-    return [*before, *turns, *after]
+    return [*before, *rotations, *after]
+
+
+def _exponent(operation: Any) -> tuple[Any, Any] | None:
+    """A constant G and an angle θ, if the operation is exp(iθG)."""
+    if isinstance(operation, qml.ops.Adjoint | qml.ops.Pow):
+        found = _exponent(operation.base)
+        return found and (found[0], found[1] * getattr(operation, "z", -1))
+    # An evolution would look for its generator through complex numbers, out of a trace.
+    if isinstance(operation, qml.ops.Evolution):
+        generator, angle = -1 * operation.base, operation.data[0]
+    elif not operation.has_generator:
+        return None
+    elif isinstance(operation, qml.ops.Exp):
+        generator, angle = operation.base, qml.math.imag(operation.coeff + 0j)
+    else:
+        generator, angle = operation.generator(), operation.data[0]
+    return (generator, gathered(angle)) if is_constant(generator) else None
+
+
+def _projector(bits: Mapping[Any, bool]) -> Iterator[tuple[dict[Any, str], float]]:
+    """The words and weights of the product of (1 ± Z) / 2 over the wires."""
+    for chosen in product((False, True), repeat=len(bits)):
+        wires = [wire for wire, is_chosen in zip(bits, chosen, strict=True) if is_chosen]
+        sign = prod(-1 if bits[wire] else 1 for wire in wires)
+        yield dict.fromkeys(wires, "Z"), sign / 2 ** len(bits)
 
 
 def to_first_order(operation: Any) -> list[Any]:
-    """A `SpecialUnitary`, whose decomposition has the right first derivative and no other."""
-    given: Tensor = operation.data[0]
-
-    def refuse(_: Tensor) -> None:
+    """A `SpecialUnitary` as its matrix, after rotations by zero that carry its first derivative."""
+    angles, wires = operation.data[0], operation.wires
+    if isinstance(angles, Tensor):
+        angles = _with_one_derivative(angles)
+    elif not isbox(angles):
         raise UnsupportedError(
-            "SpecialUnitary has no second derivative in its parameters. Use qml.ArbitraryUnitary."
+            "A trained SpecialUnitary is not supported under JAX. Use qml.ArbitraryUnitary."
         )
+    elif isbox(angles._value):
+        raise UnsupportedError(_NO_SECOND_DERIVATIVE)
+    here = as_array(angles)
+    coefficients = qml.SpecialUnitary(torch.tensor(here), wires).get_one_parameter_coeffs("torch")
+    slopes, point = (qml.math.convert_like(v, angles) for v in ((2j * coefficients).real, here))
+    zeros = (slopes * (angles - point)).sum(-1)
+    words = pauli_basis_strings(len(wires))
+    rotations = [qml.PauliRot(zeros[k], word, wires) for k, word in enumerate(words)]
+    return [*rotations, qml.QubitUnitary(qml.SpecialUnitary(here, wires).matrix(), wires)]
+
+
+def _with_one_derivative(given: Tensor) -> Tensor:
+    def refuse(_: Tensor) -> None:
+        raise UnsupportedError(_NO_SECOND_DERIVATIVE)
 
     def guarded(slope: Tensor) -> Tensor:
         if not torch.is_grad_enabled():
@@ -60,7 +110,7 @@ def to_first_order(operation: Any) -> list[Any]:
 
     if (angles := given.clone()).requires_grad:
         angles.register_hook(guarded)  # type: ignore[no-untyped-call]
-    return list(qml.SpecialUnitary(angles, operation.wires).decomposition())
+    return angles
 
 
 def _commute(words: Iterable[Any]) -> bool:

@@ -1,22 +1,24 @@
 """PennyLane's operations as qlego's gates, and their parameters as the values of slots."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pennylane as qml
-import torch
 from torch import Tensor
 
 from qlego_core import Gate, Slot
 from qlego_pennylane.bridge.exponentials import generated, to_first_order
+from qlego_pennylane.bridge.slots import Slots, real_pairs
 from qlego_pennylane.bridge.values import (
     UnsupportedError,
     as_array,
-    as_tensor,
+    gathered,
+    is_complex,
     is_constant,
     is_fixed,
+    is_trained,
+    library_of,
 )
 
 MAX_GATES = 100_000
@@ -38,42 +40,11 @@ NAMES = {
     **{kind: kind.__name__ for kind in (qml.SWAP, qml.ISWAP, qml.CSWAP, qml.CRX, qml.CRY, qml.CRZ)},
 }
 _WITHOUT_EFFECT = (qml.GlobalPhase, qml.Identity, qml.Barrier, qml.WireCut, qml.Snapshot)
+_CONTROLLED = (qml.ops.Controlled, qml.ops.ControlledOp, qml.ControlledQubitUnitary)
+_ROTATIONS = (qml.GlobalPhase, qml.PauliRot, qml.MultiRZ, qml.ops.Exp)
 _WIDEST_MATRIX = 8
-
-
-class Slots:
-    """The values that a circuit's slots read, in the order in which they were met.
-
-    A value is per-sample if it has a batch axis, or if `varying` says so. That has one entry for
-    each number, and serves a function that sees one sample at a time.
-    """
-
-    def __init__(self, varying: Sequence[bool] = ()) -> None:
-        self.per_sample: list[tuple[Tensor, bool]] = []
-        self.shared: list[tuple[Tensor, bool]] = []
-        self.counts = {False: 0, True: 0}
-        self._varying = varying
-
-    def add(self, value: Tensor, *, vector: bool = False) -> Slot:
-        width = value.shape[-1] if vector else 1
-        met = sum(self.counts.values())
-        shared = value.ndim == vector and not any(self._varying[met : met + width])
-        (self.shared if shared else self.per_sample).append((value, vector))
-        self.counts[shared] += width
-        return Slot(self.counts[shared] - width, shared=shared)
-
-    def packed(self, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        return _side_by_side(self.per_sample, dtype), _side_by_side(self.shared, dtype)
-
-
-def _side_by_side(values: list[tuple[Tensor, bool]], dtype: torch.dtype) -> Tensor:
-    pieces = []
-    for vector, run in groupby(values, key=lambda entry: entry[1]):
-        members = [value for value, _ in run]
-        pieces += members if vector else [torch.stack(members, dim=-1)]
-    if len(pieces) != 1:
-        pieces = [torch.cat(pieces, dim=-1) if pieces else torch.zeros(0)]
-    return pieces[0].real.to(dtype)
+# Each control doubles the rotations that stand for a gate.
+_MOST_CONTROLS = 8
 
 
 class Gates:
@@ -81,11 +52,12 @@ class Gates:
 
     `bake` writes plain numbers into the gates. Without it they too get slots, and a function that
     is called with other numbers still makes the same circuit. `only` names the gates to stop at.
+    `qubits` gains any work wire that a decomposition uses.
     """
 
     def __init__(
         self,
-        qubits: Mapping[Any, int],
+        qubits: dict[Any, int],
         slots: Slots,
         *,
         bake: bool,
@@ -124,15 +96,18 @@ class Gates:
             turned = tuple(q for q, letter in zip(qubits, word, strict=True) if letter != "I")
             name = f"R{word.replace('I', '')}"
             return [Gate(name, turned, self._angle(operation.data[0]))] if turned else []
-        if isinstance(operation, qml.BasisState) and isinstance(bits := operation.data[0], Tensor):
+        if isinstance(operation, qml.BasisState) and not self._baked(bits := operation.data[0]):
             # One circuit for every pattern of bits: RX(π) is X but for a global phase.
-            turns = zip(self._on(operation), np.pi * bits.double(), strict=True)
-            return [Gate("RX", (qubit,), self._slots.add(turn)) for qubit, turn in turns]
+            angles = np.pi * (bits.double() if isinstance(bits, Tensor) else gathered(bits))
+            qubits = self._on(operation)
+            return [Gate("RX", (q,), self._slots.add(angles[k])) for k, q in enumerate(qubits)]
         if isinstance(operation, qml.StatePrep) and self._touched.isdisjoint(self._on(operation)):
             return [self._state(operation)]
-        if type(operation) is qml.ops.ControlledOp and not is_constant(operation):
+        if _is_root(operation) and self._fits_matrix(operation):
+            return [self._unitary(operation)]
+        if type(operation) in _CONTROLLED:
             return self._controlled(operation)
-        if isinstance(operation, qml.ops.Evolution) and not is_fixed(operation):
+        if isinstance(operation, qml.ops.Evolution) and not (self._bake and is_fixed(operation)):
             return self._generated(operation)
         if isinstance(operation, qml.SpecialUnitary) and not is_constant(operation):
             return list(self._each(to_first_order(operation)))
@@ -149,35 +124,48 @@ class Gates:
         return [*resets, Gate("KRAUS", qubits, matrix=kraus)]
 
     def _controlled(self, operation: Any) -> list[Gate] | None:
-        """PennyLane would take the angles from the gate's matrix, which no trace can follow."""
-        base, controls = operation.base, (operation.control_wires, operation.control_values)
-        if type(base) in NAMES:
-            return self._generated(operation)
-        if not base.has_decomposition:
+        """Every control reaches down to rotations, whose global phases it turns into real ones.
+
+        PennyLane would take the angles from the gate's matrix, which no trace can follow.
+        """
+        base, wires, bits = operation.base, operation.control_wires, operation.control_values
+        if not base.data and type(base).__module__.startswith("pennylane.") and not _is_root(base):
             return None
-        special = isinstance(base, qml.SpecialUnitary)
-        parts = to_first_order(base) if special else base.decomposition()
-        return list(self._each(qml.ctrl(part, *controls) for part in parts))
+        is_rotation = type(base) in NAMES or isinstance(base, _ROTATIONS)
+        if is_rotation or not base.has_decomposition:
+            controls = dict(zip(wires, bits, strict=True))
+            if len(wires) > _MOST_CONTROLS:
+                return None
+            if not _is_root(base) and (rotations := generated(base, controls)) is not None:
+                return list(self._each(rotations))
+        if self._fits_matrix(operation) and not _has_exact_parts(base):
+            return [self._unitary(operation)]
+        if isinstance(base, qml.SpecialUnitary) and not is_constant(base):
+            parts = to_first_order(base)
+        elif isinstance(base, qml.QubitUnitary) and len(base.wires) > 1:
+            parts = None
+        else:
+            parts = _parts(base)
+        if parts is None:
+            return None
+        return list(self._each(qml.ctrl(part, wires, bits) for part in parts))
 
     def _generated(self, operation: Any) -> list[Gate] | None:
-        turns = generated(operation)
-        return None if turns is None else list(self._each(turns))
+        rotations = generated(operation)
+        return None if rotations is None else list(self._each(rotations))
 
     def _state(self, operation: Any) -> Gate:
         given = operation.data[0]
-        state = as_tensor(given.toarray().ravel() if operation.is_sparse else given)
-        values = (
-            torch.view_as_real(state.resolve_conj()).flatten(-2) if state.is_complex() else state
-        )
+        state = gathered(given.toarray().ravel() if operation.is_sparse else given)
+        values = real_pairs(state, library_of([state])) if is_complex(state) else state
         slot = self._slots.add(values, vector=True)
         self.states.append((slot, values.shape[-1]))
-        return Gate("STATE" if state.is_complex() else "AMPLITUDES", self._on(operation), slot)
+        return Gate("STATE" if is_complex(state) else "AMPLITUDES", self._on(operation), slot)
 
     def _decomposed(self, operation: Any) -> Iterator[Gate]:
         name, width = operation.name, len(operation.wires)
-        fixed = is_fixed(operation)
         if isinstance(operation, qml.operation.Channel):
-            if not fixed:
+            if not is_fixed(operation):
                 raise UnsupportedError(
                     f"The strength of {name} is trained or batched, and qlego's channels are fixed."
                 )
@@ -185,30 +173,65 @@ class Gates:
             yield Gate("KRAUS", self._on(operation), matrix=kraus)
         elif isinstance(operation, qml.Projector):
             raise UnsupportedError("A Projector is no gate: postselection is not supported.")
-        elif fixed and self._as_matrix(operation):
-            yield Gate("UNITARY", self._on(operation), matrix=as_array(operation.matrix()))
+        elif self._fits_matrix(operation) and self._prefers_matrix(operation):
+            yield self._unitary(operation)
         elif isinstance(operation, qml.QubitUnitary) and width > 1 and not is_constant(operation):
             raise UnsupportedError(
                 f"A trained {name} on {width} wires is not supported. Build it from gates, or use "
                 "qml.ArbitraryUnitary."
             )
-        elif operation.has_decomposition:
-            yield from self._each(operation.decomposition())
-        elif (turns := self._generated(operation)) is not None:
-            yield from turns
+        elif (parts := _parts(operation)) is not None:
+            yield from self._each(parts)
+        elif (rotations := self._generated(operation)) is not None:
+            yield from rotations
         else:
             raise UnsupportedError(f"{name} is not supported: it doesn't decompose into gates.")
 
-    def _as_matrix(self, operation: Any) -> bool:
-        if not operation.has_matrix or len(operation.wires) > _WIDEST_MATRIX:
-            return False
+    def _fits_matrix(self, operation: Any) -> bool:
+        narrow = 0 < len(operation.wires) <= _WIDEST_MATRIX
+        return narrow and is_fixed(operation) and bool(operation.has_matrix)
+
+    def _prefers_matrix(self, operation: Any) -> bool:
         given = isinstance(operation, qml.QubitUnitary) and self._only is None
         return given or not operation.has_decomposition
 
+    def _unitary(self, operation: Any) -> Gate:
+        return Gate("UNITARY", self._on(operation), matrix=as_array(operation.matrix()))
+
     def _on(self, operation: Any) -> tuple[int, ...]:
-        return tuple(self._qubits[wire] for wire in operation.wires.labels)
+        qubits = self._qubits
+        return tuple(qubits.setdefault(wire, len(qubits)) for wire in operation.wires.labels)
+
+    def _baked(self, value: Any) -> bool:
+        return self._bake and not isinstance(value, Tensor) and not is_trained(value)
 
     def _angle(self, value: Any) -> Slot | float:
-        if self._bake and not isinstance(value, Tensor) and np.ndim(value) == 0:
+        value = gathered(value)
+        if self._baked(value) and value.ndim == 0:
             return float(np.real(value))
-        return self._slots.add(as_tensor(value))
+        return self._slots.add(value)
+
+
+def _parts(operation: Any) -> list[Any] | None:
+    if isinstance(operation, qml.ops.Pow):
+        base, power = operation.base, operation.z
+        # PennyLane's own powers of an exponential don't decompose.
+        exponential = isinstance(getattr(base, "base", None), qml.ops.Exp)
+        if isinstance(base, qml.ops.Exp):
+            return [base.pow(power)]
+        if isinstance(power, int) and (exponential or not operation.has_decomposition):
+            return [base if power > 0 else qml.adjoint(base)] * abs(power)
+    return list(operation.decomposition()) if operation.has_decomposition else None
+
+
+def _is_root(operation: Any) -> bool:
+    """A constant's fractional power is its matrix's, which scaling its angle may not give."""
+    fractional = isinstance(operation, qml.ops.Pow) and not isinstance(operation.z, int)
+    return fractional and is_fixed(operation)
+
+
+def _has_exact_parts(operation: Any) -> bool:
+    """Whether it is known to equal its decomposition, global phase included."""
+    if isinstance(operation, qml.QubitUnitary | qml.SpecialUnitary) or _is_root(operation):
+        return False
+    return type(operation).__module__.startswith("pennylane.") and operation.has_decomposition

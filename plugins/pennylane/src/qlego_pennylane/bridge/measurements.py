@@ -6,11 +6,10 @@ from typing import Any
 
 import pennylane as qml
 from pennylane import measurements as kinds
-from torch import Tensor
 
 from qlego_core import Probabilities, Samples, Variance
 from qlego_pennylane.bridge.observables import fixed, observable_of, terms
-from qlego_pennylane.bridge.values import UnsupportedError, as_tensor, is_constant
+from qlego_pennylane.bridge.values import UnsupportedError, as_array, gathered, is_constant
 
 
 @dataclass(frozen=True)
@@ -21,7 +20,7 @@ class Columns:
     start: int
     stop: int | None = None
 
-    def read(self, values: Tensor, factors: Tensor) -> Any:
+    def read(self, values: Any, factors: Any) -> Any:
         return values[..., self.start if self.stop is None else slice(self.start, self.stop)]
 
 
@@ -34,9 +33,9 @@ class Weighted:
     first_factor: int
     count: int
 
-    def read(self, values: Tensor, factors: Tensor) -> Any:
-        chosen = factors.narrow(-1, self.first_factor, self.count)
-        return (values.narrow(-1, self.start, self.count) * chosen).sum(-1)
+    def read(self, values: Any, factors: Any) -> Any:
+        chosen = factors[..., self.first_factor : self.first_factor + self.count]
+        return (values[..., self.start : self.start + self.count] * chosen).sum(-1)
 
 
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Spread:
     mean: Columns | Weighted
     square: Columns | Weighted
 
-    def read(self, values: Tensor, factors: Tensor) -> Any:
+    def read(self, values: Any, factors: Any) -> Any:
         return self.square.read(values, factors) - self.mean.read(values, factors) ** 2
 
 
@@ -59,8 +58,8 @@ class Drawn:
     measurement: Any
     wires: dict[Any, object]
 
-    def read(self, values: Tensor, factors: Tensor) -> Any:
-        bits = values.detach().long().numpy()
+    def read(self, values: Any, factors: Any) -> Any:
+        bits = as_array(values).astype(int)
         return self.measurement.process_samples(bits, qml.wires.Wires(list(self.wires)))
 
 
@@ -88,21 +87,25 @@ class Measurements:
 
     def __init__(self, tape: Any, qubits: Mapping[Any, int]) -> None:
         self._qubits, self._sampling = qubits, bool(tape.shots)
+        drawn = any(isinstance(m, kinds.SampleMP | kinds.CountsMP) for m in tape.measurements)
+        # A mean that comes from the samples has no gradient.
+        self._from_samples = drawn and self._sampling and all(map(is_constant, tape.operations))
         self.settings: list[Setting] = []
-        self.factors: list[Tensor] = []
+        self.factors: list[Any] = []
         self.readings = tuple(self._reading(measurement) for measurement in tape.measurements)
         for setting in self.settings:
             if setting.sampled:
                 setting.outputs = [Samples(self._on(setting.wires))]
 
     def _reading(self, measurement: Any) -> Reading:
-        if isinstance(measurement, kinds.ExpectationMP):
+        exact = not (self._from_samples and _has_one_basis(measurement))
+        if exact and isinstance(measurement, kinds.ExpectationMP):
             return self._mean(observable_of(measurement))
-        if isinstance(measurement, kinds.VarianceMP):
+        if exact and isinstance(measurement, kinds.VarianceMP):
             return self._variance(observable_of(measurement))
         wires = measurement.wires or list(self._qubits)
         basis = measurement.obs.diagonalizing_gates() if measurement.obs is not None else []
-        if isinstance(measurement, kinds.ProbabilityMP):
+        if exact and isinstance(measurement, kinds.ProbabilityMP):
             index, width = self._exact(basis), 2 ** len(wires)
             start = self.settings[index].add(Probabilities(self._on(wires)), width)
             return Columns(index, start, start + width)
@@ -120,7 +123,7 @@ class Measurements:
         starts = [self.settings[index].add(fixed(part, self._qubits)) for _, part in parts]
         if len(parts) == 1 and isinstance(number := parts[0][0], float) and number == 1:
             return Columns(index, starts[0])
-        self.factors += [as_tensor(number) for number, _ in parts]
+        self.factors += [gathered(number) for number, _ in parts]
         return Weighted(index, starts[0], len(self.factors) - len(parts), len(parts))
 
     def _variance(self, observable: Any) -> Reading:
@@ -154,3 +157,9 @@ class Measurements:
 
     def _on(self, wires: Any) -> tuple[int, ...]:
         return tuple(self._qubits[wire] for wire in wires)
+
+
+def _has_one_basis(measurement: Any) -> bool:
+    return measurement.obs is None or (
+        is_constant(measurement.obs) and qml.pauli.is_pauli_word(measurement.obs)
+    )

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-import torch
 
 from qlego_core import Hermitian, Pauli, PauliSum, Projector
-from qlego_pennylane.bridge.values import UnsupportedError, as_array, as_tensor, is_constant
+from qlego_pennylane.bridge.values import (UnsupportedError, as_array, gathered, is_complex, is_constant, library_of)
 
 Observable = Pauli | PauliSum | Hermitian | Projector
 
@@ -83,10 +82,11 @@ def _expanded(observable: Any) -> list[tuple[Any, Any]]:
         qml.pauli.PauliWord(dict(zip(wires, letters, strict=True)))
         for letters in product("IXYZ", repeat=len(wires))
     ]
-    basis = torch.tensor(np.array([word.to_mat(wires) for word in words])).flatten(1)
-    matrix = as_tensor(observable.matrix()).flatten()
-    numbers = basis.real @ matrix.real.double()
-    if matrix.is_complex():
-        numbers = numbers + basis.imag @ matrix.imag.double()
-    pairs = zip(numbers / 2 ** len(wires), words, strict=True)
-    return [(number, word.operation(wires)) for number, word in pairs]
+    matrix = gathered(observable.matrix()).reshape(-1)
+    library = library_of([matrix])
+    basis = np.array([word.to_mat(wires).ravel() for word in words]) / 2 ** len(wires)
+    parts = [(basis.real, matrix)]
+    if is_complex(matrix):
+        parts = [(basis.real, library.real(matrix)), (basis.imag, library.imag(matrix))]
+    numbers: Any = sum((qml.math.convert_like(rows, part) * part).sum(-1) for rows, part in parts)
+    return [(numbers[k], word.operation(wires)) for k, word in enumerate(words)]

@@ -1,18 +1,19 @@
 """A tape as circuits and the values of their slots, and running those."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import pennylane as qml
 import torch
-from torch import Tensor
 
 from qlego_core import Circuit, CircuitLayer, Slot
-from qlego_pennylane.bridge.gates import Gates, Slots
+from qlego_pennylane.bridge.gates import Gates
+from qlego_pennylane.bridge.slots import Slots, packed
 from qlego_pennylane.bridge.measurements import Columns, Drawn, Measurements, Reading
-from qlego_pennylane.bridge.values import UnsupportedError
+from qlego_pennylane.bridge.values import UnsupportedError, as_tensor, library_of
 
 _LAYERS_KEPT = 64
 
@@ -32,18 +33,26 @@ class Translation:
 
 
 class Job(NamedTuple):
+    """A translation and its numbers, which are all of the library that the tape's were."""
+
     translation: Translation
-    per_sample: Tensor
-    shared: Tensor
-    factors: Tensor
+    per_sample: Any
+    shared: Any
+    factors: Any
 
 
 def translate(
-    tape: Any, wires: Any, dtype: torch.dtype, *, bake: bool, varying: Sequence[bool] = ()
+    tape: Any,
+    wires: Any,
+    dtype: torch.dtype = torch.float64,
+    *,
+    bake: bool = False,
+    varying: Sequence[bool] = (),
 ) -> Job:
-    """`wires` are the device's, or None. For `bake` and `varying`, see `Gates` and `Slots`."""
+    """`wires` are the device's, or None. For `dtype` and `bake`, see `packed` and `Gates`."""
     with qml.QueuingManager.stop_recording():
         order = _wire_order(tape, wires)
+        tape = _with_wires(tape, order)
         (tape,), _ = qml.defer_measurements(tape) if _is_dynamic(tape) else ((tape,), None)
         qubits = {wire: qubit for qubit, wire in enumerate(dict.fromkeys([*order, *tape.wires]))}
         slots = Slots(varying)
@@ -56,9 +65,10 @@ def translate(
         Circuit(len(qubits) or 1, (*gates, *basis), tuple(outputs), **counts)
         for basis, outputs in endings
     )
-    factors = torch.stack(measured.factors).real if measured.factors else torch.zeros(0)
+    groups = slots.per_sample, slots.shared, [(factor, False) for factor in measured.factors]
+    library = library_of(value for group in groups for value, _ in group)
     translation = Translation(circuits, measured.readings, tuple(to_gates.states))
-    return Job(translation, *slots.packed(dtype), factors.to(dtype))
+    return Job(translation, *(packed(group, library, dtype) for group in groups))
 
 
 def _wire_order(tape: Any, wires: Any) -> list[Any]:
@@ -66,9 +76,24 @@ def _wire_order(tape: Any, wires: Any) -> list[Any]:
     used = tape.wires.toset()
     if wires is not None:
         return list(wires[: max(map(wires.index, used & wires.toset()), default=0) + 1])
-    if used == set(range(len(used))):
+    acted_on = qml.wires.Wires.all_wires([operation.wires for operation in tape.operations])
+    only_measured = used - acted_on.toset()
+    # Only a measurement of all wires shows the order.
+    shown = not all(measurement.wires for measurement in tape.measurements)
+    if used == set(range(len(used))) and (not shown or acted_on.toset() == set(range(len(acted_on)))):
         return sorted(used)
-    return list(tape.wires)
+    return [*acted_on, *only_measured] if shown else list(tape.wires)
+
+
+def _with_wires(tape: Any, order: list[Any]) -> Any:
+    """Measurements of all wires name them, so that they leave out any that translation adds."""
+    if not order or all(m.wires or m.obs is not None for m in tape.measurements):
+        return tape
+    measurements = [copy(measurement) for measurement in tape.measurements]
+    for measurement in measurements:
+        if not measurement.wires and measurement.obs is None:
+            measurement._wires = qml.wires.Wires(order)
+    return tape.copy(measurements=measurements)
 
 
 def _is_dynamic(tape: Any) -> bool:
@@ -92,19 +117,20 @@ class Engine:
         """Without the options, since a copy must not get a cap of its own to spend."""
         return self.__dict__ | {"_layers": {}, "_how": None}
 
-    def columns(self, job: Job, setting: int = 0) -> Tensor:
+    def columns(self, job: Job, setting: int = 0) -> Any:
         translation = job.translation
-        values: Tensor = self._layer(translation.circuits[setting])(job.per_sample, job.shared)
+        values = self._layer(translation.circuits[setting])(job.per_sample, job.shared)
         if any(isinstance(r, Drawn) and r.setting == setting for r in translation.readings):
             return values
         for slot, width in translation.states:
             # qlego normalises amplitudes and PennyLane doesn't, which shows in their gradient.
-            state = (job.shared if slot.shared else job.per_sample).narrow(-1, slot.index, width)
-            values = values * state.square().sum(-1, keepdim=True)
+            state = (job.shared if slot.shared else job.per_sample)[..., slot.index : slot.index + width]
+            values = values * (state * state).sum(-1)[..., None]
         return values
 
     def results(self, job: Job) -> list[Any]:
         """One for each measurement, after the batch's axis if there is one."""
+        job = Job(job.translation, *map(as_tensor, job[1:]))
         settings = range(len(job.translation.circuits))
         values = [self.columns(job, setting) for setting in settings]
         return [r.read(values[r.setting], job.factors) for r in job.translation.readings]
