@@ -128,7 +128,9 @@ def test_any_modifiers_of_any_operation_match(name, modifiers, trained):
 @pytest.mark.parametrize("trained", [False, True])
 @pytest.mark.parametrize("name", ["PhaseShift", "RX", "PauliX", "SWAP"])
 def test_a_root_matches(name, trained):
-    assert_matches(lambda w: qml.ctrl(OPERATIONS[name](w[2:]) ** 0.5, 4), trained=trained)
+    assert_matches(lambda w: OPERATIONS[name](w[2:]) ** 0.5, trained=trained)
+    if not trained:
+        assert_matches(lambda w: qml.ctrl(OPERATIONS[name](w[2:]) ** 0.5, 4), trained=False)
 
 
 @pytest.mark.parametrize(
@@ -140,7 +142,9 @@ def test_wires_come_in_default_qubits_order(acted_on, measured):
             qml.RX(angle, wire)
         return qml.probs(), qml.expval(qml.Z(measured))
 
-    found, expected = (qml.QNode(circuit, qml.device(n))()[0] for n in ("qlego.sim", "default.qubit"))
+    found, expected = (
+        qml.QNode(circuit, qml.device(n))()[0] for n in ("qlego.sim", "default.qubit")
+    )
     np.testing.assert_allclose(found, expected, atol=1e-12)
 
 

@@ -9,8 +9,8 @@ from torch import Tensor
 from qlego_core import Circuit, QlegoError, Slot, setting
 from qlego_pennylane.ansatz import Ansatz
 from qlego_pennylane.bridge.gates import Gates
-from qlego_pennylane.bridge.slots import Slots
 from qlego_pennylane.bridge.measurements import Columns, Measurements
+from qlego_pennylane.bridge.slots import Slots
 from qlego_pennylane.operations import GATES
 
 

@@ -144,7 +144,8 @@ def _reads_state(tape: Any) -> bool:
 
 
 def _arrays(results: Sequence[Any]) -> list[Any]:
-    return [r.detach().numpy()[()] if isinstance(r, Tensor) else r for r in results]
+    arrays = (r.detach().numpy() if isinstance(r, Tensor) else r for r in results)
+    return [r[()] if isinstance(r, np.ndarray) else r for r in arrays]
 
 
 @qml.transform  # type: ignore[untyped-decorator]

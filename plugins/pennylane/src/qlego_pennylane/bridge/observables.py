@@ -9,7 +9,14 @@ import numpy as np
 import pennylane as qml
 
 from qlego_core import Hermitian, Pauli, PauliSum, Projector
-from qlego_pennylane.bridge.values import (UnsupportedError, as_array, gathered, is_complex, is_constant, library_of)
+from qlego_pennylane.bridge.values import (
+    UnsupportedError,
+    as_array,
+    gathered,
+    is_complex,
+    is_constant,
+    library_of,
+)
 
 Observable = Pauli | PauliSum | Hermitian | Projector
 

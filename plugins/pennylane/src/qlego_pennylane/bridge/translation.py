@@ -11,9 +11,10 @@ import torch
 
 from qlego_core import Circuit, CircuitLayer, Slot
 from qlego_pennylane.bridge.gates import Gates
-from qlego_pennylane.bridge.slots import Slots, packed
+from qlego_pennylane.bridge.interfaces import call
 from qlego_pennylane.bridge.measurements import Columns, Drawn, Measurements, Reading
-from qlego_pennylane.bridge.values import UnsupportedError, as_tensor, library_of
+from qlego_pennylane.bridge.slots import Slots, packed
+from qlego_pennylane.bridge.values import UnsupportedError, library_of
 
 _LAYERS_KEPT = 64
 
@@ -80,7 +81,9 @@ def _wire_order(tape: Any, wires: Any) -> list[Any]:
     only_measured = used - acted_on.toset()
     # Only a measurement of all wires shows the order.
     shown = not all(measurement.wires for measurement in tape.measurements)
-    if used == set(range(len(used))) and (not shown or acted_on.toset() == set(range(len(acted_on)))):
+    if used == set(range(len(used))) and (
+        not shown or acted_on.toset() == set(range(len(acted_on)))
+    ):
         return sorted(used)
     return [*acted_on, *only_measured] if shown else list(tape.wires)
 
@@ -119,18 +122,21 @@ class Engine:
 
     def columns(self, job: Job, setting: int = 0) -> Any:
         translation = job.translation
-        values = self._layer(translation.circuits[setting])(job.per_sample, job.shared)
+        values = call(
+            self._layer(translation.circuits[setting]).compiled, job.per_sample, job.shared
+        )
         if any(isinstance(r, Drawn) and r.setting == setting for r in translation.readings):
             return values
         for slot, width in translation.states:
             # qlego normalises amplitudes and PennyLane doesn't, which shows in their gradient.
-            state = (job.shared if slot.shared else job.per_sample)[..., slot.index : slot.index + width]
+            state = (job.shared if slot.shared else job.per_sample)[
+                ..., slot.index : slot.index + width
+            ]
             values = values * (state * state).sum(-1)[..., None]
         return values
 
     def results(self, job: Job) -> list[Any]:
         """One for each measurement, after the batch's axis if there is one."""
-        job = Job(job.translation, *map(as_tensor, job[1:]))
         settings = range(len(job.translation.circuits))
         values = [self.columns(job, setting) for setting in settings]
         return [r.read(values[r.setting], job.factors) for r in job.translation.readings]
