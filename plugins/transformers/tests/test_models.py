@@ -9,12 +9,13 @@ import torch
 import transformers as hf
 from safetensors.torch import load_file, save_file
 
-from qlego_core import BlockState, Dataset, FitContext, QlegoError, QlegoWarning
+from qlego_core import BlockState, Dataset, FitContext, LegoClassifier, QlegoError
 from qlego_core.conformance import check_block
 from qlego_transformers.block import Pretrained
 from qlego_transformers.files import as_clip
 
 TEXTS = ["the card was late", "  Où est   ma carte ? 💳", "", "my train is on time " * 70, "again"]
+SHORT = [text for text in TEXTS if len(text) < 50]
 RANDOM = np.random.default_rng(0)
 CLIPS = [(RANDOM.normal(0, 0.1, n), rate) for n, rate in [(300, 8000), (9000, 8000), (9000, 44100)]]
 IMAGES = RANDOM.integers(0, 256, (5, 3, 16, 16)).astype(np.float32)
@@ -35,13 +36,37 @@ def features(kind, samples, model=None, **options):
     return fitted(kind, samples, model, **options).transform(dataset(kind, samples).x)
 
 
-def test_minilm_gives_what_sentence_transformers_does_and_counts_what_it_cuts():
+def test_minilm_gives_what_sentence_transformers_does_and_its_mean_over_windows():
     library = pytest.importorskip("sentence_transformers")
-    expected = library.SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2").encode(TEXTS)
-    block, data = fitted("text", TEXTS), dataset("text", TEXTS)
-    np.testing.assert_allclose(block.transform(data.x), expected, atol=1e-5)
-    with pytest.warns(QlegoWarning, match=r"Truncated 1 of 5 .* 256 tokens.*ids 3\)"):
-        block.review(data, CONTEXT.progress)
+    model = library.SentenceTransformer("sentence-transformers/all-MiniLM-L6-v2")
+    halves = ["my train is on time " * 40, "the card was late again " * 40]
+    mean = model.encode(halves).mean(axis=0)
+    expected = [*model.encode(SHORT), mean / np.linalg.norm(mean)]
+    np.testing.assert_allclose(features("text", [*SHORT, "".join(halves)]), expected, atol=1e-5)
+
+
+def test_a_verdict_at_the_end_of_a_long_text_is_learnt():
+    words = ["the", "report", "was", "filed", "and", "committee", "met", "before", "lunch"]
+    endings = ["Verdict: terrible, we hated it. ", "Verdict: wonderful, we loved it. "]
+    y = np.arange(16) % 2
+    texts = [" ".join(RANDOM.choice(words, 260)) + ". " + endings[k] * 12 for k in y]
+    model = LegoClassifier(feature="minilm", head="linear", qubits=2, lr=0.1).fit(texts[:8], y[:8])
+    assert model.score(texts[8:], y[8:]) == 1
+
+
+@pytest.mark.parametrize("name", ["bert", "t5"])
+def test_a_prompt_starts_every_window_and_is_kept(tiny, name):
+    folder = tiny(name)
+    (folder / "sentence_bert_config.json").write_text('{"max_seq_length": 7}')
+    windows = features("text", ["my card the train was", "my card late on time"], folder)
+    block = fitted("text", TEXTS, folder, prompt="my card")
+    (restored := Pretrained()).restore(block.state())
+    found = restored.transform(dataset("text", ["the train was late on time", "the train was"]).x)
+    np.testing.assert_allclose(found, [windows.mean(axis=0), windows[0]], atol=1e-5)
+    with pytest.raises(QlegoError, match="prompt fills all 7 tokens"):
+        features("text", TEXTS, folder, prompt="my card was late again")
+    with pytest.raises(QlegoError, match="is for text"):
+        fitted("audio", CLIPS, folder, prompt="query:")
 
 
 @pytest.mark.parametrize(
@@ -50,17 +75,17 @@ def test_minilm_gives_what_sentence_transformers_does_and_counts_what_it_cuts():
 def test_pooling_length_prompt_and_dense_layers_follow_the_model(tiny, tmp_path, mode):
     library = pytest.importorskip("sentence_transformers")
     parts = library.sentence_transformer.modules
-    body = parts.Transformer(str(tiny("bert")), max_seq_length=9)
+    body = parts.Transformer(str(tiny("bert")), max_seq_length=12)
     modules = [body, parts.Pooling(16, pooling_mode=mode), parts.Dense(16, 5)]
     prompt = {"prompts": {"ask": "my card "}, "default_prompt_name": "ask"}
     model = library.SentenceTransformer(modules=modules, **prompt)
     model.save(str(tmp_path / "own"), create_model_card=False)
-    found = features("text", TEXTS, tmp_path / "own")
-    np.testing.assert_allclose(found, model.encode(TEXTS), atol=1e-5)
+    found = features("text", SHORT, tmp_path / "own")
+    np.testing.assert_allclose(found, model.encode(SHORT), atol=1e-5)
 
 
 def test_whisper_at_its_full_length_is_the_librarys_encoder():
-    wave = RANDOM.normal(0, 0.1, 31 * 16000).astype(np.float32)
+    wave = RANDOM.normal(0, 0.1, 30 * 16000).astype(np.float32)
     block, data = fitted("audio", CLIPS), dataset("audio", [(wave, 16000), *CLIPS])
     found = block.transform(data.x)
     spectrum = hf.AutoFeatureExtractor.from_pretrained("openai/whisper-tiny")(
@@ -70,8 +95,15 @@ def test_whisper_at_its_full_length_is_the_librarys_encoder():
         states = hf.WhisperModel.from_pretrained("openai/whisper-tiny").encoder(**spectrum)[0]
     np.testing.assert_allclose(found[0], states[0].mean(0), atol=1e-4)
     np.testing.assert_allclose(block.transform(data.x[3:]), found[3:], atol=1e-4)
-    with pytest.warns(QlegoWarning, match="Truncated 1 of 4 .* 30 seconds"):
-        block.review(data, CONTEXT.progress)
+
+
+def test_a_long_clip_is_the_mean_of_its_windows(tiny):
+    block, wave = fitted("audio", CLIPS, tiny("wav2vec2")), RANDOM.normal(0, 0.1, 32 * 16000)
+    wave[len(wave) // 2 :] = np.sin(np.arange(len(wave) // 2))
+    whole, *halves = block.transform(
+        dataset("audio", [(each, 16000) for each in (wave, *np.split(wave, 2))]).x
+    )
+    np.testing.assert_allclose(whole, np.mean(halves, axis=0), atol=1e-5)
 
 
 def test_a_sound_gives_the_same_features_at_any_rate(tiny):

@@ -107,6 +107,11 @@ def test_a_clip_that_is_cut_short_is_damaged(tmp_path, ending):
         read_audio(path, None)
 
 
+def test_a_long_file_is_read_whole(tmp_path):
+    soundfile.write(path := tmp_path / "clip.wav", np.zeros(200_000), 1000)
+    assert len(read_audio(path, None)[0]) == 200_000
+
+
 def test_a_clip_that_was_written_to_a_pipe_is_whole(tmp_path):
     soundfile.write(path := tmp_path / "clip.wav", np.zeros(4000), 8000)
     whole, unknown = path.read_bytes(), b"\xff" * 4

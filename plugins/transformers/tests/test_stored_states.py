@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from qlego_core import Dataset, FitContext, QlegoWarning
 from qlego_transformers.block import Pretrained
 
 RELEASE = Path(__file__).with_name("release-12a4cc8")
@@ -25,3 +26,18 @@ def test_a_stored_state_gives_the_same_features(name, stored_state):
     block = Pretrained()
     block.restore(state)
     np.testing.assert_allclose(block.transform(SAMPLES[name]), features, atol=1e-4)
+
+
+def test_a_state_that_truncates_still_does_once_saved_again_and_warns(stored_state):
+    state, features = stored_state(RELEASE / "bert.safetensors")
+    (block := Pretrained()).restore(state)
+    (again := Pretrained()).restore(block.state())
+    np.testing.assert_allclose(again.transform(TEXTS), features, atol=1e-4)
+    with pytest.warns(QlegoWarning, match=r"Truncated 1 of 2 .* 24 tokens \(ids 1\)"):
+        again.review(Dataset(kind="text", x=TEXTS), FitContext(width=4, seed=0).progress)
+
+
+def test_a_state_of_format_2_keeps_its_prompt_and_windows(stored_state):
+    state, features = stored_state(Path(__file__).with_name("state-format-2.safetensors"))
+    (block := Pretrained()).restore(state)
+    np.testing.assert_allclose(block.transform(TEXTS), features, atol=1e-4)

@@ -12,6 +12,14 @@ _POOLING = Option(
     "From tokens, frames or patches to one vector (default: the model's own)",
     choices=("mean", "max", "first", "last"),
 )
+_PROMPT = Option(
+    "prompt", str, None, "Put before each text, such as E5's 'query:' (default: the model's own)"
+)
+_OPTIONS = {
+    "minilm": (_POOLING, _PROMPT),
+    "whisper": (_POOLING,),
+    "transformers": (_MODEL, _POOLING, _PROMPT),
+}
 
 
 @hookimpl
@@ -31,7 +39,7 @@ def qlego_feature_blocks() -> list[BlockInfo]:
             summary=summary,
             target="qlego_transformers.block:Pretrained",
             api_version=1,
-            options=(_MODEL, _POOLING) if name == "transformers" else (_POOLING,),
+            options=_OPTIONS[name],
             inputs=inputs,
             requires=("transformers",),
         )

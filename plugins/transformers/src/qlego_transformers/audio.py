@@ -1,5 +1,6 @@
 """Clips to vectors, at the model's own sample rate."""
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -36,7 +37,10 @@ class Audio(Tower):
         self.seconds: float = stated or frames / 100 or _USUAL_SECONDS
 
     def features(self, x: NDArray[Any]) -> Tensor:
-        waves = [self._wave(sample) for sample in x]
+        windows = [self._windows(sample) for sample in x]
+        return self.over_windows(self._embed([wave for own in windows for wave in own]), windows)
+
+    def _embed(self, waves: list[NDArray[np.float32]]) -> Tensor:
         if self.network.config.model_type != "whisper":
             # One at a time, since many of these models normalise over the padding too.
             return torch.cat([self._alone(wave) for wave in waves])
@@ -57,10 +61,14 @@ class Audio(Tower):
         rows = [row for row, (wave, rate) in enumerate(clips) if len(wave) > self.seconds * rate]
         return rows, f"{self.seconds:g} seconds"
 
-    def _wave(self, sample: Any) -> NDArray[np.float32]:
+    def _windows(self, sample: Any) -> list[NDArray[np.float32]]:
         wave, rate = as_clip(sample)
-        wave = resample_poly(wave[: int(self.seconds * rate)], self.rate, rate)
-        return np.asarray(wave[: int(self.seconds * self.rate)], np.float32)
+        longest = int(self.seconds * self.rate)
+        if self.truncates:
+            wave = resample_poly(wave[: int(self.seconds * rate)], self.rate, rate)[:longest]
+        else:
+            wave = resample_poly(wave, self.rate, rate)
+        return np.array_split(np.asarray(wave, np.float32), math.ceil(len(wave) / longest))
 
     def _alone(self, wave: NDArray[np.float32]) -> Tensor:
         wave = np.pad(wave, (0, max(0, int(_SHORTEST * self.rate) - len(wave))))

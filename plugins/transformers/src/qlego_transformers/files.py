@@ -12,8 +12,6 @@ from qlego_core import QlegoError
 Clip = tuple[NDArray[np.float32], int]
 """One channel, on -1 to 1, and its rate in hertz."""
 
-MAX_SECONDS = 120  # of a file that are read, so that an hour's recording costs no more than that
-
 _SIZES = re.compile(r"(?:data|SSND) : (\d+) \(should be (\d+)\)")
 _SLACK = 128  # bytes, since some writers count their header in
 _STREAMED = 0x7F00_0000  # a writer to a pipe can't know the size, and states about 2 or 4 GiB
@@ -33,8 +31,7 @@ def read_audio(path: Path, context: Any) -> Clip:
         for stated, found in _SIZES.findall(file.extra_info):
             if int(found) + _SLACK < int(stated) < _STREAMED:
                 raise QlegoError(f"{path} is cut short. Save or copy it again.")
-        rate = file.samplerate
-        return as_clip((file.read(MAX_SECONDS * rate, dtype="float32"), rate))
+        return as_clip((file.read(dtype="float32"), file.samplerate))
 
 
 def as_clip(sample: Any) -> Clip:

@@ -1,14 +1,17 @@
 """Texts to vectors, as the model's own sentence-transformers settings say where it has them."""
 
+import math
+from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from qlego_core import Dataset, QlegoError
+from qlego_core import Dataset, QlegoError, setting
 from qlego_transformers.hub import ModelFiles
 from qlego_transformers.towers import Tower, chunks, in_order, pool
 
@@ -30,7 +33,7 @@ class Text(Tower):
     kind = "text"
     input_names = ("input_ids",)
 
-    def __init__(self, files: ModelFiles, pooling: str | None) -> None:
+    def __init__(self, files: ModelFiles, pooling: str | None, prompt: str | None) -> None:
         super().__init__(files, pooling)
         self.tokenizer = files.load(transformers.AutoTokenizer)
         own = files.settings("sentence_bert_config.json")
@@ -38,6 +41,9 @@ class Text(Tower):
         self.length = own.get("max_seq_length") or self._longest()
         prompts = files.settings("config_sentence_transformers.json")
         self.prompt = (prompts.get("prompts") or {}).get(prompts.get("default_prompt_name"), "")
+        if prompt is not None:
+            # The command line strips the space that ends a prompt such as "query: ".
+            self.prompt = prompt if prompt[-1:].isspace() or not prompt else f"{prompt} "
         self.modes, self.after = ["mean"], nn.Sequential()
         for module in list(files.settings("modules.json"))[1:]:
             self._add(files, module["type"].rpartition(".")[2], module["path"])
@@ -45,20 +51,49 @@ class Text(Tower):
             self.modes = [pooling] * len(self.modes)
 
     def features(self, x: NDArray[Any]) -> Tensor:
-        tokens = self._tokens(x, self.length)
+        windows = self._windows(x)
+        tokens = [window for own in windows for window in own]
         groups = chunks(list(map(len, tokens)), _TOKENS)
-        return in_order(groups, [self._pass([tokens[row] for row in rows]) for rows in groups])
+        found = in_order(groups, [self._pass([tokens[row] for row in rows]) for rows in groups])
+        if len(found) == len(x):
+            return found
+        pooled = self.over_windows(found, windows)
+        # A mean of unit vectors is shorter the more they differ, which would mark the long texts.
+        is_unit = len(self.after) > 0 and isinstance(self.after[-1], _Normalize)
+        return nn.functional.normalize(pooled) if is_unit else pooled
 
     def cut(self, data: Dataset) -> tuple[list[int], str]:
-        tokens = (ids for x in data.batches() for ids in self._tokens(x, self.length + 1))
+        tokens = (ids for x in data.batches() for ids in self._tokenize(x)["input_ids"])
         rows = [row for row, ids in enumerate(tokens) if len(ids) > self.length]
         return rows, f"{self.length:,} tokens"
 
-    def _tokens(self, x: NDArray[Any], most: int) -> list[list[int]]:
+    def _tokenize(self, x: Iterable[str], **how: Any) -> Any:
         texts = [(self.prompt + text).strip() for text in x]
         texts = [text.lower() for text in texts] if self.lower else texts
-        found = self.tokenizer(texts, truncation=True, max_length=most)["input_ids"]
-        return [ids or [self.tokenizer.eos_token_id or 0] for ids in found]
+        return self.tokenizer(texts, verbose=False, **how)
+
+    def _windows(self, x: NDArray[Any]) -> list[list[list[int]]]:
+        """Each text's tokens, in as many windows as they need."""
+        cutting = {"truncation": True, "max_length": self.length} if self.truncates else {}
+        found = self._tokenize(x, return_special_tokens_mask=True, **cutting)
+        return [
+            [ids or [self.tokenizer.eos_token_id or 0]]
+            if len(ids) <= self.length
+            else self._divided(ids, special)
+            for ids, special in zip(found["input_ids"], found["special_tokens_mask"], strict=True)
+        ]
+
+    def _divided(self, ids: list[int], special: list[int]) -> list[list[int]]:
+        """Every window has the prompt, and the special tokens that open and close a text."""
+        prompt = self._tokenize([""], add_special_tokens=False)["input_ids"][0]
+        start, end = special.index(0) + len(prompt), len(ids) - special[::-1].index(0)
+        if (room := self.length - start - len(ids[end:])) < 1:
+            raise QlegoError(
+                f"The prompt fills all {self.length} tokens that the model takes. Shorten "
+                f"{setting('feature.prompt')}."
+            )
+        pieces = np.array_split(ids[start:end], math.ceil((end - start) / room))
+        return [[*ids[:start], *piece.tolist(), *ids[end:]] for piece in pieces]
 
     def _pass(self, tokens: list[list[int]]) -> Tensor:
         # Padded here, on the right: some tokenizers have no token for it, or shift the positions.

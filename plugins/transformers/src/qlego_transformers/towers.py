@@ -1,7 +1,7 @@
 """What the models of every kind share: the half that reads the samples, and pooling."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import torch
@@ -13,10 +13,15 @@ from qlego_transformers.hub import ModelFiles
 
 
 class Tower(ABC):
-    """The part of a model that takes one kind of data: CLIP has two, and Whisper a decoder too."""
+    """The part of a model that takes one kind of data: CLIP has two, and Whisper a decoder too.
+
+    A text or a clip that is longer than the model takes is divided into equal windows, unless the
+    tower `truncates`, as those of runs in format 1 do.
+    """
 
     kind: str
     input_names: tuple[str, ...]
+    truncates = False
 
     def __init__(self, files: ModelFiles, pooling: str | None) -> None:
         network, self.has_pooler = files.network()
@@ -36,6 +41,11 @@ class Tower(ABC):
 
     @abstractmethod
     def features(self, x: NDArray[Any]) -> Tensor: ...
+
+    def over_windows(self, features: Tensor, windows: Sequence[Sized]) -> Tensor:
+        """A row for each sample, from the features of all the samples' windows in turn."""
+        each = features.split([len(own) for own in windows])
+        return torch.stack([own.amax(0) if self.pooling == "max" else own.mean(0) for own in each])
 
     def cut(self, data: Dataset) -> tuple[list[int], str]:
         """The rows that are too long for the model, and the length that it takes, in words."""

@@ -21,10 +21,12 @@ class Vision(Tower):
 
     kind = "image"
     input_names = ("pixel_values",)
-    levels: tuple[float, float] | None = None
 
-    def __init__(self, files: ModelFiles, pooling: str | None) -> None:
+    def __init__(
+        self, files: ModelFiles, pooling: str | None, levels: tuple[float, float] | None
+    ) -> None:
         super().__init__(files, pooling)
+        self.levels = levels
         self.processor = files.load(transformers.AutoImageProcessor)
 
     def features(self, x: NDArray[Any]) -> Tensor:
