@@ -126,7 +126,7 @@ each_format = pytest.mark.parametrize("name", WRITERS)
 def read(path, reader=reading.read_one):
     said = []
     progress = SimpleNamespace(warn=said.append, note=said.append, track=lambda items, *_: items)
-    return reader(path, SimpleNamespace(progress=progress)), " ".join(said)
+    return reader(path, SimpleNamespace(progress=progress, use_columns=())), " ".join(said)
 
 
 @each_format

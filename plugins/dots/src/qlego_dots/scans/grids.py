@@ -1,7 +1,8 @@
 """From measured points to a whole grid. A message reads on from the file's name."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +26,7 @@ class Scan:
 
     values: Values
     signal: str = ""
-    others: tuple[str, ...] = ()  # the signals that were not read
+    signals: Sequence[str] = ()  # all that the file has
 
 
 def check_size(points: int) -> None:
@@ -33,9 +34,22 @@ def check_size(points: int) -> None:
         raise QlegoError(f"it has {points:,} points, and the limit for a scan is {MAX_POINTS:,}.")
 
 
-def real(values: NDArray[np.generic]) -> Values:
-    """Of a complex signal, its magnitude."""
-    return np.asarray(np.abs(values) if values.dtype.kind == "c" else values, np.float64)
+def real(values: NDArray[Any]) -> Values:
+    """Of a complex signal, its magnitude or its phase: the one along which it moves further."""
+    if values.dtype.kind != "c" or not (measured := np.isfinite(values)).any():
+        return np.asarray(values.real, np.float64)
+    # The phase counts from that of the mean, which keeps it away from the jump at ±π.
+    magnitude, phase = np.abs(values), np.angle(values * values[measured].mean().conj())
+    along_arc = magnitude[measured].mean() * phase[measured].std()
+    return np.asarray(phase if along_arc > magnitude[measured].std() else magnitude, np.float64)
+
+
+def rising(values: Values, slow: Values | None, fast: Values | None) -> Values:
+    """A grid with its lines in the order of each gate's voltages, where those are known."""
+    for axis, voltages in enumerate((slow, fast)):
+        if voltages is not None:
+            values = values.take(np.argsort(voltages, kind="stable"), axis)
+    return values
 
 
 def from_points(first: Values, second: Values, signal: Values) -> Values:

@@ -1,7 +1,8 @@
 """Scans in netCDF and HDF5: xarray's grids, Quantify's lists of points and QCoDeS's exports."""
 
+import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,7 +11,8 @@ import numpy as np
 import xarray as xr
 
 from qlego_core import QlegoError
-from qlego_dots.scans.grids import Scan, Values, check_size, from_points, real
+from qlego_dots.scans.grids import Scan, Values, check_size, from_points, real, rising
+from qlego_dots.scans.signals import are_in_order, chosen
 
 
 def claims(path: Path) -> bool:
@@ -22,17 +24,28 @@ def claims(path: Path) -> bool:
         return bool(signals) and not _may_be_flattened_images(data, data[signals[0]])
 
 
-def read(path: Path) -> Scan:
+def read(path: Path, wanted: Sequence[str]) -> Scan:
     with _opened(path) as data:
         if not (signals := _signals(data)):
             raise QlegoError("it has no signal over two gates.")
-        array = data[signals[0]].squeeze(drop=True)
+        if measured := [name for name in _measured_by_qcodes(data) if name in signals]:
+            signals = list(dict.fromkeys([*measured, *signals]))
+        signal = chosen(signals, wanted, in_order=bool(measured) or are_in_order(signals))
+        array = data[signal].squeeze(drop=True)
         check_size(array.size)
         values = real(array.to_numpy())
         if array.ndim == 1:
             first, second = _gates(data, array)
-            values = from_points(first, second, values)
-    return Scan(values, signals[0], tuple(signals[1:]))
+            return Scan(from_points(first, second, values), signal, signals)
+        slow, fast = (array[gate].to_numpy() for gate in array.dims)
+        return Scan(rising(values, slow, fast), signal, signals)
+
+
+def _measured_by_qcodes(data: xr.Dataset) -> list[str]:
+    """Its export sorts the signals by name, and keeps their order in the run's description."""
+    description = json.loads(data.attrs.get("run_description", "{}"))
+    parameters = description.get("interdependencies", {}).get("paramspecs", ())
+    return [parameter["name"] for parameter in parameters if parameter["depends_on"]]
 
 
 @contextmanager
@@ -53,7 +66,8 @@ def _signals(data: xr.Dataset) -> list[str]:
 def _gate_names(data: xr.Dataset, array: xr.DataArray) -> list[str]:
     along = array.squeeze().dims[0]
     if along in data.coords and "compress" in data[along].attrs:
-        return str(data[along].attrs["compress"]).split()
+        # A parameter that was set once, such as a field, is no gate.
+        return [name for name in data[along].attrs["compress"].split() if data[name].size > 1]
     # Older Quantify files hold their settables as variables, not as coordinates.
     names = [name for name in data.variables if name in data.coords or name in ("x0", "x1")]
     return [str(name) for name in names if name != along and data[name].dims == (along,)]

@@ -21,21 +21,30 @@ _LONGEST_SIDE = 512
 
 def holds_one(path: Path) -> bool:
     if path.suffix.lower() == ".db":
-        return len(database.runs(path)) == 1
+        runs = database.runs(path)
+        return bool(runs) and sum(run.stored for run in runs) <= 1
     return bool(_format(path).claims(path))
 
 
 def holds_several(path: Path) -> bool:
-    return len(database.runs(path)) > 1
+    return sum(run.stored for run in database.runs(path)) > 1
 
 
 def read_one(path: Path, context: Any) -> Values:
     try:
-        if path.suffix.lower() == ".db":
-            return _whole(database.read(path, database.runs(path)[0]), str(path), context)
-        return _whole(_format(path).read(path), str(path), context)
+        if path.suffix.lower() != ".db":
+            return _whole(_format(path).read(path, _wanted(context)), str(path), context)
+        run, *others = sorted(database.runs(path), key=lambda run: not run.stored)
+        scan = database.read(path, run, _wanted(context))
+        for other in others:
+            context.progress.warn(f"Skipped {path}, run {other.number}: {database.IN_MEMORY}")
+        return _whole(scan, str(path), context)
     except QlegoError as error:
         raise QlegoError(f"{path}: {error}") from error
+
+
+def _wanted(context: Any) -> Any:
+    return getattr(context, "use_columns", ())
 
 
 def read_several(path: Path, context: Any) -> Dataset:
@@ -44,7 +53,7 @@ def read_several(path: Path, context: Any) -> Dataset:
     for run in context.progress.track(database.runs(path), "Reading runs"):
         name = f"{path}, run {run.number}"
         try:
-            values = _whole(database.read(path, run), name, context)
+            values = _whole(database.read(path, run, _wanted(context)), name, context)
         except QlegoError as error:
             context.progress.warn(f"Skipped {name}: {error}")
         else:
@@ -62,15 +71,14 @@ def _format(path: Path) -> Any:
         from qlego_dots.scans import text
 
         return text
-    from qlego_dots.scans import netcdf
+    from qlego_dots.scans import loops, netcdf
 
-    return netcdf
+    return loops if loops.claims(path) else netcdf
 
 
 def _whole(scan: Scan, name: str, context: Any) -> Values:
     values = completed(scan.values, lambda text: context.progress.warn(f"{name}: {text}"))
-    if scan.others:
-        others = ", ".join(map(repr, scan.others))
+    if others := ", ".join(repr(other) for other in scan.signals if other != scan.signal):
         context.progress.note(f"{name}: read the signal {scan.signal!r}, not {others}.")
     return values
 

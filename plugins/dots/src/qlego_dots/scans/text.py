@@ -1,6 +1,7 @@
 """Scans as text: a grid, or a row for each point, as in QCoDeS's .dat files."""
 
 import re
+from collections.abc import Sequence
 from itertools import combinations, islice
 from pathlib import Path
 
@@ -8,14 +9,25 @@ import numpy as np
 import pandas as pd
 
 from qlego_core import QlegoError
-from qlego_dots.scans.grids import FEWEST_LINES, Scan, Values, check_size, from_points, lattice
+from qlego_dots.scans.grids import (
+    FEWEST_LINES,
+    Scan,
+    Values,
+    check_size,
+    from_points,
+    lattice,
+    real,
+    rising,
+)
+from qlego_dots.scans.signals import are_in_order, chosen
 
 _SNIFFED_LINES, _SNIFFED_CHARACTERS = 200, 2_000_000
 _GATES_AMONG = 4  # the first so many columns, since a counter or a time may come first
 _WIDEST_LIST = 7
 _FEWEST_IN_WIDE_LIST = 32  # Fewer values of a small grid's columns can form a lattice by chance.
 _COMMENT = re.compile(r'[ \t"]*(%|#(?!N/A|[A-Z/0]+[!?]))')  # and not a spreadsheet's #DIV/0!
-_NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)|")
+_COMPLEX = r"\(\S+j\)"
+_NUMBER = re.compile(r"(?i)[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)|" + _COMPLEX + "|")
 
 
 def claims(path: Path) -> bool:
@@ -28,7 +40,7 @@ def claims(path: Path) -> bool:
     return len(rows) >= FEWEST_LINES and sum(map(_are_numbers, rows)) >= 0.75 * len(rows)
 
 
-def read(path: Path) -> Scan:
+def read(path: Path, wanted: Sequence[str]) -> Scan:
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     heading, rows = _rows(list(filter(_has_cells, lines)))
     if not rows:
@@ -37,11 +49,15 @@ def read(path: Path) -> Scan:
     cells = pd.DataFrame(rows)
     numbers = pd.to_numeric(cells.stack().str.replace(",", "."), errors="coerce").unstack()
     numbers = numbers.loc[:, (cells.fillna("") != "").any()]
+    for place in cells.columns[cells.iloc[0].str.fullmatch(_COMPLEX, na=False)]:
+        numbers[place] = real(
+            np.array([complex(cell or "nan") for cell in cells[place].fillna("")])
+        )
     names = heading or next((line[1:].split() for line in lines if line.startswith("# ")), [])
     if len(names) != cells.shape[1]:
-        names = [f"column {place + 1}" for place in cells.columns]
+        names = [str(place + 1) for place in cells.columns]
     values = numbers.to_numpy(np.float64)
-    if scan := _from_list(values, [names[place] for place in numbers.columns]):
+    if scan := _from_list(values, [names[place] for place in numbers.columns], wanted):
         return scan
     # Few columns are a list whose gates make no grid, and `from_points` says so.
     if values.shape[1] < FEWEST_LINES or values.shape[1] <= min(_WIDEST_LIST, len(values) / 8):
@@ -72,8 +88,8 @@ def _rows(lines: list[str]) -> tuple[list[str], list[list[str]]]:
     return rows[first - 1] if first else [], rows[first:]
 
 
-def _from_list(values: Values, names: list[str]) -> Scan | None:
-    """The first two columns that make a grid are the gates, and the next is the signal."""
+def _from_list(values: Values, names: list[str], wanted: Sequence[str]) -> Scan | None:
+    """The first two columns that make a grid are the gates, and the others are signals."""
     columns = range(values.shape[1])
     if len(columns) > _WIDEST_LIST and len(values) < _FEWEST_IN_WIDE_LIST:
         return None
@@ -86,8 +102,10 @@ def _from_list(values: Values, names: list[str]) -> Scan | None:
         signals = [n for n in (*after, *before) if n not in pair]
         signals = [n for n in signals if _is_measured(values[:, n])] or signals[:1]
         if signals:
-            grid = from_points(values[:, pair[0]], values[:, pair[1]], values[:, signals[0]])
-            return Scan(grid, names[signals[0]], tuple(names[n] for n in signals[1:]))
+            listed = [names[n] for n in signals]
+            name = chosen(listed, wanted, in_order=are_in_order(listed))
+            signal = values[:, signals[listed.index(name)]]
+            return Scan(from_points(values[:, pair[0]], values[:, pair[1]], signal), name, listed)
     return None
 
 
@@ -103,7 +121,8 @@ def _without_axes(values: Values) -> Values:
     top, left = (_starts_with_axis(lines[:, 1:], cornerless) for lines in (values, values.T))
     if left and np.isnan(values[-1, 0]):  # a row with no voltage, such as a spreadsheet's totals
         values = values[:-1]
-    return values[int(top) :, int(left) :]
+    slow, fast = values[int(top) :, 0] if left else None, values[0, int(left) :] if top else None
+    return rising(values[int(top) :, int(left) :], slow, fast)
 
 
 def _starts_with_axis(lines: Values, cornerless: bool) -> bool:
