@@ -11,7 +11,7 @@ from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import naming_flags
 from qlego_core.cli.flags import refuse_repeats
-from qlego_core.cli.process import settle
+from qlego_core.cli.process import configure_process
 from qlego_core.registry.commands import FIRST_PARTY_COMMANDS, plugin_commands
 
 COMMANDS = (
@@ -56,7 +56,7 @@ class _Commands(click.Group):
     def __call__(self, *args: Any, **keywords: Any) -> Any:
         """The way in for the `qlego` script."""
         words = set(sys.argv[1:])
-        settle(computes=bool(words) and words.isdisjoint(_LIGHT))
+        configure_process(computes=bool(words) and words.isdisjoint(_LIGHT))
         return super().__call__(*args, **keywords)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

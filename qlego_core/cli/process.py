@@ -21,7 +21,7 @@ class _Notes(logging.Handler):
         print(record.getMessage(), file=sys.stderr)
 
 
-def settle(*, computes: bool) -> None:
+def configure_process(*, computes: bool) -> None:
     # Importing torch makes millions of objects that live on. Searching them for cycles, as they
     # come and again at the exit, takes a quarter of a short command's time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)

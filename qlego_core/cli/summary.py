@@ -25,7 +25,11 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
     from qlego_core.training.objectives import OBJECTIVES
 
     data, counts, noun = summary.data, summary.parameters, OBJECTIVES[summary.task].noun
-    labels = [*map(str, data.labels[:_LABELS_SHOWN]), *["…"][: data.classes > _LABELS_SHOWN]]
+    labels = [
+        *map(str, data.labels[:_LABELS_SHOWN]),
+    ]
+    if data.classes > _LABELS_SHOWN:
+        labels.append("…")
     quantum = bool(counts.quantum or summary.solution)
     shots = summary.shots_words or "no shot noise"
     size = f"{count(summary.qubits, 'qubit')}, {count(summary.layers, 'layer')}"

@@ -32,7 +32,7 @@ _SAMPLES, _TRIED = 48, 6
 
 
 @dataclass(frozen=True, eq=False)
-class _Trial:
+class _FittedBlock:
     """A block fitted on one kind of data, with the state that fitting left it in."""
 
     block: FeatureBlock
@@ -66,26 +66,26 @@ class FeatureSubject(Subject):
         ]
 
     def behaviour(self) -> Iterator[str]:
-        for trial in self.trials():
-            yield trial.digest + state_digest(BlockState({"features": trial.features()}))
+        for fitted in self.fits():
+            yield fitted.digest + state_digest(BlockState({"features": fitted.features()}))
 
-    def trials(self) -> Iterator[_Trial]:
-        """One for each kind of data that it takes. Fitting may be slow, so the rules share them."""
+    def fits(self) -> Iterator[_FittedBlock]:
+        """The block fitted on each kind of data that it takes. The rules share these fits."""
         for index, data in enumerate(self._datasets):
             if index == len(self._fitted):
                 self._fitted.append(self.fit(data))
             yield self._fitted[index]
 
-    def fit(self, data: Dataset, context: FitContext = _CONTEXT) -> _Trial:
+    def fit(self, data: Dataset, context: FitContext = _CONTEXT) -> _FittedBlock:
         block = make_feature(self.block, self.given, data.kind)
         if block.options.get("weights"):
             fit_feature(block, data, context, None)
         else:  # Not through the cache, which would hide a fit that doesn't repeat.
             block.instance.fit(data, context)
-        return _Trial(block.instance, data, state_digest(block.instance.state()))
+        return _FittedBlock(block.instance, data, state_digest(block.instance.state()))
 
     @cached_property
-    def _fitted(self) -> list[_Trial]:
+    def _fitted(self) -> list[_FittedBlock]:
         return []
 
     @cached_property
@@ -94,18 +94,18 @@ class FeatureSubject(Subject):
             return [self.data.take(np.random.RandomState(0).permutation(len(self.data))[:_SAMPLES])]
         packaged = isinstance(self.block, str)
         kinds = registry.find("feature", self.name).inputs if packaged else ("table",)
-        if not (known := [kind for kind in kinds if kind in (*DATA_KINDS, *_MADE_UP)]):
+        if not (known := [kind for kind in kinds if kind in (*DATA_KINDS, *_SAMPLE_MAKERS)]):
             raise QlegoError(f"{self.name} takes {kinds[0]} data: give some as {setting('data')}.")
         return [_generated(kind) for kind in known]
 
 
 def gives_a_row_of_finite_features_for_each_sample(subject: FeatureSubject) -> None:
-    for trial in subject.trials():
-        features = trial.block.transform(trial.x)
-        shape, kind = np.shape(features), trial.data.kind
+    for fitted in subject.fits():
+        features = fitted.block.transform(fitted.x)
+        shape, kind = np.shape(features), fitted.data.kind
         require(
-            isinstance(features, np.ndarray) and len(shape) == 2 and shape[0] == len(trial.x),
-            f"For {len(trial.x)} {kind} samples it gave a {type(features).__name__} of shape "
+            isinstance(features, np.ndarray) and len(shape) == 2 and shape[0] == len(fitted.x),
+            f"For {len(fitted.x)} {kind} samples it gave a {type(features).__name__} of shape "
             f"{shape}, not an array (samples, features).",
         )
         require(np.isfinite(features).all(), f"It gave NaN or infinity for {kind} data.")
@@ -113,69 +113,71 @@ def gives_a_row_of_finite_features_for_each_sample(subject: FeatureSubject) -> N
 
 
 def gives_the_same_features_alone_or_in_a_batch(subject: FeatureSubject) -> None:
-    for trial in subject.trials():
-        together, x = trial.features(), trial.x
+    for fitted in subject.fits():
+        together, x = fitted.features(), fitted.x
         for rows in ([0], [len(x) - 1, 0]):
-            what = f"The {trial.data.kind} samples {rows}, without the rest of their batch"
-            alone = trial.block.transform(x[rows])
+            what = f"The {fitted.data.kind} samples {rows}, without the rest of their batch"
+            alone = fitted.block.transform(x[rows])
             require_close(alone, together[rows], rounding_of(together), what)
 
 
 def stays_frozen(subject: FeatureSubject) -> None:
-    for trial in subject.trials():
-        first = trial.features()
-        trial.block.transform(trial.x[::-1] if trial.x.ndim == 1 else trial.x[::-1] * 0.5)
+    for fitted in subject.fits():
+        first = fitted.features()
+        fitted.block.transform(fitted.x[::-1] if fitted.x.ndim == 1 else fitted.x[::-1] * 0.5)
         require(
-            state_digest(trial.block.state()) == trial.digest,
+            state_digest(fitted.block.state()) == fitted.digest,
             "`transform` changed its state. Fit only in `fit`, and put torch modules in eval mode.",
         )
-        require_close(trial.features(), first, rounding_of(first), "The same batch, given again")
+        require_close(fitted.features(), first, rounding_of(first), "The same batch, given again")
 
 
 def leaves_its_input_unchanged(subject: FeatureSubject) -> None:
-    for trial in subject.trials():
-        x = trial.x
+    for fitted in subject.fits():
+        x = fitted.x
         before = fingerprint(x)
-        trial.block.transform(x)
+        fitted.block.transform(x)
         require(fingerprint(x) == before, "`transform` wrote into its argument. Work on a copy.")
 
 
 def gives_one_result_for_one_seed(subject: FeatureSubject) -> None:
-    for trial in subject.trials():
+    for fitted in subject.fits():
         with global_generators_untouched():
-            again = subject.fit(trial.data)
+            again = subject.fit(fitted.data)
         require(
-            again.digest == trial.digest,
-            f"Two fits on the same {trial.data.kind} data with one seed gave different states.",
+            again.digest == fitted.digest,
+            f"Two fits on the same {fitted.data.kind} data with one seed gave different states.",
         )
-        features = trial.features()
+        features = fitted.features()
         require_close(again.features(), features, rounding_of(features), "A second fit")
 
 
 def comes_back_from_its_saved_state(subject: FeatureSubject) -> None:
-    for trial in subject.trials():
-        restored = make_feature(subject.block, subject.given, trial.data.kind).instance
+    for fitted in subject.fits():
+        restored = make_feature(subject.block, subject.given, fitted.data.kind).instance
         with TemporaryDirectory() as folder:
             path = Path(folder, "state.safetensors")
-            digest = write_state(path, trial.block.state())
+            digest = write_state(path, fitted.block.state())
             restored.restore(read_state(path))
         require(state_digest(restored.state()) == digest, "`restore` gave it another state.")
-        features = trial.features()
-        require_close(restored.transform(trial.x), features, rounding_of(features), "Once restored")
+        features = fitted.features()
+        require_close(
+            restored.transform(fitted.x), features, rounding_of(features), "Once restored"
+        )
 
 
 def has_a_width_of_its_own(subject: FeatureSubject) -> None:
-    trial = next(subject.trials())
-    wider = subject.fit(trial.data, replace(_CONTEXT, width=2 * _CONTEXT.width))
+    fitted = next(subject.fits())
+    wider = subject.fit(fitted.data, replace(_CONTEXT, width=2 * _CONTEXT.width))
     require(
-        wider.features().shape == trial.features().shape,
+        wider.features().shape == fitted.features().shape,
         "It is pretrainable, so its width must not follow FitContext.width.",
     )
 
 
 def fits_the_encoder_without_a_projection(subject: FeatureSubject) -> None:
-    for trial in subject.trials():
-        width = trial.features().shape[1]
+    for fitted in subject.fits():
+        width = fitted.features().shape[1]
         require(
             width <= _CONTEXT.width,
             f'Its projection is "none", but it gave {width} features to an encoder that takes '
@@ -193,15 +195,15 @@ def _clip(random: np.random.RandomState, label: int) -> tuple[Floats, int]:
     return np.sin(phase, dtype=np.float32) / 2, 8000
 
 
-_MADE_UP = {"text": _text, "audio": _clip}
+_SAMPLE_MAKERS = {"text": _text, "audio": _clip}
 
 
 def _generated(kind: DataKind) -> Dataset:
     """Two classes that differ a little, in columns or pixels of unlike sizes."""
     random = np.random.RandomState(0)
     y = np.arange(_SAMPLES) % 2
-    if kind in _MADE_UP:
-        samples = as_objects([_MADE_UP[kind](random, label) for label in y.tolist()])
+    if kind in _SAMPLE_MAKERS:
+        samples = as_objects([_SAMPLE_MAKERS[kind](random, label) for label in y.tolist()])
         return Dataset(kind=kind, x=samples, y=y, labels=(0, 1))
     if kind == "sequence":
         bases = random.randint(4, size=(_SAMPLES, 40))

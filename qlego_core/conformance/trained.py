@@ -130,10 +130,10 @@ class TrainedSubject(Subject):
 
 
 def fills_the_shapes_that_it_promises(subject: TrainedSubject) -> None:
-    trials = {_QUBITS: subject.build()}
+    widths = {_QUBITS: subject.build()}
     with suppress(QlegoError):  # It may refuse an odd width, or two features a qubit.
-        trials[3] = subject.build(3, Dense())
-    for qubits, built in trials.items():
+        widths[3] = subject.build(3, Dense())
+    for qubits, built in widths.items():
         circuit = built.circuit
         require(
             circuit is None or circuit.qubits == qubits,

@@ -63,8 +63,8 @@ def test_kernels_compile_with_a_notice_where_nothing_can_be_written():
 import tempfile
 def refuse(*args, **keywords): raise PermissionError
 tempfile.TemporaryFile = refuse  # how numba tries each folder, and root may write anywhere
-from qlego_core.cli.process import settle
-settle(computes=False)
+from qlego_core.cli.process import configure_process
+configure_process(computes=False)
 import numpy as np
 from qlego_core.simulator.sparse import Sparse
 print((Sparse((1, 1), [(0, 0, 2.0)]) @ np.array([[3.0]])).item())

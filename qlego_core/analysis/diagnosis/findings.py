@@ -78,7 +78,7 @@ def outliers_finding(x: Floats) -> Finding:
 
 
 def collapse_finding(objective: Objective, outputs: Floats, y: Array) -> Finding:
-    """From the outputs that the run's own test gave."""
+    """Whether the model does no better than a constant, by the outputs of the run's own test."""
     failure, share = objective.failing(outputs, y, "test"), None
     text = "The test predictions do better than a constant would."
     if objective.decides:

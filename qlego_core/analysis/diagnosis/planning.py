@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 @dataclass(frozen=True)
 class Step:
-    """A measurement that takes `seconds_each` for a sample, and is worthless under `least`."""
+    """A measurement that takes `seconds_each` a sample, and needs `least` to `most` samples."""
 
     name: str
     seconds_each: float
@@ -22,7 +22,8 @@ class Step:
 def share_out(steps: Sequence[Step], seconds: float) -> list[Step]:
     """The steps with their samples, which are 0 for those that don't fit.
 
-    The cheapest are admitted first. Each gets its least, and an equal part of what is then left.
+    Steps are chosen, cheapest first, while their minimum number of samples fits in the time. The
+    remaining time is then divided equally among them.
     """
     admitted = []
     for step in sorted(steps, key=lambda step: step.least_seconds):
@@ -30,7 +31,7 @@ def share_out(steps: Sequence[Step], seconds: float) -> list[Step]:
             admitted.append(step)
             seconds -= step.least_seconds
     samples = {}
-    # What a cheap step can't use goes to the dearer ones after it.
+    # What a cheap step can't use goes to the more expensive ones after it.
     for done, step in enumerate(sorted(admitted, key=lambda step: step.most * step.seconds_each)):
         more = int(seconds / (len(admitted) - done) / step.seconds_each)
         samples[step.name] = min(step.most, step.least + more)

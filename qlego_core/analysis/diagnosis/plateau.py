@@ -27,7 +27,7 @@ PLATEAU_FACTOR = 0.8
 
 
 def can_change_width(assembly: Assembly) -> bool:
-    """A head that overrides `rebuild` imports by name when built, and the name may be anyone's."""
+    """False if the head overrides `rebuild`: building it would import code that the run names."""
     return type(assembly.head.instance).rebuild is QuantumHead.rebuild
 
 

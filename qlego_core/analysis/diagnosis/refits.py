@@ -23,7 +23,7 @@ _FITTING_LR = 0.2
 def optimisation_error(
     surface: Surface, initial: Tensor, kept: Tensor, x: Tensor, y: Tensor, objective: Objective
 ) -> Optimisation:
-    """The true least loss is out of reach, so a local search from the kept weights stands in."""
+    """The kept weights' loss less the least that a local search from them finds."""
 
     def loss(weights: Tensor) -> Tensor:
         return objective.loss(surface.logits(weights, x), y)
@@ -41,7 +41,7 @@ def optimisation_error(
 def head_complexity(
     surface: Surface, initial: Tensor, x: Tensor, y: Tensor, train_size: int, seed: int
 ) -> Complexity:
-    """Of the functions 2 p(true class) - 1, which bounds the gap in that probability's mean."""
+    """The Rademacher complexity of 2 p(true class) - 1, which bounds the gap in that mean."""
 
     def outputs(weights: Tensor) -> Tensor:
         return 2 * _true_probability(surface.logits(weights, x), y) - 1

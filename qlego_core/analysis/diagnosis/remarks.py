@@ -45,14 +45,15 @@ def omissions(assembly: Assembly, parts: Parts, skipped: Sequence[str], enough: 
 
 def notes(assembly: Assembly, stored: RunConfig, lr: float) -> list[str]:
     """`stored` and `lr` are what the run was trained with."""
-    found = [
-        f"This run used plain SGD at {lr:.3g}: Eq. 9 with the constants of its pilot. That rate "
-        "falls as 1/T, so more epochs take the weights no farther."
-        if stored.lr == "theorem3"
-        else f"Theorems 3 and 4 assume plain SGD at Eq. 9's rate, and this run used Adam at "
-        f"{lr:.3g}. Training with {setting('lr', 'theorem3')} follows them."
-    ]
-    found *= not assembly.solution
+    found = []
+    if not assembly.solution:
+        found.append(
+            f"This run used plain SGD at {lr:.3g}: Eq. 9 with the constants of its pilot. That "
+            "rate falls as 1/T, so more epochs take the weights no farther."
+            if stored.lr == "theorem3"
+            else f"Theorems 3 and 4 assume plain SGD at Eq. 9's rate, and this run used Adam at "
+            f"{lr:.3g}. Training with {setting('lr', 'theorem3')} follows them."
+        )
     if assembly.executor and assembly.backend.name == "sim" != stored.backend:
         found.append(
             f"The run used {stored.backend}, and these figures leave out any noise of its own. "

@@ -53,7 +53,7 @@ def circuit_plot(circuit: Circuit, layers: int = 1) -> Plot:
     cut, bands, last = len(bands) > _MOST_BANDS, bands[:_MOST_BANDS], max(rows.values())
     width = max(sum(widths[place] for place in band) for band in bands) + 2 * _MARGIN
     width += 0.25 * max(0, max(map(len, endings)) - 3)
-    top = -0.7 - 0.6 * (bool(layer) or len(bands) > 1)
+    top = -1.3 if layer or len(bands) > 1 else -0.7
     figure = Figure(figsize=(_INCHES * width, _INCHES * (last + 0.7 - top) * len(bands)))
     for number, band in enumerate(bands, 1):
         axes = figure.add_axes((0, 1 - number / len(bands), 1, 1 / len(bands)))
@@ -69,22 +69,25 @@ def circuit_plot(circuit: Circuit, layers: int = 1) -> Plot:
         _draw_links(axes, placed, rows)
         if layer and sides[0] < band.stop and sides[1] >= band.start:
             left, right = middles.get(sides[0], -0.15), middles.get(sides[1], edges[-1] + 0.1)
-            _draw_frame(axes, left, right, last, f"× {layers}" * (sides[1] in band))
+            _draw_frame(axes, left, right, last, f"× {layers}" if sides[1] in band else "")
     joint = sum(len(gate.qubits) > 1 for gate in circuit.gates)
-    several = "two qubits" + " or more" * any(len(gate.qubits) > 2 for gate in circuit.gates)
+    is_wider = any(len(gate.qubits) > 2 for gate in circuit.gates)
+    several = "two qubits or more" if is_wider else "two qubits"
     caption = (
         f"The circuit has {count(circuit.qubits, 'qubit')} and "
         f"{count(len(circuit.gates), 'gate')}, {joint:,} of "
         f"them on {several}. Orange gates' angles depend on the sample, and blue ones' on the "
         "trained weights alone."
     )
-    caption += f" The dashed layer is applied {layers} times." * bool(layer)
-    caption += f" It is cut off after {_MOST_BANDS} rows; a model's draw() gives all of it." * cut
+    if layer:
+        caption += f" The dashed layer is applied {layers} times."
+    if cut:
+        caption += f" It is cut off after {_MOST_BANDS} rows; a model's draw() gives all of it."
     return Plot.of("circuit", caption, figure)
 
 
 def fold_layers(columns: list[Column], layers: int) -> list[list[Column]]:
-    """What comes before the layers, one layer, and what follows. Unlike layers all come before."""
+    """The columns before the layers, of one layer, and after. Layers that differ aren't folded."""
     periods = range(len(columns) // layers, 0, -1) if layers > 1 else ()
     for period in periods:
         spare = len(columns) - period * layers

@@ -11,7 +11,7 @@ from qlego_core.runs.folder import RunFolder
 
 
 def evaluations_section(run: RunFolder, progress: Progress) -> Section:
-    """The newest comes first."""
+    """The section that lists the saved evaluations, newest first."""
     saved = reversed(saved_evaluations(run, progress))
     return Section("Evaluations", [element for each in saved for element in _elements(each)])
 

@@ -75,7 +75,7 @@ class Plot:
 
 
 class _Shown(Figure):
-    """A notebook shows it even where pyplot was never imported."""
+    """A figure that a notebook shows even where pyplot was never imported."""
 
     def _repr_png_(self) -> bytes:
         png = io.BytesIO()
@@ -102,7 +102,8 @@ def plain(label: object, most: int = 60) -> str:
     text = text if len(text) <= most else f"{text[: most - 1]}…"
     text = "".join(letter if is_drawable(letter) else "\N{WHITE SQUARE}" for letter in text)
     # A legend leaves out a label that starts with an underscore.
-    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text.replace("$", r"\$")
+    guard = "\N{ZERO WIDTH SPACE}" if text.startswith("_") else ""
+    return guard + text.replace("$", r"\$")
 
 
 def is_drawable(text: str) -> bool:

@@ -13,7 +13,7 @@ _IDLE, _WIDTH = "#d9d9d9", 5.6
 
 
 def layout_plots(name: str, compilation: Compilation | None, chip: Chip | None) -> list[Plot]:
-    """Empty where the service chooses the qubits."""
+    """The layout's figure, in a list that is empty where the service chooses the qubits."""
     return [_plot(name, compilation, chip)] if compilation and compilation.layout and chip else []
 
 
@@ -49,7 +49,7 @@ def _plot(name: str, compilation: Compilation, chip: Chip) -> Plot:
 
 
 def _positions(chip: Chip) -> Floats:
-    """The device's own, or else by classical scaling of the distances along its couplers."""
+    """The device's own positions, or else a multidimensional scaling of its coupling graph."""
     if chip.positions:
         return np.array(chip.positions)
     first, second = np.array(chip.couplers).T

@@ -9,7 +9,7 @@ from qlego_core.runs.restoring import restore_extractor
 
 @house_style()
 def learnt_plots(run: RunFolder) -> list[Plot]:
-    """A block that draws nothing is not restored, since a backbone is slow to load."""
+    """The block's figures. One that draws none is not restored, since loading may be slow."""
     name = run.manifest.config.feature
     if name is None or "feature" in run.manifest.unpackaged:
         return []

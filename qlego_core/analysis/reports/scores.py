@@ -26,7 +26,7 @@ def score_table(summary: Summary) -> Table:
 
 
 def intervals_tables(summary: Summary, name: str = "intervals") -> list[Table]:
-    """One, or none for a run that has no intervals."""
+    """The table of the scores' intervals, in a list that is empty if the run has none."""
     objective = OBJECTIVES[summary.task]
     rows = [
         [METRICS[metric], getattr(summary.test, metric), *summary.intervals[metric]]
@@ -38,4 +38,4 @@ def intervals_tables(summary: Summary, name: str = "intervals") -> list[Table]:
         "training."
     )
     header = ["metric", "score", "low", "high"]
-    return [Table(name, caption, header, rows, float_format=objective.score_format)] * bool(rows)
+    return [Table(name, caption, header, rows, float_format=objective.score_format)] if rows else []

@@ -8,7 +8,7 @@ from qlego_core.training.tuning.search import Candidate, Tuning
 
 def tuning_elements(tuning: Tuning) -> list[Element]:
     def outcome(candidate: Candidate) -> str:
-        stopped = "stopped early" * (candidate.folds < tuning.folds)
+        stopped = "stopped early" if candidate.folds < tuning.folds else ""
         return "won" if candidate is tuning.best else candidate.error or stopped
 
     rows = [

@@ -1,4 +1,4 @@
-"""How a finished study could still mislead."""
+"""Warnings of how a finished study could still mislead."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -48,7 +48,7 @@ def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator
     ]
     if edges:
         wider = min(MAX_TUNE, (tune := plan.study.rules.tune) + 2)
-        advice = f" {setting('tune', wider)} widens every grid." * (wider > tune)
+        advice = f" {setting('tune', wider)} widens every grid." if wider > tune else ""
         yield (
             "On most seeds the best value was at the edge of its grid, so a better one may lie "
             f"beyond: {'; '.join(edges)}.{advice}"
@@ -56,7 +56,7 @@ def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator
 
 
 def _largest(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
-    """Of a choice among sizes. The smallest is no such edge, since it is also the cheapest."""
+    """Warn if the largest size usually wins. The smallest gets no warning: it is the cheapest."""
     for name in ("qubits", "layers") if cell.tuned == "size" and not cell.against else ():
         sizes = {getattr(member.resolved, name) for member in cell.among}
         picks = sum(trial.record.chosen[name] == max(sizes) for trial in trials)

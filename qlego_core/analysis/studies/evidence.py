@@ -42,10 +42,10 @@ class Comparison(BaseModel):
 
 
 class Evidence:
-    """`trials` holds each cell's, by name. `groups` are those of a fixed test set's samples.
+    """The paired scores of cells. `trials` maps each cell's name to its trials.
 
-    Where training was cut to a size, the splits overlap as much as those of the whole `pool` of
-    training and validation samples, at most.
+    `groups` are the groups of a fixed test set's samples. `pool` is the number of training and
+    validation samples before `train_size` cut them, which bounds how much the splits overlap.
     """
 
     def __init__(
@@ -80,7 +80,7 @@ class Evidence:
             self._resampled = dict(zip(scored, draws.T, strict=True))
 
     def seeds(self, *names: str) -> list[int]:
-        """Those on which all of these cells have a score."""
+        """The seeds on which all of these cells have a score."""
         return sorted(set.intersection(*(set(self.values[name]) for name in names)))
 
     def by_seed(self, signs: Mapping[str, int]) -> Floats:
@@ -114,7 +114,7 @@ class Pair:
 
 
 def compare(pairs: Sequence[Pair]) -> list[Comparison]:
-    """Those of the pairs that share a seed, with Holm's adjustment over all of them."""
+    """Test each pair that shares a seed, with Holm's adjustment over all of them."""
     means = [(pair, mean) for pair in pairs if (mean := pair.evidence.mean(pair.signs))]
     comparisons = []
     for (pair, mean), adjusted in zip(means, holm([m.p_value() for _, m in means]), strict=True):

@@ -58,7 +58,7 @@ class StudyFolder:
             (self.path / TRIALS).mkdir(parents=True, exist_ok=True)
 
     def or_beside(self, plan: StudyPlan) -> StudyFolder:
-        """For a folder that nobody named: one of the data's own, if this has other data's."""
+        """This default folder, or a new one beside it if it holds a study of other data."""
         if not self._other_data(plan, RESULTS):
             return self
         data = digest_of(sorted({cell.source.fingerprint for cell in plan.cells}))
@@ -102,7 +102,7 @@ class StudyFolder:
 
     def _other_data(self, plan: StudyPlan, results: str) -> str:
         """The names of the data sets that the results here have and the plan lacks."""
-        # The first release noted a data set's name alone.
+        # Older results have only a data set's name.
         ours = {mark for cell in plan.cells for mark in (cell.source.fingerprint, cell.source.name)}
         with suppress(OSError, ValueError, LookupError, TypeError):
             cells = json.loads((self.path / results).read_bytes())["cells"] if self.path else []

@@ -55,16 +55,17 @@ def differences_plot(findings: Findings) -> Plot:
         axes.set(ylim=(heights.sum(), 0), yticks=[])
         axes.grid(axis="x", color="#eeeeee")
     panels[0].set_yticks(rows, labels)
-    panels[0].set_xlabel(f"Test {METRICS[results.metric]}{' (lower is better)' * (scale.sign < 0)}")
+    direction = " (lower is better)" if scale.sign < 0 else ""
+    panels[0].set_xlabel(f"Test {METRICS[results.metric]}{direction}")
     if against:
         panels[1].axvline(0, color=_CLASSICAL, linewidth=0.8)
-        panels[1].set_xlabel(f"Reference minus this cell{', in points' * scale.share}")
+        panels[1].set_xlabel(f"Reference minus this cell{scale.unit if scale.share else ''}")
         caption += " A difference is orange if it is significant after Holm's adjustment."
     return Plot.of("differences", caption, figure, trials_table(findings))
 
 
 def _in_view(findings: Findings) -> tuple[list[Cell], str]:
-    """The scored cells, but for a constant that lies so far off as to crush the scale."""
+    """The scored cells, except a constant baseline so far off that it would squash the axis."""
     means = {
         cell: mean
         for cell in findings.plan.cells
@@ -132,7 +133,7 @@ def _point(axes: Axes, row: float, values: Sequence[float], colour: str) -> None
 def _curves(
     axes: Axes, findings: Findings, cells: Sequence[Cell], quantity: str, colours: dict[str, str]
 ) -> None:
-    """`colours` has those of the labels so far, which the panels share."""
+    """Draw one panel. `colours` maps labels to colours, and is shared by all the panels."""
     records = [[trial.record for trial in findings.trials[cell.name]] for cell in cells]
     last = max(map(_epochs, records))
     places = last + max(1, last / 10) * (1 + np.linspace(0, 0.9, len(cells)))

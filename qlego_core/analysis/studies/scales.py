@@ -23,7 +23,8 @@ class Scale:
         return format(self.factor * difference, sign + ("z.1f" if self.share else self.form))
 
     def amount(self, difference: float) -> str:
-        return self.gap(abs(difference), "") + " points" * self.share
+        size = self.gap(abs(difference), "")
+        return f"{size} points" if self.share else size
 
     def within(self, ends: tuple[float, float] | None) -> tuple[float, float] | None:
         return ends and (max(self.low, ends[0]), min(self.high, ends[1]))

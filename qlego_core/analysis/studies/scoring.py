@@ -58,7 +58,7 @@ def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Fin
 
 
 def _pick(cell: Cell, seed: int, outcomes: Outcomes) -> Cell:
-    """The one of least validation loss, unless one failed: the choice is then not made."""
+    """The alternative with the least validation loss, or one that failed, if any did."""
 
     def loss(option: Cell) -> float:
         outcome = outcomes[option.key(seed)]

@@ -16,15 +16,15 @@ ALPHA = 0.05
 POWER = 0.8
 FEWEST_SEEDS = 5
 
-_ROUNDING = 1e-10  # Of the values' size: a smaller spread is what floating point leaves of none.
+_ROUNDING = 1e-10  # A smaller relative spread is floating-point error.
 
 
 @dataclass(frozen=True)
 class Mean:
     """A mean with its standard error and degrees of freedom. One seed gives no error.
 
-    Of values that are `constant`, a share gets the error of counting. It serves to test a
-    difference, and is no measured spread.
+    If the values are `constant`, a proportion gets the binomial standard error. That serves to
+    test a difference, and is not a measured spread.
     """
 
     value: float
@@ -68,7 +68,7 @@ def over_bootstrap(values: Floats, resampled: Floats, units: int, *, share: bool
     """For one test set. `resampled[draw, seed]` is the value on a resample of its `units`.
 
     Each draw resamples the seeds too. A bootstrap understates the variance of few seeds or few
-    groups, so each share of it gets Bessel's factor, and the two give Satterthwaite's freedom.
+    groups, so each component gets Bessel's correction, with Satterthwaite's degrees of freedom.
     """
     seeds, mean = len(values), float(values.mean())
     # A resample that lacks a class has no ROC-AUC.
@@ -100,5 +100,5 @@ def _is_constant(values: Floats) -> bool:
 
 
 def _least_variance(mean: float, samples: float) -> float:
-    """In place of none: that of a share `mean` of the test samples, or of one of them."""
+    """The binomial variance of a proportion `mean`, and at least that of one sample in them."""
     return max(abs(mean) * (1 - abs(mean)), 1 / samples) / samples

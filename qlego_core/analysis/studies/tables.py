@@ -40,7 +40,7 @@ def comparisons_table(results: Results) -> Table:
     several = any(c.a != first for c in results.comparisons)
     rows = [
         [
-            f"{c.a} against {c.b}" if several or c.a != first else c.b,
+            f"{c.a} against {c.b}" if several else c.b,
             scale.gap(c.difference),
             _between(c.interval, scale.gap),
             _p(c),
@@ -142,10 +142,11 @@ def _detectable(comparison: Comparison, scale: Scale) -> str | None:
 def _tested(results: Results) -> str:
     scale = scale_of(results.metric)
     tests = " or ".join(dict.fromkeys(TESTS[c.test] for c in results.comparisons))
+    direction = " Lower is better." if scale.sign < 0 else ""
     return (
         f"Paired differences in {METRICS[results.metric]}{scale.unit}, by {tests}."
-        f"{' Lower is better.' * (scale.sign < 0)} The p-values are adjusted for the number of "
-        "comparisons, and the intervals are not."
+        f"{direction} The p-values are adjusted for the number of comparisons, and the intervals "
+        "are not."
     )
 
 

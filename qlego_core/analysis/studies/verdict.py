@@ -14,7 +14,7 @@ def verdict_text(plan: StudyPlan, results: Results) -> str:
     sentences = [
         *_differences(results.comparisons, scale),
         *_too_few(plan, results.comparisons),
-        *(["No two cells have scores to compare."] * (not results.comparisons)),
+        *([] if results.comparisons else ["No two cells have scores to compare."]),
         *_entanglement(results.ablations, scale),
         *(f"Of its sizes, validation most often prefers “{name}”." for name in results.preferred),
         *_advantage(plan, results, scale),
@@ -44,7 +44,9 @@ def _missed(level: Sequence[Comparison], scale: Scale) -> str:
     missed = max(c.smallest_detectable or 0 for c in level)
     if scale.share and missed > 1:
         return ", though a gap of any size could have been missed"
-    return f", though a gap of under {scale.amount(missed)} could have been missed" * bool(missed)
+    return (
+        f", though a gap of under {scale.amount(missed)} could have been missed" if missed else ""
+    )
 
 
 def _too_few(plan: StudyPlan, comparisons: Sequence[Comparison]) -> Iterator[str]:
@@ -68,7 +70,7 @@ def _entanglement(ablations: Sequence[Comparison], scale: Scale) -> Iterator[str
 
 
 def _advantage(plan: StudyPlan, results: Results, scale: Scale) -> Iterator[str]:
-    """Of each circuit that has the best mean on its data, or that wins a comparison."""
+    """Say why a circuit that has the best mean, or wins a comparison, shows no advantage."""
     cells = {cell.name: cell for cell in results.cells if cell.mean is not None}
     won = {c.a if c.verdict == "better" else c.b for c in results.comparisons if c.significant}
     for family in plan.families():
