@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import jax
 import numpy as np
 import pennylane as qml
 import pytest
@@ -13,6 +14,12 @@ from qlego_core import QlegoError
 
 INPUTS = np.array([[0.3, 0.9, 0.5], [1.2, 0.1, 0.7]])
 WEIGHTS = np.random.default_rng(0).random((1, 3, 3))
+
+
+@pytest.fixture(autouse=True)
+def double_precision():
+    with jax.experimental.enable_x64():
+        yield
 
 
 def model(inputs, weights):
@@ -42,24 +49,46 @@ def gradients(circuit, interface):
         return torch.autograd.grad(loss(*leaves), leaves)
     if interface == "autograd":
         return qml.grad(loss)(qml.numpy.array(INPUTS), qml.numpy.array(WEIGHTS))
-    jax = pytest.importorskip("jax")
-    jax.config.update("jax_enable_x64", True)
     gradient = jax.grad(loss, (0, 1))
     arrays = jax.numpy.array(INPUTS), jax.numpy.array(WEIGHTS)
     return (jax.jit(gradient) if interface == "jit" else gradient)(*arrays)
 
 
-@pytest.mark.parametrize("interface", ["torch", "autograd", "jax", "jit"])
 @pytest.mark.parametrize(
-    "how",
-    [{}, {"diff_method": "adjoint"}, {"diff_method": "device", "device_vjp": True}],
-    ids=["best", "adjoint", "vjp"],
+    ("interface", "how"),
+    [
+        ("torch", {}),
+        ("torch", {"diff_method": "adjoint"}),
+        ("autograd", {}),
+        ("autograd", {"diff_method": "parameter-shift"}),
+        ("jax", {"diff_method": "device", "device_vjp": True}),
+        ("jit", {}),
+    ],
 )
 def test_a_batch_has_its_gradient_in_every_interface(interface, how):
     found = gradients(qml.QNode(model, qml.device("qlego.sim", wires=3), **how), interface)
     expected = gradients(qml.QNode(model, qml.device("default.qubit")), "torch")
     for pair in zip(found, expected, strict=True):
         np.testing.assert_allclose(*pair, atol=1e-9)
+
+
+def test_jax_has_the_hessian_of_each_sample_under_vmap():
+    ours, theirs = (qml.QNode(model, qml.device(name)) for name in ("qlego.sim", "default.qubit"))
+    found = jax.jit(jax.vmap(jax.hessian(lambda inputs: ours(inputs, WEIGHTS)[1])))(INPUTS)
+    expected = qml.jacobian(qml.grad(lambda inputs: theirs(inputs, WEIGHTS)[1]))
+    np.testing.assert_allclose(found[1], expected(qml.numpy.array(INPUTS[1])), atol=1e-9)
+
+
+def test_jax_differentiates_twice_with_shots_and_samples_under_jit():
+    @qml.qnode(qml.device("qlego.sim", seed=0), shots=10_000)
+    def circuit(angle):
+        qml.RX(angle, 0)
+        return qml.expval(qml.Z(0)), qml.sample(qml.Z(0))
+
+    second = jax.jit(jax.hessian(lambda angle: circuit(angle)[0]))(0.5)
+    assert 0 < abs(second + np.cos(0.5)) < 5 / 10_000**0.5
+    samples = jax.jit(jax.vmap(circuit))(np.array([0, np.pi]))[1]
+    assert samples.mean(axis=1).tolist() == [1, -1]
 
 
 CHANNELS = [
@@ -92,9 +121,22 @@ def test_a_channels_strength_is_trained_by_shifts():
     @qml.qnode(qml.device("qlego.sim", wires=1))
     def circuit(chance):
         qml.BitFlip(chance, 0)
+        qml.BitFlip(chance, 0)
         return qml.expval(qml.Z(0))
 
-    assert qml.grad(circuit)(qml.numpy.array(0.2)) == pytest.approx(-2)
+    assert qml.grad(circuit)(qml.numpy.array(0.2)) == pytest.approx(-4 * (1 - 2 * 0.2))
+    assert jax.grad(jax.grad(circuit))(0.2) == pytest.approx(8)
+
+
+def test_what_has_no_gates_runs_on_pennylanes_own_device():
+    @qml.qnode(qml.device("qlego.sim", wires=2))
+    def circuit():
+        qml.H(0)
+        qml.CNOT([0, 1])
+        qml.measure(0, postselect=1)
+        return qml.expval(qml.Z(1))
+
+    assert circuit() == pytest.approx(-1)
 
 
 def test_the_devices_noise_follows_each_gate():
@@ -151,7 +193,8 @@ def test_mid_circuit_measurements_match():
     ],
 )
 def test_a_refusal_is_an_error_of_both_libraries(gate, words):
-    circuit = qml.QNode(lambda: (gate(), qml.probs())[1], qml.device("qlego.sim", wires=2))
+    device = qml.device("qlego.sim", wires=2, noise="readout=0.1")
+    circuit = qml.QNode(lambda: (gate(), qml.probs())[1], device)
     with pytest.raises(qml.exceptions.DeviceError, match=words) as caught:
         circuit()
     assert isinstance(caught.value, QlegoError)

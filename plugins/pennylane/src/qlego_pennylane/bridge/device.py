@@ -6,22 +6,20 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
-import torch
-from autograd.tracer import isbox
 from pennylane import measurements as kinds
 from pennylane.devices import ExecutionConfig, preprocess
 from pennylane.devices.modifiers import simulator_tracking, single_tape_support
-from torch import Tensor
 
 from qlego_core import Noise
-from qlego_pennylane.bridge import derivatives
-from qlego_pennylane.bridge.derivatives import unless_single
 from qlego_pennylane.bridge.translation import Engine, translate
-from qlego_pennylane.bridge.values import UnsupportedError
+from qlego_pennylane.bridge.values import UnsupportedError, is_trained
 
-_OWN_METHODS = ("best", "backprop", "adjoint", "device")
+_SHIFT_RULES = ("best", "parameter-shift", None)
+_EXACT_METHODS = (*_SHIFT_RULES, "backprop", "adjoint", "device")
 _STATISTICS = (kinds.ExpectationMP, kinds.VarianceMP, kinds.ProbabilityMP)
 _SHADOWS = (kinds.ClassicalShadowMP, kinds.ShadowExpvalMP)
+_ORDERS_BY_PENNYLANE = 8
+_MOST_DENSE_QUBITS = 24
 
 
 @simulator_tracking
@@ -45,21 +43,24 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
     ) -> None:
         super().__init__(wires=wires, shots=shots)
         follows_numpy = isinstance(seed, str) and seed == "global"
-        self._seeds = np.random.default_rng(np.random.randint(2**31) if follows_numpy else seed)
+        if follows_numpy:
+            seed = np.random.randint(10_000_000)  # the draw of default.qubit, so later ones agree
+        elif qml.math.get_interface(seed) == "jax":
+            seed = np.asarray(seed)
+        self._seeds = np.random.default_rng(seed)
         self.noise = noise if isinstance(noise, Noise) else Noise.parse(noise)
         self._options = options
-        self._engines: dict[int | None, Engine] = {}
+        self._engines: dict[tuple[int | None, str | None], Engine] = {}
         self._engine(None)
 
     def supports_derivatives(self, execution_config: Any = None, circuit: Any = None) -> bool:
-        """Not with shots or a trained channel, where PennyLane turns to parameter-shift."""
-        if execution_config is not None and execution_config.gradient_method not in _OWN_METHODS:
-            return False
+        """Not in a channel's strength, where PennyLane turns to its own parameter-shift."""
+        method = execution_config.gradient_method if execution_config else "best"
         if circuit is None:
-            return True
-        channels = (op for op in circuit.operations if isinstance(op, qml.operation.Channel))
-        trained = any(qml.math.requires_grad(p) for channel in channels for p in channel.data)
-        return not (circuit.shots or trained)
+            return method in _EXACT_METHODS
+        if circuit.shots and (method not in _SHIFT_RULES or _takes_shadows(circuit)):
+            return False
+        return method in _EXACT_METHODS and not _trains_a_channel(circuit)
 
     supports_vjp = supports_derivatives
 
@@ -69,17 +70,15 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
             raise UnsupportedError(
                 f"{self.name} defers mid-circuit measurements, and has no other mcm_method."
             )
-        if (method := config.gradient_method) not in _OWN_METHODS:
-            return replace(config, use_device_gradient=False, grad_on_execution=False)
-        # Whatever it is called, the simulator's adjoint method does the work. As "backprop" it
-        # gets torch's or autograd's arrays as they are, and gives every order of derivative.
-        interface = config.interface.get_like()
-        direct = interface in ("torch", "autograd") or (circuit and _reads_state(circuit))
-        if direct or (interface != "jax" and method in ("best", "backprop")):
+        if config.gradient_method == "backprop" and config.use_device_gradient:
+            return config
+        if self.supports_derivatives(config, circuit):
+            # As "backprop" the device gets the interface's own arrays, and gives every order.
             return replace(config, gradient_method="backprop", use_device_gradient=True)
-        if config.derivative_order > 1:
-            return replace(config, gradient_method=qml.gradients.param_shift)
-        return replace(config, gradient_method="adjoint", use_device_gradient=True)
+        if circuit and _trains_a_channel(circuit) and config.interface is qml.math.Interface.JAX:
+            # Past `max_diff`, PennyLane would give JAX zeros in silence. Under jit it raises.
+            config = replace(config, derivative_order=_ORDERS_BY_PENNYLANE)
+        return replace(config, use_device_gradient=False, grad_on_execution=False)
 
     def preprocess_transforms(self, execution_config: Any = None) -> Any:
         pipeline = qml.CompilePipeline()
@@ -90,52 +89,49 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
             sample_measurements=lambda m: isinstance(m, (kinds.SampleMeasurement, *_SHADOWS)),
             name=self.name,
         )
-        if execution_config is not None and execution_config.gradient_method == "adjoint":
-            pipeline.add_transform(_with_scalar_parameters)
         return pipeline
 
     def execute(self, circuits: Any, execution_config: Any = None) -> Any:
-        return tuple(map(self._execute, circuits))
+        interface = execution_config.interface.get_like() if execution_config else None
+        return tuple(self._execute(tape, interface) for tape in circuits)
 
-    def compute_derivatives(self, circuits: Any, execution_config: Any = None) -> Any:
-        return tuple(derivatives.jacobian(self._results, tape) for tape in circuits)
-
-    def compute_vjp(self, circuits: Any, cotangents: Any, execution_config: Any = None) -> Any:
-        pairs = zip(circuits, cotangents, strict=True)
-        return tuple(derivatives.pullback(self._results, tape, given) for tape, given in pairs)
-
-    def _execute(self, tape: Any) -> Any:
-        if _reads_state(tape) or any(isinstance(m, _SHADOWS) for m in tape.measurements):
+    def _execute(self, tape: Any, interface: str | None) -> Any:
+        if _reads_state(tape) or _takes_shadows(tape):
             return self._on_pennylane(tape)
-        parameters = tape.get_parameters(trainable_only=False)
-        if boxed := [index for index, value in enumerate(parameters) if isbox(value)]:
-            return unless_single(derivatives.through_autograd(self._results, tape, boxed))
-        keep = not tape.shots and any(isinstance(value, Tensor) for value in parameters)
-        runs = [self._results(tape, shots) for shots in (tape.shots or [None])]
-        return unless_single([unless_single(run if keep else _arrays(run)) for run in runs])
-
-    def _results(self, tape: Any, shots: int | None = None) -> list[Any]:
-        return self._engine(shots).results(translate(tape, self.wires, torch.float64, bake=False))
+        try:
+            job = translate(tape, self.wires)
+        except UnsupportedError as error:
+            if self.noise or tape.shots or not _suits_pennylane(tape):
+                raise
+            try:
+                return self._on_pennylane(tape)
+            except qml.exceptions.DeviceError:
+                raise error from None
+        shifts = tape.shots and (is_trained(job.per_sample) or is_trained(job.shared))
+        runs = [
+            self._engine(shots, "parameter-shift" if shifts else None).results(job)
+            for shots in tape.shots or [None]
+        ]
+        return _unless_single([_unless_single([_as(interface, r) for r in run]) for run in runs])
 
     def _on_pennylane(self, tape: Any) -> Any:
-        """The simulator seldom holds the whole state, so PennyLane's own code computes that."""
+        """For what needs the whole state, which `sim` seldom holds, and what has no gates here."""
         if self.noise:
             raise UnsupportedError(
                 f"{self.name} can't give the state or its shadow under its noise. "
                 "Write the channels as gates."
             )
-        mixed = any(isinstance(op, qml.operation.Channel) for op in tape.operations)
-        name, seed = "default.mixed" if mixed else "default.qubit", self._seeds.integers(2**31)
-        device = qml.device(name, wires=self.wires, seed=seed)
+        name = "default.mixed" if _channels(tape) else "default.qubit"
+        device = qml.device(name, wires=self.wires, seed=self._seeds.integers(2**31))
         return qml.execute([tape], device, diff_method=None if tape.shots else "backprop")[0]
 
-    def _engine(self, shots: int | None) -> Engine:
-        if shots not in self._engines:
+    def _engine(self, shots: int | None, gradient: str | None = None) -> Engine:
+        if (shots, gradient) not in self._engines:
             seed = int(self._seeds.integers(2**31))
-            self._engines[shots] = Engine(
-                noise=self.noise, shots=shots, seed=seed, options=self._options
+            self._engines[shots, gradient] = Engine(
+                noise=self.noise, shots=shots, gradient=gradient, seed=seed, options=self._options
             )
-        return self._engines[shots]
+        return self._engines[shots, gradient]
 
 
 def _reads_state(tape: Any) -> bool:
@@ -143,21 +139,29 @@ def _reads_state(tape: Any) -> bool:
     return not tape.shots and any(isinstance(m, kinds.StateMeasurement) for m in others)
 
 
-def _arrays(results: Sequence[Any]) -> list[Any]:
-    arrays = (r.detach().numpy() if isinstance(r, Tensor) else r for r in results)
-    return [r[()] if isinstance(r, np.ndarray) else r for r in arrays]
+def _takes_shadows(tape: Any) -> bool:
+    return any(isinstance(measurement, _SHADOWS) for measurement in tape.measurements)
 
 
-@qml.transform  # type: ignore[untyped-decorator]
-def _with_scalar_parameters(tape: Any) -> Any:
-    """PennyLane applies a device's Jacobian only to trainable parameters that are one number."""
+def _channels(tape: Any) -> list[Any]:
+    return [op for op in tape.operations if isinstance(op, qml.operation.Channel)]
 
-    def is_scalar(operation: Any) -> bool:
-        return not any(qml.math.ndim(p) and qml.math.requires_grad(p) for p in operation.data)
 
-    if all(map(is_scalar, tape.operations)):
-        return (tape,), lambda results: results[0]
-    pipeline = qml.CompilePipeline(qml.defer_measurements, qml.transforms.broadcast_expand)
-    pipeline.add_transform(preprocess.decompose, is_scalar, name=SimDevice.name)
-    tapes, finish = pipeline((tape,))
-    return tapes, lambda results: finish(results)[0]
+def _trains_a_channel(tape: Any) -> bool:
+    return any(qml.math.requires_grad(value) for op in _channels(tape) for value in op.data)
+
+
+def _suits_pennylane(tape: Any) -> bool:
+    """Whether its dense state, or density matrix, would fit in memory."""
+    return len(tape.wires) * (2 if _channels(tape) else 1) <= _MOST_DENSE_QUBITS
+
+
+def _as(interface: str | None, result: Any) -> Any:
+    """A circuit with no parameters of the interface's own still gives that interface's arrays."""
+    if not isinstance(result, np.ndarray | np.generic):
+        return result
+    return result[()] if interface in (None, "numpy") else qml.math.asarray(result, like=interface)
+
+
+def _unless_single(members: Sequence[Any]) -> Any:
+    return members[0] if len(members) == 1 else tuple(members)

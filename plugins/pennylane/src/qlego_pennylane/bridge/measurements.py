@@ -59,7 +59,7 @@ class Drawn:
     wires: dict[Any, object]
 
     def read(self, values: Any, factors: Any) -> Any:
-        bits = as_array(values).astype(int)
+        bits = (values if qml.math.is_abstract(values) else as_array(values)).astype(int)
         return self.measurement.process_samples(bits, qml.wires.Wires(list(self.wires)))
 
 
