@@ -9,6 +9,7 @@ import pytest
 import torch
 from scipy.special import expit, softmax
 from sklearn.base import clone
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 
@@ -42,7 +43,7 @@ def test_the_members_lead_from_samples_to_probabilities(table, saved):
     np.testing.assert_allclose(features.std(axis=0), 1, atol=0.1)
     np.testing.assert_allclose(softmax(model.decision_function(x), axis=1), model.predict_proba(x))
 
-    trained = model._model._assembly.model
+    trained = model._assembly.model
     slots = (s.detach().numpy() for s in trained.slots(torch.tensor(features[:1])))
     angles = iter(model.circuit_.angles(*slots)[0])
 
@@ -72,9 +73,8 @@ def test_a_loaded_model_shows_the_same(table, saved):
     assert loaded.score(x, y) == model.score(x, y) > 0.8
     assert repr(loaded.draw()) == model.draw()
     assert len(loaded.draw().splitlines()) == 3
-    assert repr(loaded) == (
-        "TrainedModel(feature='raw', head='reupload', qubits=3, layers=2, backend='sim')"
-    )
+    assert type(loaded) is type(model)
+    np.testing.assert_array_equal(clone(loaded).fit(x, y).expectations(x), model.expectations(x))
     curve = loaded.plot_history().axes[0].lines[0].get_ydata()
     assert list(curve) == [epoch["train_loss"] for epoch in model.history_]
     assert "Training" in (run / "report.html").read_text(encoding="utf-8")
@@ -86,7 +86,7 @@ def test_a_path_serves_for_samples_and_their_labels(table, saved, tmp_path):
     for trained in (model, load(run)):
         assert list(trained.predict(path)) == list(trained.predict(str(path)))
         assert list(trained.predict(path)) == list(model.predict(x))
-    assert load(run).score(path) == model.score(x, y)
+    assert load(run).score(path) == model.score(path) == model.score(x, y)
     with pytest.raises(QlegoError, match=r"There is no file 'gone\.csv'"):
         load(run).predict("gone.csv")
     with pytest.raises(QlegoError, match="Give y"):

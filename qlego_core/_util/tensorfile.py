@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors import SafetensorError
+from safetensors.numpy import load, save
 
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
@@ -52,26 +52,37 @@ def state_digest(state: BlockState) -> str:
     return digest.hexdigest()
 
 
-def write_state(path: Path, state: BlockState) -> str:
-    """Write the file atomically, and return the state's hash."""
-    digest = state_digest(state)
-    header = json.dumps({"sha256": digest, "meta": state.meta})
+def state_bytes(state: BlockState, digest: str | None = None) -> bytes:
+    """The content of its file. `digest` is the state's, if that is at hand."""
+    header = json.dumps({"sha256": digest or state_digest(state), "meta": state.meta})
     arrays = {name: np.asarray(array, order="C") for name, array in state.arrays.items()}
-    write_atomic(path, save(arrays, metadata={"qlego": header}))
-    return digest
+    return save(arrays, metadata={"qlego": header})
 
 
-def read_state(path: Path, expected_digest: str | None = None) -> BlockState:
-    if not path.is_file():
-        raise DamagedFileError(f"{path} is missing.")
+def parse_state(content: bytes, path: Path, expected_digest: str | None = None) -> BlockState:
+    """`path` is what messages call the content."""
     try:
-        with safe_open(path, framework="numpy") as file:
-            header = json.loads(file.metadata()["qlego"])
-            names = file.keys()
-            state = BlockState({name: file.get_tensor(name) for name in names}, header["meta"])
+        arrays = load(content)
+        # safetensors gives the metadata only of a file. It is in the JSON after a length.
+        length = int.from_bytes(content[:8], "little")
+        header = json.loads(json.loads(content[8 : 8 + length])["__metadata__"]["qlego"])
+        state = BlockState(dict(sorted(arrays.items())), header["meta"])
         expected_digest = expected_digest or header["sha256"]
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise DamagedFileError(f"{path} is damaged, or qlego didn't write it ({error}).") from error
     if state_digest(state) != expected_digest:
         raise DamagedFileError(f"{path} is damaged: its content doesn't match its hash.")
     return state
+
+
+def write_state(path: Path, state: BlockState) -> str:
+    """Write the file atomically, and return the state's hash."""
+    digest = state_digest(state)
+    write_atomic(path, state_bytes(state, digest))
+    return digest
+
+
+def read_state(path: Path) -> BlockState:
+    if not path.is_file():
+        raise DamagedFileError(f"{path} is missing.")
+    return parse_state(path.read_bytes(), path)

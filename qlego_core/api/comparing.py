@@ -19,7 +19,7 @@ from qlego_core.analysis.studies.pricing import estimate
 from qlego_core.analysis.studies.results import Findings, planned_results
 from qlego_core.analysis.studies.study import CAPS, KEYS, Study
 from qlego_core.analysis.studies.workers import Labour
-from qlego_core.api.estimator import Printing, seed_of
+from qlego_core.api.base import Printing, seed_of
 from qlego_core.api.samples import given_corpus
 from qlego_core.api.study import StudyResult
 from qlego_core.runs.config import read_config

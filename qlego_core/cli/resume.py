@@ -25,9 +25,10 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
     from qlego_core.runs.destination import PENDING, reclaimed
     from qlego_core.runs.evaluation import pending_evaluation, prepare_task
     from qlego_core.runs.folder import RunFolder
+    from qlego_core.training.untrusted import stored_settings
 
     terminal, caps = Terminal(output_is_data=as_json), flags.settings(given)["options"]
-    with reclaimed(run) as folder:
+    with reclaimed(run) as folder, stored_settings():
         # What was paid for is collected first, since a replacement would discard it.
         evaluated = RunFolder.open(run) if (run / PENDING).exists() else None
         if evaluated and (evaluation := pending_evaluation(evaluated, caps)):

@@ -70,16 +70,12 @@ class Parts:
 
 @dataclass(frozen=True, eq=False)
 class Extractor:
-    """A fitted feature block with its projection. `origin` says where its weights came from.
-
-    A run of format 1 has only projected features to judge familiarity by, and its pickles none.
-    """
+    """A fitted feature block with its projection. `origin` says where its weights came from."""
 
     block: Block[FeatureBlock]
     projection: Projection
     origin: str
-    familiarity: Familiarity | None = None
-    judges_projected: bool = False
+    familiarity: Familiarity | None
 
     def __call__(
         self, data: Dataset, progress: Progress = SILENT, *, cache: bool = True
@@ -89,7 +85,7 @@ class Extractor:
         x = self.projection(features)
         if self.familiarity is None:
             return x, None
-        return x, self.familiarity([x] if self.judges_projected else views_of(data, features))
+        return x, self.familiarity([x] if self.familiarity.projected else views_of(data, features))
 
     def review(self, shares: Floats | None, progress: Progress, *, test: bool = False) -> None:
         if self.familiarity and shares is not None:

@@ -70,10 +70,14 @@ class _Known:
 
 @dataclass(frozen=True, eq=False)
 class Familiarity:
-    """`usual` are the held-out samples' distances, sorted."""
+    """`usual` are the held-out samples' distances, sorted.
+
+    One that is `projected` compares the projected features, which is all that some runs kept.
+    """
 
     known: tuple[_Known, ...]
     usual: Floats
+    projected: bool = False
 
     @classmethod
     def fit(cls, views: Callable[[Ints], Views], train: Ints, held: Ints, seed: int) -> Familiarity:
@@ -94,6 +98,12 @@ class Familiarity:
             usual.append(found / limit)
         return cls(tuple(known), np.sort(np.max(usual, axis=0)))
 
+    @classmethod
+    def of_projected(cls, train: Floats, held: Floats) -> Familiarity:
+        x = np.concatenate([train, held])
+        rows = np.split(np.arange(len(x)), [len(train)])
+        return replace(cls.fit(lambda some: [x[some]], rows[0], rows[1], seed=0), projected=True)
+
     def state(self) -> BlockState:
         arrays = {f"{n}/{k}": a for n, one in enumerate(self.known) for k, a in vars(one).items()}
         return BlockState(arrays | {"usual": self.usual}, {"views": len(self.known)})
@@ -104,7 +114,7 @@ class Familiarity:
             _Known(*(state.arrays[f"{n}/{field.name}"] for field in fields(_Known)))
             for n in range(state.meta["views"])
         )
-        return cls(tuple(known), state.arrays["usual"])
+        return cls(tuple(known), state.arrays["usual"], state.meta.get("projected", False))
 
     def __call__(self, views: Views) -> Floats:
         """The share of held-out samples that lie as far out, falling to 0 at twice the farthest."""

@@ -95,6 +95,10 @@ class QuantumHead(Head, nn.Module, ABC):
         """As `build`, for a run being loaded. Override it if `build` imports by name."""
         return self.build(encoding, layers)
 
+    def imports_by_name(self) -> bool:
+        """Whether `build` would import what an option names. If so, no stored run may call it."""
+        return type(self).rebuild is not QuantumHead.rebuild
+
 
 class ClassicalHead(Head, nn.Module, ABC):
     """A control: gets the same projected features as a quantum head, and runs no circuit.

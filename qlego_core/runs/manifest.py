@@ -1,4 +1,4 @@
-"""The manifest of a run folder. Its format is versioned, and every old version stays readable."""
+"""The manifest of a run. Older formats are brought up to this one by `migrations.runs`."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from typing import Any, Literal
 from pydantic import BaseModel, model_validator
 
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core.circuit import Circuit
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import Task
 from qlego_core.data.words import count
 from qlego_core.features.extraction import Part
+from qlego_core.migrations import migrate, runs
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
 from qlego_core.remote.rounds import MOST_SHOTS
@@ -31,8 +31,7 @@ from qlego_core.training.pipeline import Tested
 from qlego_core.training.tuning.search import Tuning
 from qlego_core.training.usage import Chip, Compilation, Facts, Usage
 
-RUN_FORMAT = 2
-"""Format 2 only adds fields, whose defaults are what format 1 meant."""
+RUN_FORMAT = len(runs.STEPS) + 1
 
 
 class DataCounts(BaseModel):
@@ -150,24 +149,28 @@ class Manifest(BaseModel):
     @model_validator(mode="after")
     def _is_resolved(self) -> Manifest:
         config = self.config
-        if None in (config.feature, config.head, config.qubits, config.batch_size):
-            raise ValueError("its blocks, qubits or batch size are missing")
+        required = (config.feature, config.head, config.qubits, config.batch_size)
+        if None in required or "layers" not in config.model_fields_set:
+            raise ValueError("its blocks, qubits, layers or batch size are missing")
         return self
 
-    def write(self, path: Path) -> None:
-        document = self.model_dump(mode="json") | {"format": RUN_FORMAT}
+    def content(self) -> bytes:
+        document = self.model_dump(mode="json")
         # Nothing else could tell that a label or a column had changed.
-        write_json(path, document | {"schema_sha256": _digest(document["data_schema"])})
+        document["schema_sha256"] = _digest(document["data_schema"])
+        return (json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode()
 
     @classmethod
-    def read(cls, path: Path) -> Manifest:
+    def parse(cls, content: bytes, path: Path) -> Manifest:
+        """From a manifest of any released format. `path` is what messages call it."""
         try:
-            document: Any = json.loads(path.read_bytes())
+            document: Any = json.loads(content)
             if (version := document["format"]) <= RUN_FORMAT:
                 if document.pop("schema_sha256") != _digest(document["data_schema"]):
                     raise ValueError("its labels or columns don't match their hash")
-                return cls.model_validate(document)
-        except (KeyError, TypeError, ValueError) as error:
+                document = migrate(document, version, runs.STEPS)
+                return cls.model_validate(document | {"format": RUN_FORMAT})
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
             cause = " ".join(str(error).splitlines()[:2])
             raise DamagedFileError(f"{path} is damaged ({cause}).") from error
         raise QlegoError(

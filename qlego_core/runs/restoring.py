@@ -11,15 +11,16 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import state_digest
 from qlego_core._util.wording import setting
-from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
-from qlego_core.runs.config import NoiseSpec, Objects, RunConfig, Shots, apart_shots, setting_error
-from qlego_core.runs.folder import RunFolder
+from qlego_core.runs.config import Noise, noise_specSpec, Objects, RunConfig, Shots, apart_shots, setting_error
+from qlego_core.runs.stored import StoredRun
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import set_weights
+from qlego_core.training.untrusted import stored_settings
 
 
 class Target(BaseModel):
@@ -41,6 +42,14 @@ class Target(BaseModel):
         except ValidationError as error:
             raise setting_error(error) from None
 
+    @classmethod
+    def from_python(cls, arguments: Mapping[str, Any]) -> tuple[Target, dict[str, object]]:
+        """From the arguments of `load`, with the blocks that are objects set apart."""
+        objects, backend = dict(arguments["blocks"]), arguments["backend"]
+        if not isinstance(backend, str):
+            objects["backend"], backend = backend, type(backend).__name__
+        return cls.from_flags({**arguments, "backend": backend}), objects
+
     def noise_for(self, stored: RunConfig) -> str | None:
         """A run's noise holds on `sim` and on its own backend, unless other noise is asked for."""
         inherited = stored.noise if self.backend in ("sim", stored.backend) else None
@@ -51,7 +60,7 @@ ON_SIM = Target()
 
 
 def restore_extractor(
-    run: RunFolder, target: Target = ON_SIM, objects: Objects | None = None
+    run: StoredRun, target: Target = ON_SIM, objects: Objects | None = None
 ) -> Extractor:
     """The run's frozen half."""
     config, given = run.manifest.config, by_kind(target.options)["feature"]
@@ -67,11 +76,11 @@ def restore_extractor(
             "trained with: its weights have another hash, or it is another class."
         )
     origin = run.manifest.summary.feature_origin or ""
-    return Extractor(block, run.projection(), origin, *run.familiarity())
+    return Extractor(block, run.projection(), origin, run.familiarity())
 
 
 def restore_assembly(
-    run: RunFolder,
+    run: StoredRun,
     target: Target = ON_SIM,
     objects: Objects | None = None,
     progress: Progress = SILENT,
@@ -99,7 +108,8 @@ def restore_assembly(
             "gradient": None,
         }
     )
-    assembly = assemble(config.blueprint(objects), run.objective(), saved=run.manifest.circuit)
+    with stored_settings():
+        assembly = assemble(config.blueprint(objects), run.objective(), saved=run.manifest.circuit)
     try:
         set_weights(assembly.model, run.trained().best)
     except RuntimeError as error:
@@ -118,7 +128,19 @@ def restore_assembly(
     return assembly
 
 
-def _require_objects(run: RunFolder, objects: Objects, kind: Kind) -> None:
+def backend_arguments(assembly: Assembly) -> dict[str, Any]:
+    """The arguments of `load` that say where this runs. They hold no cap, so a copy can't spend."""
+    backend, blueprint = assembly.backend, assembly.blueprint
+    options = backend.stored_options if assembly.executor else {}
+    return {
+        "backend": backend.name if backend.packaged else backend.instance,
+        "shots": "auto" if blueprint.auto_shots else blueprint.shots,
+        "noise": noise_spec(blueprint.noise),
+        "options": {f"backend.{name}": value for name, value in options.items()},
+    }
+
+
+def _require_objects(run: StoredRun, objects: Objects, kind: Kind) -> None:
     if kind in run.manifest.unpackaged and kind not in objects:
         raise QlegoError(
             f"The {kind} of {run.path}, {getattr(run.manifest.config, kind)}, was passed as a "

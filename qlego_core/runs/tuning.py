@@ -123,7 +123,7 @@ class _Search:
             try:
                 prepared = self._prepared(settings)
             except QlegoError as error:
-                refusals[Tuning.described(settings)] = error
+                refusals[Tuning.described({"head": self.config.head, **settings})] = error
                 continue
             head = prepared.assembly.head.name
             starts.append({"head": head, **settings})

@@ -32,6 +32,7 @@ from qlego_core.training.objectives import Objective
 from qlego_core.training.readout import default_readout, make_readout
 from qlego_core.training.settings import Blueprint
 from qlego_core.training.solved import BasicEncoder, SolvedModel
+from qlego_core.training.untrusted import refuse_stored_imports
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +79,8 @@ def assemble(
     kinds: tuple[Kind, ...] = ("encoder", "head", "backend")
     with seeded_torch(derive_seed(blueprint.seed, "initial weights")):
         encoder, head, backend = (make_block(k, getattr(blueprint, k), given[k]) for k in kinds)
+        if saved is None or blueprint.layers is None:
+            refuse_stored_imports(head)
         width = encoder.instance.width(blueprint.qubits)
         layers = blueprint.layers or head.instance.default_layers
         blueprint = replace(blueprint, layers=layers)

@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from qlego_core._util.arrays import Array
-from qlego_core._util.tensorfile import read_state, write_state
 from qlego_core.protocols.feature import BlockState
 
 Weights = dict[str, Array]
@@ -64,7 +62,7 @@ class Checkpoint:
     def kept(self) -> Epoch:
         return self.history[self.best_epoch - 1]
 
-    def write(self, path: Path) -> str:
+    def state(self) -> BlockState:
         arrays = {
             f"{group}/{name}": array
             for group in _GROUPS
@@ -72,11 +70,10 @@ class Checkpoint:
         }
         arrays |= {} if self.outputs is None else {"outputs": self.outputs}
         meta = {"lr": self.lr, "history": [epoch.columns() for epoch in self.history]}
-        return write_state(path, BlockState(arrays, meta))
+        return BlockState(arrays, meta)
 
     @classmethod
-    def read(cls, path: Path, digest: str | None = None) -> Checkpoint:
-        state = read_state(path, digest)
+    def restore(cls, state: BlockState) -> Checkpoint:
         groups: dict[str, Weights] = {group: {} for group in _GROUPS}
         outputs = (arrays := dict(state.arrays)).pop("outputs", None)
         for key, array in arrays.items():

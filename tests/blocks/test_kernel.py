@@ -48,7 +48,7 @@ def test_the_fidelity_of_angles_is_a_product_of_cosines():
     model = LegoRegressor(head="kernel", options=FIDELITY).fit(x, y)
     a, b = model.embed(x).astype(float), model.embed(new).astype(float)
     gram, across = (np.prod(np.cos(0.35 * (p[:, None] - a)) ** 2, axis=2) for p in (a, b))
-    objective = model._model._assembly.objective
+    objective = model._assembly.objective
     expected = objective.values(ridge_on(gram, across, objective.codes(y[:, None])[0]))
     assert model.predict(new) == pytest.approx(expected[:, 0], abs=1e-4)
 
@@ -112,7 +112,7 @@ def test_the_low_rank_form_keeps_only_its_landmarks():
     (x, y), (new, truth) = waves(300), waves(seed=1)
     options = {"head.landmarks": 80, "head.warp": False, "head.whiten": 0}
     model = LegoRegressor(head="kernel", options=options).fit(x, y)
-    assert model._model._assembly.model.parameter_counts() == (0, 80)
+    assert model._assembly.model.parameter_counts() == (0, 80)
     assert model.score(new, truth) > 0.85
 
 

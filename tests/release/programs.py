@@ -5,14 +5,13 @@ Every setting that shapes a number is given, so that a better default changes no
 
 import json
 import shlex
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 
 from qlego_core import LegoClassifier, Noise, QuantumLayer
-from tests.support import FIXTURES, qlego, qlego_json
+from tests.support import FIXTURES, qlego_json
 
 RELEASE = FIXTURES / "release-0.1.0"
 KINDS = ("feature", "encoder", "head", "backend")
@@ -167,32 +166,3 @@ THIRD_PARTY_PLANS = [
     f"{_DRY} --data table.csv --feature pca,my-feature --encoder tpe,my-encoder "
     "--head vqc,my-head --backend sim,my-backend"
 ]
-
-
-def json_outputs():
-    """What each command prints with --json, and the JSON and CSV headers that it writes."""
-    dry_study = f"{STUDY} --dry-run --out study"
-    small = "--set feature.steps=2 --set feature.bond=2"
-    commands = {
-        "assemble": f"assemble {_VQC} --shots 100 --out run",
-        "assemble --dry-run": f"assemble {_VQC} --dry-run",
-        "evaluate": "evaluate run",
-        "evaluate --dry-run": "evaluate run --backend braket --set backend.device=garnet --dry-run",
-        "resume": "resume run",
-        "predict": "predict run table.csv --out predictions.csv",
-        "diagnose": "diagnose run --seconds 300",
-        "pretrain": f"pretrain ttn --data dna.csv {small} --out block.safetensors",
-        "compare --dry-run": dry_study,
-        "reproduce --dry-run": "reproduce fig3c --data images.npz --dry-run",
-        "list-blocks": "list-blocks",
-        "describe": "describe reupload",
-        "check-block": "check-block linear",
-        "new-plugin": "new-plugin mine --kind head",
-        "cache": "cache",
-    }
-    outputs = {name: run(command) for name, command in commands.items()}
-    predictions = qlego("predict", "run", "table.csv").stdout
-    headers = {"predict's CSV": predictions, "history.csv": Path("run/history.csv").read_text()}
-    return outputs | {
-        name: dict.fromkeys(text.splitlines()[0].split(",")) for name, text in headers.items()
-    }

@@ -24,11 +24,10 @@ import pandas as pd
 import torch
 
 from qlego_core import load, registry
-from qlego_core.cli.main import COMMANDS
 from qlego_core.features.fitting import cache_identity
 from qlego_core.making import make_block
 from qlego_core.studies import running
-from tests.release import programs, surface
+from tests.release import programs
 from tests.release.programs import RELEASE, run
 from tests.support import blobs, qlego
 
@@ -138,15 +137,6 @@ def record():
     }
     write("numbers", numbers)
     write("trial-keys", record_plans(programs.PLANS))
-    outputs = programs.json_outputs() | {"compare": study}
-    found = {
-        "names": {name: surface.named_facts(name) for name in surface.public_names()},
-        "results": surface.returned_facts(),
-        "commands": {name: surface.command_facts(name) for name in COMMANDS},
-        "blocks": {entry.name: surface.block_facts(entry.name) for entry in registry.entries()},
-        "json": {name: surface.key_paths(output) for name, output in outputs.items()},
-    }
-    write("surface", found)
     for kind in programs.KINDS:
         qlego("new-plugin", f"my-{kind}", "--kind", kind, "--out", RELEASE / f"plugins/{kind}")
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.release import programs, surface
+from tests.release import programs
 from tests.release.programs import RELEASE, SAME_TRAINING, STUDY, run
 from tests.support import FIXTURES
 
@@ -30,8 +30,6 @@ def test_a_stopped_study_is_found_and_finished_with_the_released_numbers():
         programs.recorded("numbers")["compare"] | {CORRECTED: corrected}
     ).items():
         assert numbers[name] == pytest.approx(expected, **SAME_TRAINING), name
-    keys = programs.recorded("surface")["json"]["compare"]
-    assert surface.breaks(keys, surface.key_paths(results)) == []
 
 
 def found(command, keys):

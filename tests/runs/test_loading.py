@@ -13,7 +13,7 @@ from qlego_core import QlegoError, load
 from qlego_core._util.progress import SILENT
 from qlego_core.runs.evaluations import saved_evaluations
 from qlego_core.runs.folder import RunFolder
-from qlego_core.runs.manifest import RUN_FORMAT, Manifest
+from qlego_core.runs.manifest import RUN_FORMAT
 from tests.support import FIXTURES, blobs, qlego_json, refusal
 
 
@@ -85,8 +85,7 @@ def test_the_trained_model_cannot_be_changed_afterwards(run):
 
 
 def test_a_manifest_survives_a_round_trip(run):
-    Manifest.read(run / "manifest.json").write(run / "again.json")
-    assert (run / "again.json").read_text() == (run / "manifest.json").read_text()
+    assert RunFolder.open(run).manifest.content() == (run / "manifest.json").read_bytes()
 
 
 @settings(max_examples=100, suppress_health_check=[HealthCheck.function_scoped_fixture])

@@ -40,7 +40,7 @@ def test_folds_hold_each_sample_once_and_keep_groups_whole(seed):
 def test_dressed_is_held_back_only_on_a_small_table_of_classes():
     def config(kind, samples, **how):
         model = kind(head="dressed", qubits=2, epochs=1, **how).fit(*blobs(samples))
-        return model._record[0].config
+        return model._run.manifest.config
 
     small = config(LegoClassifier, 40)
     assert (small.weight_decay, small.options["encoder.scale"]) == (0.02, 2)
@@ -55,7 +55,7 @@ def test_a_given_setting_is_never_searched_and_the_winner_sees_all_samples():
     tried = [candidate["settings"] for candidate in model.tuning_["candidates"]]
     assert len(tried) == 3 and {"lr", "layers", "weight_decay"} <= tried[1].keys()
     assert not {"qubits", "epochs", "head.readout"} & tried[1].keys()
-    manifest = model._record[0]
+    manifest = model._run.manifest
     assert manifest.summary.data.sizes == (40, 0, 0)
     assert manifest.config.lr == model.best_params_.get("lr", 0.02)
 

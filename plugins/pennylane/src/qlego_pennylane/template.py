@@ -30,6 +30,9 @@ class Template(TracedHead):
 
         return super().default_layers if takes_layers(self.template, self.shape) else 1
 
+    def imports_by_name(self) -> bool:
+        return isinstance(self.template, str) and ":" in self.template
+
     def build(self, encoding: Circuit, layers: int) -> Circuit:
         from qlego_pennylane.ansatz import find_ansatz
         from qlego_pennylane.tracing import circuit_of
