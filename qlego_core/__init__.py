@@ -7,9 +7,7 @@ Each is imported on first use, so that listing blocks never pays for torch.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from qlego_core._util import moved
-
-moved.answer_to_old_names()
+import_module("qlego_core.migrations.released").answer_to_released_names()
 
 if TYPE_CHECKING:
     from qlego_core._util.errors import QlegoError as QlegoError

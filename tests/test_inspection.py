@@ -9,7 +9,6 @@ import pytest
 import torch
 from scipy.special import expit, softmax
 from sklearn.base import clone
-from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 

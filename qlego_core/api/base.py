@@ -29,10 +29,10 @@ from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import FeatureBlock
 from qlego_core.registry.records import KINDS
 from qlego_core.remote.caps import estimator_journal, with_journal
-from qlego_core.runs.identity import fit_identity
 from qlego_core.runs.config import IN_PYTHON, Objects, RunConfig
 from qlego_core.runs.destination import claimed
 from qlego_core.runs.folder import RunFolder
+from qlego_core.runs.identity import fit_identity
 from qlego_core.runs.restoring import Target, backend_arguments, restore_assembly, restore_extractor
 from qlego_core.runs.stored import StoredRun
 from qlego_core.runs.tuning import tune_and_prepare
@@ -133,7 +133,9 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Arguments that were added since the pickle was made get their defaults.
-        unfitted = type(self)(**{name: state[name] for name in self._get_param_names() & state.keys()})
+        unfitted = type(self)(
+            **{name: state[name] for name in self._get_param_names() & state.keys()}
+        )
         super().__setstate__(vars(unfitted) | estimators.upgraded(state))
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
@@ -379,7 +381,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             blocks["feature"] = extractor.block.instance
         arguments = backend_arguments(assembly) | {"blocks": blocks}
         self._stored = {"format": estimators.FORMAT, "files": run.files, "arguments": arguments}
-        vars(self).update(_run=run, _extractor=extractor, _assembly=assembly)
+        self.__dict__.update(_run=run, _extractor=extractor, _assembly=assembly)
         tuning = run.manifest.summary.tuning
         self.tuning_ = tuning and tuning.model_dump()
         self.best_params_ = tuning and tuning.best.settings
@@ -419,7 +421,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
     def _checked(self, X: Any, *, reset: bool = False) -> Any:
         """Numeric input is checked as scikit-learn does. Text is left to qlego's own readers."""
         if reset:
-            vars(self).pop("n_features_in_", None)
+            self.__dict__.pop("n_features_in_", None)
             unchecked = bool(only_kind(self.feature))
         else:
             # A loaded run has no such count, nor has a model of text or of a plugin's kind of data.

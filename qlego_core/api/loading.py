@@ -78,7 +78,8 @@ def load(
     extractor = restore_extractor(stored, target, objects)
     assembly = restore_assembly(stored, target, objects)
 
-    labels, arguments = manifest.data_schema.labels, _arguments(stored, assembly) | objects
+    labels = manifest.data_schema.labels
+    arguments: dict[str, Any] = _arguments(stored, assembly) | objects
     model: LegoClassifier | LegoRegressor
     if manifest.data_schema.task == "regression":
         model = LegoRegressor(**arguments)

@@ -5,20 +5,23 @@ Released layers held their executor whole, with no format number. Format 1 holds
 
 from typing import Any
 
+from qlego_core.migrations.released import fields
+
 
 def upgraded(state: dict[str, Any]) -> dict[str, Any]:
     if "format" in state:
         return state
     state = dict(state)
-    executor = state.pop("_executor")
-    backend, first = executor.backend, getattr(executor, "_first", None) or executor
-    compiled = {name: getattr(executor, name) for name in ("circuit", "noise", "shots", "seed")}
-    compiled |= {
+    executor = fields(state.pop("_executor"))
+    backend = fields(executor["backend"])
+    first = fields(executor["_first"]) if executor.get("_first") else executor
+    options = {k: value for k, value in backend["options"].items() if k not in backend["local"]}
+    compiled = {
+        **{name: executor[name] for name in ("circuit", "noise", "shots", "seed", "gradient")},
         "format": 1,
-        "backend": backend.name if backend.packaged else backend.instance,
-        "options": {f"backend.{key}": value for key, value in backend.stored_options.items()},
-        "gradient": executor.gradient,
+        "backend": backend["name"] if backend["packaged"] else backend["instance"],
+        "options": {f"backend.{name}": value for name, value in options.items()},
         "auto_shots": False,
-        "position": (first._stream, first._requests),
+        "position": (first["_stream"], first["_requests"]),
     }
     return state | {"format": 1, "compiled": compiled}

@@ -16,7 +16,14 @@ from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
-from qlego_core.runs.config import Noise, noise_specSpec, Objects, RunConfig, Shots, apart_shots, setting_error
+from qlego_core.runs.config import (
+    NoiseSpec,
+    Objects,
+    RunConfig,
+    Shots,
+    apart_shots,
+    setting_error,
+)
 from qlego_core.runs.stored import StoredRun
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import set_weights
