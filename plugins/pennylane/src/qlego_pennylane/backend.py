@@ -35,7 +35,7 @@ class PennyLane(Backend):
         self._device, self._budget = device, MemoryBudget(memory_gb)
         traits = SIMULATORS.get(device or "default.mixed", UNKNOWN)
         self.applies_noise = device in (None, "default.mixed")
-        self.samples_shots = traits.shots
+        self.samples_shots, self._exact = traits.shots, traits.exact
         self.differentiates = traits.gradient is not None
 
     def plan(self, request: Request) -> Plan:
@@ -55,9 +55,13 @@ class PennyLane(Backend):
         name, angles = self._device_for(request), request.angles()
         step = self._budget.rows_at_once(_sample_bytes(name, request)[0], name)
         values = np.empty((len(angles), len(request.circuit.observables)), request.per_sample.dtype)
-        with seeded_device(name, request.circuit.qubits, request.seed) as device:
-            for start in range(0, len(angles), step):
-                rows = slice(start, start + step)
+        seeds = np.random.default_rng(request.seed)
+        for start in range(0, len(angles), step):
+            # Qiskit's devices start from their seed at every call, so each piece has its own.
+            rows, seed = slice(start, start + step), int(seeds.integers(1, 2**31))
+            with seeded_device(
+                name, request.circuit.qubits, seed if start else request.seed
+            ) as device:
                 values[rows] = _execute(device, request, angles[rows], diff_method=None)
         return values
 
@@ -102,6 +106,11 @@ class PennyLane(Backend):
         if request.shots and not self.samples_shots:
             raise QlegoError(
                 f"The PennyLane device {self._device} can't sample. Drop {setting('shots')}."
+            )
+        if not (request.shots or self._exact):
+            raise QlegoError(
+                f"The PennyLane device {self._device} only samples. Give {setting('shots', 1024)}, "
+                f"or for exact values use {setting('backend', 'aer')}."
             )
         if self._device or request.noise:
             return self._device or "default.mixed"

@@ -16,11 +16,15 @@ from qlego_core import QlegoError, setting
 
 @dataclass(frozen=True)
 class Traits:
-    """`state` is what it holds for each sample, where that can be forecast."""
+    """`state` is what it holds for each sample, where that can be forecast.
+
+    `shots` and `exact` say whether it samples, and whether it gives exact values.
+    """
 
     state: Literal["vector", "density"] | None = "vector"
     gradient: Literal["backprop", "adjoint"] | None = None
     shots: bool = True
+    exact: bool = True
 
 
 SIMULATORS = {
@@ -33,13 +37,15 @@ SIMULATORS = {
     "lightning.kokkos": Traits(None, "adjoint"),
     "lightning.tensor": Traits(None),
     "braket.local.qubit": Traits(),
+    "qiskit.aer": Traits(exact=False),
+    "qiskit.basicsim": Traits(exact=False),
 }
 UNKNOWN = Traits(None)
 
 _ELSEWHERE = {
     "qiskit.remote": ("is billed, and only qlego's own backend prices and caps its jobs", "heron"),
     "braket.aws.": ("is billed, and only qlego's own backend prices and caps its jobs", "braket"),
-    "qiskit.": ("samples even when exact values are asked for", "aer"),
+    "qiskit.basicaer": ("was removed from Qiskit", "aer"),
     "null.qubit": ("computes nothing and returns zeros", "sim"),
 }
 
@@ -52,6 +58,11 @@ def check_device(name: str, *, uncapped: bool) -> None:
                 f"The PennyLane device {name} {reason}. Use {setting('backend', backend)}."
             )
     installed = metadata.entry_points(group="pennylane.plugins").names
+    if name not in installed and name.startswith("qiskit.") and name in SIMULATORS:
+        raise QlegoError(
+            f"The PennyLane device {name} needs pennylane-qiskit. Install this plugin with its "
+            f"extra qiskit, or use {setting('backend', 'aer')}."
+        )
     if name not in installed:
         hint = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, installed, 1))
         simulators = ", ".join(sorted(installed & SIMULATORS.keys()))
@@ -72,7 +83,10 @@ def seeded_device(name: str, qubits: int, seed: int) -> Iterator[Any]:
     np.random.seed(seed)
     try:
         takes = signature(qml.plugin_devices[name].load()).parameters
-        yield qml.device(name, wires=qubits, **({"seed": seed} if "seed" in takes else {}))
+        seeding = {"seed": seed} if "seed" in takes else {}
+        if name.startswith("qiskit."):
+            seeding = {"seed_simulator": seed}
+        yield qml.device(name, wires=qubits, **seeding)
     except (qml.exceptions.DeviceError, ImportError) as error:
         raise QlegoError(f"The PennyLane device {name} can't run this circuit: {error}") from error
     finally:
