@@ -138,7 +138,7 @@ class CompiledCircuit:
 
     def with_circuit(self, circuit: Circuit) -> Self:
         """Another circuit with these settings, under the same cap, journal and stream of seeds."""
-        return self._sibling(circuit, self.shots)
+        return self.sibling(circuit, self.shots)
 
     def run(self, per_sample: Floats, shared: Floats) -> Floats:
         """From (batch, sample_slots) and (shared_slots,) to the outputs, (batch, columns).
@@ -272,9 +272,10 @@ class CompiledCircuit:
         """Where a circuit's derivatives come from. Only shifted circuits have shots."""
         if self.gradient in ("twin", "offline"):
             return self.twin.with_circuit(circuit)
-        return self._sibling(circuit, self.shots if self.gradient in SHIFT_RULES else None)
+        return self.sibling(circuit, self.shots if self.gradient in SHIFT_RULES else None)
 
-    def _sibling(self, circuit: Circuit, shots: int | None) -> Self:
+    def sibling(self, circuit: Circuit, shots: int | None) -> Self:
+        """As `with_circuit`, with shots of its own. None is the backend's default."""
         settings: Any = {"noise": self.noise, "gradient": self.gradient, "seed": self.seed}
         other = type(self)(circuit, self.backend, shots=shots, **settings)
         other._first = self._first or self

@@ -1,23 +1,32 @@
 """Qiskit's models on qlego's backends, and a head that reads OpenQASM 3."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from qlego_core import BlockInfo, Option, hookimpl
 
+_HOMES = {
+    "Estimator": "estimator",
+    "Sampler": "sampler",
+    "TorchConnector": "connector",
+    "TorchLayer": "layer",
+}
+
 if TYPE_CHECKING:
+    from qlego_qiskit.connector import TorchConnector as TorchConnector
+    from qlego_qiskit.estimator import Estimator as Estimator
     from qlego_qiskit.layer import TorchLayer as TorchLayer
+    from qlego_qiskit.sampler import Sampler as Sampler
 else:
 
     def __getattr__(name: str) -> object:
         # Imported on first use, so that listing blocks never pays for Qiskit.
-        if name != "TorchLayer":
+        if name not in _HOMES:
             raise AttributeError(f"module 'qlego_qiskit' has no attribute {name!r}")
-        from qlego_qiskit.layer import TorchLayer
-
-        return TorchLayer
+        return getattr(import_module(f"qlego_qiskit.{_HOMES[name]}"), name)
 
 
-__all__ = ["TorchLayer"]
+__all__ = ["Estimator", "Sampler", "TorchConnector", "TorchLayer"]
 
 DEFAULT_INPUTS = "x"
 

@@ -27,9 +27,15 @@ class Translation:
 
     `amplitudes` are the places among those that hold a state's entries instead.
     `measured` are the qubits that the circuit measures at its end. No gate stands for those.
+    `readings` has the measurement that last wrote each classical bit.
+    With `constants_in_slots`, the angles that are numbers are among `angles` too.
     """
 
-    def __init__(self, circuit: Any) -> None:
+    def __init__(self, circuit: Any, *, constants_in_slots: bool = False) -> None:
+        self.qubits: int = circuit.num_qubits
+        self.readings: dict[int, Gate] = {}
+        self.measures_in_branch = False
+        self._constants_in_slots = constants_in_slots
         self.angles: list[Any] = []
         self.amplitudes: set[int] = set()
         self._places: dict[Any, int] = {}
@@ -69,7 +75,8 @@ class Translation:
             elif name == "measure":
                 self._sources = {b: None if q == on[0] else q for b, q in self._sources.items()}
                 self._sources[into[0]] = on[0]
-                yield Gate("MEASURE", on)
+                self.readings[into[0]] = Gate("MEASURE", on)
+                yield self.readings[into[0]]
             elif name == "reset":
                 yield Gate("RESET", on)
             elif isinstance(step.operation, IfElseOp):
@@ -116,6 +123,7 @@ class Translation:
                 "of its qubit."
             )
         bodies = [list(self._each(block, on, into)) for block in operation.blocks]
+        self.measures_in_branch |= any(gate.name == "MEASURE" for body in bodies for gate in body)
         for outcome in product((0, 1), repeat=len(read)):
             number = sum(bit << place for place, bit in zip(read, outcome, strict=True))
             cond = dict(zip(qubits, outcome, strict=True))
@@ -130,6 +138,9 @@ class Translation:
             if self._places.setdefault(value, len(self.angles)) == len(self.angles):
                 self.angles.append(value)
             return Slot(self._places[value])
+        if self._constants_in_slots:
+            self.angles.append(float(value))
+            return Slot(len(self.angles) - 1)
         return float(value)
 
     def _count(self) -> None:

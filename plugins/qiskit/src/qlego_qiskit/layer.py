@@ -1,4 +1,4 @@
-"""Qiskit Machine Learning's `EstimatorQNN` in a `TorchConnector`, on qlego's backends."""
+"""A parametrised Qiskit circuit as a torch module, on qlego's backends."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,9 +14,69 @@ from qlego_core import Backend, Circuit, CircuitLayer, Gate, Noise, QlegoError, 
 from qlego_qiskit.expressions import formula_of
 from qlego_qiskit.gates import Translation
 from qlego_qiskit.observables import outputs_of
+from qlego_qiskit.qubits import without_idle_qubits
 
 
-class TorchLayer(nn.Module):
+class CircuitModule(nn.Module):
+    """A translated circuit as a function of its inputs and of `weight`.
+
+    `parameters` are the inputs and the weights, and `settings` are `CircuitLayer`'s.
+    """
+
+    def __init__(
+        self,
+        circuit: Any,
+        translation: Translation,
+        gates: Sequence[Gate],
+        outputs: Sequence[Any],
+        parameters: Sequence[Iterable[Any] | None],
+        initial_weights: Any,
+        **settings: Any,
+    ) -> None:
+        super().__init__()
+        inputs, weights = _names(circuit, *parameters)
+        self.num_inputs, self.num_weights = len(inputs), len(weights)
+        self.weight = nn.Parameter(_initial(initial_weights, len(weights)))
+        gates, self._angles = _traced(translation, gates, inputs, weights)
+        width = max([circuit.num_qubits, *(max(gate.qubits) + 1 for gate in gates)])
+        whole = Circuit(width, gates, tuple(outputs))
+        if circuit.layout is not None:
+            whole = without_idle_qubits(gates, outputs)
+        # The generator is put back, so that later layers start as they did beside a connector.
+        with torch.random.fork_rng(devices=[]):
+            self.run = CircuitLayer(whole, **settings)
+
+    def forward(self, input_data: Tensor | None = None) -> Tensor:
+        """The outputs, as (..., columns). A circuit with no inputs takes no argument."""
+        weight, circuit = self.weight, self.run.circuit
+        inputs = weight.new_zeros(0) if input_data is None else input_data
+        if not isinstance(inputs, Tensor) or inputs.shape[-1:] != (self.num_inputs,):
+            found = tuple(inputs.shape) if isinstance(inputs, Tensor) else type(inputs).__name__
+            raise QlegoError(
+                f"The layer takes a torch tensor of shape (..., {self.num_inputs}), not {found}."
+            )
+        if inputs.is_complex() or weight.shape != (self.num_weights,):
+            raise QlegoError(f"The layer takes real inputs, and {self.num_weights} weights.")
+        rows = inputs.reshape(inputs.shape[:-1].numel(), self.num_inputs).cpu()
+        angles = self._angles(rows, weight.cpu())
+        assert angles is not None
+        own, shared = angles
+        own = own.expand(len(rows), circuit.sample_slots)
+        values: Tensor = self.run(own, shared).to(inputs.device, weight.dtype)
+        return values.reshape(*inputs.shape[:-1], circuit.columns)
+
+    # A connector stores its weight under a second name too.
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(state, prefix, keep_vars)
+        if f"{prefix}weight" in state:
+            state[f"{prefix}_weights"] = state[f"{prefix}weight"]
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
+        state.pop(f"{prefix}_weights", None)
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+class TorchLayer(CircuitModule):
     """A Qiskit circuit as a torch module, from (..., inputs) to (..., observables).
 
     It means what ``TorchConnector(EstimatorQNN(..., input_gradients=True))`` does, and has the same
@@ -66,7 +126,6 @@ class TorchLayer(nn.Module):
         seed: int | None = None,
         options: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__()
         if not isinstance(circuit, QuantumCircuit):
             raise QlegoError(f"TorchLayer takes a QuantumCircuit, not a {type(circuit).__name__}.")
         if circuit.layout is not None and observables is None:
@@ -74,51 +133,21 @@ class TorchLayer(nn.Module):
                 "The circuit has been laid out on a device's qubits. Give it as it was before "
                 "transpiling, or give observables on the new qubits."
             )
-        inputs, weights = _names(circuit, input_params, weight_params)
-        self.num_inputs, self.num_weights = len(inputs), len(weights)
-        self.weight = nn.Parameter(_initial(initial_weights, len(weights)))
-        gates, self._angles = _traced(Translation(circuit), inputs, weights)
-        whole = Circuit(circuit.num_qubits, gates, outputs_of(observables, circuit.num_qubits))
-        # The generator is put back, so that later layers start as they did beside a connector.
-        with torch.random.fork_rng(devices=[]):
-            self.run = CircuitLayer(
-                whole,
-                backend=backend,
-                noise=noise,
-                shots=shots,
-                gradient=gradient,
-                seed=seed,
-                options=options,
-            )
-
-    def forward(self, input_data: Tensor | None = None) -> Tensor:
-        """The observables' expectations. A circuit with no inputs takes no argument."""
-        weight, circuit = self.weight, self.run.circuit
-        inputs = weight.new_zeros(0) if input_data is None else input_data
-        if not isinstance(inputs, Tensor) or inputs.shape[-1:] != (self.num_inputs,):
-            found = tuple(inputs.shape) if isinstance(inputs, Tensor) else type(inputs).__name__
-            raise QlegoError(
-                f"The layer takes a torch tensor of shape (..., {self.num_inputs}), not {found}."
-            )
-        if inputs.is_complex() or weight.shape != (self.num_weights,):
-            raise QlegoError(f"The layer takes real inputs, and {self.num_weights} weights.")
-        rows = inputs.reshape(inputs.shape[:-1].numel(), self.num_inputs).cpu()
-        angles = self._angles(rows, weight.cpu())
-        assert angles is not None
-        own, shared = angles
-        own = own.expand(len(rows), circuit.sample_slots)
-        values: Tensor = self.run(own, shared).to(inputs.device, weight.dtype)
-        return values.reshape(*inputs.shape[:-1], circuit.columns)
-
-    # A connector stores its weight under a second name too.
-    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(state, prefix, keep_vars)
-        if f"{prefix}weight" in state:
-            state[f"{prefix}_weights"] = state[f"{prefix}weight"]
-
-    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *rest: Any) -> None:
-        state.pop(f"{prefix}_weights", None)
-        super()._load_from_state_dict(state, prefix, *rest)
+        translation = Translation(circuit)
+        super().__init__(
+            circuit,
+            translation,
+            translation.gates,
+            outputs_of(observables, circuit.num_qubits),
+            (input_params, weight_params),
+            initial_weights,
+            backend=backend,
+            noise=noise,
+            shots=shots,
+            gradient=gradient,
+            seed=seed,
+            options=options,
+        )
 
 
 def _names(circuit: Any, *given: Iterable[Any] | None) -> list[list[str]]:
@@ -146,7 +175,7 @@ def _initial(given: Any, count: int) -> Tensor:
 
 
 def _traced(
-    translation: Translation, inputs: Sequence[str], weights: Sequence[str]
+    translation: Translation, gates: Sequence[Gate], inputs: Sequence[str], weights: Sequence[str]
 ) -> tuple[tuple[Gate, ...], Trace]:
     """The gates, and the way to their per-sample and shared slots from the inputs and weights."""
     formulas: tuple[list[Any], list[Any]] = [], []
@@ -157,15 +186,15 @@ def _traced(
             parameter.name in trained for parameter in angle.parameters
         )
         slots.append(Slot(len(formulas[shared]), shared=shared))
-        formulas[shared].append(formula_of(angle))
+        formulas[shared].append(formula_of(angle, torch))
 
     def angles(x: Tensor, w: Tensor) -> list[Tensor]:
         values = dict(zip([*inputs, *weights], [*x, *w], strict=True))
         return [torch.stack([f(values) for f in kind]) if kind else w[:0] for kind in formulas]
 
-    gates = tuple(
+    placed = tuple(
         replace(gate, angle=slots[gate.angle.index]) if isinstance(gate.angle, Slot) else gate
-        for gate in translation.gates
+        for gate in gates
     )
     examples = (torch.linspace(0.1, 0.4, len(names)).double() for names in (inputs, weights))
-    return gates, Trace(angles, *examples)
+    return placed, Trace(angles, *examples)

@@ -18,7 +18,7 @@ def outputs_of(observables: Any, qubits: int) -> tuple[Pauli | PauliSum, ...]:
     listed = list(observables) if isinstance(observables, Iterable) and not one else [observables]
     if not listed:
         raise QlegoError("observables is empty. Leave it out to measure Z⊗Z⊗…⊗Z.")
-    return tuple(_output(_as_sum(observable), qubits) for observable in listed)
+    return tuple(_output(observable, qubits) for observable in listed)
 
 
 def _as_sum(observable: Any) -> Any:
@@ -34,17 +34,24 @@ def _as_sum(observable: Any) -> Any:
         ) from error
 
 
-def _output(observable: Any, qubits: int) -> Pauli | PauliSum:
-    if observable.num_qubits != qubits:
-        raise QlegoError(
-            f"An observable acts on {observable.num_qubits} qubits, and the circuit has {qubits}."
-        )
-    weights = observable.coeffs
+def pauli_terms(observable: Any) -> tuple[tuple[tuple[float, Pauli], ...], float]:
+    """Each Pauli string after its weight, and the weight of the identity."""
+    whole = _as_sum(observable)
+    weights = whole.coeffs
     if weights.dtype == object or not np.allclose(weights.imag, 0):
         raise QlegoError(f"An observable's coefficients must be real constants: not {weights}.")
-    listed = observable.to_sparse_list()
+    listed = whole.to_sparse_list()
     terms = tuple((weight.real, Pauli(word, tuple(on))) for word, on, weight in listed if word)
-    constant = sum(weight.real for word, _, weight in listed if not word)
+    return terms, sum(weight.real for word, _, weight in listed if not word)
+
+
+def _output(observable: Any, qubits: int) -> Pauli | PauliSum:
+    whole = _as_sum(observable)
+    if whole.num_qubits != qubits:
+        raise QlegoError(
+            f"An observable acts on {whole.num_qubits} qubits, and the circuit has {qubits}."
+        )
+    terms, constant = pauli_terms(whole)
     if len(terms) == 1 and terms[0][0] == 1 and not constant:
         return terms[0][1]
     return PauliSum(terms, constant)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import torch
 from qiskit import qasm3
 from qiskit.circuit.library import real_amplitudes
 from torch import Tensor
@@ -43,7 +44,7 @@ class Program:
             raise QlegoError(f"{file} has no weights. Declare each as `input float[64] theta;`.")
         try:
             self._translation = Translation(circuit)
-            self._formulas = [formula_of(angle) for angle in self._translation.angles]
+            self._formulas = [formula_of(angle, torch) for angle in self._translation.angles]
         except QlegoError as error:
             raise QlegoError(f"In {file}: {error}") from error
 
