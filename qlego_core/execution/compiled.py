@@ -145,12 +145,16 @@ class CompiledCircuit:
 
         With Samples, a row has the bits of each shot in turn.
         """
-        per_sample, shared = _floats(per_sample, shared)
-        if not len(per_sample):
-            return self._no_rows(per_sample.dtype)
+        rows, vector = self._slots(per_sample, shared)
+        if not len(rows):
+            self._count_request()
+            return np.empty((0, self.columns), rows.dtype)
         lowered = self.lowered
-        request = self._request(*lowered.fill(per_sample, shared)[:2])
-        return lowered.read(np.array(lowered.runner.run(request), per_sample.dtype))
+        rows, vector, _ = lowered.fill(rows, vector)
+        if not self.shots and (direct := lowered.direct(rows.dtype)):
+            self._count_request()
+            return lowered.read(direct(rows, vector, False)[0])
+        return lowered.read(np.array(lowered.runner.run(self._request(rows, vector)), rows.dtype))
 
     def run_with_vjp(
         self, per_sample: Floats, shared: Floats, wanted: tuple[bool, bool] | Array = (True, True)
@@ -162,16 +166,19 @@ class CompiledCircuit:
         """
         if self.gradient == "offline" and not self.circuit.counts_shots:
             return self.twin.run_with_vjp(per_sample, shared, wanted)
-        rows, vector = _floats(per_sample, shared)
+        rows, vector = self._slots(per_sample, shared)
         if self.circuit.counts_shots or not len(rows):
             return self.run(rows, vector), lambda _: (np.zeros_like(rows), np.zeros_like(vector))
         lowered = self.lowered
         filled, shared_filled, to_slots = lowered.fill(rows, vector)
-        request = self._request(filled, shared_filled)
-        if self.gradient == "exact":
-            measured, pullback = lowered.runner.run_with_vjp(request)
-        else:
+        if self.gradient != "exact":
+            request = self._request(filled, shared_filled)
             measured, pullback = self._without_exact_gradient(request, wanted)
+        elif not self.shots and (direct := lowered.direct(rows.dtype)):
+            self._count_request()
+            measured, pullback = direct(filled, shared_filled, True)
+        else:
+            measured, pullback = lowered.runner.run_with_vjp(self._request(filled, shared_filled))
         values, observables = np.array(measured, rows.dtype), lowered.observables
 
         def through(cotangent: Floats) -> tuple[Floats, Floats]:
@@ -307,18 +314,21 @@ class CompiledCircuit:
         circuit = self.lowered.circuit
         return Request(circuit, per_sample, shared, noise=self.noise, shots=self.shots, seed=seed)
 
-    def _no_rows(self, dtype: np.dtype[Any]) -> Floats:
-        """An empty batch is sent nowhere, but takes a seed as any request does."""
+    def _count_request(self) -> None:
+        """A request that needs no seed still takes one, so that later ones don't depend on that."""
         (self._first or self)._requests += 1
-        return np.empty((0, self.columns), dtype)
 
-
-def _floats(per_sample: Floats, shared: Floats) -> tuple[Floats, Floats]:
-    rows = np.asarray(per_sample)
-    if rows.dtype.kind == "c":
-        raise QlegoError("Slots are real. For STATE, give each real part and then its imaginary.")
-    dtype = np.float32 if rows.dtype.char == "f" else np.float64
-    return np.asarray(rows, dtype, order="C"), np.asarray(shared, dtype, order="C")
+    def _slots(self, per_sample: Floats, shared: Floats) -> tuple[Floats, Floats]:
+        rows, vector, circuit = np.asarray(per_sample), np.asarray(shared), self.circuit
+        if (rows.shape[1:], vector.shape) != ((circuit.sample_slots,), (circuit.shared_slots,)):
+            raise QlegoError(
+                f"The circuit takes arrays of shape (batch, {circuit.sample_slots}) and "
+                f"({circuit.shared_slots},), not {rows.shape} and {vector.shape}."
+            )
+        if "c" in (rows.dtype.kind, vector.dtype.kind):
+            raise QlegoError("Slots are real. For STATE, give real and imaginary parts in turn.")
+        dtype = np.float32 if rows.dtype.char == "f" else np.float64
+        return np.asarray(rows, dtype, order="C"), np.asarray(vector, dtype, order="C")
 
 
 def _check_arguments(

@@ -1,6 +1,7 @@
 """A circuit as one backend can run it, and the way from its slots and back to its outputs."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from qlego_core.circuit.outputs import Joint
 from qlego_core.execution.observables import Observables
 from qlego_core.execution.outcomes import Outcomes
 from qlego_core.execution.preparation import Preparations
-from qlego_core.protocols.backend import Backend
+from qlego_core.protocols.backend import Backend, Direct
 
 _ToSlots = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
@@ -40,7 +41,21 @@ class Lowered:
         self.observables = Observables(self._preparations.circuit)
         self.circuit, self.read = self.observables.circuit, self.observables.read
         self.runner = runner = runner_for(backend, self.circuit, noise)
+        self._backend, self._noise = backend, noise
+        # Probabilities that the backend gives itself need nothing of `Outcomes` but their shots.
+        self._needs_runner = runner is not backend and "Probabilities" not in native
+        self._direct: dict[np.dtype[Any], Direct | None] = {}
         self.sent = runner.sent(self.circuit) if isinstance(runner, Outcomes) else self.circuit
+
+    def direct(self, dtype: np.dtype[Any]) -> Direct | None:
+        """The backend's quick way to the exact values of `circuit`, if it has one."""
+        if dtype not in self._direct:
+            self._direct[dtype] = (
+                None
+                if self._needs_runner
+                else self._backend._direct(self.circuit, self._noise, dtype)
+            )
+        return self._direct[dtype]
 
     def fill(self, per_sample: Floats, shared: Floats) -> tuple[Floats, Floats, _ToSlots]:
         """The slots of `circuit`, and the way from their gradients to those of the given slots."""

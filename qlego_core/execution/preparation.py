@@ -22,6 +22,7 @@ from qlego_core.circuit.synthesis import multiplexor
 from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.execution.transforms import HALF_WALSH, on_every_bit
 
+_TINY = 1e-30
 _TILT = 0.8
 _COS, _SIN = math.cos(_TILT / 2), math.sin(_TILT / 2)
 
@@ -61,6 +62,8 @@ class Preparations:
     def fill(self, slots: Floats, *, shared: bool = False) -> tuple[Floats, _Pullback]:
         """The per-sample or the shared slots of `circuit`, from those of the given circuit."""
         steps = [step for step in self.steps if step.shared == shared]
+        if not steps:
+            return slots, lambda cotangent: cotangent
         parts = [_added_slots(step, slots[..., step.given]) for step in steps]
         filled = np.concatenate([slots, *(part for part, _ in parts)], axis=-1, dtype=slots.dtype)
 
@@ -82,6 +85,10 @@ class Preparations:
 
 def unit_vectors(vectors: Floats) -> tuple[Floats, Floats]:
     """The vectors at length 1, and the factors that took them there. Zeros give |0…0⟩, and 0."""
+    squares = np.einsum("...i,...i", vectors, vectors, dtype=np.float64)[..., None]
+    if squares.size and _TINY < squares.min() <= squares.max() < 1 / _TINY:
+        factor = (squares**-0.5).astype(vectors.dtype)
+        return vectors * factor, factor
     # Scaled first, so that the squares of very large or small numbers can be summed.
     largest = np.abs(vectors).max(axis=-1, keepdims=True)
     empty = largest == 0

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from qlego_core.circuit.checks import natural
 from qlego_core.circuit.noise import Noise
 
 Pullback = Callable[[Floats], tuple[Floats, Floats]]
+
+Direct = Callable[[Floats, Floats, bool], tuple[Floats, Pullback]]
+"""From the slots, and whether a gradient will follow, to exact values and their pullback."""
 
 VALUES_SHARE = 0.3
 """Of the time for values and gradients, roughly what the values take alone."""
@@ -147,6 +151,13 @@ class Backend(ABC):
         once, and after other requests have run.
         """
         raise NotImplementedError
+
+    def _direct(self, circuit: Circuit, noise: Noise, dtype: np.dtype[Any]) -> Direct | None:
+        """For `sim` alone: a way to exact values that needs no `Request` and no seed.
+
+        On a small circuit, making those takes longer than the simulation.
+        """
+        return None
 
     def runs_natively(self, circuit: Circuit, noise: Noise) -> Collection[str]:
         """The further gates that it takes in this circuit, by name, and "Probabilities" if those.

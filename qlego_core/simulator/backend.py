@@ -1,6 +1,7 @@
 """The `sim` backend."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.table import PREPARATIONS
-from qlego_core.protocols.backend import VALUES_SHARE, Plan, Pullback, Request
+from qlego_core.protocols.backend import VALUES_SHARE, Direct, Plan, Pullback, Request
 from qlego_core.registry.records import Option
 from qlego_core.simulator.execution import Compiled, Execution
 from qlego_core.simulator.planner import Settings, compile_circuit, taken_whole
@@ -70,6 +71,12 @@ class Simulator(SharesShots):
         execution = Execution(self._compile(request), request, differentiable=True)
         values = execution.values()
         return sample(self, request, means=values) if request.shots else values, execution.pullback
+
+    def _direct(self, circuit: Circuit, noise: Noise, dtype: np.dtype[Any]) -> Direct | None:
+        if type(self) is not Simulator:  # a subclass may have a `run` of its own
+            return None
+        compiled = compile_circuit(circuit, noise, dtype, self._settings)
+        return None if compiled.method.sampled else compiled.run
 
     def single_shots(self, request: Request, basis: Basis) -> SingleShots | None:
         exact, names = self._compile(request), {gate.name for gate in request.circuit.gates}

@@ -6,14 +6,14 @@ is done for every call is counted here.
 """
 
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit, Slot
-from qlego_core.protocols.backend import VALUES_SHARE, Request
+from qlego_core.protocols.backend import VALUES_SHARE, Pullback, Request
 from qlego_core.simulator import resources
 from qlego_core.simulator.kernels import slots
 from qlego_core.simulator.methods.base import CYCLES_A_SECOND, Method, Workspace
@@ -24,6 +24,14 @@ from qlego_core.simulator.sparse import Sparse
 _ARRAYS_PER_CHUNK = 4  # angles and terms, their cotangents, and a method's temporaries
 _KEPT_SHARE = 4  # forward states wait for the pullback only within 1/4 of the budget
 _KEPT_SCHEDULES = 8
+
+
+class _Slots(NamedTuple):
+    """What an execution reads of a request."""
+
+    per_sample: Floats
+    shared: Floats
+    seed: int = 1
 
 
 class Compiled:
@@ -49,6 +57,13 @@ class Compiled:
         self.offsets[: len(angles)] = [a.offset if isinstance(a, Slot) else a for a in angles]
         self.outputs, self.baseline = program.readout.entries, np.array(program.baseline, float)
         self._schedules: dict[tuple[int, int], Schedule] = {}
+
+    def run(
+        self, per_sample: Floats, shared: Floats, differentiable: bool
+    ) -> tuple[Floats, Pullback]:
+        """The values and their pullback, for a method that draws no random numbers."""
+        execution = Execution(self, _Slots(per_sample, shared), differentiable=differentiable)
+        return execution.values(), execution.pullback
 
     def thread_bytes(self, tiles: int = 1) -> int:
         """The memory of one thread that works on `tiles` tiles at a time."""
@@ -94,7 +109,9 @@ class Schedule:
 class Execution:
     """One request's forward pass, and any number of reverse passes."""
 
-    def __init__(self, compiled: Compiled, request: Request, *, differentiable: bool) -> None:
+    def __init__(
+        self, compiled: Compiled, request: Request | _Slots, *, differentiable: bool
+    ) -> None:
         self._compiled, self._seed = compiled, request.seed
         # Copies, since an optimiser may change the caller's arrays before the pullback.
         self._per_sample = np.array(request.per_sample, compiled.dtype, order="C")

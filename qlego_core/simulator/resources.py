@@ -107,5 +107,7 @@ def _take(size: int) -> Array:
 def _give_back(block: Array) -> None:
     with _lock:
         _idle.append(block)
-        while len(_idle) > MAX_IDLE_BUFFERS or sum(map(len, _idle)) > MAX_IDLE_BYTES:
+        del _idle[:-MAX_IDLE_BUFFERS]
+        # Adding up takes longer than a small circuit's gradient, and small blocks can't matter.
+        while len(block) > _KEPT_BY_A_THREAD and sum(map(len, _idle)) > MAX_IDLE_BYTES:
             del _idle[0]

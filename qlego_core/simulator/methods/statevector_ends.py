@@ -1,7 +1,8 @@
 """A state vector's two ends: amplitudes written into it, and probabilities read from it.
 
-Each is one pass, so numpy does it. A plane is the real or imaginary part of a chunk's states, as
-(tiles, places, samples of a tile). A basis state's place is the XOR of its qubits' flips.
+A tile's row holds vectors of real parts and of imaginary parts in turn. Leaving that aside, its
+numbers go by basis state and then by sample of the tile. A basis state's place is the XOR of its
+qubits' flips. Amplitudes and probabilities have a column for each sample.
 """
 
 from functools import cached_property, reduce
@@ -9,22 +10,68 @@ from functools import cached_property, reduce
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.simulator.kernels.compiling import kernel
 from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.methods.statevector_indexing import Indexing, span
 from qlego_core.simulator.program import Program
 
-
-def _vectors(rows: Floats, count: int) -> Floats:
-    """The start of each tile's row, as (tiles, vectors, real and imaginary, lanes)."""
-    return rows[:, : 2 * LANES * count].reshape(len(rows), count, 2, LANES)
+# Below, number n of a tile has its real part at 2n - n % LANES, and its imaginary part LANES later.
 
 
-def _by_tile(columns: Array, tile: int) -> Array:
-    return columns.reshape(len(columns), -1, tile).swapaxes(0, 1)
+@kernel
+def _write(places: Array, tile: int, vectors: int, amplitudes: Floats, saved: Floats) -> None:
+    """`amplitudes` has a row for each place, or rows of real and imaginary parts in turn."""
+    parts = len(amplitudes) // len(places)
+    for row in range(len(saved)):
+        for at in range(2 * LANES * vectors):
+            saved[row, at] = 0
+        for index in range(len(amplitudes)):
+            first, shift = places[index // parts] * tile, index % parts * LANES
+            for sample in range(tile):
+                at = 2 * (first + sample) - (first + sample & LANES - 1) + shift
+                saved[row, at] = amplitudes[index, row * tile + sample]
 
 
-def _by_column(tiles: Array) -> Array:
-    return tiles.swapaxes(0, 1).reshape(tiles.shape[1], -1)
+@kernel
+def _write_backward(places: Array, tile: int, adjoints: Floats, d_amplitudes: Floats) -> None:
+    """The derivative of ⟨ψ|H|ψ⟩ in ψ's real and imaginary parts is 2Hψ."""
+    parts = len(d_amplitudes) // len(places)
+    for row in range(len(adjoints)):
+        for index in range(len(d_amplitudes)):
+            first, shift = places[index // parts] * tile, index % parts * LANES
+            for sample in range(tile):
+                at = 2 * (first + sample) - (first + sample & LANES - 1) + shift
+                d_amplitudes[index, row * tile + sample] = 2 * adjoints[row, at]
+
+
+@kernel
+def _read(own: Array, others: Array, tile: int, saved: Floats, probabilities: Floats) -> None:
+    for row in range(len(saved)):
+        for outcome in range(len(own)):
+            for sample in range(tile):
+                total = 0.0
+                for other in range(len(others)):
+                    number = (own[outcome] ^ others[other]) * tile + sample
+                    at = 2 * number - (number & LANES - 1)
+                    real, imaginary = saved[row, at], saved[row, at + LANES]
+                    total += real * real + imaginary * imaginary
+                probabilities[outcome, row * tile + sample] = total
+
+
+@kernel
+def _read_backward(
+    own: Array, others: Array, tile: int, saved: Floats, weights: Floats, adjoints: Floats
+) -> None:
+    """Add Hψ, where H is diagonal and holds each outcome's weight."""
+    for row in range(len(saved)):
+        for outcome in range(len(own)):
+            for other in range(len(others)):
+                first = (own[outcome] ^ others[other]) * tile
+                for sample in range(tile):
+                    at = 2 * (first + sample) - (first + sample & LANES - 1)
+                    weight = weights[outcome, row * tile + sample]
+                    adjoints[row, at] += weight * saved[row, at]
+                    adjoints[row, at + LANES] += weight * saved[row, at + LANES]
 
 
 class Amplitudes:
@@ -40,21 +87,18 @@ class Amplitudes:
         return span(self._flips[::-1]) // self._tile
 
     def write(self, slots: Floats, saved: Floats) -> None:
-        product = reduce(_outer, self._factors(slots))
-        state = _vectors(saved, self.vectors)
-        plane = np.zeros((len(saved), self.vectors * LANES // self._tile, self._tile), saved.dtype)
-        for part, values in enumerate((product.real, product.imag)):
-            plane[:, self._places] = _by_tile(values, self._tile)
-            state[:, :, part] = plane.reshape(len(saved), -1, LANES)
+        if len(self._preparations) > 1:
+            product = reduce(_outer, self._factors(slots))
+            slots = np.stack([product.real, product.imag], axis=1).reshape(-1, slots.shape[1])
+        _write(self._places, self._tile, self.vectors, slots, saved)
 
     def unwrite(self, slots: Floats, adjoints: Floats, d_slots: Floats) -> None:
-        """The derivative of ⟨ψ|H|ψ⟩ in ψ's real and imaginary parts is 2Hψ."""
-        state, factors = _vectors(adjoints, self.vectors), self._factors(slots)
-        real, imag = (
-            _by_column(state[:, :, part].reshape(len(state), -1, self._tile).take(self._places, 1))
-            for part in (0, 1)
-        )
-        whole = 2 * (real + 1j * imag if any(map(np.iscomplexobj, factors)) else real)
+        if len(self._preparations) == 1:
+            _write_backward(self._places, self._tile, adjoints, d_slots)
+            return
+        parts = np.empty((2 * len(self._places), slots.shape[1]), slots.dtype)
+        _write_backward(self._places, self._tile, adjoints, parts)
+        whole, factors = parts[::2] + 1j * parts[1::2], self._factors(slots)
         start = 0
         for index, preparation in enumerate(self._preparations):
             own, d_own = whole, d_slots[start : start + preparation.reads]
@@ -85,7 +129,9 @@ class JointProbabilities:
     """The probabilities of a program's joint outputs, as they are read out."""
 
     def __init__(self, program: Program, indexing: Indexing) -> None:
-        self._program, self._tile, self._size = program, indexing.tile, 1 << indexing.bits
+        self._program, self._tile = program, indexing.tile
+        noises = (program.noise.on_qubit(qubit) for qubits in program.joints for qubit in qubits)
+        self._misreads = any(noise.readout for noise in noises)
         self._flips = indexing.last_flips
 
     @cached_property
@@ -93,32 +139,26 @@ class JointProbabilities:
         """For each output, the places of its outcomes, and of the other qubits' values."""
         return [
             (
-                span([self._flips[qubit] for qubit in qubits[::-1]])[:, None] // self._tile,
+                span([self._flips[qubit] for qubit in qubits[::-1]]) // self._tile,
                 span([f for q, f in self._flips.items() if q not in qubits]) // self._tile,
             )
             for qubits in self._program.joints
         ]
 
     def read(self, saved: Floats, probabilities: Floats) -> None:
-        state = _vectors(saved, self._size)
-        plane = np.square(state[:, :, 0]) + np.square(state[:, :, 1])
-        plane = plane.reshape(len(saved), -1, self._tile)
         for qubits, (own, others) in zip(self._program.joints, self._places, strict=True):
-            exact = _by_column(plane.take(own ^ others, 1).sum(2))
-            probabilities[: len(own)] = self._misread(qubits, exact, backwards=False)
-            probabilities = probabilities[len(own) :]
+            rows, probabilities = probabilities[: len(own)], probabilities[len(own) :]
+            _read(own, others, self._tile, saved, rows)
+            if self._misreads:
+                rows[:] = self._misread(qubits, rows, backwards=False)
 
     def unread(self, saved: Floats, d_probabilities: Floats, adjoints: Floats) -> None:
-        """Write Hψ, where H is diagonal and holds each outcome's cotangent."""
-        shape = len(saved), self._size * LANES // self._tile, self._tile
-        plane, total = np.empty(shape, saved.dtype), np.zeros(shape, saved.dtype)
+        """Add to `adjoints` what the outcomes' cotangents give."""
         for qubits, (own, others) in zip(self._program.joints, self._places, strict=True):
-            exact = self._misread(qubits, d_probabilities[: len(own)], backwards=True)
-            plane[:, own ^ others] = _by_tile(exact, self._tile)[:, :, None]
-            total += plane
-            d_probabilities = d_probabilities[len(own) :]
-        weights = total.reshape(len(saved), self._size, 1, LANES)
-        np.multiply(_vectors(saved, self._size), weights, out=_vectors(adjoints, self._size))
+            rows, d_probabilities = d_probabilities[: len(own)], d_probabilities[len(own) :]
+            if self._misreads:
+                rows = self._misread(qubits, rows, backwards=True)
+            _read_backward(own, others, self._tile, saved, rows, adjoints)
 
     def _misread(self, qubits: tuple[int, ...], values: Floats, *, backwards: bool) -> Floats:
         for place, qubit in enumerate(qubits):
