@@ -36,6 +36,8 @@ if TYPE_CHECKING:
     from qlego_core.circuit.outputs import Variance as Variance
     from qlego_core.cli.study_command import Exhibit as Exhibit
     from qlego_core.cli.study_command import StudyCommand as StudyCommand
+    from qlego_core.data.kinds import SampleKind as SampleKind
+    from qlego_core.data.readers.delimited import split_lines as split_lines
     from qlego_core.execution.autograd import torch_call as torch_call
     from qlego_core.execution.compiled import CompiledCircuit as CompiledCircuit
     from qlego_core.execution.tracing.head import TracedHead as TracedHead
@@ -56,6 +58,7 @@ if TYPE_CHECKING:
     from qlego_core.registry.records import BlockInfo as BlockInfo
     from qlego_core.registry.records import CommandInfo as CommandInfo
     from qlego_core.registry.records import DatasetInfo as DatasetInfo
+    from qlego_core.registry.records import KindInfo as KindInfo
     from qlego_core.registry.records import Option as Option
     from qlego_core.registry.records import ReaderInfo as ReaderInfo
 
@@ -80,6 +83,7 @@ _HOMES = {
     "FitContext": "protocols.feature",
     "Gate": "circuit",
     "Hermitian": "circuit.outputs",
+    "KindInfo": "registry.records",
     "LegoClassifier": "api.estimator",
     "LegoRegressor": "api.estimator",
     "Noise": "circuit.noise",
@@ -96,6 +100,7 @@ _HOMES = {
     "QuantumLayer": "api.layer",
     "ReaderInfo": "registry.records",
     "Request": "protocols.backend",
+    "SampleKind": "data.kinds",
     "Samples": "circuit.outputs",
     "Slot": "circuit",
     "SolvedHead": "protocols.solved",
@@ -109,6 +114,7 @@ _HOMES = {
     "hookimpl": "registry.hookspecs",
     "load": "api.loading",
     "setting": "_util.wording",
+    "split_lines": "data.readers.delimited",
     "torch_call": "execution.autograd",
 }
 

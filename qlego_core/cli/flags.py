@@ -78,6 +78,11 @@ reading_flags = group(
     click.option("--use-columns", metavar="A,B", help="Only these columns are features."),
     click.option("--drop-columns", metavar="A,B", help="These columns are not features."),
     click.option(
+        "--missing",
+        metavar="CODE,COLUMN=CODE|none",
+        help="A table's codes for a missing value, such as -999.",
+    ),
+    click.option(
         "--negatives",
         type=click.Path(),
         metavar="shuffle|FILE",

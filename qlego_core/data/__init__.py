@@ -1,5 +1,9 @@
 """Reading users' files as they are, and splitting them.
 
-Each reader gives `Piece`s, `reading` joins them into a `Corpus`, and `splitting` turns that into
-one `Dataset` with the rows of each split. A run keeps a `Schema`, to read later data alike.
+`readers` turn a file into a DataFrame or named arrays. `roles` says which of those are the labels,
+groups, times, ids and samples, and gives `RawData`. `reading` joins that into a `Corpus`, and
+`splitting` turns it into one `Dataset` with the rows of each split. A run keeps a `Schema`, to read
+later data alike.
+
+pandas and Pillow are slow to import, so the modules that need them are imported on first use.
 """

@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qlego_core._util.arrays import Array, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
+from qlego_core.data import matching
 from qlego_core.data.kinds import kind_of
-from qlego_core.data.labels import class_numbers, classes_of, targets_from_array
-from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.samples import Stack
+from qlego_core.data.labels import class_numbers, classes_of, respell, targets_from_array
+from qlego_core.data.options import ReadOptions
+from qlego_core.data.raw import RawData
+from qlego_core.data.samples import column_offsets
 from qlego_core.data.schema import Column, Schema
 from qlego_core.data.spec import Task
-from qlego_core.data.tabular.kind import matched_columns
-from qlego_core.data.words import count, quoted, some
-from qlego_core.protocols.dataset import Dataset, Label, Samples
+from qlego_core.data.tabular import codes
+from qlego_core.data.words import count, find_name, quoted, some
+from qlego_core.protocols.dataset import Dataset, Label, SampleArray, as_objects
 from qlego_core.registry.records import DataKind
 
-if TYPE_CHECKING:
-    from qlego_core.data.tabular.columns import Frame
-
 TRAIN, VALIDATION, TEST, FREE = range(4)
+
+_CHECKED_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -36,21 +36,28 @@ class Corpus:
     a training split says how to fill its blanks. `fixed` has each sample's split, or FREE.
 
     `y` is places in `labels`, or for regression, (samples, targets), which `labels` then names.
+    `times` has each column of dates in seconds, with NaN for a blank, or else only the column that
+    the user named as `time_column`.
     """
 
     source: str
     kind: DataKind
-    x: Samples | None
-    frame: Frame | None
+    x: SampleArray | None
+    frame: dict[str, Array] | None
     task: Task
     y: Array
     labels: tuple[Label, ...]
     ids: Array
     groups: Array | None
+    times: dict[str, Floats]
     fixed: Ints
     label_column: str | None
     text_column: str | None
-    origins: tuple[tuple[str, int, Ints | None], ...]  # each piece's source, size and row numbers
+    time_column: str | None
+    missing: str | None
+    units: dict[str, str]
+    offsets: tuple[float, ...]
+    origins: tuple[tuple[str, int, Ints | None], ...]  # each file's name, size and row numbers
     _latest: dict[object, Dataset] = field(default_factory=dict, repr=False)
 
     def __len__(self) -> int:
@@ -88,12 +95,14 @@ class Corpus:
         if self.frame is not None:
             from qlego_core.data.tabular import columns
 
-            fitted = columns.fit_columns(self.frame, train)
+            fitted = columns.fit_columns(self.frame, self.units, train)
             has_blank = np.asarray(columns.blanks(self.frame).any(axis=0))
             key = tuple(c if b else c.categories for c, b in zip(fitted, has_blank, strict=True))
         if key not in self._latest:
             self._latest.clear()
-            x = columns.encode(self.frame or {}, fitted, progress) if self.x is None else self.x
+            x = self.x
+            if x is None:
+                x = columns.encode(self.frame or {}, fitted, self.offsets, progress)
             self._latest[key] = Dataset(
                 kind=self.kind, x=x, y=self.y, labels=self.labels, ids=self.ids, groups=self.groups
             )
@@ -106,70 +115,136 @@ class Corpus:
             columns=fitted,
             label_column=self.label_column,
             text_column=self.text_column,
-            magnitude=kind_of(self.kind).magnitude(data.x, train),
+            magnitude=matching.magnitude(data.x, train) if self.kind == "image" else None,
+            missing=self.missing,
+            offsets=self.offsets,
         )
 
 
 def build(
-    pieces: list[Piece],
+    raws: list[RawData],
     source: str,
-    task: Task,
-    progress: Progress,
-    read_test: Callable[[Wanted], list[Piece]] | None = None,
+    options: ReadOptions,
+    read_test: Callable[[ReadOptions], list[RawData]] | None = None,
+    *,
+    as_given: bool = False,
 ) -> Corpus:
-    """The first piece sets the columns or the image size, and test data is read to match it."""
-    first = pieces[0]
-    labels = _target_names(first) if task == "regression" else _training_classes(pieces, source)
-    frame = x = None
-    if first.kind == "table" and not isinstance(first.content, Stack):
+    """The first data sets the columns or the image size, and test data is read to match it.
+
+    Labels that are `as_given` are never merged for how they are typed.
+    """
+    first, task = raws[0], options.task
+    if task == "regression":
+        labels = _target_names(first)
+    else:
+        raws = raws if as_given else _respelt(raws, options.progress)
+        labels = _training_classes(raws, source)
+    frame, units = (None, {}) if first.frame is None else _features(first, options)
+    offsets = _checked_offsets(first, frame, labels, options) if first.kind == "table" else ()
+    if read_test is not None:
+        features = tuple(frame or ())
+        raws = raws + read_test(
+            options.like(first.kind, first.label_column, first.text_column, features)
+        )
+    x = None
+    if frame is None:
+        samples = matching.joined(
+            raws, first.kind, first.content.shape[1:], options.progress, offsets
+        )
+        x = kind_of(first.kind).encoded(samples, ())
+    elif raws[1:]:
         from qlego_core.data.tabular import columns
 
-        frame = columns.choose_features(first.content, progress)  # type: ignore[arg-type]
-    if read_test is not None:
-        features = () if frame is None else tuple(frame)
-        like = Wanted(task=task, progress=progress).like(
-            first.kind, first.label_field, first.text_field, features
+        trained = columns.fit_columns(frame, units, np.arange(len(first)))
+        frame = columns.join(
+            [frame, *(matching.matched_columns(raw, trained, options) for raw in raws[1:])]
         )
-        pieces = pieces + read_test(like)
-    if frame is None:
-        shape = () if isinstance(first.content, list) else first.content.shape[1:]
-        x = kind_of(first.kind).joined(pieces, shape, progress)
-    else:
-        is_text = columns.text_columns(frame)
-        others = [matched_columns(piece, is_text, progress) for piece in pieces[1:]]
-        frame = columns.join([frame, *others])
-    rest = TRAIN if any(piece.split == "validation" for piece in pieces) else FREE
-    places = [{"validation": VALIDATION, "test": TEST}.get(p.split or "", rest) for p in pieces]
+    rest = TRAIN if any(raw.split == "validation" for raw in raws) else FREE
+    places = [{"validation": VALIDATION, "test": TEST}.get(r.split or "", rest) for r in raws]
     return Corpus(
         source=source,
         kind=first.kind,
         x=x,
         frame=frame,
         task=task,
-        y=joined_labels(pieces, labels, task),
+        y=joined_labels(raws, labels, task),
         labels=labels,
-        ids=joined_ids(pieces),
-        groups=joined_groups(pieces),
-        fixed=np.repeat(places, [len(piece) for piece in pieces]),
-        label_column=first.label_field,
-        text_column=first.text_field,
-        origins=tuple((piece.source, len(piece), piece.rows) for piece in pieces),
+        ids=joined_ids(raws),
+        groups=joined_groups(raws),
+        times=_joined_times(raws),
+        fixed=np.repeat(places, [len(raw) for raw in raws]),
+        label_column=first.label_column,
+        text_column=first.text_column,
+        time_column=next(iter(first.times)) if options.named_time else None,
+        missing=options.missing,
+        units=units,
+        offsets=offsets,
+        origins=tuple((raw.source, len(raw), raw.rows) for raw in raws),
     )
 
 
-def _target_names(piece: Piece) -> tuple[Label, ...]:
-    assert piece.labels is not None
-    width, names = piece.labels.reshape(len(piece), -1).shape[1], piece.label_fields or ("y",)
+def _features(raw: RawData, options: ReadOptions) -> tuple[dict[str, Array], dict[str, str]]:
+    """A training table's features and their units. The user is told how each column was read."""
+    from qlego_core.data.tabular import columns, summary
+
+    features, units, summaries = columns.choose_features(raw.frame, raw.feature_names, options)
+    summary.report(raw.frame, raw.roles, summaries, raw.unlabelled, options.progress)
+    return features, units
+
+
+def _checked_offsets(
+    raw: RawData, frame: dict[str, Array] | None, labels: tuple[Label, ...], options: ReadOptions
+) -> tuple[float, ...]:
+    """What to subtract from a table's columns, once they prove to hold no codes for blanks."""
+    rows = np.arange(0, len(raw), 1 + len(raw) * raw.content.shape[1] // _CHECKED_CELLS)
+    if frame is None:
+        x = getattr(raw.content, "array", raw.content)[rows]
+        names = [str(place + 1) for place in range(x.shape[1])]
+    else:
+        blank = np.full(len(rows), np.nan)
+        x = np.array([blank if c.dtype == object else c[rows] for c in frame.values()]).T
+        names = list(frame)
+    numbers = dict(zip(names, np.asarray(x.T, np.float64), strict=True))
+    if options.task == "regression" and raw.labels is not None:
+        targets = dict(
+            zip(map(str, labels), targets_from_array(raw.labels, raw.source).T, strict=True)
+        )
+        codes.check_targets(targets, options.missing, raw.source)
+        numbers = targets | numbers
+    codes.check_undeclared(numbers, options.missing, raw.source)
+    return column_offsets(x)
+
+
+def _respelt(raws: list[RawData], progress: Progress) -> list[RawData]:
+    """With the training labels that are slips for another in that one's spelling."""
+    first = raws[0]
+    if first.labels is None or not isinstance(first.labels[0], str):
+        return raws
+    spelt = respell(first.labels, f"{first.source}: the labels", progress)
+    return [replace(first, labels=as_objects([spelt[label] for label in first.labels])), *raws[1:]]
+
+
+def _joined_times(raws: Sequence[RawData]) -> dict[str, Floats]:
+    def times(raw: RawData, name: str) -> Floats:
+        found = find_name([name], raw.times)
+        return np.full(len(raw), np.nan) if found is None else raw.times[found]
+
+    return {name: np.concatenate([times(raw, name) for raw in raws]) for name in raws[0].times}
+
+
+def _target_names(raw: RawData) -> tuple[Label, ...]:
+    assert raw.labels is not None
+    width, names = raw.labels.reshape(len(raw), -1).shape[1], raw.label_columns or ("y",)
     return names if len(names) == width else tuple(f"{names[0]}{n}" for n in range(width))
 
 
-def _training_classes(pieces: list[Piece], source: str) -> tuple[Label, ...]:
-    first = pieces[0]
-    training = [p.labels for p in pieces if p.split == first.split and p.labels is not None]
+def _training_classes(raws: list[RawData], source: str) -> tuple[Label, ...]:
+    first = raws[0]
+    training = [p.labels for p in raws if p.split == first.split and p.labels is not None]
     labels = classes_of(np.concatenate(training), source)
     if len(labels) < 2:
         advice = "."
-        if first.kind == "sequence":
+        if kind_of(first.kind).has_negatives:
             advice = f", or if these are all positives, add {setting('negatives', 'shuffle')}."
         elif first.of_files and isinstance(labels[0], str):
             advice = f": {setting('data')} is the folder that holds a folder for each class."
@@ -179,37 +254,37 @@ def _training_classes(pieces: list[Piece], source: str) -> tuple[Label, ...]:
     return labels
 
 
-def joined_ids(pieces: Sequence[Piece]) -> Array:
+def joined_ids(raws: Sequence[RawData]) -> Array:
     """The files' own ids, or else row numbers from 0, with the file's name if there are several."""
-    if len(pieces) == 1:
-        return pieces[0].ids
+    if len(raws) == 1:
+        return raws[0].ids
     return np.concatenate(
         [
             np.char.add(
-                "" if piece.names is not None else f"{Path(piece.source).name}:",
-                piece.ids.astype(str),
+                "" if raw.names is not None else f"{Path(raw.source).name}:",
+                raw.ids.astype(str),
             )
-            for piece in pieces
+            for raw in raws
         ]
     )
 
 
-def joined_groups(pieces: Sequence[Piece]) -> Array | None:
-    """Where only some pieces have groups, each sample of the others is a group by itself."""
-    if all(piece.groups is None for piece in pieces):
+def joined_groups(raws: Sequence[RawData]) -> Array | None:
+    """Where only some files have groups, each sample of the others is a group by itself."""
+    if all(raw.groups is None for raw in raws):
         return None
     return np.concatenate(
         [
-            np.char.add(f"alone:{number}:", np.arange(len(piece)).astype(str))
-            if piece.groups is None
-            else piece.groups
-            for number, piece in enumerate(pieces)
+            np.char.add(f"alone:{number}:", np.arange(len(raw)).astype(str))
+            if raw.groups is None
+            else raw.groups
+            for number, raw in enumerate(raws)
         ]
     )
 
 
-def joined_labels(pieces: Sequence[Piece], labels: tuple[Label, ...], task: Task) -> Array:
-    given = [(piece.labels, piece.source) for piece in pieces if piece.labels is not None]
+def joined_labels(raws: Sequence[RawData], labels: tuple[Label, ...], task: Task) -> Array:
+    given = [(raw.labels, raw.source) for raw in raws if raw.labels is not None]
     if task == "classification":
         return np.concatenate([class_numbers(y, labels, source) for y, source in given])
     targets = [targets_from_array(y, source) for y, source in given]

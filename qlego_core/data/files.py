@@ -2,6 +2,7 @@
 
 import gzip
 import zipfile
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,6 +61,11 @@ def opening(path: Path) -> Iterator[None]:
     except QlegoError:
         raise
     except UnicodeDecodeError as error:
+        if b"\0" in error.object and not error.object.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise QlegoError(
+                f"{path} is a binary file, and not text. Give it its format's ending, or convert "
+                "it: to CSV for a table, or to .npz for arrays."
+            ) from error
         near = error.object[max(0, error.start - 20) : error.end + 10]
         raise QlegoError(
             f"{path} is not UTF-8 text (near {near!r}). Save it as UTF-8: in Excel, 'CSV UTF-8'."

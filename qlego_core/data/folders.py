@@ -9,12 +9,14 @@ import numpy as np
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.data import files, readers
-from qlego_core.data.given import given_pieces
-from qlego_core.data.kinds import kind_of
+from qlego_core.data import files
 from qlego_core.data.labels import labels_from_text
-from qlego_core.data.piece import Piece, Wanted
-from qlego_core.data.samplefiles import SampleFiles
+from qlego_core.data.matching import joined
+from qlego_core.data.options import ReadOptions
+from qlego_core.data.raw import RawData
+from qlego_core.data.readers import calling, choosing, unreadable
+from qlego_core.data.roles.given import from_file
+from qlego_core.data.roles.paths import from_files, warn_of_unread
 from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted, split_in
 from qlego_core.registry import DataEntry
 
@@ -59,9 +61,9 @@ def split_entries(folder: Path, progress: Progress) -> dict[Split, Path]:
     """The folders or files called train, val and test, if the folder is laid out so."""
     entries = _entries(folder)
     subfolders = _subfolders(folder)
-    readable = [path for path in entries if readers.by_ending(path) and not _is_hidden(path)]
+    readable = [path for path in entries if choosing.by_ending(path) and not _is_hidden(path)]
     # Beside folders or samples, a train.csv is a list of labels.
-    has_samples = any(all(r.info.one_sample for r in readers.by_ending(p)) for p in readable)
+    has_samples = any(all(r.info.one_sample for r in choosing.by_ending(p)) for p in readable)
     found: dict[Split, Path] = {}
     for split, entry in _named_as_splits(subfolders or ([] if has_samples else readable)):
         if found.setdefault(split, entry) != entry:
@@ -91,20 +93,13 @@ def _walk(folder: Path, seen: set[Path], skipped: list[Path]) -> list[Path]:
     return found
 
 
-def read_folder(folder: Path, wanted: Wanted) -> Piece:
-    """A folder for each class, or where a file holds many samples, as FASTA does, a file."""
+def read_folder(folder: Path, options: ReadOptions) -> RawData:
+    """A folder for each class, or where a file holds many samples, a file for each."""
     skipped: list[Path] = []
     found = _walk(folder, {folder.resolve()}, skipped)
-    reader, chosen = readers.sample_files(found, wanted.kind)
+    reader, chosen = choosing.for_samples(found, options.kind)
     if reader is None:
-        readable = [path.name for path in found if readers.by_ending(path)]
-        advice = f" To read one of {quoted(readable)}, give its own path." if readable else ""
-        if found and not readable:
-            advice = f" A file's ending says what it holds, and {found[0].name!r} has no known one."
-        raise QlegoError(
-            f"The folder {folder} has no images, no FASTA files and no other samples.{advice}"
-            f"{registry.missing_kinds()}{registry.broken_plugins()}"
-        )
+        raise _no_samples(folder, found)
     depth = len(folder.parts)
     nested = [path for path in chosen if len(path.parts) > depth + 1]
     if reader.info.one_sample and len({path.parts[depth] for path in nested}) > 1:
@@ -113,78 +108,75 @@ def read_folder(folder: Path, wanted: Wanted) -> Piece:
         nested = []
     lists = [] if nested else [folder / name for name in _LABEL_FILES if folder / name in found]
     kept = {*chosen, *lists[:1]}
-    _note_skipped(folder, skipped + [path for path in found if path not in kept], wanted.progress)
+    others = [path for path in found if path not in kept]
+    if lost := _lost_samples(others, chosen):
+        warn_of_unread(lost, str(folder), options)
+    _note_skipped(folder, skipped + sorted(set(others) - set(lost)), options.progress)
 
     if reader.info.one_sample:
         source = str(folder if len(chosen) > 1 else chosen[0])
-        piece, rows = gathered(reader, chosen, source, wanted)
+        raw, rows = from_files(reader, chosen, source, options)
         names = [chosen[row].parts[depth:] for row in rows]
-        piece = replace(piece, names=np.array(["/".join(name) for name in names]))
+        raw = replace(raw, names=np.array(["/".join(name) for name in names]))
         classes = [name[0] for name in names] if nested else []
     else:
-        piece, classes = _class_files(folder, reader, chosen, wanted)
-    if lists and wanted.labelled and piece.of_files:
-        from qlego_core.data.tabular.labelfile import labelled_by, read_label_table
+        raw, classes = _class_files(folder, reader, chosen, options)
+    if lists and options.labelled and raw.of_files:
+        from qlego_core.data.roles.labelfile import labelled_by
 
-        wanted.progress.note(f"{folder}: the labels are in {lists[0].name}.")
-        return labelled_by(piece, read_label_table(lists[0], wanted), wanted, in_order=False)
-    if not classes or not wanted.labelled:
-        return piece
+        options.progress.note(f"{folder}: the labels are in {lists[0].name}.")
+        table = calling.call(choosing.for_labels(lists[0]), lists[0], options)
+        return labelled_by(raw, table, str(lists[0]), options, in_order=False)
+    if not classes or not options.labelled:
+        return raw
     if empty := sorted({path.name for path in _subfolders(folder)} - set(classes)):
-        wanted.progress.warn(f"{folder}: {quoted(empty)} has nothing to read, so is not a class.")
+        options.progress.warn(f"{folder}: {quoted(empty)} has nothing to read, so is not a class.")
     if _are_splits(splits := [split_in(name)[0] for name in set(classes)]) and all(splits):
-        wanted.progress.warn(
+        options.progress.warn(
             f"{folder}: {quoted(sorted(set(classes)))} are read as classes. If they are splits, "
             "call them train and test."
         )
-    return replace(piece, labels=labels_from_text(classes, str(folder), wanted.progress))
+    return replace(raw, labels=labels_from_text(classes))
 
 
-def gathered(
-    reader: DataEntry, paths: list[Path], source: str, wanted: Wanted
-) -> tuple[Piece, list[int]]:
-    """The samples of files that hold one each, and which of them could be read."""
-    kind = kind_of(reader.info.kind)
-    content, rows = kind.gathered(SampleFiles(reader, paths), source, wanted.progress)
-    return Piece(source=source, kind=kind.name, content=content, of_files=True), rows
-
-
-def files_piece(
-    paths: list[Path], source: str, wanted: Wanted, *, every: bool
-) -> tuple[Piece, list[int]]:
-    """The same, of files that are listed. `every` is for a caller who can't have any left out."""
-    reader, chosen = readers.sample_files(paths, wanted.kind)
-    if reader is None or not reader.info.one_sample:
-        raise QlegoError(
-            f"{source}: {paths[0]} is not a file of one sample.{registry.missing_kinds()}"
+def _no_samples(folder: Path, found: list[Path]) -> QlegoError:
+    if readable := [path.name for path in found if choosing.by_ending(path)]:
+        advice = f" To read one of {quoted(readable)}, give its own path."
+    else:
+        advice = (
+            f" A file's ending says what it holds, and {found[0].name!r} has no known one."
+            if found
+            else ""
         )
-    taken = set(chosen)
-    places = [place for place, path in enumerate(paths) if path in taken]
-    if others := [str(path) for path in paths if path not in taken]:
-        wanted.progress.warn(f"{source}: skipped {quoted(others)}, unlike the other files.")
-    piece, rows = gathered(reader, chosen, source, wanted)
-    kept = [places[row] for row in rows]
-    if every and (lost := sorted(set(range(len(paths))) - set(kept))):
-        raise QlegoError(
-            f"{source}: {quoted(str(paths[place]) for place in lost)} can't be read. Mend those "
-            "files, or leave them out."
-        )
-    return piece, kept
+    known = (f" {path.name} {text}" for path in found if (text := unreadable.advice(path)))
+    return QlegoError(
+        f"The folder {folder} has no images and no other samples."
+        + (next(known, "") or f"{advice}{registry.missing_kinds()}{registry.broken_plugins()}")
+    )
+
+
+def _lost_samples(others: list[Path], chosen: list[Path]) -> list[Path]:
+    """The media that lie where the samples do, and aren't another form of one of them."""
+    depths = {len(path.parts) for path in chosen}
+    stems = {path.with_suffix("") for path in chosen}
+    return [
+        path
+        for path in others
+        if unreadable.is_media(path)
+        and len(path.parts) in depths
+        and path.with_suffix("") not in stems
+    ]
 
 
 def _class_files(
-    folder: Path, reader: DataEntry, paths: list[Path], wanted: Wanted
-) -> tuple[Piece, list[str]]:
-    pieces, classes = [], []
+    folder: Path, reader: DataEntry, paths: list[Path], options: ReadOptions
+) -> tuple[RawData, list[str]]:
+    raws, classes = [], []
     for path in paths:
-        (piece,) = given_pieces(readers.call(reader, path, wanted), str(path), wanted)
-        pieces.append(piece)
-        classes += [files.stem(folder / path.relative_to(folder).parts[0])] * len(piece)
-    kind, first = kind_of(pieces[0].kind), pieces[0].content
-    content = (
-        [text for piece in pieces for text in piece.content]  # type: ignore[union-attr]
-        if isinstance(first, list)
-        else kind.joined(pieces, first.shape[1:], wanted.progress)
-    )
-    names = np.concatenate([piece.ids for piece in pieces])
-    return Piece(source=str(folder), kind=kind.name, content=content, names=names), classes
+        (raw,) = from_file(reader, path, options)
+        raws.append(raw)
+        classes += [files.stem(folder / path.relative_to(folder).parts[0])] * len(raw)
+    kind = raws[0].kind
+    content = joined(raws, kind, raws[0].content.shape[1:], options.progress)
+    names = np.concatenate([raw.ids for raw in raws])
+    return RawData(source=str(folder), kind=kind, content=content, names=names), classes

@@ -1,86 +1,184 @@
-"""What differs between the kinds of data. Each built-in kind has a subpackage of its own."""
+"""What differs between the kinds of data. The core has tables and images, and plugins add more."""
 
-from collections.abc import Sequence
-from pkgutil import resolve_name
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from qlego_core import registry
-from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.progress import Progress
-from qlego_core.data.piece import Piece
-from qlego_core.data.samplefiles import SampleFiles, readable
-from qlego_core.data.samples import end_to_end
-from qlego_core.data.schema import Schema
+from qlego_core.data.images.sketch import sketch
 from qlego_core.data.words import count, shortened, tidy
-from qlego_core.protocols.dataset import Dataset, Samples
+from qlego_core.protocols.dataset import Dataset, SampleArray
+from qlego_core.registry.records import KindInfo
 
-_BUILT_IN = {
-    "table": "tabular.kind:Tables",
-    "image": "images.kind:Images",
-    "sequence": "dna.kind:Dna",
-}
+# A ResNet halves an image five times. On 8×8 digits it scores 7 points under `pca`.
+_SMALLEST_SIDE_FOR_A_BACKBONE = 16
 
 
-class Kind:
-    """As it stands, a kind that a plugin brings, whose samples are any objects."""
+class SampleKind:
+    """How one kind of data is recognised, checked, encoded and shown.
+
+    A plugin declares a subclass with `KindInfo`. Every member has a default, which suits samples
+    that are any Python objects, so a kind needs a subclass only to do better.
+
+    Parameters
+    ----------
+    name : str
+        The kind's name, as readers give it and feature blocks list it.
+
+    Attributes
+    ----------
+    noun : str
+        The data in a message, such as "DNA".
+    column_names : tuple of str
+        The usual names of a column or an array of these samples, in lower case.
+    fixed_width : bool
+        Whether a report should line up the letters of the samples that it shows.
+    has_negatives : bool
+        Whether `--negatives` applies, through `own_signs` and `shuffled`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from qlego_core import SampleKind
+    >>> class Barcodes(SampleKind):
+    ...     def holds(self, x, column):
+    ...         return x.ndim == 1 and all(set(code) == {"|", "."} for code in x)
+    ...     def encoded(self, samples, shape):
+    ...         return np.array([[bar == "|" for bar in code] for code in samples], np.float32)
+    >>> Barcodes("barcode").encoded(["|..|"], ())
+    array([[1., 0., 0., 1.]], dtype=float32)
+    """
+
+    noun = ""
+    column_names: tuple[str, ...] = ()
+    fixed_width = False
+    has_negatives = False
 
     def __init__(self, name: str) -> None:
         self.name = name
+        self.noun = self.noun or f"{name} data"
 
-    @property
-    def noun(self) -> str:
-        return f"{self.name} data"
+    def holds(self, x: Array, column: str | None) -> bool:
+        """Whether an array, or the first cells of the named column, are samples of this kind."""
+        return False
 
-    def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
-        """The feature block of a run that names none, for samples of this shape."""
-        return registry.default_feature(self.name)
+    def checked(self, x: SampleArray, where: Callable[[int], str]) -> SampleArray:
+        """One object a sample, in the form that `encoded` takes. `where` locates a bad row."""
+        return x
 
-    def shown(self, sample: Any, schema: Schema) -> dict[str, str] | bytes:
-        """A sample for a report: cells under their headings, or a PNG."""
-        return {self.name: shortened(tidy(sample), 300)} if isinstance(sample, str) else {}
-
-    def gathered(
-        self, found: SampleFiles, source: str, progress: Progress
-    ) -> tuple[Samples | list[str], list[int]]:
-        """The samples of the files that can be read, and which those are."""
-        kept = [row for row, _ in readable(found, found.read, f"{self.name} file", progress)]
-        return found.take(kept), kept
+    def encoded(self, samples: SampleArray, shape: tuple[int, ...]) -> SampleArray:
+        """The samples as feature blocks get them. `shape` is a training sample's, or is empty."""
+        return samples
 
     def describe(self, shape: tuple[int, ...]) -> str:
-        """Samples of this shape, in words."""
+        """Encoded samples of this shape, in words."""
         return count(shape[0], f"{self.name} sample")
 
-    def joined(
-        self, pieces: Sequence[Piece], shape: tuple[int, ...], progress: Progress
-    ) -> Samples:
-        """The pieces end to end, each sample of `shape`."""
-        for piece in pieces:
-            self.check(piece)
-        return end_to_end([piece.content for piece in pieces])  # type: ignore[misc]
-
-    def like(self, pieces: Sequence[Piece], schema: Schema, progress: Progress) -> Samples:
-        """The pieces as a trained run takes them."""
-        return self.joined(pieces, schema.shape, progress)
-
-    def magnitude(self, x: Samples, rows: Ints) -> float | None:
-        """The samples' usual size, where later ones could be in other units unnoticed."""
-        return None
+    def shown(self, sample: Any) -> dict[str, str] | bytes:
+        """An encoded sample for a report: cells under their headings, or a PNG."""
+        return {self.name: shortened(tidy(sample), 300)} if isinstance(sample, str) else {}
 
     def sketch(self, data: Dataset) -> Floats | None:
         """Some numbers for each sample, which differ where it is not data of the usual sort."""
         return None
 
-    def check(self, piece: Piece) -> None:
-        if piece.kind != self.name:
-            raise QlegoError(
-                f"{piece.source} holds {kind_of(piece.kind).noun}, but the training data is "
-                f"{self.noun}."
-            )
+    def preferred_features(self, shape: tuple[int, ...], qubits: int) -> Sequence[str]:
+        """The feature blocks for a run that names none. The first that is installed is used."""
+        return ()
+
+    def own_signs(
+        self, source: str, columns: Mapping[str, list[str]], label: str | None, progress: Any
+    ) -> Sequence[int] | None:
+        """1 or 0 for each sample, if one of these spare columns already marks the negatives."""
+        return None
+
+    def shuffled(self, positives: Sequence[Any], seed: int) -> Sequence[Any]:
+        """A negative made from each positive."""
+        raise NotImplementedError
+
+    def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
+        """The feature block of a run that names none, for samples of this shape."""
+        for name in self.preferred_features(shape, qubits):
+            is_ours = ("feature", name) in registry.FIRST_PARTY_PLUGINS
+            # A third party's block that takes a first-party name never becomes a default.
+            if name in registry.features_for(self.name) and (
+                not is_ours or registry.is_first_party("feature", name)
+            ):
+                return name
+        return registry.default_feature(self.name)
 
 
-def kind_of(name: str) -> Kind:
-    if name not in _BUILT_IN:
-        return Kind(name)
-    kind: Kind = resolve_name(f"qlego_core.data.{_BUILT_IN[name]}")(name)
-    return kind
+class _Tables(SampleKind):
+    noun = "a table"
+
+    def describe(self, shape: tuple[int, ...]) -> str:
+        return f"{count(shape[0], 'row')} of {count(shape[1], 'feature')}"
+
+    def sketch(self, data: Dataset) -> Floats:
+        return np.concatenate([*data.batches()])
+
+    def preferred_features(self, shape: tuple[int, ...], qubits: int) -> Sequence[str]:
+        # Columns that already fit have nothing to gain from being mixed.
+        return ["raw"] if shape[0] <= qubits else ["pca", "raw"]
+
+
+class _Images(SampleKind):
+    noun = "images"
+
+    def describe(self, shape: tuple[int, ...]) -> str:
+        noun = "grey image" if shape[1] == 1 else "colour image"
+        return f"{count(shape[0], noun)} of {shape[2]}×{shape[3]}"
+
+    def shown(self, sample: Floats) -> bytes:
+        from qlego_core.data.images.pixels import thumbnail
+
+        return thumbnail(sample)
+
+    def sketch(self, data: Dataset) -> Floats:
+        return np.concatenate([sketch(batch.mean(axis=1)) for batch in data.batches()])
+
+    def preferred_features(self, shape: tuple[int, ...], qubits: int) -> Sequence[str]:
+        backbone = ["resnet18"] if max(shape[1:]) >= _SMALLEST_SIDE_FOR_A_BACKBONE else []
+        return [*backbone, "pca", "raw"]
+
+
+class _WithoutDna(SampleKind):
+    """Stands in for the plugin, since DNA would otherwise pass for text or narrow images."""
+
+    def holds(self, x: Array, column: str | None) -> bool:
+        if x.ndim == 3:
+            top = x[:200]
+            is_binary = np.isin(top, (0, 0.25, 1)).all()
+            axes = (axis for axis in (1, 2) if x.shape[axis] == 4 < x.shape[3 - axis])
+            return bool(is_binary) and any(np.isin(top.sum(axis), (0, 1)).all() for axis in axes)
+        found = [re.fullmatch(r"(?i)[ACGTUN]{8,}", str(cell)) for cell in x[:200]]
+        return x.ndim == 1 and 2 * sum(map(bool, found)) > len(found)
+
+    def checked(self, x: SampleArray, where: Callable[[int], str]) -> SampleArray:
+        raise QlegoError(f"{where(0)} is DNA, which takes a plugin. {registry.install_hint('dna')}")
+
+
+def plugin_kinds() -> dict[str, SampleKind]:
+    """The kinds that plugins declare, by name."""
+    kinds: dict[str, SampleKind] = {}
+    for entry in registry.data_entries(KindInfo):
+        if entry.info.name in (*kinds, "table", "image"):
+            raise QlegoError(f"The kind of data {entry} has another provider too. Uninstall one.")
+        if not entry.reason:
+            kinds[entry.info.name] = entry.load()(entry.info.name)
+    kinds.setdefault("sequence", _WithoutDna("sequence"))
+    return kinds
+
+
+def kind_of(name: str) -> SampleKind:
+    if built_in := {"table": _Tables, "image": _Images}.get(name):
+        return built_in(name)
+    return plugin_kinds().get(name) or SampleKind(name)
+
+
+def usual_column_names() -> list[str]:
+    return [name for kind in plugin_kinds().values() for name in kind.column_names]

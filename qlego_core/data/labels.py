@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from qlego_core.protocols.dataset import Label
 
 _FEW_NUMBERS = 10
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)(e[+-]?\d{1,2})?")
-# --negatives calls its classes 0 and 1, and a test folder of FASTA files calls them by words.
-SIGNS = dict.fromkeys(("neg", "negative", "negatives"), 0) | dict.fromkeys(
+_WORD = re.compile(r"[^\W\d]+(?:[ '-]+[^\W\d]+)*")
+# --negatives calls its classes 0 and 1, and a test folder calls them by words.
+_SIGNS = dict.fromkeys(("neg", "negative", "negatives"), 0) | dict.fromkeys(
     ("pos", "positive", "positives"), 1
 )
 
@@ -38,26 +39,92 @@ def _whole(label: Label) -> Label:
     return int(label) if isinstance(label, float) and label.is_integer() else label
 
 
-def labels_from_text(cells: Sequence[str], source: str, progress: Progress) -> Array:
-    """Numbers or booleans if all the cells are, else text in each label's commonest spelling."""
+def spelling(label: Label) -> Label:
+    """The same, but text keeps its letter case."""
+    meant = meaning(label)
+    return fold(str(label), keep_case=True).replace("−", "-") if isinstance(meant, str) else meant
+
+
+def labels_from_text(cells: Sequence[str]) -> Array:
+    """Numbers or booleans if all the cells are, and otherwise text."""
     labels = {cell: meaning(cell) for cell in set(cells)}
     if any(isinstance(label, str) for label in labels.values()):
-        labels = dict(respell(cells, f"{source}: the labels", progress))
+        labels = {cell: tidy(cell) for cell in labels}
     return np.array([labels[cell] for cell in cells], dtype=object)
 
 
 def respell(cells: Iterable[str], what: str, progress: Progress) -> dict[str, str]:
-    """The commonest spelling of each cell's meaning, with a warning where there are several."""
+    """The commonest way to type each cell's value, with a warning where there are several.
+
+    Letter case tells values apart, as in the genotypes AA, Aa and aa, unless it is plainly a slip.
+    """
+    typed = Counter(cells)
+    uses: dict[Label, Counter[Label]] = defaultdict(Counter)
+    for cell, times in typed.items():
+        uses[meaning(cell)][spelling(cell)] += times
+    keys: dict[str, Label] = {cell: spelling(cell) for cell in typed}
+    rivals = {key: found for key, found in uses.items() if len(found) > 1}
+    kept = {form for found in rivals.values() for form in found if not _is_slip(form, found)}
+    # Where case tells two codes apart, it tells rare ones apart too.
+    case_matters = len(kept) > len(rivals)
+    for cell, key in keys.items():
+        found = rivals.get(meaning(cell))
+        if found and key not in kept and (_is_word(key) or not case_matters):
+            keys[cell] = _commonest(found)
     commonest: dict[Label, str] = {}
-    by_use = sorted(Counter(cells).items(), key=lambda item: (-item[1], item[0]))
-    spelling = {cell: commonest.setdefault(meaning(cell), tidy(cell)) for cell, _ in by_use}
-    if merged := sorted({tidy(cell) for cell, spelt in spelling.items() if tidy(cell) != spelt}):
+    by_use = sorted(typed, key=lambda cell: (keys[cell] != spelling(cell), -typed[cell], cell))
+    respelt = {cell: commonest.setdefault(keys[cell], tidy(cell)) for cell in by_use}
+    if merged := {tidy(cell): new for cell, new in sorted(respelt.items()) if tidy(cell) != new}:
         progress.warn(
-            f"{what} {quoted(merged)} are read as "
-            f"{quoted(commonest[meaning(cell)] for cell in merged)}, from which they differ only "
-            "in how they are typed. If they mean something else, rename them."
+            f"{what} {quoted(merged)} are read as {quoted(merged.values())}, from which they "
+            "differ only in how they are typed. If they mean something else, rename them."
         )
-    return spelling
+    if twins := [f for f in sorted(map(str, kept)) if _is_word(f) and _has_twin(f, kept, rivals)]:
+        progress.warn(
+            f"{what} {quoted(twins)} differ only in letter case, but each is common, so they are "
+            "kept apart. If they mean the same, type them alike."
+        )
+    return respelt
+
+
+def folded(cell: str) -> str:
+    return str(meaning(cell)).lower()
+
+
+def category_names(respelt: Mapping[str, str]) -> dict[str, str]:
+    """A name for each cell's value: in lower case, unless its case tells it from another."""
+    forms = Counter(map(folded, set(respelt.values())))
+    return {
+        cell: folded(value) if forms[folded(value)] == 1 else str(spelling(value))
+        for cell, value in respelt.items()
+    }
+
+
+def _commonest(uses: Counter[Label]) -> Label:
+    return min(uses, key=lambda form: (-uses[form], str(form)))
+
+
+def _is_word(form: Label) -> bool:
+    """Such as cat, CAT or New York, and unlike Aa, AaBb, AAA or c1ccccc1."""
+    text = str(form)
+    is_plain = text in (text.lower(), text.upper(), text.title(), text.capitalize())
+    return is_plain and bool(_WORD.fullmatch(text)) and len(set(text.lower())) > 2
+
+
+def _is_slip(form: Label, uses: Counter[Label]) -> bool:
+    """Whether this is a slip for the commonest of the forms that differ from it only in case."""
+    if form == _commonest(uses):
+        return False
+    times, most = uses[form], max(uses.values())
+    if meaning(form) in ("yes", "no"):
+        return True
+    if all(map(_is_word, uses)):
+        return 3 * times <= most
+    return 50 * times <= most or (times == 1 and most >= 4)
+
+
+def _has_twin(form: str, kept: set[Label], rivals: Mapping[Label, Counter[Label]]) -> bool:
+    return len(kept.intersection(rivals[meaning(form)])) > 1
 
 
 def labels_from_array(y: Array, source: str, task: Task, *, as_given: bool = False) -> Array:
@@ -155,11 +222,16 @@ def regression_advice() -> str:
 
 def class_numbers(labels: Array, classes: tuple[Label, ...], source: str) -> Ints:
     """Each label's place among `classes`, which it may spell another way."""
-    places = {meaning(label): place for place, label in enumerate(classes)}
+    meanings = Counter(map(meaning, classes))
+    loose = {meaning(c): place for place, c in enumerate(classes) if meanings[meaning(c)] == 1}
     if classes == (0, 1):
-        places.update(SIGNS.items())
-    places.update((label, place) for place, label in enumerate(classes))
-    found = {label: places.get(label, places.get(meaning(label))) for label in set(labels.tolist())}
+        loose.update(_SIGNS.items())
+    spelt = {spelling(label): place for place, label in enumerate(classes)}
+    exact = {label: place for place, label in enumerate(classes)}
+    found = {
+        label: exact.get(label, spelt.get(spelling(label), loose.get(meaning(label))))
+        for label in set(labels.tolist())
+    }
     if unknown := sorted(label for label, place in found.items() if place is None):
         raise QlegoError(
             f"{source} has labels that the training data lacks: {quoted(unknown)}. The classes are "

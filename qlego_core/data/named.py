@@ -9,13 +9,25 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.registry.records import DatasetInfo
 
+_FIRST_PARTY_SETS = {"dna-motifs": "dna", "quantum-dots-varied": "dots"}
+
 
 def names() -> set[str]:
     return {entry.info.name for entry in registry.data_entries(DatasetInfo)}
 
 
 def is_generated(name: str | None) -> bool:
-    return any(e.info.name == name and e.info.generated for e in registry.data_entries(DatasetInfo))
+    made = [e.info.name for e in registry.data_entries(DatasetInfo) if e.info.generated]
+    return name in (*made, *_FIRST_PARTY_SETS)
+
+
+def check_plugin(name: str) -> None:
+    """Say what to install, for a first-party set that is missing."""
+    if plugin := _FIRST_PARTY_SETS.get(name):
+        raise QlegoError(
+            f"The data set {name!r} comes from a plugin that is missing. "
+            f"{registry.install_hint(plugin)}{registry.broken_plugins()}"
+        )
 
 
 def maker(name: str) -> Callable[[int | None], object]:
@@ -24,6 +36,7 @@ def maker(name: str) -> Callable[[int | None], object]:
         providers = " and ".join(entry.provider for entry in found)
         raise QlegoError(f"The data set {name!r} is provided by both {providers}. Uninstall one.")
     if not found:
+        check_plugin(name)
         raise unknown("data set", name, names())
     function: Callable[[int | None], object] = found[0].load()
     return function

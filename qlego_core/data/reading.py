@@ -8,34 +8,36 @@ from typing import Any
 import numpy as np
 
 from qlego_core import registry
-from qlego_core._util.errors import QlegoError
+from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import setting
-from qlego_core.data import flags
+from qlego_core.data import flags, matching
 from qlego_core.data.corpus import Corpus as Corpus
 from qlego_core.data.corpus import build, joined_groups, joined_ids, joined_labels
-from qlego_core.data.given import as_array, python_piece
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_array
-from qlego_core.data.piece import Piece, Wanted
+from qlego_core.data.options import ReadOptions
+from qlego_core.data.raw import RawData
+from qlego_core.data.roles.arrays import times_in
+from qlego_core.data.roles.given import as_array, from_python
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import DataSpec, Task
-from qlego_core.data.stacks import check_length
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.registry.records import DATA_KINDS
 
 
 def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
     """Everything labelled that the flags name. `seed` seeds built-in sets and shuffles."""
-    pieces = flags.data_pieces(spec, seed, Wanted(task=spec.task, progress=progress))
-    if pieces[0].split not in (None, "train"):
+    options = flags.with_flags(ReadOptions(task=spec.task, progress=progress), spec)
+    raws = flags.read_data(spec, seed, options)
+    if raws[0].split not in (None, "train"):
         raise QlegoError(f"{spec.data} has splits, but none called train. Add or rename one.")
     if spec.test_data is None:
-        pieces = flags.with_test_split(pieces, progress)
-    elif any(piece.split == "test" for piece in pieces):
+        raws = flags.with_test_split(raws, progress)
+    elif any(raw.split == "test" for raw in raws):
         raise QlegoError(f"{spec.data} has its own test split. Leave out {setting('test_data')}.")
-    read_test = partial(flags.test_pieces, spec, seed, pieces[0])
-    corpus = build(pieces, spec.data, spec.task, progress, read_test)
+    read_test = partial(flags.read_test_data, spec, seed, raws[0])
+    corpus = build(raws, spec.data, options, read_test)
     source = spec.data if spec.test_data is None else f"{spec.data} and {spec.test_data}"
     progress.note(f"Read {source}: {corpus.summary()}.")
     return corpus
@@ -48,23 +50,40 @@ def from_arrays(
     *,
     task: Task = "classification",
     feature: object = None,
+    time: Any = None,
+    missing: Any = None,
     progress: Progress = SILENT,
 ) -> Corpus:
-    """Samples from Python: an array, a DataFrame, DNA or other strings, or the paths of files.
+    """Samples from Python: an array, a DataFrame, strings, or the paths of files.
 
     Where `feature` names a block that takes one kind of data, and a plugin's, `x` is of that kind.
+    `time` names a column of `x`, or has a date or a number for each sample, or is "none".
     """
-    piece = python_piece(x, Wanted(label_names=(), kind=only_kind(feature), progress=progress))
+    options = ReadOptions(
+        label_names=(),
+        task=task,
+        time_column=time if time is None or isinstance(time, str) else "none",
+        missing=None if missing is None else ",".join(map(str, np.ravel(missing))),
+        kind=only_kind(feature),
+        progress=progress,
+    )
+    raw = from_python(x, options)
+    if options.named_time and not raw.times:
+        raise unknown("time column", options.named_time, raw.columns)
+    if not (time is None or isinstance(time, str)):
+        raw = replace(raw, times={"time": times_in(np.asarray(time), "time")})
+        raw.check_length(raw.times["time"], "time")
+        options = replace(options, time_column="time")
     labels = labels_from_array(as_array(y, "y"), "y", task, as_given=True)
-    check_length(labels, piece, "y")
+    raw.check_length(labels, "y")
     if groups is not None:
         groups = as_array(groups, "groups").ravel()
-        check_length(groups, piece, "groups")
+        raw.check_length(groups, "groups")
         groups = groups.astype(str) if groups.dtype == object else groups
     names = getattr(y, "columns", [getattr(y, "name", None)]) if task == "regression" else ()
     fields = tuple(name for name in names if isinstance(name, str))
-    piece = replace(piece, labels=labels, groups=groups, label_fields=fields)
-    return build([piece], "y", task, progress)
+    raw = replace(raw, labels=labels, groups=groups, label_columns=fields)
+    return build([raw], "y", options, as_given=True)
 
 
 def read_like(
@@ -75,29 +94,30 @@ def read_like(
         raise QlegoError(
             f"{setting('test_data')} is for training. Give the data to use as {setting('data')}."
         )
-    pieces = flags.data_pieces(spec, seed, replace(_like(schema, progress), labelled=labelled))
+    options = flags.with_flags(replace(_like(schema, progress), labelled=labelled), spec)
+    raws = flags.read_data(spec, seed, options)
     if labelled:
-        pieces = flags.held_out(pieces, progress)
-    data = _dataset_like(pieces, schema, progress)
+        raws = flags.held_out(raws, progress)
+    data = _dataset_like(raws, schema, options)
     # A text column is one feature to the user, however many it becomes.
     shape = (len(data), len(schema.columns)) if schema.columns else data.x.shape
     progress.note(f"Read {spec.data}: {kind_of(data.kind).describe(shape)}.")
     if not labelled:
         return data
-    y = joined_labels(pieces, schema.labels, schema.task)
-    return replace(data, y=y, groups=joined_groups(pieces))
+    y = joined_labels(raws, schema.labels, schema.task)
+    return replace(data, y=y, groups=joined_groups(raws))
 
 
 def arrays_like(x: Any, schema: Schema) -> Dataset:
     """Unlabelled samples from Python, for a trained run."""
-    wanted = replace(_like(schema, SILENT), labelled=False)
-    piece = python_piece([x] if isinstance(x, str | Path) else x, wanted)
-    return _dataset_like([piece], schema, SILENT)
+    options = replace(_like(schema, SILENT), labelled=False)
+    raw = from_python([x] if isinstance(x, str | Path) else x, options)
+    return _dataset_like([raw], schema, options)
 
 
-def _dataset_like(pieces: list[Piece], schema: Schema, progress: Progress) -> Dataset:
-    x = kind_of(schema.kind).like(pieces, schema, progress)
-    ids = joined_ids(pieces)
+def _dataset_like(raws: list[RawData], schema: Schema, options: ReadOptions) -> Dataset:
+    x = matching.like(raws, schema, options)
+    ids = joined_ids(raws)
     ids = ids if len(ids) == x.shape[0] else np.arange(x.shape[0])  # an array was one image
     return Dataset(kind=schema.kind, x=x, labels=schema.labels, ids=ids)
 
@@ -107,8 +127,8 @@ def only_kind(feature: object) -> str | None:
     return inputs[0] if len(inputs) == 1 and inputs[0] not in DATA_KINDS else None
 
 
-def _like(schema: Schema, progress: Progress) -> Wanted:
+def _like(schema: Schema, progress: Progress) -> ReadOptions:
     features = tuple(column.name for column in schema.columns)
-    return Wanted(task=schema.task, progress=progress).like(
+    return ReadOptions(task=schema.task, missing=schema.missing, progress=progress).like(
         schema.kind, schema.label_column, schema.text_column, features
     )

@@ -5,14 +5,11 @@ from typing import Any
 from qlego_core.registry.hookspecs import hookimpl
 from qlego_core.registry.records import DatasetInfo, ReaderInfo
 
-_TEXT = ".csv .tsv .tab .txt .seq"
-_PICTURES = ".png .jpg .jpeg .tif .tiff .bmp .gif .webp .pgm .ppm"
-_ARFF = "tabular.weka:read_arff"
-_FASTA = "dna.fasta:read_fasta"
+PICTURES = ".png .jpg .jpeg .jfif .jpe .tif .tiff .bmp .gif .webp .pgm .ppm"
 
 
 def _reader(name: str, target: str, endings: str, kind: str | None, **more: Any) -> ReaderInfo:
-    target, taken = f"qlego_core.data.{target}", tuple(endings.split())
+    target, taken = f"qlego_core.data.readers.{target}", tuple(endings.split())
     return ReaderInfo(name=name, target=target, api_version=1, endings=taken, kind=kind, **more)
 
 
@@ -27,22 +24,15 @@ def _data_set(name: str, target: str, *, generated: bool = True) -> DatasetInfo:
 
 @hookimpl
 def qlego_data() -> list[ReaderInfo | DatasetInfo]:
-    is_arff = "qlego_core.data.tabular.weka:starts_as_arff"
-    is_fasta = "qlego_core.data.dna.fasta:starts_as_fasta"
     return [
-        _reader("csv", "tabular.formats:read_text", _or_gzipped(_TEXT), "table"),
-        _reader("excel", "tabular.formats:read_excel", ".xlsx .xlsm", "table"),
-        _reader("parquet", "tabular.formats:read_parquet", ".parquet .pq", "table"),
-        _reader("arff", _ARFF, _or_gzipped(".arff"), "table"),
-        _reader("arff-text", _ARFF, _or_gzipped(".txt"), "table", claims=is_arff),
-        _reader("json-lines", "tabular.formats:read_lines", _or_gzipped(".jsonl .ndjson"), "table"),
-        _reader("arrays", "stacks:read_stack", ".npy .npz .h5 .hdf5 .nc .nc4 .mat", None),
-        _reader("picture", "images.pixels:read_picture", _PICTURES, "image", one_sample=True),
-        _reader("npy-image", "images.pixels:read_npy", ".npy", "image", one_sample=True),
-        _reader("fasta", _FASTA, _or_gzipped(".fa .fasta .fna .fas"), "sequence"),
-        _reader("fasta-text", _FASTA, _or_gzipped(_TEXT), "sequence", claims=is_fasta),
+        _reader("csv", "documents:read_text", _or_gzipped(".csv .tsv .tab .txt"), "table"),
+        _reader("parquet", "documents:read_parquet", ".parquet .pq", "table"),
+        _reader("json-lines", "documents:read_lines", _or_gzipped(".jsonl .ndjson"), "table"),
+        _reader("npy", "numpy_files:read_npy", ".npy", None),
+        _reader("npz", "numpy_files:read_npz", ".npz", None),
+        _reader("picture", "pictures:read_picture", PICTURES, "image", one_sample=True),
+        _reader("npy-image", "numpy_files:read_npy", ".npy", "image", one_sample=True),
         _data_set("quantum-dots", "generated:quantum_dots"),
         _data_set("quantum-dots-clean", "generated:quantum_dots_clean"),
-        _data_set("dna-motifs", "generated:dna_motifs"),
         _data_set("digits", "named:digits", generated=False),
     ]

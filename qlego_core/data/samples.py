@@ -10,95 +10,58 @@ import numpy as np
 from qlego_core._util import limits
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.dna.sequences import (
-    checked_sequences,
-    from_one_hot,
-    is_one_hot,
-    seem_sequences,
-)
-from qlego_core.data.piece import Piece, Wanted
+from qlego_core.data.options import ReadOptions
 from qlego_core.data.words import rows as row_numbers
-from qlego_core.protocols.dataset import Samples, as_objects
+from qlego_core.protocols.dataset import SampleArray
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
 
+_OFFSET_RATIO = 10_000  # spreads from 0, where float32 keeps about 1,000 levels within one
+_OFFSET_ROWS = 1000
+
 
 @dataclass(frozen=True, eq=False)
-class Stack:
-    """An array of any numeric type, which may be mapped from a file."""
+class NumericArray:
+    """An array of any numeric type, which may be mapped from a file.
+
+    `offsets` are subtracted from a table's columns before they are rounded.
+    """
 
     array: Array
+    offsets: tuple[float, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.array.shape
 
     def __getitem__(self, rows: Ints, /) -> Floats:
-        return np.asarray(self.array[rows], dtype=np.float32)
+        values = self.array[rows] - np.array(self.offsets) if self.offsets else self.array[rows]
+        return np.asarray(values, dtype=np.float32)
 
 
 @dataclass(frozen=True, eq=False)
 class _Joined:
     """Several sets of samples of one shape, end to end."""
 
-    pieces: Sequence[Samples]
+    parts: Sequence[SampleArray]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (sum(piece.shape[0] for piece in self.pieces), *self.pieces[0].shape[1:])
+        return (sum(part.shape[0] for part in self.parts), *self.parts[0].shape[1:])
 
     def __getitem__(self, rows: Ints, /) -> Array:
         batch = np.empty((len(rows), *self.shape[1:]), np.float32 if self.shape[1:] else object)
         start = 0
-        for piece in self.pieces:
-            inside = (rows >= start) & (rows < start + piece.shape[0])
+        for part in self.parts:
+            inside = (rows >= start) & (rows < start + part.shape[0])
             if inside.any():
-                batch[inside] = piece[rows[inside] - start]
-            start += piece.shape[0]
+                batch[inside] = part[rows[inside] - start]
+            start += part.shape[0]
         return batch
 
 
-def end_to_end(samples: Sequence[Samples]) -> Samples:
+def end_to_end(samples: Sequence[SampleArray]) -> SampleArray:
     return samples[0] if len(samples) == 1 else _Joined(samples)
-
-
-def array_piece(x: Array, source: str, wanted: Wanted) -> Piece:
-    """A table, images or DNA, by the array's shape and type."""
-    if not x.ndim or not x.size:
-        raise QlegoError(f"{source} has no samples: its shape is {x.shape}.")
-    if x.dtype.kind == "S":
-        x = np.char.decode(x, "utf-8", "replace")
-    if x.dtype.kind == "O" and all(isinstance(value, int | float | np.number) for value in x.flat):
-        x = x.astype(np.float64)
-    if x.ndim == 1 and isinstance(x[0], str):
-        cells = [cell if isinstance(cell, str) else "" for cell in x.tolist()]
-        if wanted.kind == "text" or (wanted.kind != "sequence" and not seem_sequences(cells)):
-            return text_piece(x.tolist(), source)
-        sequences = checked_sequences(cells, lambda row: f"{source}, row {row} (counting from 0)")
-        return Piece(source=source, kind="sequence", content=sequences)
-    if (x.dtype.kind in "OUT" and x.ndim == 2) or (x.dtype.names and x.ndim == 1):
-        from qlego_core.data.tabular import tables
-        from qlego_core.data.tabular.table import table_from_frame
-
-        return tables.table_piece(table_from_frame(x, source), wanted)
-    _check_numeric(x, source)
-    if x.ndim == 3 and wanted.kind != "image":
-        for candidate in (x, x.swapaxes(1, 2)):
-            if is_one_hot(candidate):
-                return Piece(source=source, kind="sequence", content=from_one_hot(candidate))
-    if x.ndim > 2:
-        x = channels_first(x, source)
-    # A model trained on a table with named columns has values for its blanks.
-    check_finite(x, source, wanted, allow_nan=bool(wanted.features))
-    return Piece(source=source, kind="table" if x.ndim == 2 else "image", content=Stack(x))
-
-
-def text_piece(texts: list[Any], source: str) -> Piece:
-    for row in (n for n, text in enumerate(texts) if not isinstance(text, str)):
-        raise QlegoError(
-            f"{source}, row {row} (counting from 0) is not a string, as a text must be."
-        )
-    return Piece(source=source, kind="text", content=as_objects(texts))
 
 
 def dense(x: Any, source: str) -> Array:
@@ -112,13 +75,13 @@ def dense(x: Any, source: str) -> Array:
     return np.asarray((x if x.dtype.kind in "bc" else x.astype(np.float32)).toarray())
 
 
-def _check_numeric(x: Array, source: str) -> None:
+def check_numeric(x: Array, source: str) -> None:
     if x.dtype.kind == "c":
         raise QlegoError(
             f"{source}: Complex data not supported. Give the magnitude, phase or real part."
         )
     if x.dtype.kind not in "biuf":
-        raise QlegoError(f"{source} holds {x.dtype} of shape {x.shape}, not numbers or DNA.")
+        raise QlegoError(f"{source} holds {x.dtype} of shape {x.shape}, not numbers or text.")
     if not 2 <= x.ndim <= 4:
         raise QlegoError(
             f"{source} has shape {x.shape}. Reshape your data to (samples, columns), "
@@ -160,7 +123,7 @@ def too_fine(low: Array, high: Array) -> Array:
     return fine
 
 
-def check_finite(x: Array, source: str, wanted: Wanted, *, allow_nan: bool = False) -> None:
+def check_finite(x: Array, source: str, options: ReadOptions, *, allow_nan: bool = False) -> None:
     within = tuple(range(1, x.ndim))
     low, high = x.min(axis=within).astype(np.float64), x.max(axis=within).astype(np.float64)
     size = np.maximum(-low, high)
@@ -171,10 +134,25 @@ def check_finite(x: Array, source: str, wanted: Wanted, *, allow_nan: bool = Fal
             f"{source} contains {what}: {row_numbers(bad.tolist())} (counting from 0) can't be "
             "used. Remove those samples, or fill in their values."
         )
-    if x.ndim == 2:
-        low, high = x.min(axis=0).astype(np.float64), x.max(axis=0).astype(np.float64)
-    if wanted.kind is None and len(fine := np.flatnonzero(too_fine(low, high))):
-        wanted.progress.warn(
+    if x.ndim == 2:  # a column's offset is subtracted, so only a tiny unit can lose it
+        low, high = np.zeros(x.shape[1]), x.max(axis=0).astype(np.float64) - x.min(axis=0)
+    if options.kind is None and len(fine := np.flatnonzero(too_fine(low, high))):
+        options.progress.warn(
             f"{source}: {'column' if x.ndim == 2 else 'image'} {fine[0]} (counting from 0) varies "
             "too finely for 32-bit numbers. Subtract its offset, or change its unit."
         )
+
+
+def column_offsets(x: Array) -> tuple[float, ...]:
+    """What to subtract from each column so that float32 keeps its detail, or () if none needs it.
+
+    Such a column is a frequency of 7.2 GHz that moves by hertz. It is centred later anyway.
+    """
+    if x.dtype.itemsize <= 2:
+        return ()
+    x = np.sort(x[:: 1 + len(x) // _OFFSET_ROWS].astype(np.float64), axis=0)  # NaN goes last
+    known, columns = np.count_nonzero(~np.isnan(x), axis=0), np.arange(x.shape[1])
+    least, low, middle, high, most = (x[(known - 1).clip(0) * n // 4, columns] for n in range(5))
+    spread = np.where(high > low, high - low, most - least)
+    offsets = np.where((spread > 0) & (np.abs(middle) > _OFFSET_RATIO * spread), middle, 0)
+    return tuple(offsets.tolist()) if offsets.any() else ()

@@ -37,7 +37,7 @@ class DataSpec(Stored):
     """Where the samples are and how to read them. Each field is the flag of the same name."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-    _later = ("task", "text_column", "use_columns", "drop_columns")
+    _later = ("task", "text_column", "use_columns", "drop_columns", "time_column", "missing")
 
     data: str = "quantum-dots"
     labels: str | None = None
@@ -49,3 +49,5 @@ class DataSpec(Stored):
     text_column: str | None = None
     use_columns: Names = None
     drop_columns: Names = None
+    time_column: str | None = None
+    missing: Names = None

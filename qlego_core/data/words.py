@@ -10,9 +10,8 @@ from qlego_core._util.wording import count as count
 
 Split = Literal["train", "validation", "test"]
 
-# Each in order of preference. "bound" is DeepBind's name for the label.
+# Each in order of preference.
 LABEL_NAMES = ("label", "labels", "class", "target", "targets", "bound", "y")
-SEQUENCE_NAMES = ("sequence", "sequences", "seq", "dna")
 ID_NAMES = ("id", "ids", "name", "names", "filename", "file", "image", "sample", "index", "no", "#")
 SPLIT_NAMES: dict[str, Split] = {
     "train": "train",
@@ -29,6 +28,10 @@ SPLIT_NAMES: dict[str, Split] = {
 BLANKS = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "?")
 
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u2060\ufeff"))
+# Two words, or four letters of a script that puts no spaces between words: Thai to Chinese.
+_PHRASE = re.compile(
+    r"[^\W\d]\W* +\S*[^\W\d]|[\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{4}"
+)
 
 
 def tidy(text: str) -> str:
@@ -36,12 +39,18 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
 
 
-def fold(text: str) -> str:
+def fold(text: str, *, keep_case: bool = False) -> str:
     """Text as it is compared: also without case, full-width forms, quotes or a final stop."""
-    folded = tidy(unicodedata.normalize("NFKC", text)).casefold()
+    folded = tidy(unicodedata.normalize("NFKC", text))
+    folded = folded if keep_case else folded.casefold()
     if folded.endswith("'") and (inner := re.fullmatch(r"b?' *([^']+?) *'", folded)):
         folded = inner[1]
     return folded.rstrip(".") or folded
+
+
+def is_phrase(text: str) -> bool:
+    """Whether it is several words."""
+    return bool(_PHRASE.search(text))
 
 
 @lru_cache(maxsize=2**18)
@@ -95,4 +104,4 @@ def rows(numbers: Sequence[object]) -> str:
 
 
 def shortened(text: str, most: int) -> str:
-    return text[:most] + "…" * (len(text) > most)
+    return text if len(text) <= most else text[:most] + "…"

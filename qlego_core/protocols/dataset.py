@@ -19,7 +19,7 @@ Label = bool | int | float | str
 _BATCH_VALUES = 4_000_000
 
 
-class Samples(Protocol):
+class SampleArray(Protocol):
     """An array, or something that makes its rows on demand so that large data needn't be held."""
 
     @property
@@ -62,7 +62,7 @@ class Dataset:
     """
 
     kind: str
-    x: Samples
+    x: SampleArray
     y: Array | None = None
     labels: tuple[Label, ...] = ()
     ids: Array | None = None
@@ -133,7 +133,7 @@ def _chunks(sample: object) -> Iterator[bytes]:
 
 @dataclass(frozen=True, eq=False)
 class _Rows:
-    samples: Samples
+    samples: SampleArray
     rows: Ints
 
     @property

@@ -22,6 +22,7 @@ from qlego_core.registry.records import (
     DataKind,
     DatasetInfo,
     Kind,
+    KindInfo,
     ReaderInfo,
 )
 
@@ -35,7 +36,7 @@ HOOKS: dict[Kind, str] = {
 }
 # The other hooks, with the records that each may return.
 RECORD_HOOKS: dict[str, tuple[type, ...]] = {
-    "qlego_data": (ReaderInfo, DatasetInfo),
+    "qlego_data": (ReaderInfo, DatasetInfo, KindInfo),
     "qlego_commands": (CommandInfo,),
 }
 

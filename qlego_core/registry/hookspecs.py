@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pluggy
 
-from qlego_core.registry.records import BlockInfo, CommandInfo, DatasetInfo, ReaderInfo
+from qlego_core.registry.records import BlockInfo, CommandInfo, DatasetInfo, KindInfo, ReaderInfo
 
 hookspec = pluggy.HookspecMarker("qlego")
 hookimpl = pluggy.HookimplMarker("qlego")
@@ -44,8 +44,8 @@ def qlego_backends() -> Iterable[BlockInfo] | None:
 
 
 @hookspec
-def qlego_data() -> Iterable[ReaderInfo | DatasetInfo] | None:
-    """Declare file formats and named data sets, of any kind that a feature block lists."""
+def qlego_data() -> Iterable[ReaderInfo | DatasetInfo | KindInfo] | None:
+    """Declare file formats, named data sets and kinds of data."""
 
 
 @hookspec

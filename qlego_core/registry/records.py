@@ -109,8 +109,8 @@ class ReaderInfo:
         The reader's name in messages.
     target : str
         ``module:function``, imported on first use and called as ``function(path, context)``. It
-        returns a DataFrame or a `Dataset`, or with `one_sample`, the sample. `context.progress`
-        has `note` and `warn`.
+        returns a DataFrame, an array, a mapping of named arrays or a `Dataset`, or with
+        `one_sample`, the sample. `context.progress` has `note` and `warn`.
     api_version : int
         The number that the plugin was written for, as a literal.
     endings : tuple of str
@@ -124,6 +124,8 @@ class ReaderInfo:
     claims : str, optional
         ``module:function``, called with a path, that says whether the file is in this format.
         A reader that says so is preferred to one that goes by the ending alone.
+    takes_columns : bool, default False
+        Whether it honours ``context.use_columns``, the names given as `--use-columns`, itself.
     requires : tuple of str, optional
         The distributions that must be installed.
 
@@ -145,6 +147,7 @@ class ReaderInfo:
     kind: DataKind | None
     one_sample: bool = False
     claims: str | None = None
+    takes_columns: bool = False
     requires: tuple[str, ...] = ()
 
 
@@ -178,6 +181,35 @@ class DatasetInfo:
     target: str
     api_version: int
     generated: bool = False
+    requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class KindInfo:
+    """A kind of data that a plugin owns, as the hook `qlego_data` declares it.
+
+    Parameters
+    ----------
+    name : str
+        What readers give as their `kind`, and feature blocks list among their `inputs`.
+    target : str
+        ``module:Class``, a subclass of `SampleKind`. It is imported whenever data is read, so its
+        module should be quick to import.
+    api_version : int
+        The number that the plugin was written for, as a literal.
+    requires : tuple of str, optional
+        The distributions that must be installed.
+
+    Examples
+    --------
+    >>> from qlego_core import KindInfo
+    >>> KindInfo(name="molecule", target="molecules.kind:Molecules", api_version=1).name
+    'molecule'
+    """
+
+    name: DataKind
+    target: str
+    api_version: int
     requires: tuple[str, ...] = ()
 
 

@@ -69,15 +69,6 @@ def write(path, content):
     return path
 
 
-def random_dna(number, length=30, seed=0):
-    letters = np.random.default_rng(seed).choice(list("ACGT"), (number, length))
-    return ["".join(row) for row in letters]
-
-
-def fasta(sequences, prefix="peak"):
-    return "".join(f">{prefix}{i} chr1\n{text}\n" for i, text in enumerate(sequences))
-
-
 def image_folder(folder, classes=("double", "single"), each=5, shape=(6, 8), seed=0):
     rng = np.random.default_rng(seed)
     for name in classes:

@@ -1,10 +1,8 @@
 import pickle
 
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
-import xarray
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -12,7 +10,7 @@ from qlego_core import QlegoError, QlegoWarning
 from qlego_core._util import limits
 from qlego_core.data.reading import arrays_like, from_arrays
 from qlego_core.data.splitting import split
-from tests.data.support import Said, labels, load, load_like, random_dna, refusal, values, write
+from tests.data.support import Said, labels, load, refusal, values, write
 
 X = np.random.default_rng(0).integers(0, 100, (12, 5, 6)).astype(np.float32)
 TABLE = X[:, 0]
@@ -44,21 +42,13 @@ def test_images_read_the_same_in_any_type_byte_order_and_layout(
     assert all(type(label) is int for label in data.labels)
 
 
-def test_a_label_table_beside_an_array_goes_in_order_and_says_if_its_ids_dont(tmp_path):
-    np.save(tmp_path / "x.npy", X)
-    pd.DataFrame({"id": np.arange(12)[::-1], "state": Y}).to_csv(tmp_path / "y.csv", index=False)
-    said = Said()
-    assert labels(load(tmp_path / "x.npy", said, labels=tmp_path / "y.csv").data) == Y.tolist()
-    assert said.warned("order of its rows", "'id'")
-
-
 def test_tiny_currents_keep_their_own_units(tmp_path):
     data = load(npz(tmp_path, x=X.astype(float) * 1e-13, y=Y)).data
     np.testing.assert_allclose(values(data)[:, 0], X * 1e-13, rtol=1e-6)
 
 
 @pytest.mark.parametrize(
-    "x", [X.astype(float) + 5e9, X.astype(float) * 1e-60, TABLE + np.float64(5e9)]
+    "x", [X.astype(float) + 5e9, X.astype(float) * 1e-60, TABLE * np.float64(1e-60)]
 )
 def test_detail_that_float32_would_lose_gets_a_warning(tmp_path, x):
     said = Said()
@@ -126,31 +116,9 @@ def test_a_pickle_is_refused_without_being_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize(
-    "name", ["d.npy", "d.npz", "d.h5", "d.nc", "d.xlsx", "d.parquet", "d.csv.gz", "d.png", "d.tif"]
-)
+@pytest.mark.parametrize("name", ["d.npy", "d.npz", "d.parquet", "d.csv.gz", "d.png", "d.tif"])
 def test_a_damaged_file_of_any_format_gets_a_message(tmp_path, name):
     assert f"{name} is damaged" in refusal(write(tmp_path / name, b"not what it says" * 9))
-
-
-def test_hdf5_finds_the_stack_and_its_text_labels(tmp_path):
-    with h5py.File(tmp_path / "d.h5", "w") as file:
-        file["run/current"], file["run/state"] = X, ["dé", "sé"] * 6
-        file["run/gate"] = np.arange(5.0)
-    data = load(tmp_path / "d.h5", label_column="state").data
-    np.testing.assert_array_equal(values(data)[:, 0], X)
-    assert data.labels == ("dé", "sé")
-
-
-@pytest.mark.parametrize("engine", ["h5netcdf", "scipy"])
-def test_netcdf_samples_run_along_the_labels_axis(tmp_path, engine):
-    xarray.Dataset(
-        {"current": (("y", "x", "scan"), np.moveaxis(X, 0, 2)), "label": ("scan", Y)},
-        coords={"y": np.arange(5.0), "x": np.arange(6.0)},
-    ).to_netcdf(tmp_path / "d.nc", engine=engine)
-    data = load(tmp_path / "d.nc").data
-    np.testing.assert_array_equal(values(data)[:, 0], X)
-    assert labels(data) == Y.tolist()
 
 
 def test_arrays_named_for_splits_are_those_splits(tmp_path):
@@ -160,9 +128,6 @@ def test_arrays_named_for_splits_are_those_splits(tmp_path):
 
 
 def test_files_past_the_size_limit_are_refused_before_they_are_unpacked(tmp_path, monkeypatch):
-    with h5py.File(tmp_path / "d.h5", "w") as file:
-        file.create_dataset("x", (10**6, 1000, 1000), "f4", chunks=True)
-    assert "4 GiB" in refusal(tmp_path / "d.h5")
     np.savez_compressed(tmp_path / "d.npz", x=np.zeros((12, 10**4)), y=Y)
     pd.DataFrame({"a": np.zeros(10**5)}).to_csv(tmp_path / "d.csv.gz")
     pd.DataFrame({"a": np.zeros(10**5)}).to_parquet(tmp_path / "d.parquet")
@@ -225,13 +190,3 @@ def test_images_for_a_trained_run_may_be_flat_single_or_larger():
     assert arrays_like(np.full((20, 9, 3), 50), schema).x.shape == (1, 1, 5, 6)
     with pytest.warns(QlegoWarning, match="units"):
         arrays_like(X / 255, schema)
-
-
-def test_dna_may_be_strings_a_column_or_one_hot(tmp_path):
-    dna = random_dna(12)
-    found = split(from_arrays(dna, Y), 0)
-    x = values(found.data)
-    for form in (np.array(dna), pd.Series(dna), pd.DataFrame({"s": dna}), x, x.swapaxes(1, 2)):
-        np.testing.assert_array_equal(values(arrays_like(form, found.schema)), x)
-    np.save(tmp_path / "x.npy", x.astype(bool))
-    np.testing.assert_array_equal(values(load_like(tmp_path / "x.npy", found)), x)

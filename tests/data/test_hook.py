@@ -200,3 +200,55 @@ def test_a_new_kind_goes_through_assemble_predict_and_load(clouds, tmp_path):
     assert qlego_core.load(run).predict(fresh.x[:4]).tolist() == ["flat", "round"] * 2
     assert "takes table or image or sequence" in refused("assemble", "--data", clouds, *QUICK)
     assert qlego("check-block", "spread", "--data", clouds)
+
+
+BARCODES = f"""{HEADER}
+class Barcodes(SampleKind):
+    noun = "barcodes"
+
+    def holds(self, x, column):
+        return x.ndim == 1 and all(set(code) <= set("Il") for code in x)
+
+    def checked(self, x, where):
+        for row in (row for row, code in enumerate(x) if len(code) != 8):
+            raise QlegoError(f"{{where(row)}}: a barcode has 8 bars.")
+        return x
+
+    def encoded(self, samples, shape):
+        return np.array([[bar == "I" for bar in code] for code in samples], np.float32)
+
+    def describe(self, shape):
+        return f"{{shape[0]}} barcodes"
+
+    def preferred_features(self, shape, qubits):
+        return ["bars"]
+
+class Bars(FeatureBlock):
+    def transform(self, x):
+        return x
+
+@hookimpl
+def qlego_data():
+    return [KindInfo(name="barcode", target="barcodes:Barcodes", api_version=1)]
+
+@hookimpl
+def qlego_feature_blocks():
+    record = dict(summary="", target="barcodes:Bars", api_version=1, inputs=("barcode",))
+    return [BlockInfo(name=name, **record) for name in ("bars", "other-bars")]
+"""
+
+
+@pytest.mark.usefixtures("no_report")
+def test_a_plugin_owns_a_kind_of_data_whole(install_plugin, tmp_path):
+    install_plugin("barcodes", BARCODES)
+    codes = [f"{n:08b}".replace("1", "I").replace("0", "l") for n in range(3, 250, 7)]
+    y = [int(code[0] == "I") for code in codes]
+    path, run = write_texts(tmp_path / "t.csv", bars=codes, label=y), tmp_path / "run"
+    found = load(path, said := Said())
+    assert values(found.data)[0].tolist() == [0] * 6 + [1] * 2 and "36 barcodes" in said.notes
+    assert split(from_arrays(codes, y), 0).data.digest == found.data.digest
+    summary = qlego_json("assemble", "--data", path, "--out", run, "--head", "linear", "--lr", 0.1)
+    assert summary["blocks"]["feature"] == "bars"
+    assert qlego_core.load(run).predict(["IIllllll", "llllllII"]).tolist() == [1, 0]
+    short = write_texts(path, bars=["Il", *codes[1:]], label=y)
+    assert "row 2, column 'bars': a barcode has 8 bars" in refusal(short)

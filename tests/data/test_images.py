@@ -2,7 +2,6 @@ import shutil
 
 import numpy as np
 import pytest
-import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -11,7 +10,8 @@ from PIL import Image
 from qlego_core import QlegoError
 from qlego_core._util import limits
 from qlego_core.data.images import pixels as images
-from qlego_core.data.piece import Wanted
+from qlego_core.data.options import ReadOptions
+from qlego_core.data.roles import imagefiles
 from qlego_core.data.sources import read_path
 from tests.data.support import (
     Said,
@@ -29,7 +29,7 @@ GREY = np.arange(48, dtype=np.uint8).reshape(6, 8) * 5
 
 
 def decode(path):
-    return read_path(path, Wanted())[0].content[np.array([0])][0]
+    return read_path(path, ReadOptions())[0].content[np.array([0])][0]
 
 
 @given(
@@ -49,23 +49,6 @@ def test_a_16_bit_ramp_stays_a_ramp_on_the_8_bit_scale(tmp_path, name):
     pixels = decode(tmp_path / name).ravel()
     assert (np.diff(pixels) > 0).all()
     assert pixels[::257].tolist() == list(range(256))
-
-
-def test_16_bit_colour_and_big_endian_tiffs_keep_every_bit(tmp_path):
-    colour = np.arange(6 * 8 * 3, dtype=np.uint16).reshape(6, 8, 3)
-    tifffile.imwrite(tmp_path / "colour.tif", colour, photometric="rgb")
-    tifffile.imwrite(tmp_path / "big.tif", colour[..., 0], byteorder=">")
-    np.testing.assert_allclose(
-        decode(tmp_path / "colour.tif") * 257, colour.transpose(2, 0, 1), 1e-6
-    )
-    np.testing.assert_allclose(decode(tmp_path / "big.tif")[0] * 257, colour[..., 0], 1e-6)
-
-
-@pytest.mark.parametrize("dtype", ["<f4", ">f4", "<f8"])
-def test_float_scans_never_pass_through_8_bits(tmp_path, dtype):
-    scan = np.random.default_rng(0).normal(size=(30, 40)).astype(np.float32) * 1e-9
-    tifffile.imwrite(tmp_path / "scan.TIFF", scan.astype(dtype))
-    np.testing.assert_array_equal(decode(tmp_path / "scan.TIFF")[0], scan)
 
 
 @pytest.mark.parametrize("name", ["turned.png", "turned.tif"])
@@ -108,10 +91,8 @@ def test_a_truncated_image_is_named_and_left_out(tmp_path):
 
 def test_unfit_images_stop_the_run_by_name(tmp_path, monkeypatch):
     path = image_folder(tmp_path) / "single/odd.tif"
-    tifffile.imwrite(path, np.full((6, 8), np.nan, np.float32))
+    Image.fromarray(np.full((6, 8), np.nan, np.float32)).save(path)
     assert "odd.tif has NaN" in refusal(tmp_path)
-    tifffile.imwrite(path, np.stack([GREY] * 5))
-    assert "odd.tif has 5 pages" in refusal(tmp_path)
     Image.new("L", (100, 100)).save(path)
     monkeypatch.setattr(limits, "MAX_PIXELS", 9_999)
     assert "odd.tif has 100×100 pixels" in refusal(tmp_path)
@@ -132,7 +113,7 @@ def test_large_pictures_are_scaled_down(tmp_path, monkeypatch):
 
 def test_a_folder_too_large_to_hold_streams_the_same_pixels(tmp_path, monkeypatch):
     held = load(image_folder(tmp_path))
-    monkeypatch.setattr(images, "HELD_BYTES", 400)
+    monkeypatch.setattr(imagefiles, "HELD_BYTES", 400)
     streamed = load(tmp_path)
     assert len(streamed.data.x.held) == 2
     assert_same(streamed, held)

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -7,11 +8,9 @@ import pytest
 from qlego_core.data.schema import Schema
 from tests.data.support import (
     Said,
-    fasta,
     image_folder,
     load,
     load_like,
-    random_dna,
     refusal,
     values,
     write,
@@ -25,12 +24,11 @@ def here(tmp_path, monkeypatch):
     np.savez("both.npz", x=x, y=y)
     np.save("x.npy", x)
     np.save("y.npy", y)
-    write(tmp_path / "p.fa", fasta(random_dna(12)))
     write(
         tmp_path / "t.csv",
         "size,kind\n" + "".join(f"{a},{b}\n" for a, b in zip(x[:, 0], y, strict=True)),
     )
-    write(tmp_path / "d.sav", "MATLAB")
+    write(tmp_path / "d.xyzzy", "MATLAB")
     image_folder(tmp_path / "scans")
     return tmp_path
 
@@ -43,10 +41,10 @@ def test_digits_are_8_by_8_images_of_ten_classes():
 @pytest.mark.parametrize(
     ("data", "flags", "message"),
     [
-        ("digit", {}, "Did you mean 'digits'? Choices: digits, dna-motifs, quantum-dots"),
+        ("digit", {}, "Did you mean 'digits'? Choices: digits, "),
         ("scan", {}, "Did you mean 'scans'?"),
         ("bot.npz", {}, "no file or folder 'bot.npz'. Did you mean 'both.npz'?"),
-        ("d.sav", {}, "not a kind of file that qlego reads"),
+        ("d.xyzzy", {}, "not a kind of file that qlego reads"),
         ("x.npy", {}, "--labels FILE"),
         ("x.npy", {"labels": "z.npy"}, "no file or folder 'z.npy'"),
         ("t.csv", {"label_column": "kin"}, "Unknown --label-column 'kin'. Did you mean 'kind'?"),
@@ -59,10 +57,7 @@ def test_digits_are_8_by_8_images_of_ten_classes():
         ("digits", {"labels": "y.npy"}, "Leave out --labels"),
         ("digits", {"label_column": "y"}, "--label-column doesn't apply"),
         ("scans", {"group_column": "lab"}, "--group-column doesn't apply"),
-        ("both.npz", {"negatives": "shuffle"}, "--negatives is for DNA"),
-        ("p.fa", {"labels": "y.npy", "negatives": "shuffle"}, "positives alone"),
-        ("p.fa", {"negatives": "shufle"}, "takes 'shuffle' or a file"),
-        ("p.fa", {"negatives": "x.npy"}, "x.npy isn't DNA"),
+        ("both.npz", {"negatives": "shuffle"}, "--negatives doesn't apply to a table"),
         ("both.npz", {"test_data": "scans"}, "holds images, but the training data is a table"),
         ("both.npz", {"test_data": "x.npy"}, "--test-data needs its own"),
         ("both.npz", {"test_data": "both.npz"}, "the same as --data"),
@@ -106,23 +101,8 @@ def test_penguins_need_only_their_label_column(shared_data):
     said = Said()
     found = load(shared_data / "tables/penguins.csv", said, label_column="species")
     assert found.data.x.shape == (344, 3 + 4 + 2)
-    assert "19 blanks" in said.notes
+    assert re.search(r"sex +feature +2 categories +11", said.notes)
     assert not said.warnings
-
-
-def test_elk1_trains_on_shuffles_and_tests_on_its_own_file(shared_data):
-    folder = shared_data / "elk1"
-    found = load(
-        folder / "train_positives.seq.gz", negatives="shuffle", test_data=folder / "test.seq.gz"
-    )
-    assert found.data.x.shape == (2 * 5084 + 1000, 101, 4)
-    assert np.bincount(found.data.y[found.test]).tolist() == [500, 500]
-
-
-def test_jund_windows_keep_their_ids_and_their_rare_class(shared_data):
-    found = load(shared_data / "jund/chr22_windows.csv.gz")
-    assert (len(found.data), found.data.y.sum(), found.data.y[found.test].sum()) == (34527, 146, 29)
-    assert found.data.ids[0].startswith("chr22:")
 
 
 def test_nist_patches_are_split_by_device(shared_data):

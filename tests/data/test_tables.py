@@ -82,17 +82,11 @@ def test_a_table_saved_another_way_reads_the_same(tmp_path, clean, text):
     assert_same(load(write(tmp_path / "T.CSV", text)), clean)
 
 
-def test_gzip_parquet_and_excel_read_the_same(tmp_path, clean):
+def test_gzip_and_parquet_read_the_same(tmp_path, clean):
     write(tmp_path / "t.csv.gz", gzip.compress(CLEAN.encode()))
     FRAME.set_index("id").astype({"city": "category"}).to_parquet(tmp_path / "t.parquet")
-    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
-        pd.DataFrame({"Notes": ["Read me"] * 500}).to_excel(book, sheet_name="Notes")
-        FRAME.to_excel(book, sheet_name="Data", index=False, startrow=3, startcol=2)
-        book.sheets["Data"]["A1"] = "Survey"
-    said = Said()
-    for name in ("t.csv.gz", "t.parquet", "t.xlsx"):
-        assert_same(load(tmp_path / name, said), clean)
-    assert "read the sheet 'Data' and skipped 'Notes'" in said.notes
+    for name in ("t.csv.gz", "t.parquet"):
+        assert_same(load(tmp_path / name), clean)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +127,7 @@ def test_blanks_are_filled_from_the_training_rows_alone_and_reported(tmp_path):
     assert median != FRAME.mass.drop([1, 2]).median()
     assert values(found.data)[1:3, 4].tolist() == [median, median]
     assert values(found.data)[3, :3].sum() == 1
-    assert "3 blanks in rows 3, 4, 5" in said.notes
+    assert re.search(r"city +feature +3 categories +1\n.*\n +mass +feature +numbers +2", said.notes)
 
 
 def test_a_category_seen_only_in_the_test_data_gets_no_column(tmp_path):
@@ -142,7 +136,7 @@ def test_a_category_seen_only_in_the_test_data_gets_no_column(tmp_path):
     said = Said()
     found = load(write(tmp_path / "t.csv", CLEAN), said, test_data=tmp_path / "test.csv")
     assert values(found.data)[found.test[0]].tolist() == [0, 0, 0, -2000.25, 1]
-    assert said.warned("'oslo'", "24 rows")
+    assert said.warned("'Oslo'", "24 rows")
 
 
 def test_rows_without_a_label_are_skipped_with_a_warning(tmp_path):

@@ -13,11 +13,9 @@ from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import split
 from tests.data.support import (
     Said,
-    fasta,
     image_folder,
     load,
     load_like,
-    random_dna,
     refusal,
     write,
 )
@@ -74,13 +72,9 @@ def test_pythons_targets_are_named(y, names):
     np.testing.assert_array_equal(found.data.y, Y[:, : len(names)])
 
 
-def test_arrays_dna_and_images_have_targets_too(tmp_path):
+def test_arrays_and_images_have_targets_too(tmp_path):
     np.savez(tmp_path / "a.npz", x=X, y=Y)
     np.testing.assert_array_equal(load(tmp_path / "a.npz", **TASK).data.y, Y)
-    reads = write(tmp_path / "r.fa", fasta(random_dna(9)))
-    listed = "id,affinity\n" + "".join(f"peak{n},{n / 4}\n" for n in reversed(range(9)))
-    found = load(reads, labels=write(tmp_path / "r.csv", listed), **TASK)
-    assert found.data.y.ravel().tolist() == [n / 4 for n in range(9)]
     ages = load(image_folder(tmp_path / "ages", classes=("2.5", "40")), **TASK)
     assert ages.data.y.ravel().tolist() == [2.5] * 5 + [40] * 5
     assert "needs numbers" in refusal(image_folder(tmp_path / "kinds"), **TASK)

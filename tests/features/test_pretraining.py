@@ -55,6 +55,8 @@ def test_without_a_file_the_block_sees_the_training_split_alone(assemble, tmp_pa
 
 
 def test_built_in_data_is_pre_trained_once_for_every_seed(assemble, tmp_path):
+    pytest.importorskip("qlego_dna")
+
     def fitted(seed):
         summary = qlego_json(
             *assemble, *SHORT, "--overwrite", "--data", "dna-motifs", "--seed", seed
@@ -86,5 +88,6 @@ def test_pretrain_refuses_what_it_cannot_do_and_keeps_what_exists(block, data, t
 
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("block-format-*")), ids=lambda p: p.name)
 def test_blocks_of_every_released_format_still_work(path, assemble):
+    pytest.importorskip("qlego_dna")
     flags = ["--data", "dna-motifs", "--epochs", 5, "--set", f"feature.weights={path}"]
     assert qlego_json(*assemble, *flags)["test"]["roc_auc"] > 0.8

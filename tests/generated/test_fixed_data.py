@@ -1,11 +1,9 @@
 """A name and a seed give the same data in every release, so these figures never change."""
 
-import re
-
 import numpy as np
 import pytest
 
-from qlego_core.data.generated import GENERATORS, source_data
+from qlego_core.data.named import make, source_data
 
 
 @pytest.mark.parametrize(
@@ -16,24 +14,13 @@ from qlego_core.data.generated import GENERATORS, source_data
         ("quantum-dots", "source", 997391, -169.653),
         ("quantum-dots-clean", 0, 1009794, 776.564),
         ("quantum-dots-clean", "source", 997391, 154.991),
-        ("dna-motifs", 0, 4017980, 16.393),
-        ("dna-motifs", 1, 4018314, -192.418),
-        ("dna-motifs", "source", 4007212, -268.249),
     ],
 )
 def test_fingerprints(name, seed, of_labels, of_samples):
     """Weighted sums and not hashes, since maths libraries differ in their last bits."""
-    data = source_data(name) if seed == "source" else GENERATORS[name](seed)
+    data = source_data(name) if seed == "source" else make(name, seed)
     rows = np.arange(len(data.y))
     x = np.asarray(data.x[rows], float).ravel()
     assert data.y @ rows == of_labels
     weights = np.random.RandomState(0).standard_normal(len(x))
     assert x @ weights == pytest.approx(of_samples, abs=0.01)
-
-
-def test_most_bound_sequences_hold_the_consensus_and_few_others_do():
-    data = GENERATORS["dna-motifs"](0)
-    bases = np.array(list("ACGT"))[data.x[np.arange(len(data.y))].argmax(axis=-1)]
-    found = np.array([bool(re.search("TGA[CG]TCA", "".join(row))) for row in bases])
-    assert found[data.y == 1].mean() > 0.7
-    assert found[data.y == 0].mean() < 0.03

@@ -105,6 +105,7 @@ def test_a_newer_or_damaged_state_is_refused():
 
 
 def test_a_model_with_it_tells_dna_of_two_compositions_apart():
+    pytest.importorskip("qlego_dna")
     random = np.random.default_rng(0)
     y = np.arange(100) % 2
     dna = ["".join(random.choice(list("ACGT" + ("GC" if c else "AT") * 3), 30)) for c in y]

@@ -76,6 +76,7 @@ def test_motifs_learn_to_prefer_the_middle_where_the_sites_are():
 
 
 def test_the_report_shows_the_planted_site_as_the_first_logo(tmp_path):
+    pytest.importorskip("qlego_dna")
     data = planted("AGATAAG")
     dna = ["".join("ACGT"[base] for base in row) for row in data.x.argmax(axis=2)]
     labels, options = (
@@ -172,6 +173,7 @@ def test_the_result_does_not_depend_on_the_number_of_threads():
 
 
 def test_a_run_exports_a_copy_of_its_network(tmp_path):
+    pytest.importorskip("qlego_dna")
     dna, y = ["ACGTACGTTGCA", "TTGACCAGTACC"] * 10, [0, 1] * 10
     options = SMALL | {"feature.window": 5}
     LegoClassifier(feature="ttn", head="linear", epochs=1, options=options).fit(dna, y).save(

@@ -12,6 +12,7 @@ from qlego_core.protocols.dataset import Dataset
 from qlego_core.training.objectives import Objective
 
 _MOST_SHOWN = 18
+_COLUMNS_SHOWN = 5
 
 
 def mistake_elements(
@@ -26,9 +27,11 @@ def mistake_elements(
     table = Table(found.name, found.caption, header, rows, float_format=objective.score_format)
     if samples is None:
         return [found.summary, table]
+    kind = kind_of(schema.kind)
     # One at a time, since a sample may be a large image.
     shown = [
-        kind_of(schema.kind).shown(samples.x[row][0], schema) for row in found.samples[:, None]
+        schema.shown_cells(x, _COLUMNS_SHOWN) if schema.kind == "table" else kind.shown(x)
+        for x in (samples.x[row][0] for row in found.samples[:, None])
     ]
     if pictures := [each for each in shown if isinstance(each, bytes)]:
         lines = (
@@ -38,6 +41,6 @@ def mistake_elements(
         return [found.summary, Gallery(list(zip(pictures, lines, strict=True)), table)]
     contents = [each for each in shown if isinstance(each, dict)]
     rows = [[*row, *content.values()] for row, content in zip(rows, contents, strict=True)]
-    bases = len(header) if schema.kind == "sequence" else None
-    table = replace(table, header=[*header, *contents[0]], rows=rows, fixed_width=bases)
+    aligned = len(header) if kind.fixed_width else None
+    table = replace(table, header=[*header, *contents[0]], rows=rows, fixed_width=aligned)
     return [found.summary, table]

@@ -1,1 +1,1 @@
-"""Tables: `grid` finds the cells, `tables` each column's role, and `columns` the features."""
+"""A table's cells as numbers, dates and categories."""

@@ -48,8 +48,30 @@ def as_clip(sample: Any) -> Clip:
     if not wave.size or not np.isfinite(wave).all():
         raise QlegoError("The clip is empty, or holds NaN or infinity.")
     if wave.dtype.kind != "f":
-        limits = np.iinfo(wave.dtype)
-        wave = (wave - float(limits.min)) / ((limits.max - limits.min + 1) / 2) - 1
+        low, high = _full_scale(wave)
+        wave = (wave - float(low)) / ((high - low) / 2) - 1
     if wave.ndim == 2:
         wave = wave.mean(axis=int(wave.shape[1] <= wave.shape[0]))
     return wave.astype(np.float32, copy=False), rate
+
+
+def _full_scale(wave: NDArray[Any]) -> tuple[int, int]:
+    """The range of whole-number samples. A type wider than 16 bits seldom is the recording's own.
+
+    Python's integers become 64-bit ones, and on that range any real recording would be silence.
+    """
+    if wave.itemsize <= 2:
+        return int(np.iinfo(wave.dtype).min), int(np.iinfo(wave.dtype).max) + 1
+    least, most = int(wave.min()), int(wave.max())
+    for bits in (8, 16):  # unsigned samples swing about the middle of their range
+        if least >= 0 and most < 2**bits and abs(wave.mean() / 2**bits - 0.5) < 0.1:
+            return 0, 2**bits
+    # Readers put 24-bit samples in the top of 32 bits, however quiet they are.
+    is_shifted = wave.itemsize == 4 and most > 2**15 and not (wave % 256).any()
+    for bits in (32,) if is_shifted else (16, 24, 32):
+        if -(2 ** (bits - 1)) <= least and most < 2 ** (bits - 1):
+            return -(2 ** (bits - 1)), 2 ** (bits - 1)
+    raise QlegoError(
+        f"The waveform's whole numbers run from {least:,} to {most:,}, which is no usual scale of "
+        "audio. Divide them by their full scale, to give floats from -1 to 1."
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from qlego_core import QlegoError
+from qlego_core import QlegoError, split_lines
 from qlego_dots.scans.grids import (
     FEWEST_LINES,
     Scan,
@@ -76,11 +76,8 @@ def _are_numbers(cells: list[str], share: float = 1) -> bool:
 
 def _rows(lines: list[str]) -> tuple[list[str], list[list[str]]]:
     """The heading's cells, and those of the first row of numbers to the last."""
-    middle = lines[len(lines) // 2].strip() if lines else ""
-    # The comma comes last, since it may be the decimal mark.
-    separator = next((mark for mark in "\t;|," if mark in middle), None)
-    lines = [line.replace("\N{MINUS SIGN}", "-") for line in lines]
-    rows = [[cell.strip(' "') for cell in line.split(separator)] for line in lines]
+    split = split_lines([line.replace("\N{MINUS SIGN}", "-") for line in lines])
+    rows = [[cell.strip() for cell in row] for row in split]
     # A grid's corner may name the gates.
     first = next((n for n, row in enumerate(rows) if _are_numbers(row[1:], 0.75)), len(rows))
     while len(rows) > first and not any(_NUMBER.fullmatch(cell) for cell in rows[-1][1:] if cell):

@@ -1,1 +1,0 @@
-"""DNA: reading it, holding it compactly, and shuffling it into negatives."""

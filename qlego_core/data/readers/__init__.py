@@ -1,0 +1,1 @@
+"""Files as DataFrames, named arrays or single samples. Nothing here knows of labels."""

@@ -1,0 +1,80 @@
+"""Calling a reader, and what it is given."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from qlego_core import registry
+from qlego_core._util.errors import QlegoError
+from qlego_core.data import files
+from qlego_core.data.kinds import usual_column_names
+from qlego_core.data.options import ReadOptions
+from qlego_core.data.samples import check_pixels
+from qlego_core.data.words import ID_NAMES, name_key
+from qlego_core.registry import DataEntry
+
+
+class ReaderContext:
+    """The second argument of every reader. The manual's page on plugins lists its members."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path, self._options = path, options
+        self.progress = options.progress
+        listed = (options.use_columns or "").split(",")
+        self.use_columns = tuple(filter(None, map(str.strip, listed)))
+
+    def open_text(self) -> TextIO:
+        """The file as UTF-8 text, unpacked if its name ends in .gz."""
+        return files.open_text(self._path)
+
+    def check_size(self, size: int, image: tuple[int, int] | None = None) -> None:
+        """Refuse the file if it unpacks to too many bytes, or its image has too many pixels."""
+        files.check_size(self._path, size)
+        check_pixels(*(image or (0, 0)), str(self._path))
+
+    def read_table(self) -> Any:
+        """The file as a DataFrame, if it is delimited text."""
+        from qlego_core.data.readers import delimited, layout
+
+        # Only a flag can say that lines of as many words are texts, and not columns.
+        grid, delimiter = delimited.read_grid(self._path, spaces=self._options.kind != "text")
+        return layout.find_table(str(self._path), grid, delimiter, self._keys(), self.progress)
+
+    def find_table(self, sheets: Mapping[str, Iterable[Sequence[str]]]) -> Any:
+        """The table among a workbook's cells, as a DataFrame. Each sheet is its rows, as text."""
+        from qlego_core.data.readers import layout
+
+        source, keys = str(self._path), self._keys()
+        grid = layout.best_sheet(source, sheets, keys, self.progress)
+        return layout.find_table(source, grid, None, keys, self.progress)
+
+    def _keys(self) -> set[str]:
+        """The names that mark a row as the header."""
+        return set(
+            map(name_key, (*self._options.expected_names(), *usual_column_names(), *ID_NAMES))
+        )
+
+
+def call(reader: DataEntry, path: Path, options: ReadOptions) -> Any:
+    read, context = reader.load(), ReaderContext(path, options)
+    if reader.provider == registry.CORE:
+        return read(path, context)
+    try:
+        with files.opening(path):
+            return read(path, context)
+    except QlegoError as error:
+        # So that in a folder, whatever a plugin can't read is skipped by name.
+        named = str(error) if path.name in str(error) else f"{path}: {error}"
+        raise files.DamagedFile(named) from error
+
+
+@contextmanager
+def opened(reader: DataEntry, path: Path, options: ReadOptions) -> Iterator[Any]:
+    """What a file of many samples holds. A reader of unread arrays gives a context manager."""
+    found = call(reader, path, options)
+    if isinstance(found, AbstractContextManager):
+        with files.opening(path), found as arrays:
+            yield arrays
+    else:
+        yield found

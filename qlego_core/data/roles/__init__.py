@@ -1,0 +1,1 @@
+"""Which columns or arrays are the labels, groups, times, ids and samples."""

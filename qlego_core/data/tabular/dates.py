@@ -1,0 +1,86 @@
+"""Columns of dates: telling them from other text and numbers, and reading them as times."""
+
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from qlego_core._util.arrays import Array, Floats
+from qlego_core.data.tabular.frames import parsed, text
+
+_NAME = re.compile(r"(?i:(?<![a-z])(date|datetime|datum|dob|timestamp)(?![a-z])|^when$)|[a-z]Date")
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"(?i)(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(?:\d\d?|{_MONTH})[-/. ]+\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ T]\d\d?:.*)?|(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
+)
+_CLOCK = re.compile(r"\d\d?:\d\d:\d\d.*")
+_DAY = 86_400  # seconds
+_SPREADSHEET_1970 = 25_569  # the day number of 1 January 1970
+
+
+def _are_mostly(pattern: re.Pattern[str], cells: list[str]) -> bool:
+    cells = list(filter(None, cells))
+    return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > len(cells)
+
+
+def are_dates(cells: list[str]) -> bool:
+    return _are_mostly(_DATE, cells)
+
+
+def are_clock_times(cells: list[str]) -> bool:
+    return _are_mostly(_CLOCK, cells)
+
+
+def are_day_numbers(values: Array, least: int = 32_874) -> bool:
+    """Whether a spreadsheet could mean dates by these: from 1990, or from `least`, to 2049."""
+    known = values[~np.isnan(values)]
+    return bool(len(known) and least <= known.min() and known.max() < 54_789)
+
+
+def is_date_name(name: str) -> bool:
+    return bool(_NAME.search(name))
+
+
+def from_numbers(column: pd.Series) -> Floats | None:
+    """Seconds since 1970, if it holds day numbers, dates such as 20240131, or Unix times."""
+    found = parsed(column)
+    values, known = found.values, found.values[~np.isnan(found.values)]
+    if found.words.any() or not len(known):
+        return None
+    if are_day_numbers(known, 15_000):
+        return (values - _SPREADSHEET_1970) * _DAY
+    if 1900_01_01 <= known.min() <= known.max() <= 2100_01_01:
+        times = _seconds(np.char.mod("%.0f", values), "%Y%m%d")
+        return times if np.isnan(times).sum() == np.isnan(values).sum() else None
+    units = [unit for unit in (1, 1e3) if 3e8 * unit < known.min() <= known.max() < 4e9 * unit]
+    return values / units[0] if units else None
+
+
+def from_text(column: pd.Series) -> Floats | None:
+    """Seconds since 1970, with NaN for a blank, or None if day and month can't be told apart.
+
+    01/02/2024 is settled by a day past the 12th, or else by the order of the rows.
+    """
+    cells = text(column)
+    first = next((cell for cell in cells if _DATE.fullmatch(cell)), "")
+    if re.match(r"\d{4}-\d\d", first):
+        return _seconds(cells, "ISO8601")
+    if not re.match(r"\d\d?[-/. ]+\d\d?[-/. ]", first):
+        return _seconds(cells, "mixed")
+    # pandas would read each cell that can't be day first as month first, and say nothing.
+    parts = pd.Series(cells).str.extract(r"^(\d\d?)[-/. ]+(\d\d?)").astype(float).max()
+    ways = [True] if parts[0] > 12 else [False] if parts[1] > 12 else [True, False]
+    readings = [_seconds(cells, "mixed", dayfirst) for dayfirst in ways]
+    steps = [np.diff(times[~np.isnan(times)]) for times in readings]
+    if len(ways) == 1 or (np.sign(steps[0]) == np.sign(steps[1])).all():
+        return readings[0]
+    ordered = [t for t, s in zip(readings, steps, strict=True) if (s >= 0).all() or (s <= 0).all()]
+    return ordered[0] if ordered else None
+
+
+def _seconds(cells: Array, form: str, dayfirst: bool = False) -> Floats:
+    with warnings.catch_warnings(action="ignore"):
+        times = pd.to_datetime(cells, format=form, dayfirst=dayfirst, errors="coerce", utc=True)
+    return np.asarray((times - pd.Timestamp(0, tz="UTC")).total_seconds(), np.float64)

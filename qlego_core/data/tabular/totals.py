@@ -1,0 +1,83 @@
+"""Rows of totals and averages, which a spreadsheet keeps among its samples."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.progress import Progress
+from qlego_core.data.tabular.frames import origin, parsed, strings, text
+from qlego_core.data.words import rows
+
+_TOTAL = re.compile(
+    r"(?i)(?:.* |sub-?)?(?:totals?|totale|totaal|sum|summe|suma|gesamt|всего|итого|合计|合計|总计)"
+    r"(?: .*|:)?|all|overall"
+)
+_AVERAGE = re.compile(r"(?i)(?:.* )?(?:average|mean|avg|mittelwert|moyenne|promedio|平均)\W?")
+_COLUMNS = 30  # at the left, which are searched and added up
+_FOOT = 5  # rows
+_ROUNDING = 0.005
+
+
+def without_totals(frame: pd.DataFrame, progress: Progress) -> pd.DataFrame:
+    """A row goes if it says that it sums or averages others and does, or ends the table with sums.
+
+    So a customer called Total or a rating of Average stays.
+    """
+    if len(frame) < 4:
+        return frame
+    columns = [frame[name] for name in frame.columns[:_COLUMNS]]
+    found = [parsed(column) for column in columns]
+    numeric = [each.values for each in found if 2 * each.words.sum() < len(frame)]
+    if not numeric:
+        return frame
+    values = np.column_stack(numeric)
+    worded = [c for c, each in zip(columns, found, strict=True) if each.words.any()]
+    totals, averages = (_saying(pattern, worded, len(frame)) for pattern in (_TOTAL, _AVERAGE))
+    averages[:-_FOOT] = False
+    plain, start = ~(totals | averages), 0
+    skipped = np.zeros(len(frame), bool)
+    whole = np.nansum(values[plain], axis=0)
+    for row in np.flatnonzero(totals).tolist():
+        section = values[start:row][plain[start:row]]
+        is_subtotal = len(section) > 1 and _agree(values[row], np.nansum(section, axis=0))
+        # Its sums may be of rows that were since filtered out.
+        is_last = row == len(frame) - 1 and totals.sum() == 1 and _is_largest(values)
+        skipped[row], start = is_subtotal or is_last or _agree(values[row], whole), row + 1
+    for row in np.flatnonzero(averages & plain.any() & (averages.sum() == 1)):
+        skipped[row] = _agree(values[row], whole / (~np.isnan(values[plain])).sum(axis=0).clip(1))
+    if plain[-1]:
+        sums = np.where(np.count_nonzero(values[:-1], axis=0) > 4, whole - values[-1], np.nan)
+        skipped[-1] = _agree(values[-1], sums, 1e-9, most=True)
+    if not skipped.any():
+        return frame
+    numbers = rows(frame.index[skipped].tolist())
+    progress.note(f"{origin(frame).source}: skipped the totals or averages in {numbers}.")
+    return frame[~skipped]
+
+
+def _saying(pattern: re.Pattern[str], columns: list[pd.Series], length: int) -> Array:
+    """Which rows have such a word in a short cell."""
+    found = np.zeros(length, bool)
+    for column in columns:
+        cells = strings(column)
+        distinct = [] if cells is None else cells.unique().to_pylist()
+        if said := [cell for cell in distinct if len(cell) < 40 and pattern.fullmatch(cell)]:
+            found |= np.isin(text(column), said)
+    return found
+
+
+def _agree(row: Floats, sums: Floats, tolerance: float = _ROUNDING, *, most: bool = False) -> bool:
+    """Whether a third of the row's numbers, or most, are these. A price or a year has no sum."""
+    filled = np.isfinite(row) & (row != 0)
+    with np.errstate(invalid="ignore"):
+        equal = int((filled & (np.abs(row - sums) <= tolerance * np.abs(row))).sum())
+    return bool(2 * equal > filled.sum() if most else equal and 3 * equal >= filled.sum())
+
+
+def _is_largest(values: Floats) -> bool:
+    """Whether the last row's numbers are mostly far above every other row's."""
+    filled = np.isfinite(values[-1])
+    others = np.nan_to_num(np.abs(values[:-1])).max(axis=0)
+    return bool(2 * (filled & (np.abs(values[-1]) / 2 > others)).sum() > filled.sum())
