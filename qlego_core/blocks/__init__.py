@@ -1,6 +1,6 @@
 """The built-in blocks, declared through the same hooks as any plugin's."""
 
-from qlego_core.blocks.heads import AUTO, DRESSED, KERNEL
+from qlego_core.blocks.heads import AUTO, DRESSED, ENTANGLERS, KERNEL
 from qlego_core.data.records import qlego_data as qlego_data
 from qlego_core.registry.hookspecs import hookimpl
 from qlego_core.registry.records import BlockInfo, Option
@@ -72,9 +72,7 @@ def qlego_encoders() -> list[BlockInfo]:
 
 @hookimpl
 def qlego_heads() -> list[BlockInfo]:
-    entangler = Option(
-        "entangler", str, "chain", "The CNOTs of each layer", choices=("chain", "ring", "none")
-    )
+    entangler = Option("entangler", str, "chain", "The CNOTs of each layer", choices=ENTANGLERS)
     hidden = Option(
         "hidden", int, None, "Hidden units (default: to match the quantum head)", minimum=1
     )

@@ -2,12 +2,14 @@
 
 from qlego_core.registry.records import BlockInfo, Option
 
+# As in `entangling_layer`, whose import would load NumPy for every listing.
+ENTANGLERS = ("chain", "ring", "heavy-hex", "grid", "none")
+
 _CHOSEN = "(default: chosen on left-out samples)"
 
 
 def _entangler(default: str) -> Option:
-    choices = ("chain", "ring", "none")
-    return Option("entangler", str, default, "The CZs of each layer", choices=choices)
+    return Option("entangler", str, default, "The CZs of each layer", choices=ENTANGLERS)
 
 
 DRESSED = BlockInfo(

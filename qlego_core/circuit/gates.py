@@ -10,9 +10,10 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.limits import check_range
 from qlego_core.circuit import checks
 from qlego_core.circuit.checks import distinct, natural, real, settle
+from qlego_core.circuit.lattices import grid, heavy_hex
 from qlego_core.circuit.table import PREPARATIONS, row_of
 
-ENTANGLERS = ("chain", "ring", "none")
+ENTANGLERS = ("chain", "ring", "heavy-hex", "grid", "none")
 MAX_CONDITIONS = 8
 
 
@@ -152,8 +153,9 @@ def entangling_layer(qubits: int, entangler: str) -> tuple[Gate, ...]:
     ----------
     qubits : int
         The circuit's width, U.
-    entangler : {"chain", "ring", "none"}
-        A chain is CNOT(u, u+1) for u ascending, and a ring adds CNOT(U-1, 0).
+    entangler : {"chain", "ring", "heavy-hex", "grid", "none"}
+        A chain is CNOT(u, u+1) for u ascending, and a ring adds CNOT(U-1, 0). On Heron's
+        heavy-hex lattice, or on a square grid, the CNOTs join all neighbours and commute.
 
     Examples
     --------
@@ -165,5 +167,7 @@ def entangling_layer(qubits: int, entangler: str) -> tuple[Gate, ...]:
         raise unknown("entangler", entangler, ENTANGLERS)
     if entangler == "none" or qubits < 2:
         return ()
+    if lattice := {"heavy-hex": heavy_hex, "grid": grid}.get(entangler):
+        return tuple(Gate("CNOT", pair) for pair in lattice(qubits))
     controls = range(qubits if entangler == "ring" else qubits - 1)
     return tuple(Gate("CNOT", (control, (control + 1) % qubits)) for control in controls)

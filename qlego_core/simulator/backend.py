@@ -1,6 +1,7 @@
 """The `sim` backend."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from qlego_core._util.arrays import Floats
 from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
-from qlego_core.circuit.table import PREPARATIONS
+from qlego_core.circuit.table import BASIC
 from qlego_core.protocols.backend import VALUES_SHARE, Direct, Plan, Pullback, Request
 from qlego_core.registry.records import Option
 from qlego_core.simulator.execution import Compiled, Execution
+from qlego_core.simulator.light_cone import overlapping
 from qlego_core.simulator.planner import Settings, compile_circuit, taken_whole
 from qlego_core.simulator.record import DEFAULT_MEMORY_GB
 from qlego_core.simulator.shot_sources import Basis, SingleShots
@@ -79,15 +81,27 @@ class Simulator(SharesShots):
         return None if compiled.method.sampled else compiled.run
 
     def single_shots(self, request: Request, basis: Basis) -> SingleShots | None:
-        exact, names = self._compile(request), {gate.name for gate in request.circuit.gates}
-        if self._settings.method not in ("auto", "window") or names & {"UNITARY", *PREPARATIONS}:
+        if self._settings.method not in ("auto", "window") or not _in_basic_gates(request.circuit):
             return None
+        exact = self._compile(request)
         shots = WindowShots(
             request.circuit, request.noise, basis.letters, exact.dtype, exact.budget
         )
-        cheap = shots.cycles <= _COSTLIEST_SHOT * exact.method.cost // exact.method.tile
+        cheap = shots.cycles <= _COSTLIEST_SHOT * exact.method.cycles
         return shots if cheap and shots.compiled.thread_bytes() <= exact.budget else None
+
+    def correlated_pairs(self, request: Request, basis: Basis) -> Sequence[tuple[int, int]]:
+        if not _in_basic_gates(request.circuit):
+            return super().correlated_pairs(request, basis)
+        return overlapping(
+            replace(request.circuit, observables=tuple(basis.outputs)), request.noise
+        )
 
     def _compile(self, request: Request) -> Compiled:
         dtype = _SINGLE if request.per_sample.dtype == _SINGLE else _DOUBLE
         return compile_circuit(request.circuit, request.noise, dtype, self._settings)
+
+
+def _in_basic_gates(circuit: Circuit) -> bool:
+    """Channels aside, which the Pauli basis takes as they are."""
+    return all(gate.name in BASIC or gate.name == "KRAUS" for gate in circuit.gates)

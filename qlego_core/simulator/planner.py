@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -15,23 +16,15 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Joint
 from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.simulator.execution import Compiled
-from qlego_core.simulator.methods.base import Method
-from qlego_core.simulator.methods.contraction import Contraction
-from qlego_core.simulator.methods.contraction_plan import best_order
-from qlego_core.simulator.methods.statevector import StateVector
-from qlego_core.simulator.methods.trajectories import Trajectories
-from qlego_core.simulator.methods.window import Window
+from qlego_core.simulator.methods.base import Method, Simulation, ranked
 from qlego_core.simulator.program import Program, lower
-from qlego_core.simulator.record import DEFAULT_TRAJECTORIES, METHODS
+from qlego_core.simulator.record import METHODS
 
 CACHED_CIRCUITS = 16
 _GB = 10**9
-_WORTH_OF_EXACTNESS = 10  # times the cost of sampling
 _FEW_QUBITS = 8
 _BYTES_PER_AMPLITUDE = 160  # in float64, of a state vector's copies and of what is read from it
 _MOST_DILATED = 12  # channels, each of which takes a state vector one or two spare qubits
-
-_Candidate = tuple[Program, Method]
 
 
 @dataclass(frozen=True)
@@ -43,13 +36,25 @@ class Settings:
     trajectories: int | None
 
     def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise unknown("value of backend.method:", self.method, METHODS)
+        if self.method not in (choices := ("auto", *METHODS)):
+            raise unknown("value of backend.method:", self.method, choices)
         if self.trajectories is not None and self.method not in ("auto", "trajectories"):
             raise QlegoError(
-                f"backend.method={self.method} is exact, so it can't use backend.trajectories. "
+                f"backend.method={self.method} draws none, so it can't use backend.trajectories. "
                 f"Drop one of them, or use {setting('backend.method', 'trajectories')}."
             )
+
+    @property
+    def forced(self) -> bool:
+        return self.method != "auto"
+
+    def kinds(self) -> list[type[Method]]:
+        """The methods that may be used."""
+        return [resolve_name(METHODS[self.method])] if self.forced else _every_kind()
+
+
+def _every_kind() -> list[type[Method]]:
+    return [resolve_name(target) for target in METHODS.values()]
 
 
 @dataclass(frozen=True)
@@ -91,64 +96,42 @@ def taken_whole(circuit: Circuit, noise: Noise, settings: Settings) -> set[str]:
     if not (prepared or joined) or noise.on_gates or any(gate.name == "KRAUS" for gate in gates):
         return names
     qubits = circuit.qubits + sum(gate.name in ("MEASURE", "RESET") for gate in gates)
-    wins = qubits <= max(_FEW_QUBITS, 3 * prepared, joined + 6) or settings.method == "statevector"
+    wins = qubits <= max(_FEW_QUBITS, 3 * prepared, joined + 6) or settings.forced
     fits = _BYTES_PER_AMPLITUDE << qubits <= settings.memory_gb * _GB
-    if (
-        wins
-        and settings.method not in ("window", "contraction")
-        and (fits or joined + prepared > 12)
-    ):
+    allowed = any(kind.holds_amplitudes for kind in settings.kinds())
+    if allowed and wins and (fits or joined + prepared > 12):
         names |= {*PREPARATIONS, "Probabilities"}
     return names
 
 
 @lru_cache(maxsize=CACHED_CIRCUITS)
 def _compile(key: _ByDigest, noise: Noise, dtype: np.dtype[Any], settings: Settings) -> Compiled:
-    too_large, budget = [], int(settings.memory_gb * _GB)
-    for program, method in _candidates(key.circuit, noise, settings):
-        compiled = Compiled(key.circuit, program, method, dtype, budget)
+    circuit, kinds, budget = key.circuit, settings.kinds(), int(settings.memory_gb * _GB)
+    simulation = Simulation(
+        *_programs(circuit, noise, settings),
+        kinds=_every_kind(),
+        forced=settings.forced,
+        trajectories=settings.trajectories,
+        most_numbers=budget // dtype.itemsize,
+    )
+    too_large = []
+    for method in ranked(kinds, simulation):
+        compiled = Compiled(circuit, method.program, method, dtype, budget)
         if compiled.thread_bytes() <= budget:
             return compiled
         too_large.append(compiled)
-    raise _refusal(key.circuit, min(too_large, key=Compiled.thread_bytes), settings)
+    if not too_large:
+        raise QlegoError(f"backend.method={settings.method} {kinds[0].reach}. Drop backend.method.")
+    raise _refusal(circuit, min(too_large, key=Compiled.thread_bytes), settings)
 
 
-def _candidates(circuit: Circuit, noise: Noise, settings: Settings) -> list[_Candidate]:
-    """The methods that the settings allow, best first."""
-    method, mixed = settings.method, noise.on_gates
-    if method == "statevector" and mixed:
-        raise QlegoError(
-            "backend.method=statevector can't apply noise to gates, only to the readout. "
-            "Drop backend.method, or set it to window, contraction or trajectories."
-        )
-    in_paulis, pure = _programs(circuit, noise, method)
-    exact: list[_Candidate] = []
-    if in_paulis and method != "contraction":
-        exact.append((in_paulis, Window(in_paulis)))
-    if in_paulis and method != "window" and (order := best_order(in_paulis)):
-        exact.append((in_paulis, Contraction(in_paulis, order)))
-    elif method == "contraction":
-        raise QlegoError(
-            "backend.method=contraction needs few gates across each cut between the qubits, as in "
-            "a ring of up to 7 layers. Use fewer layers, or drop backend.method."
-        )
-    if pure and not mixed:  # without noise, every trajectory is the state vector
-        exact.append((pure, StateVector(pure)))
-    exact.sort(key=lambda each: _cost_of_a_sample(each[1]))
-    if not (pure and mixed):
-        return exact
-    sampled = Trajectories(pure, settings.trajectories or DEFAULT_TRAJECTORIES)
-    # A narrow, deep ring always fits as a contraction, which can take a hundred times as long.
-    dearest = _WORTH_OF_EXACTNESS * _cost_of_a_sample(sampled)
-    early = [(p, m) for p, m in exact if isinstance(m, Window) or _cost_of_a_sample(m) <= dearest]
-    return [*early, (pure, sampled), *(each for each in exact if each not in early)]
-
-
-def _programs(circuit: Circuit, noise: Noise, method: str) -> tuple[Program | None, Program | None]:
+def _programs(
+    circuit: Circuit, noise: Noise, settings: Settings
+) -> tuple[Program | None, Program | None]:
     """The circuit for the Pauli basis and for a state vector, each only if it is worth pricing."""
     names = Counter(gate.name for gate in circuit.gates)
-    in_paulis = method in ("auto", "window", "contraction")
-    pure = method not in ("window", "contraction")
+    forms = {kind.holds_amplitudes for kind in settings.kinds()}
+    in_paulis, pure = False in forms, True in forms
     if names.keys() & PREPARATIONS.keys() or any(isinstance(o, Joint) for o in circuit.observables):
         if noise.on_gates or not pure:
             raise QlegoError(
@@ -156,7 +139,7 @@ def _programs(circuit: Circuit, noise: Noise, method: str) -> tuple[Program | No
                 "probabilities only once lowered. Use a CircuitLayer."
             )
         in_paulis = False
-    elif method == "auto":
+    elif not settings.forced:
         widest = max((len(g.qubits) for g in circuit.gates if g.name == "UNITARY"), default=0)
         pure = names["KRAUS"] <= _MOST_DILATED
         # Lowering a wide matrix takes far longer than a state vector around it ever will.
@@ -169,14 +152,10 @@ def _programs(circuit: Circuit, noise: Noise, method: str) -> tuple[Program | No
     )
 
 
-def _cost_of_a_sample(method: Method) -> int:
-    return method.cost // method.tile
-
-
 def _refusal(circuit: Circuit, smallest: Compiled, settings: Settings) -> QlegoError:
     needed = smallest.thread_bytes() / _GB
     ways = ["use fewer qubits or layers"]
-    if settings.method != "auto":
+    if settings.forced:
         ways.append("drop backend.method")
     if needed < 1000:
         ways.append(f"allow it with {setting('backend.memory_gb', math.ceil(needed * 10) / 10)}")

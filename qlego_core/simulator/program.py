@@ -7,6 +7,7 @@ left to simulate is a list of Pauli strings (terms), of which the observables ar
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import accumulate, product
@@ -113,7 +114,7 @@ def lower(circuit: Circuit, noise: Noise, *, pure: bool = False, fold: bool = Tr
     for row, expansion in expansions.items():
         baseline[row] = expansion.get((), 0.0)
     preparations = [each for each in kept if isinstance(each, Preparation)]
-    runs = _gather_runs(kept)
+    runs = gather_runs(kept)
     return Program(noise, *runs, folded, readout, baseline, preparations, [*joints.values()])
 
 
@@ -181,7 +182,7 @@ def _fold_tail(
     return kept[::-1], [tuple(term) for term in folded], factors
 
 
-def _gather_runs(gates: list[Operation]) -> tuple[list[Rotation], list[Run | TwoQubitGate]]:
+def gather_runs(gates: Sequence[Operation]) -> tuple[list[Rotation], list[Run | TwoQubitGate]]:
     rotations: list[Rotation] = []
     steps: list[Run | TwoQubitGate] = []
     waiting: dict[int, list[Rotation]] = defaultdict(list)

@@ -2,7 +2,15 @@
 
 from qlego_core.registry.records import BlockInfo, Option
 
-METHODS = ("auto", "window", "contraction", "statevector", "trajectories")
+METHODS = {
+    "window": "qlego_core.simulator.methods.window:Window",
+    "contraction": "qlego_core.simulator.methods.contraction:Contraction",
+    "statevector": "qlego_core.simulator.methods.statevector:StateVector",
+    "trajectories": "qlego_core.simulator.methods.trajectories:Trajectories",
+    "cones": "qlego_core.simulator.methods.light_cones:LightCones",
+}
+"""Each value of `backend.method` but auto, and its `Method`. The planner asks in this order."""
+
 DEFAULT_MEMORY_GB = 2.0
 DEFAULT_TRAJECTORIES = 256
 MAX_TRAJECTORIES = 1_000_000
@@ -13,7 +21,9 @@ SIM = BlockInfo(
     target="qlego_core.simulator.backend:Simulator",
     api_version=1,
     options=(
-        Option("method", str, "auto", "auto takes the cheapest exact one", choices=METHODS),
+        Option(
+            "method", str, "auto", "auto takes the cheapest exact one", choices=("auto", *METHODS)
+        ),
         Option(
             "memory_gb",
             float,

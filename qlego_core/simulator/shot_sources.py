@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -53,6 +53,10 @@ class Basis:
             if mask:
                 found = sorted([*found, mask], reverse=True)
         return found
+
+    @property
+    def pairs(self) -> list[tuple[int, int]]:
+        return list(combinations(range(len(self.outputs)), 2))
 
     def word(self, mask: int) -> int:
         """The generators whose product is this string, as bits."""
@@ -138,7 +142,7 @@ class FromProbabilities(Source):
     def draw(self, batch: Batch) -> Floats:
         shares = _frequencies(batch.exact(self.circuit), batch)
         rows, axes = len(shares), {qubit: axis for axis, qubit in enumerate(self._qubits, 1)}
-        cube = shares.reshape(-1, *(2,) * len(axes))
+        cube: Any = shares.reshape(-1, *(2,) * len(axes))
         marginals = [
             np.einsum(cube, [0, *axes.values()], [0, *(axes[qubit] for qubit in each.qubits)])
             for each in self.basis.outputs
@@ -183,7 +187,7 @@ class Sequential(Source):
         self._masks = np.array(bits, np.float32)
 
     def numbers(self, groups: int) -> int:
-        return (self.most + groups) * max(self._masks.shape)
+        return (self.most + groups) * max(len(self.basis.outputs), len(self.basis.letters))
 
     def draw(self, batch: Batch) -> Floats:
         shots = min(batch.shots, -(-self.most // batch.groups))
@@ -202,9 +206,9 @@ class Covariance(Source):
     Groups of shots are Gaussian about the totals.
     """
 
-    def __init__(self, basis: Basis, products: Products) -> None:
+    def __init__(self, basis: Basis, pairs: Sequence[tuple[int, int]], products: Products) -> None:
+        """Any outputs but `pairs` are uncorrelated."""
         self.basis, masks = basis, basis.masks
-        pairs = list(combinations(range(len(masks)), 2))
         self._pairs = np.array(pairs, np.intp).reshape(-1, 2).T
         self._differ = np.array([masks[a] != masks[b] for a, b in pairs], bool)
         self._columns = products.columns(basis, [masks[a] ^ masks[b] or masks[a] for a, b in pairs])

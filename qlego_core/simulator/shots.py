@@ -5,7 +5,7 @@ source of shot_sources.py that it can afford. The choice follows from the circui
 never from a timing, so a seed gives the same shots on any machine.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache, lru_cache, partial
@@ -55,6 +55,10 @@ class SharesShots(Backend):
     def single_shots(self, request: Request, basis: Basis) -> SingleShots | None:
         """What simulates one shot at a time in this basis, if that costs about one exact run."""
         return None
+
+    def correlated_pairs(self, request: Request, basis: Basis) -> Sequence[tuple[int, int]]:
+        """The pairs of the basis's outputs that may be correlated."""
+        return basis.pairs
 
 
 def sample(
@@ -156,17 +160,15 @@ def _source(
     few = shots <= effort.single_shots
     if width <= effort.joint_qubits and is_native(joint := FromProbabilities(basis, circuit)):
         return joint
+    ours = backend if isinstance(backend, SharesShots) else None
     one_by_one = few or strings > effort.single_shots
-    if (
-        one_by_one
-        and isinstance(backend, SharesShots)
-        and (simulate := backend.single_shots(request, basis))
-    ):
+    if ours and one_by_one and (simulate := ours.single_shots(request, basis)):
         most = max(effort.single_shots, _SPARE_CYCLES // simulate.cycles)
         return Sequential(basis, circuit, simulate, most)
     if few and width <= MAX_VECTOR_QUBITS and is_native(joint := FromProbabilities(basis, circuit)):
         return joint
-    return Covariance(basis, products)
+    pairs = ours.correlated_pairs(request, basis) if ours else basis.pairs
+    return Covariance(basis, pairs, products)
 
 
 def _bases(circuit: Circuit) -> Iterator[Basis]:

@@ -38,7 +38,7 @@ class WindowShots:
         program = lower(circuit, replace(noise, readout=0.0, readout_bias=0.0), fold=False)
         self._window = Window(program)
         self.compiled = Compiled(circuit, program, self._window, dtype, budget)
-        self.cycles = self._window.cost // self._window.tile
+        self.cycles = self._window.cycles
         row = {qubit: place for place, qubit in enumerate(needed)}
         self._tail = [(g.name, [row[q] for q in g.qubits], noise.on_pair(*g.qubits)) for g in tail]
         self._readout = np.array([noise.on_qubit(qubit)[3:] for qubit in letters]).T[

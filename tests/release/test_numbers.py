@@ -24,6 +24,14 @@ def assert_same(found, released, tolerance):
         assert np.array(found[name]) == pytest.approx(np.array(values), **tolerance), name
 
 
+def assert_same_layer(layer, name):
+    """The release drew each output's shots apart, so those agree only within their noise."""
+    found, released = programs.layer_numbers(layer), dict(NUMBERS["layer"][name])
+    if shots := programs.LAYERS[name].get("shots"):
+        assert_same(found, {"output": released.pop("output")}, {"abs": 4 * (2 / shots) ** 0.5})
+    assert_same(found, released, SAME_FUNCTION)
+
+
 def unpickled(name):
     return pickle.loads((RELEASE / f"pickles/{name}.pickle").read_bytes())
 
@@ -41,7 +49,7 @@ def test_assemble(name):
 
 @pytest.mark.parametrize("name", programs.LAYERS)
 def test_a_new_layer(name):
-    assert_same(programs.layer_numbers(programs.layer(name)), NUMBERS["layer"][name], SAME_FUNCTION)
+    assert_same_layer(programs.layer(name), name)
 
 
 @pytest.mark.parametrize("name", programs.CLASSIFIERS)
@@ -81,7 +89,7 @@ def test_a_saved_layer_runs_and_differentiates(name):
     layer = torch.load(RELEASE / f"pickles/layer-{name}.pt", weights_only=False)
     assert type(layer) is QuantumLayer
     assert "qubits=3, layers=2" in repr(layer)
-    assert_same(programs.layer_numbers(layer), NUMBERS["layer"][name], SAME_FUNCTION)
+    assert_same_layer(layer, name)
 
 
 @pytest.mark.parametrize("name", ["vqc", "noisy", "uneven", "shifted"])

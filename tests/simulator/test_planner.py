@@ -3,13 +3,15 @@
 import tracemalloc
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from qlego_core import Circuit, Noise, Pauli, QlegoError
+from qlego_core import Circuit, Gate, Noise, Pauli, QlegoError, Slot
 from qlego_core.simulator import resources
 from qlego_core.simulator.backend import Simulator
-from qlego_core.simulator.record import SIM
-from tests.simulator.circuits import EVERY_CHANNEL, layered, outcome, request_for
+from qlego_core.simulator.methods.base import Method
+from qlego_core.simulator.record import METHODS, SIM
+from tests.simulator.circuits import EVERY_CHANNEL, assert_same, layered, outcome, request_for
 
 
 @pytest.mark.parametrize(
@@ -104,3 +106,32 @@ def test_arrays_of_the_wrong_shape_are_refused():
         Simulator().run(replace(request, shared=request.shared[:-1]))
     with pytest.raises(QlegoError, match=r"cotangents of shape \(3, 3\)"):
         Simulator().run_with_vjp(request)[1](request.per_sample[:, :1])
+
+
+class OneRotation(Method):
+    """A whole method: ⟨Z⟩ after a single RY."""
+
+    reach = "needs one RY"
+    description, saved, scratch, cost = "a cosine", 0, 0, 1
+
+    @classmethod
+    def propose(cls, simulation):
+        method, program = cls(), simulation.in_paulis
+        method.program = program
+        return method if program and [each.axis for each in program.rotations] == [2] else None
+
+    def forward(self, angles, space, seed):
+        return np.cos(angles)
+
+    def backward(self, angles, space, seed, cotangents):
+        return -np.sin(angles) * cotangents
+
+
+def test_a_new_method_is_one_module_and_one_line(monkeypatch):
+    monkeypatch.setitem(METHODS, "cosine", f"{__name__}:OneRotation")
+    request = request_for(Circuit(1, [Gate("RY", (0,), Slot(0, scale=1.5))]))
+    assert "a cosine" in Simulator(memory_gb=0.7).plan(request).executed_on
+    expected = outcome(Simulator(method="window"), request)
+    assert_same(outcome(Simulator(memory_gb=0.7), request), expected, 1e-6)
+    with pytest.raises(QlegoError, match="method=cosine needs one RY"):
+        Simulator(method="cosine").plan(request_for(layered(2, 1)))

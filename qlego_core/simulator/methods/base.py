@@ -1,10 +1,16 @@
 """What the planner and the executor need of a way to simulate."""
 
+from __future__ import annotations
+
+import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar, NamedTuple
 
 from qlego_core._util.arrays import Floats
 from qlego_core.simulator.kernels.simd import LANES
+from qlego_core.simulator.program import Program
 
 CHUNK_CYCLES = 3_000_000
 """About a millisecond: enough work to hide a call from Python, or the waking of a thread."""
@@ -22,6 +28,29 @@ class Workspace(NamedTuple):
     scratch: Floats
 
 
+@dataclass(frozen=True)
+class Simulation:
+    """What a method is asked to do. Either program is None where the circuit has no such form."""
+
+    in_paulis: Program | None
+    pure: Program | None
+    kinds: Sequence[type[Method]]
+    """Every method that there is, for one that hands parts of its work to others."""
+
+    forced: bool
+    """Whether the user named the method."""
+
+    trajectories: int | None
+    most_numbers: int
+    """What the memory holds."""
+
+    to_beat: float = math.inf
+    """The `cycles` of the best exact method so far. One that can't do better need not propose."""
+
+    def fits(self, method: Method) -> bool:
+        return method.saved + method.scratch <= self.most_numbers
+
+
 class Method(ABC):
     """Maps the angles of a program's rotations to its terms, for whole tiles of samples.
 
@@ -29,6 +58,16 @@ class Method(ABC):
     size of the state waits for the first run.
     """
 
+    reach: ClassVar[str]
+    """Where `propose` fails, in words that follow the method's name."""
+
+    holds_amplitudes: ClassVar[bool] = False
+    """Whether it takes the `pure` program, and so matrices, amplitudes and probabilities whole."""
+
+    worth: ClassVar[float] = 10
+    """An exact method is preferred to an inexact one at up to so many times its cost."""
+
+    program: Program
     description: str
     tile: int = LANES
     """The samples that are simulated together."""
@@ -45,8 +84,21 @@ class Method(ABC):
     cost: int
     """Roughly the processor cycles for one tile's values and gradient."""
 
+    error: float = 0.0
+    """The most standard error of a term, or 0 if it is exact."""
+
     sampled: bool = False
     """Whether it draws random numbers. Its `backward` then needs nothing from `forward`."""
+
+    @classmethod
+    @abstractmethod
+    def propose(cls, simulation: Simulation) -> Method | None:
+        """The method with its cost and error, or None if the simulation is beyond its reach."""
+
+    @property
+    def cycles(self) -> int:
+        """The cost of one sample."""
+        return self.cost // self.tile
 
     def _lay_out(self, saved: int, scratch: int, cycles: float, lanes: int | None = None) -> None:
         """Set the sizes from counts of vectors, and the cost from the cycles at 8 lanes.
@@ -73,3 +125,20 @@ class Method(ABC):
         self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
     ) -> Floats:
         """The angles' cotangents, from the terms'. It leaves `space.saved` as it was."""
+
+
+def ranked(kinds: Iterable[type[Method]], simulation: Simulation) -> list[Method]:
+    """What the methods propose, best first: the cheapest exact one, unless it isn't worth it."""
+    methods = []
+    for kind in kinds:
+        if method := kind.propose(simulation):
+            methods.append(method)
+            if not method.error and simulation.fits(method):
+                simulation = replace(simulation, to_beat=min(simulation.to_beat, method.cycles))
+    inexact = min((method.cycles for method in methods if method.error), default=math.inf)
+
+    def rank(method: Method) -> tuple[int, int]:
+        tier = 1 if method.error else 2 if method.cycles > method.worth * inexact else 0
+        return tier, method.cycles
+
+    return sorted(methods, key=rank)

@@ -10,10 +10,10 @@ from qlego_core._util.wording import count
 from qlego_core.simulator.kernels import contraction as kernels
 from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
-from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Workspace
+from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Simulation, Workspace
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.contraction_passes import Places, Tables, tables
-from qlego_core.simulator.methods.contraction_plan import Order, Sweeps
+from qlego_core.simulator.methods.contraction_plan import Order, Sweeps, best_order
 from qlego_core.simulator.program import Program
 
 _PASSES = 5  # over each branch: for the values, then again, onto the tape, for its sums, and back
@@ -22,8 +22,10 @@ _CYCLES_PER_CALL = 100 * CHUNK_CYCLES  # so that Ctrl-C never waits long
 
 
 class Contraction(Method):
+    reach = "needs few gates across each cut between the qubits, as in a ring of up to 7 layers"
+
     def __init__(self, program: Program, order: Order) -> None:
-        self._program, self._order = program, order
+        self.program, self._order = program, order
         self._sweeps = Sweeps(program, order)
         self._places = places = Places(order, self._sweeps)
         longest_run = max(node.run.stop - node.run.start for node in order.nodes)
@@ -33,14 +35,19 @@ class Contraction(Method):
         width = count(order.widest, "number")
         self.description = f"exact, contraction across the qubits, {width} wide"
 
+    @classmethod
+    def propose(cls, simulation: Simulation) -> Method | None:
+        program = simulation.in_paulis
+        return cls(program, order) if program and (order := best_order(program)) else None
+
     @cached_property
     def _tables(self) -> tuple[Tables, Array, Array]:
         runs = [(node.run.start, node.run.stop, node.enters) for node in self._order.nodes]
         passes = tables(self._order, self._sweeps, self._places)
-        return passes, np.array(runs, kernels.RUN), rotation_table(self._program)
+        return passes, np.array(runs, kernels.RUN), rotation_table(self.program)
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
-        values = np.zeros((len(self._program.terms), angles.shape[1]), angles.dtype)
+        values = np.zeros((len(self.program.terms), angles.shape[1]), angles.dtype)
         part = np.zeros_like(values)
         for _ in self._contract(self._tables[0].forward, angles, space, part, part[:0]):
             values += part

@@ -13,7 +13,7 @@ from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.gates import GATE
 from qlego_core.simulator.kernels.simd import LANE_BITS
 from qlego_core.simulator.kernels.walsh import HEAD
-from qlego_core.simulator.methods.base import NARROW, Method, Workspace
+from qlego_core.simulator.methods.base import NARROW, Method, Simulation, Workspace
 from qlego_core.simulator.methods.statevector_indexing import Indexing
 from qlego_core.simulator.methods.statevector_sweeps import in_place_row
 from qlego_core.simulator.program import Program, Run, opening_first
@@ -26,7 +26,7 @@ class DampedStateVector(Method):
 
     def __init__(self, program: Program) -> None:
         # The order of the jumps decides what a seed gives, so it is not tuned as in_stages' is.
-        self._program, self._indexing = program, Indexing(program, opening_first(program))
+        self.program, self._indexing = program, Indexing(program, opening_first(program))
         self._gates = [gate for stage in self._indexing.stages for gate in stage]
         self._size, gates = 1 << self._indexing.bits, len(self._gates)
         self._spacing = math.isqrt(gates) + 1
@@ -39,12 +39,16 @@ class DampedStateVector(Method):
             saved, scratch, cycles + _CYCLES_PER_ROTATION * len(program.rotations), NARROW
         )
 
+    @classmethod
+    def propose(cls, simulation: Simulation) -> None:
+        """It serves only `Trajectories`."""
+
     @cached_property
     def _tables(self) -> tuple[Any, ...]:
-        noise, rotations = self._program.noise, self._program.rotations
+        noise, rotations = self.program.noise, self.program.rotations
         table = [
             (rotation.axis, noise.on_qubit(run.qubit).damping * rotation.noisy)
-            for run in self._program.steps
+            for run in self.program.steps
             if isinstance(run, Run)
             for rotation in rotations[run.start : run.stop]
         ]
@@ -60,7 +64,7 @@ class DampedStateVector(Method):
         draws[:, :columns] = np.random.default_rng(entropy).random(
             (len(angles), columns), angles.dtype
         )
-        values = np.empty((len(self._program.terms), angles.shape[1]), angles.dtype)
+        values = np.empty((len(self.program.terms), angles.shape[1]), angles.dtype)
         with_lanes(kernels.forward, self.tile)(
             *self._tables, np.cos(angles / 2), np.sin(angles / 2), draws, *space, values
         )

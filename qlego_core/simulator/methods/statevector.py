@@ -9,7 +9,7 @@ from qlego_core._util.arrays import Array, Floats
 from qlego_core.simulator.kernels import statevector as kernels
 from qlego_core.simulator.kernels.gates import PER_GATE
 from qlego_core.simulator.kernels.simd import LANES
-from qlego_core.simulator.methods.base import Method, Workspace
+from qlego_core.simulator.methods.base import Method, Simulation, Workspace
 from qlego_core.simulator.methods.statevector_ends import Amplitudes, JointProbabilities
 from qlego_core.simulator.methods.statevector_indexing import Indexing, in_stages
 from qlego_core.simulator.methods.statevector_sweeps import (
@@ -28,10 +28,12 @@ _CYCLES_PER_END, _PLANES = 150, 8  # of numpy's work on amplitudes or probabilit
 
 
 class StateVector(Method):
+    reach = "can't apply noise to gates, only to the readout"
+    holds_amplitudes = True
     description = "exact, state vector"
 
     def __init__(self, program: Program) -> None:
-        self._program, stages = program, in_stages(program)
+        self.program, stages = program, in_stages(program)
         wide = len(program.qubits) > MOST_QUBITS_WITH_SAMPLES_IN_LANES
         indexing = Indexing.with_amplitudes_in_lanes(program, stages) if wide else None
         self._indexing = indexing = indexing or Indexing(program, stages)
@@ -58,14 +60,19 @@ class StateVector(Method):
         self.tile = indexing.tile
         self.temporaries = LANES * (_PLANES * size * bool(ends) + sum(2 * n * n for n in sides))
 
+    @classmethod
+    def propose(cls, simulation: Simulation) -> Method | None:
+        program = simulation.pure
+        return cls(program) if program and not program.noise.on_gates else None
+
     @cached_property
     def _tables(self) -> tuple[Array | None, ...]:
         shape = self._size, self._block, self._indexing.in_lanes, self._prepared
-        axes = np.array([rotation.axis for rotation in self._program.rotations], np.int64)
+        axes = np.array([rotation.axis for rotation in self.program.rotations], np.int64)
         return np.array([shape], kernels.SHAPE), *tables(self._sweeps), self._indexing.terms(), axes
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
-        program, dtype = self._program, angles.dtype
+        program, dtype = self.program, angles.dtype
         values = np.empty((program.readout.shape[1], angles.shape[1]), dtype)
         saved = space.saved[: angles.shape[1] // self.tile]
         if dtype not in self._matrices:
@@ -84,11 +91,11 @@ class StateVector(Method):
         tiles = len(saved) if self._amplitudes or self._probabilities else 0
         adjoints = np.zeros((tiles, 2 * LANES * self._size), angles.dtype)
         if self._probabilities:
-            self._probabilities.unread(saved, cotangents[len(self._program.terms) :], adjoints)
+            self._probabilities.unread(saved, cotangents[len(self.program.terms) :], adjoints)
         dense = self._matrices[angles.dtype]
         kernels.backward(*self._tables, dense, *space, cotangents, adjoints, result)
         if self._amplitudes:
-            rotations = len(self._program.rotations)
+            rotations = len(self.program.rotations)
             self._amplitudes.unwrite(angles[rotations:], adjoints, result[rotations:])
         return result
 

@@ -13,11 +13,12 @@ from dataclasses import replace
 import numpy as np
 
 from qlego_core._util.arrays import Floats
-from qlego_core.simulator.methods.base import Method, Workspace
+from qlego_core.simulator.methods.base import Method, Simulation, Workspace
 from qlego_core.simulator.methods.damping import DampedStateVector
 from qlego_core.simulator.methods.statevector import StateVector
 from qlego_core.simulator.operations import Rotation, TwoQubitGate, X, Z
 from qlego_core.simulator.program import Program, Run, opening_first
+from qlego_core.simulator.record import DEFAULT_TRAJECTORIES
 from qlego_core.simulator.sparse import Sparse
 
 _BITS = 4  # of one fault's error: X and Z on each of up to two qubits
@@ -25,12 +26,14 @@ _GROUP = 3_000_000
 
 
 class Trajectories(Method):
+    reach = "needs a state vector of the whole circuit"
+    holds_amplitudes = True
     tile = 1
     saved = 0
     sampled = True
 
     def __init__(self, program: Program, count: int) -> None:
-        self._count, self._faults = count, _Faults(program)
+        self.program, self._count, self._faults = program, count, _Faults(program)
         damped = any(program.noise.on_qubit(qubit).damping for qubit in program.qubits)
         self._pure = pure = (DampedStateVector if damped else StateVector)(self._faults.program)
         self._unit, weight = _unit_of_draws(self._faults.program, damped=damped)
@@ -41,8 +44,16 @@ class Trajectories(Method):
         self.scratch = self._tiles * pure.saved + pure.scratch
         self.cost = -(-count // pure.tile) * pure.cost
         # Each trajectory's value lies in [-1, 1], so its variance is at most 1.
+        self.error = count**-0.5
         drawn = f"{count:,} noise {'trajectory' if count == 1 else 'trajectories'}"
-        self.description = f"{drawn} a sample, standard error at most {count**-0.5:.2g}"
+        self.description = f"{drawn} a sample, standard error at most {self.error:.2g}"
+
+    @classmethod
+    def propose(cls, simulation: Simulation) -> Method | None:
+        if (program := simulation.pure) and program.noise.on_gates:
+            return cls(program, simulation.trajectories or DEFAULT_TRAJECTORIES)
+        # Without noise, every trajectory is the state vector.
+        return StateVector.propose(simulation) if simulation.forced else None
 
     @property
     def chunk_tiles(self) -> int:

@@ -15,7 +15,7 @@ from qlego_core._util.wording import count
 from qlego_core.simulator.kernels import window as kernels
 from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
-from qlego_core.simulator.methods.base import Method, Workspace
+from qlego_core.simulator.methods.base import Method, Simulation, Workspace
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.window_order import Leave, moves
 from qlego_core.simulator.operations import TwoQubitGate
@@ -27,8 +27,11 @@ _STAGGER = 42  # vectors between states, so that their equal strides fall in dif
 
 
 class Window(Method):
+    reach = "can't take prepared amplitudes or probabilities whole"
+    worth = math.inf  # its time is bounded by the memory that it fits in
+
     def __init__(self, program: Program) -> None:
-        self._program = program
+        self.program = program
         self._layout = layout = _Layout(program)
         sizes = [step["size"] for step in layout.steps]
         rotations, (saved, scratch) = len(program.rotations), _place_states(layout.steps)
@@ -38,13 +41,17 @@ class Window(Method):
         if layout.widest == len(program.qubits):
             self.description = "exact, full density matrix"
 
+    @classmethod
+    def propose(cls, simulation: Simulation) -> Method | None:
+        return cls(simulation.in_paulis) if simulation.in_paulis else None
+
     @cached_property
     def _tables(self) -> tuple[Array, Array, Array]:
         steps = _table(self._layout.steps, kernels.STEP)
-        return steps, _table(self._layout.strands, kernels.STRAND), rotation_table(self._program)
+        return steps, _table(self._layout.strands, kernels.STRAND), rotation_table(self.program)
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
-        values = np.empty((len(self._program.terms), angles.shape[1]), angles.dtype)
+        values = np.empty((len(self.program.terms), angles.shape[1]), angles.dtype)
         with_lanes(kernels.forward, self.tile)(*self._tables, angles, *space, values)
         return values
 

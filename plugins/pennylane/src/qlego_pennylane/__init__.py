@@ -23,7 +23,11 @@ DEFAULT_TEMPLATE = "SimplifiedTwoDesign"
 DEFAULT_MEMORY_GB = 4.0
 
 _ENTANGLER = Option(
-    "entangler", str, "chain", "The CNOTs of each layer", choices=("chain", "ring", "none")
+    "entangler",
+    str,
+    "chain",
+    "The CNOTs of each layer",
+    choices=("chain", "ring", "heavy-hex", "grid", "none"),
 )
 _TEMPLATE_OPTIONS = (
     Option(

@@ -31,7 +31,7 @@ class Vqc(AnglesHead):
     def build(self, encoding: Circuit, layers: int) -> Circuit:
         qubits = encoding.qubits
         self.make_weights(layers, qubits, 3)
-        if qubits > _WIDE and self.entangler != "none":
+        if qubits > _WIDE and self.entangler in ("chain", "ring"):
             self._start_local()
         gates = list(encoding.gates)
         for layer in range(layers):
