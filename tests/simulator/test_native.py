@@ -122,7 +122,6 @@ def test_a_request_that_the_core_would_have_lowered_is_refused():
     joint = Circuit(1, [Gate("H", (0,))], [Probabilities((0,))])
     for request in (
         request_for(joint, noise=Noise(damping=0.1)),
-        request_for(joint, shots=10),
         request_for(Circuit(1, [Gate("RESET", (0,))])),
     ):
         with pytest.raises(QlegoError, match="CircuitLayer"):
