@@ -9,6 +9,7 @@ import atexit
 import contextlib
 import ctypes
 import math
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
@@ -53,6 +54,7 @@ _Frame = _structure(
 # Never emptied, since a program may still be running after JAX has dropped it.
 _calls: list[Callable[[Any], None]] = []
 _indices: dict[Hashable, int] = {}
+_thread = threading.local()
 
 
 def lowering(
@@ -97,6 +99,9 @@ def _handler(address: int) -> Any:
         metadata = frame.extension[0].metadata[0]
         (metadata.version.major, metadata.version.minor), metadata.traits = _API_VERSION, 0
         return None
+    if not vars(_thread):
+        # Never released, or each call from a thread of XLA's would build Python's state for it anew.
+        _thread.lock_state = ctypes.pythonapi.PyGILState_Ensure()
     try:
         _calls[frame.attributes.values[0][1][0]](frame)
     except BaseException as error:  # whatever escaped would leave the result unwritten, in silence
