@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping
-from typing import Any, Self, cast
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -94,17 +93,6 @@ class CircuitLayer(nn.Module):
         compiled.__setstate__(state["compiled"])
         super().__setstate__(state | {"compiled": compiled})
 
-    def __copy__(self) -> Self:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        return other
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        # Not by way of the pickled state, which leaves out hooks on a head.
-        other = memo[id(self)] = object.__new__(type(self))
-        vars(other).update(copy.deepcopy(vars(self), memo))
-        return other
-
     @property
     def circuit(self) -> Circuit:
         """The circuit, as it was given."""
@@ -179,8 +167,6 @@ class QuantumLayer(CircuitLayer):
     torch.Size([32, 4])
     """
 
-    _head_arguments: tuple[str, Mapping[str, OptionValue], int, int] | None = None
-
     def __init__(
         self,
         qubits: int,
@@ -228,33 +214,6 @@ class QuantumLayer(CircuitLayer):
         )
         self.head = block.instance.to(dtype)
         self._description = f"qubits={qubits}, layers={layers}, head={block.name}"
-        if block.packaged:
-            self._head_arguments = block.name, by_kind(own)["head"], qubits, layers
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A head that was given by name is kept as its arguments and its tensors."""
-        state = super().__getstate__()
-        if self._head_arguments:
-            tensors = self.head.state_dict(keep_vars=True)
-            state |= {"_modules": self._modules | {"head": None}, "head_tensors": dict(tensors)}
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({key: value for key, value in state.items() if key != "head_tensors"})
-        if not self._head_arguments:
-            return
-        name, options, qubits, layers = self._head_arguments
-        with seeded_torch(0):
-            head = make_block("head", name, options).instance
-            head.rebuild(TensorProduct().build(qubits), layers, self.circuit)
-        tensors = state["head_tensors"]
-        for tensor in list(tensors.values())[:1]:
-            head.to(tensor.device, tensor.dtype if tensor.is_floating_point() else None)
-        for key, tensor in head.named_parameters():
-            tensor.requires_grad_(tensors[key].requires_grad)
-        # Assigned, so that an optimiser in the same pickle still holds the layer's parameters.
-        head.load_state_dict(tensors, assign=True)
-        self._modules["head"] = head.train(self.training)
 
     @property
     def weights(self) -> nn.Parameter:
@@ -266,8 +225,6 @@ class QuantumLayer(CircuitLayer):
 
     def __setattr__(self, name: str, value: Any) -> None:
         # A property's setter would never see a Parameter, which torch registers first.
-        if name == "head":
-            self._head_arguments = None
         if name != "weights":
             super().__setattr__(name, value)
             return

@@ -16,7 +16,8 @@ MAX_LOWERED_QUBITS = 16  # of those, where each amplitude or outcome takes a gat
 TOLERANCE = 1e-5  # so that a matrix may have been computed in float32
 
 
-def settle(frozen: object, **values: object) -> None:
+def set_fields(frozen: object, **values: object) -> None:
+    """Assign to a frozen dataclass, from its `__post_init__`."""
     vars(frozen).update(values)
 
 

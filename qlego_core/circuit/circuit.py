@@ -13,7 +13,7 @@ from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS, check_range
 from qlego_core._util.wording import count
-from qlego_core.circuit.checks import natural, settle, several
+from qlego_core.circuit.checks import natural, set_fields, several
 from qlego_core.circuit.gates import Gate, Slot
 from qlego_core.circuit.outputs import Counts, Output, Pauli, Samples, columns_of
 from qlego_core.circuit.storing import from_json, to_json
@@ -53,11 +53,13 @@ class Circuit:
     shared_slots: int = 0
 
     def __post_init__(self) -> None:
-        settle(self, qubits=natural("The number of qubits", self.qubits))
+        set_fields(self, qubits=natural("The number of qubits", self.qubits))
         check_range("The number of qubits", self.qubits, MAX_QUBITS)
         every_z = (Pauli("Z", (qubit,)) for qubit in range(self.qubits))
-        settle(self, gates=several("The gates", self.gates, Gate))
-        settle(self, observables=several("The observables", self.observables or every_z, Output))
+        set_fields(self, gates=several("The gates", self.gates, Gate))
+        set_fields(
+            self, observables=several("The observables", self.observables or every_z, Output)
+        )
         if len(self.observables) > 1 and self.counts_shots:
             raise QlegoError("Counts or Samples must be a circuit's only output.")
         parts: tuple[Gate | Output, ...] = (*self.gates, *self.observables)
@@ -72,7 +74,7 @@ class Circuit:
         ends = [(g.angle, g.reads) for g in self.gates if isinstance(g.angle, Slot)]
         for slots, shared in (("sample_slots", False), ("shared_slots", True)):
             read = max((slot.index + n for slot, n in ends if slot.shared == shared), default=0)
-            settle(self, **{slots: max(read, natural(slots, getattr(self, slots)))})
+            set_fields(self, **{slots: max(read, natural(slots, getattr(self, slots)))})
 
     @classmethod
     def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:

@@ -107,8 +107,10 @@ def _cells(gate: Gate) -> Column:
     if not names:
         # Numbered where the order of the qubits matters, and isn't that of the wires.
         plain = list(qubits) == sorted(qubits) or len(set(gate.name[1:])) == 1
-        names = tuple(gate.name + f":{place}" * (not plain) for place in range(len(qubits)))
-    symbols = {q: s + argument * (s not in MARKS) for q, s in zip(qubits, names, strict=True)}
+        names = tuple(
+            gate.name if plain else f"{gate.name}:{place}" for place in range(len(qubits))
+        )
+    symbols = {q: s if s in MARKS else s + argument for q, s in zip(qubits, names, strict=True)}
     for qubit, bit in dict(gate.cond or ()).items():
         symbols[qubit] = f"{symbols.get(qubit, '')} if {bit}".lstrip()
     span = min(symbols), max(symbols)
@@ -125,5 +127,5 @@ def _texts(column: Column, wires: int) -> list[str]:
         bracketed = first < last and not {column[first].symbol, column[last].symbol} & set(MARKS)
         corner = {first: "╭", last: "╰"}.get(qubit, "" if symbol == CROSSED else "├")
         if qubit < wires:
-            texts[qubit] = corner * bracketed + symbol
+            texts[qubit] = corner + symbol if bracketed else symbol
     return texts

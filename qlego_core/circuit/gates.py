@@ -9,7 +9,7 @@ import numpy as np
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.limits import check_range
 from qlego_core.circuit import checks
-from qlego_core.circuit.checks import distinct, natural, real, settle
+from qlego_core.circuit.checks import distinct, natural, real, set_fields
 from qlego_core.circuit.lattices import grid, heavy_hex
 from qlego_core.circuit.table import PREPARATIONS, row_of
 
@@ -46,8 +46,8 @@ class Slot:
     offset: float = 0.0
 
     def __post_init__(self) -> None:
-        settle(self, index=natural("A slot's index", self.index), shared=bool(self.shared))
-        settle(self, scale=real("A scale", self.scale), offset=real("An offset", self.offset))
+        set_fields(self, index=natural("A slot's index", self.index), shared=bool(self.shared))
+        set_fields(self, scale=real("A scale", self.scale), offset=real("An offset", self.offset))
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +88,7 @@ class Gate:
 
     def __post_init__(self) -> None:
         name, row = self.name, row_of(self.name)
-        settle(self, qubits=distinct(name, self.qubits))
+        set_fields(self, qubits=distinct(name, self.qubits))
         if row.width not in (None, len(self.qubits)):
             raise QlegoError(f"{name} acts on {row.width} distinct qubits, not {self.qubits}.")
         if name in PREPARATIONS:
@@ -96,7 +96,7 @@ class Gate:
         elif (self.angle is None) != (row.generator is None):
             raise QlegoError(f"{name} takes {'an' if row.generator else 'no'} angle: got {self}.")
         elif not isinstance(self.angle, Slot | None):
-            settle(self, angle=real("An angle", self.angle))
+            set_fields(self, angle=real("An angle", self.angle))
         if (self.matrix is not None) != (name in ("UNITARY", "KRAUS")):
             raise QlegoError(f"UNITARY and KRAUS take matrix=, and no other gate does: got {name}.")
         if self.matrix is not None:
@@ -131,7 +131,7 @@ class Gate:
         if (error := np.abs(column.conj().T @ column - np.eye(2**width)).max()) > checks.TOLERANCE:
             product = "The sum of K†K" if name == "KRAUS" else "U†U"
             raise QlegoError(f"{product} must be the identity, and {name} is off by {error:.2g}.")
-        settle(self, matrix=checks.nested(matrix))
+        set_fields(self, matrix=checks.nested(matrix))
 
     def _check_cond(self) -> None:
         try:
@@ -143,7 +143,7 @@ class Gate:
         if bits and self.name in ("KRAUS", "MEASURE", "RESET", *PREPARATIONS):
             raise QlegoError(f"Only a unitary gate can have cond, and {self.name} isn't one.")
         pairs = sorted((natural("A qubit", qubit), int(bit)) for qubit, bit in bits.items())
-        settle(self, cond=tuple(pairs) or None)
+        set_fields(self, cond=tuple(pairs) or None)
 
 
 def entangling_layer(qubits: int, entangler: str) -> tuple[Gate, ...]:

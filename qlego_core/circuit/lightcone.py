@@ -35,12 +35,13 @@ def live_angles(circuit: Circuit) -> tuple[bool, ...]:
             matters = any(len(letters[qubit]) > 1 for qubit in gate.qubits)
             for qubit in (*gate.qubits, *dict(gate.cond or ())) if matters else ():
                 letters[qubit] |= {_X, _Y, _Z}
-            live += [matters] * isinstance(gate.angle, Slot)
+            if isinstance(gate.angle, Slot):
+                live.append(matters)
         elif gate.angle is not None:
-            turned = {_X, _Y, _Z} - {_LETTERS[gate.name[1]]}
-            matters = bool(here & turned)
+            anticommuting = {_X, _Y, _Z} - {_LETTERS[gate.name[1]]}
+            matters = bool(here & anticommuting)
             if matters:
-                here |= turned
+                here |= anticommuting
             if isinstance(gate.angle, Slot):
                 live.append(matters)
         elif gate.name == "H":

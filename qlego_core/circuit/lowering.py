@@ -89,8 +89,8 @@ def _lowered(gate: Gate, kept: Collection[str] = BASIC) -> Iterator[Gate]:
 
 def _parts(text: str, qubits: Sequence[int]) -> Iterator[Gate]:
     for call, *places in map(str.split, filter(None, text.split(","))):
-        name, _, turns = call.rstrip(")").partition("(")
-        angle = math.pi * float(turns) if turns else None
+        name, _, multiple = call.rstrip(")").partition("(")
+        angle = math.pi * float(multiple) if multiple else None
         yield Gate(name, tuple(qubits[int(place)] for place in places), angle)
 
 
@@ -109,13 +109,13 @@ def _conditional(gate: Gate, bits: dict[int, int]) -> Iterator[Gate]:
             else:
                 yield part
     else:
-        turns = _AS_ROTATIONS.get(gate.name)
-        for part in _parts(turns, gate.qubits) if turns else _lowered(gate):
+        rotations = _AS_ROTATIONS.get(gate.name)
+        for part in _parts(rotations, gate.qubits) if rotations else _lowered(gate):
             yield from _conditional(part, bits)
 
 
 def _dilated(kraus: Array, qubits: Sequence[int], spare: Iterator[int]) -> Iterator[Gate]:
-    """A unitary that applies matrix i, and leaves i on spare qubits."""
+    """The Stinespring dilation: a unitary that applies matrix i, and leaves i on spare qubits."""
     spares = [next(spare) for _ in range((len(kraus) - 1).bit_length())]
     side = kraus.shape[-1]
     whole = np.zeros((side << len(spares),) * 2, complex)

@@ -10,7 +10,7 @@ import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError, unknown
-from qlego_core.circuit.checks import distinct, real, settle
+from qlego_core.circuit.checks import distinct, real, set_fields
 from qlego_core.circuit.table import PAULIS
 
 CHANNELS = ("depolarizing", "dephasing", "damping", "two_qubit", "readout")
@@ -65,7 +65,7 @@ class Noise:
     def __post_init__(self) -> None:
         for field in fields(self):
             if np.iterable(given := getattr(self, field.name)) and not isinstance(given, str):
-                settle(self, **{field.name: tuple(_entry(field.name, each) for each in given)})
+                set_fields(self, **{field.name: tuple(_entry(field.name, each) for each in given)})
             for value in self._values(field.name):
                 if not 0 <= real(f"Noise {field.name}", value) <= 1 and field.name in CHANNELS:
                     raise QlegoError(

@@ -9,7 +9,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import check_range
 from qlego_core._util.wording import count
 from qlego_core.circuit import checks
-from qlego_core.circuit.checks import distinct, real, settle, several
+from qlego_core.circuit.checks import distinct, real, set_fields, several
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Pauli:
     qubits: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        settle(self, qubits=distinct("A Pauli string", self.qubits))
+        set_fields(self, qubits=distinct("A Pauli string", self.qubits))
         letters = several("A Pauli string's letters", self.letters, str)
         if len(letters) != len(self.qubits) or not set(letters) <= set("XYZ"):
             raise QlegoError(f"A Pauli string has one of X, Y, Z for each of its qubits: {self}.")
@@ -65,8 +65,8 @@ class PauliSum:
         terms = several("The (weight, Pauli) pairs of a PauliSum", self.terms, tuple | list)
         if any(len(term) != 2 or not isinstance(term[1], Pauli) for term in terms):
             raise QlegoError(f"A PauliSum takes (weight, Pauli) pairs, not {terms}.")
-        settle(self, terms=tuple((real("A weight", weight), pauli) for weight, pauli in terms))
-        settle(self, constant=real("The constant", self.constant))
+        set_fields(self, terms=tuple((real("A weight", weight), pauli) for weight, pauli in terms))
+        set_fields(self, constant=real("The constant", self.constant))
 
     @property
     def qubits(self) -> tuple[int, ...]:
@@ -96,11 +96,11 @@ class Hermitian:
     qubits: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        settle(self, qubits=distinct("Hermitian", self.qubits))
+        set_fields(self, qubits=distinct("Hermitian", self.qubits))
         matrix = checks.square("Hermitian", self.matrix, len(self.qubits))
         if np.abs(matrix - matrix.conj().T).max() > checks.TOLERANCE * np.abs(matrix).max():
             raise QlegoError("The matrix of Hermitian must equal its conjugate transpose.")
-        settle(self, matrix=checks.nested(matrix))
+        set_fields(self, matrix=checks.nested(matrix))
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,7 @@ class Projector:
     qubits: tuple[int, ...]
 
     def __post_init__(self) -> None:
-        settle(self, qubits=distinct("Projector", self.qubits))
+        set_fields(self, qubits=distinct("Projector", self.qubits))
         state, width = checks.complex_array("A Projector's state", self.state), len(self.qubits)
         if state.shape == (width,) and np.isin(state, (0, 1)).all():
             state, most = state.real.astype(int), checks.MAX_VECTOR_QUBITS
@@ -138,7 +138,7 @@ class Projector:
                 f"whose squares add up to 1: not {self.state!r}."
             )
         check_range("The number of qubits of this Projector", width, most)
-        settle(self, state=tuple(state.tolist()))
+        set_fields(self, state=tuple(state.tolist()))
 
 
 Observable = Pauli | PauliSum | Hermitian | Projector
@@ -182,7 +182,7 @@ class Joint:
 
     def __post_init__(self) -> None:
         name = type(self).__name__
-        settle(self, qubits=distinct(name, self.qubits))
+        set_fields(self, qubits=distinct(name, self.qubits))
         check_range(f"The number of qubits of {name}", len(self.qubits), checks.MAX_VECTOR_QUBITS)
 
 

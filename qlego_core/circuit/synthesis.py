@@ -36,9 +36,9 @@ def pauli_rotation(word: str, qubits: Sequence[int], angle: Slot | float) -> lis
 def multiplexor(
     axis: str, angles: Sequence[Slot | float], controls: Sequence[int], target: int
 ) -> Iterator[Gate]:
-    """Turn by the sum of ±angles[w], negative where the controls that w's bits name are odd.
+    """Rotate by the sum of ±angles[w], with minus where the controls in w have odd parity.
 
-    In Gray-code order each rotation needs one link (Möttönen et al., quant-ph/0407010).
+    In Gray-code order each rotation needs one two-qubit gate (Möttönen et al., quant-ph/0407010).
     """
     words = [index ^ index >> 1 for index in range(len(angles))]
     for word, following in pairwise([*words, 0]):
@@ -84,7 +84,7 @@ def _blocks(blocks: tuple[Array, Array], qubits: Sequence[int]) -> Iterator[Gate
 
 
 def _by_outcome(axis: str, angles: Array, qubits: Sequence[int]) -> Iterator[Gate]:
-    """Turn the first qubit by the angle that the others' bits choose."""
+    """Rotate the first qubit by the angle that the others' bits choose."""
     if np.abs(angles).max() > _NO_ANGLE:
         by_word = signs(len(qubits) - 1) @ angles / len(angles)
         yield from multiplexor(axis, by_word.tolist(), qubits[1:], qubits[0])

@@ -92,7 +92,7 @@ def _repeatable(
     Otherwise the backward pass would see other shots than the forward pass, and pay for them too.
     """
     rows, vector = as_array(per_sample, per_sample.dtype), as_array(shared, per_sample.dtype)
-    if not (compiled.shots or compiled.noise):
+    if not compiled.is_random:
         return run(rows, vector, *more)
     seen, key = _positions.setdefault(compiled, {}), hash((rows.tobytes(), vector.tobytes()))
     now = compiled.position

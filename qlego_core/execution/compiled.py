@@ -213,6 +213,11 @@ class CompiledCircuit:
         return self.circuit.columns * (each or 1)
 
     @cached_property
+    def is_random(self) -> bool:
+        """Whether the outputs may depend on the seed."""
+        return bool(self.shots or self.noise)
+
+    @cached_property
     def rowwise(self) -> Self:
         """The same with every slot per sample, the shared ones after the others."""
         return self.with_circuit(self.circuit.rowwise) if self.circuit.shared_slots else self

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -42,11 +41,6 @@ class Executor(CompiledCircuit):
     def __call__(self, per_sample: Tensor, shared: Tensor) -> Tensor:
         return torch_call(self, per_sample, shared)
 
-    def __copy__(self) -> Executor:
-        other = object.__new__(type(self))
-        vars(other).update(vars(self))
-        return other
-
     @property
     def remote(self) -> RemoteBackend | None:
         return self.billing.remote
@@ -58,8 +52,8 @@ class Executor(CompiledCircuit):
 
     def on_twin(self) -> Executor:
         """A copy whose `measure` and `sample` rehearse on the device's twins, and send nothing."""
-        other = copy.copy(self)
-        other._on_twin = True
+        other = object.__new__(Executor)
+        vars(other).update(vars(self), _on_twin=True)
         return other
 
     def rehearsal(self) -> Executor:

@@ -120,10 +120,10 @@ class Backend(ABC):
     --------
     >>> import numpy as np, torch
     >>> from qlego_core import Backend, Circuit, CircuitLayer, Gate, Slot
-    >>> class OneTurn(Backend):  # knows only ⟨Z⟩ after one RY
+    >>> class OneRotation(Backend):  # knows only ⟨Z⟩ after one RY
     ...     def run(self, request):
     ...         return np.cos(request.angles())
-    >>> layer = CircuitLayer(Circuit(1, [Gate("RY", (0,), Slot(0))]), backend=OneTurn())
+    >>> layer = CircuitLayer(Circuit(1, [Gate("RY", (0,), Slot(0))]), backend=OneRotation())
     >>> torch.func.grad(lambda angle: layer(angle).sum())(torch.tensor([np.pi / 2]))
     tensor([-1.])
     """

@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,6 +70,7 @@ def test_arrays_broadcast_and_the_pullback_sums_the_shared_slots():
 def test_it_never_imports_torch():
     program = """
 import sys
+from pathlib import Path
 from qlego_core import Circuit, CompiledCircuit, Gate, Slot
 compiled = CompiledCircuit(Circuit(1, [Gate("RY", (0,), Slot(0))]), shots=10)
 compiled.run([[0.1]], []), compiled.vjp([0.1], [1.0], [1.0])
@@ -95,8 +97,16 @@ def test_a_pickled_layer_holds_arguments_and_weights_and_keeps_its_optimiser():
     layer.head.scale.requires_grad_(False)
     layer(angles := torch.rand(3, 2))
     stored = pickle.dumps((layer, torch.optim.SGD([layer.weights])))
-    assert stored.count(b"qlego_core") == 1
+    assert b"qlego_core.execution" not in stored and b"qlego_core.circuit" not in stored
     other, optimiser = pickle.loads(stored)
     assert other.weights is optimiser.param_groups[0]["params"][0]
     assert not other.head.scale.requires_grad
     assert torch.equal(other(angles), layer(angles))
+
+
+def test_a_layer_stored_in_format_1_goes_on_with_its_stream_of_seeds():
+    stored = Path(__file__).parents[1] / "fixtures" / "layer-format-1.pickle"
+    layer = pickle.loads(stored.read_bytes())
+    again = QuantumLayer(2, 1, head="reupload", shots=8, noise="damping=0.1", seed=3)
+    again(angles := torch.ones(3, 2))
+    assert torch.equal(layer(angles), again(angles))

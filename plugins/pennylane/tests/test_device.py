@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import jax
 import numpy as np
 import pennylane as qml
 import pytest
@@ -16,10 +15,11 @@ INPUTS = np.array([[0.3, 0.9, 0.5], [1.2, 0.1, 0.7]])
 WEIGHTS = np.random.default_rng(0).random((1, 3, 3))
 
 
-@pytest.fixture(autouse=True)
-def double_precision():
+@pytest.fixture
+def jax():
+    jax = pytest.importorskip("jax")
     with jax.experimental.enable_x64():
-        yield
+        yield jax
 
 
 def model(inputs, weights):
@@ -39,7 +39,7 @@ def test_pennylanes_suite_passes():
     assert done.returncode == 0, done.stdout[-4000:]
 
 
-def gradients(circuit, interface):
+def gradients(circuit, interface, jax=None):
     def loss(*arguments):
         mean, variance, probabilities = circuit(*arguments)
         return (mean + 2 * variance + 3 * probabilities[..., 1]).sum()
@@ -65,21 +65,22 @@ def gradients(circuit, interface):
         ("jit", {}),
     ],
 )
-def test_a_batch_has_its_gradient_in_every_interface(interface, how):
-    found = gradients(qml.QNode(model, qml.device("qlego.sim", wires=3), **how), interface)
+def test_a_batch_has_its_gradient_in_every_interface(interface, how, request):
+    jax = request.getfixturevalue("jax") if interface in ("jax", "jit") else None
+    found = gradients(qml.QNode(model, qml.device("qlego.sim", wires=3), **how), interface, jax)
     expected = gradients(qml.QNode(model, qml.device("default.qubit")), "torch")
     for pair in zip(found, expected, strict=True):
         np.testing.assert_allclose(*pair, atol=1e-9)
 
 
-def test_jax_has_the_hessian_of_each_sample_under_vmap():
+def test_jax_has_the_hessian_of_each_sample_under_vmap(jax):
     ours, theirs = (qml.QNode(model, qml.device(name)) for name in ("qlego.sim", "default.qubit"))
     found = jax.jit(jax.vmap(jax.hessian(lambda inputs: ours(inputs, WEIGHTS)[1])))(INPUTS)
     expected = qml.jacobian(qml.grad(lambda inputs: theirs(inputs, WEIGHTS)[1]))
     np.testing.assert_allclose(found[1], expected(qml.numpy.array(INPUTS[1])), atol=1e-9)
 
 
-def test_jax_differentiates_twice_with_shots_and_samples_under_jit():
+def test_jax_differentiates_twice_with_shots_and_samples_under_jit(jax):
     @qml.qnode(qml.device("qlego.sim", seed=0), shots=10_000)
     def circuit(angle):
         qml.RX(angle, 0)
@@ -117,7 +118,7 @@ def test_a_channel_matches_default_mixed(channel):
     torch.testing.assert_close(*(gradients(qml.QNode(noisy, d), "torch") for d in devices))
 
 
-def test_a_channels_strength_is_trained_by_shifts():
+def test_a_channels_strength_is_trained_by_shifts(jax):
     @qml.qnode(qml.device("qlego.sim", wires=1))
     def circuit(chance):
         qml.BitFlip(chance, 0)

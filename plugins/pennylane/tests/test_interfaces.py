@@ -2,13 +2,14 @@
 
 import autograd
 import autograd.numpy as anp
-import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from qlego_core import Backend, Circuit, CompiledCircuit, Gate, Pauli, Samples, Slot
 from qlego_pennylane.bridge.interfaces import call
+
+jax = pytest.importorskip("jax")
+jnp = jax.numpy
 
 CIRCUIT = Circuit(
     1,

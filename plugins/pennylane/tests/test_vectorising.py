@@ -1,8 +1,9 @@
-import jax
-import jax.numpy as jnp
 import numpy as np
+import pytest
 
-from qlego_pennylane.bridge.vectorising import evaluate
+jax = pytest.importorskip("jax")
+jnp = jax.numpy
+evaluate = pytest.importorskip("qlego_pennylane.bridge.vectorising").evaluate
 
 
 def angles(x, weights, scale, count):

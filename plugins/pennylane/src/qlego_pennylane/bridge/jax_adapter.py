@@ -79,8 +79,7 @@ def _result(*operands: Any, call: _Call) -> Any:
 def _on_cpu(context: Any, *operands: Any, call: _Call) -> Any:
     # A circuit that the backend refuses is refused here, where the error keeps its type.
     call.compiled.rowwise.plan(1)
-    random = bool(call.compiled.shots or call.compiled.noise)
-    return xla.lowering(context, operands, call, random=random)
+    return xla.lowering(context, operands, call, random=call.compiled.is_random)
 
 
 def _by_callback(*operands: Any, call: _Call) -> Any:

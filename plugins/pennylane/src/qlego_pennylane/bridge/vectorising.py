@@ -20,10 +20,11 @@ from jax.interpreters import ad, batching, mlir
 
 _BLOCK = 32  # an id is its block's number, shifted by this, plus its place in the block
 _MOST_DEFERRED = 4096  # numbers in one step; a larger step gains nothing by waiting
-_ELEMENTWISE = frozenset(
-    "abs acos add asin atan atan2 convert_element_type cos div exp imag integer_pow log logistic "
-    "mul neg pow real sin sqrt square sub tan tanh".split()
-)
+_ELEMENTWISE = {
+    *("abs", "add", "convert_element_type", "div", "imag", "mul", "neg", "real", "square", "sub"),
+    *("exp", "integer_pow", "log", "logistic", "pow", "sqrt", "tanh"),
+    *("acos", "asin", "atan", "atan2", "cos", "sin", "tan"),
+}
 
 
 def _broadcast(ids: Any, *, shape: Any, broadcast_dimensions: Any, **_: Any) -> Any:
@@ -168,7 +169,7 @@ def _concatenated(*arrays: Any) -> Any:
 
 
 def _join_batched(arrays: Sequence[Any], axes: Sequence[Any]) -> tuple[Any, int]:
-    """The unbatched arrays are joined first, so their gradients are summed over the batch at once."""
+    """Unbatched arrays are joined first, so that one sum over the batch serves their gradients."""
     batched = [jnp.moveaxis(a, at, 0) for a, at in zip(arrays, axes, strict=True) if at is not None]
     rows = jax.vmap(_concatenated)(*batched)
     if len(batched) == len(arrays):

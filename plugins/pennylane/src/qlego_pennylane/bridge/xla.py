@@ -100,7 +100,7 @@ def _handler(address: int) -> Any:
         (metadata.version.major, metadata.version.minor), metadata.traits = _API_VERSION, 0
         return None
     if not vars(_thread):
-        # Never released, or each call from a thread of XLA's would build Python's state for it anew.
+        # Never released, or every call from one of XLA's threads would make a new thread state.
         _thread.lock_state = ctypes.pythonapi.PyGILState_Ensure()
     try:
         _calls[frame.attributes.values[0][1][0]](frame)
