@@ -12,7 +12,6 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import naming_flags
 from qlego_core.cli.flags import refuse_repeats
 from qlego_core.cli.process import configure_process
-from qlego_core.registry.commands import FIRST_PARTY_COMMANDS, plugin_commands
 
 COMMANDS = (
     "assemble",
@@ -60,7 +59,7 @@ class _Commands(click.Group):
         return super().__call__(*args, **keywords)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(dict.fromkeys([*COMMANDS, *plugin_commands()]))
+        return list(dict.fromkeys([*COMMANDS, *registry.commands()]))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """List the plugins' commands from their records, so that --help imports none of them."""
@@ -68,7 +67,7 @@ class _Commands(click.Group):
         rows = [(name, _core_command(name).get_short_help_str(width)) for name in COMMANDS]
         rows += (
             (name, f"Unavailable. {entry.reason}" if entry.reason else entry.info.summary)
-            for name, entry in plugin_commands().items()
+            for name, entry in registry.commands().items()
             if name not in COMMANDS
         )
         with formatter.section("Commands"):
@@ -86,7 +85,7 @@ class _Commands(click.Group):
         return command
 
     def _find(self, ctx: click.Context, name: str) -> click.Command:
-        entry = plugin_commands().get(name)
+        entry = registry.commands().get(name)
         if name in COMMANDS:
             if entry and not ctx.resilient_parsing:
                 click.echo(
@@ -100,10 +99,10 @@ class _Commands(click.Group):
             if not isinstance(command, click.Command):
                 raise QlegoError(f"The target of the command {entry} is not a click command.")
             return command
-        if name in FIRST_PARTY_COMMANDS:
+        if folder := registry.FIRST_PARTY_COMMANDS.get(name):
             raise QlegoError(
                 f"The command {name!r} comes from a plugin that is missing. "
-                f"{registry.install_hint(FIRST_PARTY_COMMANDS[name])}{registry.broken_plugins()}"
+                f"{registry.install_hint(folder)}{registry.broken_plugins()}"
             )
         error = unknown("command", name, self.list_commands(ctx))
         raise click.UsageError(f"{error}{registry.broken_plugins()}", ctx)

@@ -18,7 +18,7 @@ from qlego_core.data.readers import calling, choosing, unreadable
 from qlego_core.data.roles.given import from_file
 from qlego_core.data.roles.paths import from_files, warn_of_unread
 from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted, split_in
-from qlego_core.registry import DataEntry
+from qlego_core.registry import Entry
 
 # As Roboflow and Hugging Face export them, and as people write them.
 _LABEL_FILES = ("_classes.csv", "metadata.csv", "metadata.jsonl", "labels.csv")
@@ -169,7 +169,7 @@ def _lost_samples(others: list[Path], chosen: list[Path]) -> list[Path]:
 
 
 def _class_files(
-    folder: Path, reader: DataEntry, paths: list[Path], options: ReadOptions
+    folder: Path, reader: Entry, paths: list[Path], options: ReadOptions
 ) -> tuple[RawData, list[str]]:
     raws, classes = [], []
     for path in paths:

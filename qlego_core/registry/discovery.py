@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Iterable
 from contextlib import redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Self
 
 import pluggy
 
@@ -59,45 +59,55 @@ FIRST_PARTY_PLUGINS: dict[tuple[Kind, str], str] = {
     ("backend", "heron"): "heron",
     ("backend", "braket"): "braket",
 }
+FIRST_PARTY_COMMANDS = {"reproduce": "paper"}
 # The default feature block of each kind of data that a first-party plugin brings.
 _FIRST_PARTY_KINDS: dict[DataKind, str] = {"text": "minilm", "audio": "whisper"}
 
 
 @dataclass(frozen=True)
 class Entry:
-    """A block, or a broken plugin (no `kind`, no `info`). `reason` says why it can't be used."""
+    """A record that a hook returned, or with no `info`, a broken plugin.
+
+    Only a block has a `kind`. `reason` says why the entry can't be used.
+    """
 
     kind: Kind | None
     name: str
     provider: str
-    info: BlockInfo | None = None
+    info: Any = None
     reason: str | None = None
+
+    def __str__(self) -> str:
+        return (
+            f"The {self.kind} {self.name!r}" if self.kind else f"{self.name} (from {self.provider})"
+        )
 
     @property
     def available(self) -> bool:
         return self.reason is None
 
-
-@dataclass(frozen=True)
-class DataEntry:
-    """A reader, a named data set or a command. `reason` says why it can't be used."""
-
-    info: Any
-    provider: str
-    reason: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.info.name} (from {self.provider})"
-
-    def load(self, target: str | None = None) -> Any:
-        """Import its target."""
+    def checked(self) -> Self:
         if self.reason:
             raise QlegoError(f"{self} can't be used. {self.reason}")
-        return _imported(str(self), target or self.info.target)
+        return self
+
+    def load(self, target: str | None = None) -> Any:
+        """Import the record's target, or another function that it names."""
+        target = target or self.info.target
+        self.checked()
+        try:
+            with redirect_stdout(sys.stderr):
+                return resolve_name(target)
+        except Exception as error:
+            raise QlegoError(
+                f"{self} failed to import from {target}: {type(error).__name__}: {error}"
+            ) from error
 
 
 class _Entries(tuple[Entry, ...]):
-    data: list[DataEntry]
+    """The blocks and the broken plugins, with every other record as `data`."""
+
+    data: list[Entry]
 
 
 @cache
@@ -106,18 +116,22 @@ def entries() -> _Entries:
     # A plugin's banner would spoil the JSON on standard output.
     with redirect_stdout(sys.stderr):
         loaded = [entry for point in metadata.entry_points(group="qlego") for entry in _load(point)]
-    found = [entry for entry in loaded if isinstance(entry, Entry)]
-    order = [*KINDS, None]
-    found.sort(key=lambda entry: (order.index(entry.kind), entry.name, entry.provider))
-    blocks = _Entries(_mark_conflict(entry, found) for entry in found)
-    blocks.data = [entry for entry in loaded if isinstance(entry, DataEntry)]
-    blocks.data.sort(key=lambda entry: (entry.provider != CORE, entry.provider))
-    return blocks
+    loaded.sort(key=lambda entry: (entry.provider != CORE, entry.provider))
+    loaded = [_mark_conflict(entry, loaded) for entry in loaded]
+    order, blocks = [*KINDS, None], [entry for entry in loaded if entry.kind or not entry.info]
+    found = _Entries(sorted(blocks, key=lambda entry: (order.index(entry.kind), entry.name)))
+    found.data = [entry for entry in loaded if entry.info and not entry.kind]
+    return found
 
 
-def data_entries(record: type) -> list[DataEntry]:
+def data_entries(record: type) -> list[Entry]:
     """The records of this type: the core's first, and each plugin's in its own order."""
     return [entry for entry in entries().data if isinstance(entry.info, record)]
+
+
+def commands() -> dict[str, Entry]:
+    """The plugins' commands by name."""
+    return {entry.name: entry for entry in data_entries(CommandInfo)}
 
 
 def broken_plugins() -> str:
@@ -141,7 +155,7 @@ def missing_kinds() -> str:
 
 def features_for(kind: DataKind) -> list[str]:
     """The feature blocks that list this kind of data."""
-    return [e.name for e in entries() if e.kind == "feature" and e.info and kind in e.info.inputs]
+    return [e.name for e in entries() if e.kind == "feature" and kind in e.info.inputs]
 
 
 def default_feature(kind: DataKind) -> str:
@@ -158,11 +172,24 @@ def default_feature(kind: DataKind) -> str:
 
 def find(kind: Kind, name: str) -> BlockInfo:
     """The record of a block that can be used."""
+    info: BlockInfo = _block(kind, name).checked().info
+    return info
+
+
+def load_class(kind: Kind, name: str) -> Any:
+    """Import the block's class."""
+    return _block(kind, name).load()
+
+
+def provider_of(kind: Kind, name: str) -> str:
+    """The distribution that provides an installed block."""
+    return _block(kind, name).provider
+
+
+def _block(kind: Kind, name: str) -> Entry:
     for entry in entries():
-        if (entry.kind, entry.name) == (kind, name) and entry.info:
-            if entry.reason:
-                raise QlegoError(f"The {kind} {name!r} can't be used. {entry.reason}")
-            return entry.info
+        if (entry.kind, entry.name) == (kind, name):
+            return entry
     broken = broken_plugins()
     if (kind, name) in FIRST_PARTY_PLUGINS:
         raise QlegoError(
@@ -200,27 +227,7 @@ def first_installed(kind: Kind, names: Iterable[str]) -> str:
     raise QlegoError(f"No built-in {kind} was found. Install the core again: pip install PATH")
 
 
-def load_class(kind: Kind, name: str) -> Any:
-    """Import the block's class."""
-    return _imported(f"The {kind} {name!r}", find(kind, name).target)
-
-
-def _imported(what: str, target: str) -> Any:
-    try:
-        with redirect_stdout(sys.stderr):
-            return resolve_name(target)
-    except Exception as error:
-        raise QlegoError(
-            f"{what} failed to import from {target}: {type(error).__name__}: {error}"
-        ) from error
-
-
-def provider_of(kind: Kind, name: str) -> str:
-    """The distribution that provides an installed block."""
-    return next(entry.provider for entry in entries() if (entry.kind, entry.name) == (kind, name))
-
-
-def _load(point: metadata.EntryPoint) -> list[Entry | DataEntry]:
+def _load(point: metadata.EntryPoint) -> list[Entry]:
     provider = point.dist.name if point.dist else point.module
     try:
         manager = pluggy.PluginManager("qlego")
@@ -245,7 +252,7 @@ def _load(point: metadata.EntryPoint) -> list[Entry | DataEntry]:
             if not all(isinstance(info, records) for info in infos):
                 names = " and ".join(record.__name__ for record in records)
                 raise QlegoError(f"Its {hook} must return {names} records.")
-            others += [DataEntry(info, provider, _lacks(info)) for info in infos]
+            others += [Entry(None, info.name, provider, info, _lacks(info)) for info in infos]
         return [*blocks, *others]
     except QlegoError as error:
         reason = str(error)
@@ -257,9 +264,7 @@ def _load(point: metadata.EntryPoint) -> list[Entry | DataEntry]:
     return [Entry(None, point.name, provider, reason=reason)]
 
 
-def _lacks(
-    info: BlockInfo | ReaderInfo | DatasetInfo | CommandInfo, kind: Kind | None = None
-) -> str | None:
+def _lacks(info: Any, kind: Kind | None = None) -> str | None:
     """What must be installed before it can be used."""
     if info.api_version != API_VERSION:
         raise QlegoError(
@@ -275,12 +280,14 @@ def _lacks(
     return f"It needs {', '.join(missing)}. {hint}"
 
 
-def _mark_conflict(entry: Entry, found: list[Entry]) -> Entry:
-    providers = [e.provider for e in found if (e.kind, e.name) == (entry.kind, entry.name)]
-    if entry.kind is None or len(providers) == 1:
+def _mark_conflict(entry: Entry, loaded: list[Entry]) -> Entry:
+    """A block or a command whose name has two providers can't be used."""
+    named = (other for other in loaded if (other.kind, other.name) == (entry.kind, entry.name))
+    providers = [other.provider for other in named if type(other.info) is type(entry.info)]
+    if len(providers) == 1 or not isinstance(entry.info, BlockInfo | CommandInfo):
         return entry
-    reason = f"It is provided by both {' and '.join(providers)}. Uninstall one of them."
-    return Entry(entry.kind, entry.name, entry.provider, entry.info, reason)
+    both = " and ".join(providers)
+    return replace(entry, reason=f"It is provided by both {both}. Uninstall one of them.")
 
 
 def _first_party_provider(kind: Kind, name: str) -> str:

@@ -79,5 +79,5 @@ def test_a_plugin_never_replaces_one_of_the_core_s_commands(install_plugin):
 
 
 def test_without_its_plugin_reproduce_says_what_to_install(monkeypatch):
-    monkeypatch.setattr("qlego_core.cli.main.plugin_commands", dict)
+    monkeypatch.setattr("qlego_core.registry.commands", dict)
     assert 'pip install "./plugins/paper"' in refusal("reproduce", "fig2")

@@ -12,7 +12,7 @@ from qlego_core.data.kinds import usual_column_names
 from qlego_core.data.options import ReadOptions
 from qlego_core.data.samples import check_pixels
 from qlego_core.data.words import ID_NAMES, name_key
-from qlego_core.registry import DataEntry
+from qlego_core.registry import Entry
 
 
 class ReaderContext:
@@ -56,7 +56,7 @@ class ReaderContext:
         )
 
 
-def call(reader: DataEntry, path: Path, options: ReadOptions) -> Any:
+def call(reader: Entry, path: Path, options: ReadOptions) -> Any:
     read, context = reader.load(), ReaderContext(path, options)
     if reader.provider == registry.CORE:
         return read(path, context)
@@ -70,7 +70,7 @@ def call(reader: DataEntry, path: Path, options: ReadOptions) -> Any:
 
 
 @contextmanager
-def opened(reader: DataEntry, path: Path, options: ReadOptions) -> Iterator[Any]:
+def opened(reader: Entry, path: Path, options: ReadOptions) -> Iterator[Any]:
     """What a file of many samples holds. A reader of unread arrays gives a context manager."""
     found = call(reader, path, options)
     if isinstance(found, AbstractContextManager):

@@ -10,7 +10,7 @@ from qlego_core._util.wording import setting
 from qlego_core.data import files
 from qlego_core.data.options import ReadOptions
 from qlego_core.data.readers import unreadable
-from qlego_core.registry import DataEntry
+from qlego_core.registry import Entry
 from qlego_core.registry.records import ReaderInfo
 
 # Endings that many formats have, and those that they are read as unless a plugin takes the file.
@@ -33,16 +33,16 @@ _READ_AS = dict.fromkeys(
 ) | {".json": "any.jsonl"}
 
 
-def installed() -> list[DataEntry]:
+def installed() -> list[Entry]:
     return registry.data_entries(ReaderInfo)
 
 
-def by_ending(path: Path) -> list[DataEntry]:
+def by_ending(path: Path) -> list[Entry]:
     name = path.name.lower()
     return [reader for reader in installed() if name.endswith(tuple(reader.info.endings))]
 
 
-def choose(path: Path, suits: Callable[[ReaderInfo], bool], name: str = "") -> DataEntry | None:
+def choose(path: Path, suits: Callable[[ReaderInfo], bool], name: str = "") -> Entry | None:
     """The reader that knows the file by its contents, or else the one that takes its ending."""
     suited = [reader for reader in by_ending(Path(name or path)) if suits(reader.info)]
     found = [reader for reader in suited if reader.info.claims and _claims(reader, path)]
@@ -55,7 +55,7 @@ def choose(path: Path, suits: Callable[[ReaderInfo], bool], name: str = "") -> D
     return found[0] if found else None
 
 
-def _claims(reader: DataEntry, path: Path) -> bool:
+def _claims(reader: Entry, path: Path) -> bool:
     if reader.reason:
         return False
     claims = reader.load(reader.info.claims)
@@ -73,7 +73,7 @@ def read_as(path: Path) -> str:
     return "" if unreadable.advice(path) else _READ_AS.get(ending if is_ending else "", "")
 
 
-def for_file(path: Path, options: ReadOptions) -> DataEntry:
+def for_file(path: Path, options: ReadOptions) -> Entry:
     """The reader of a file that is given alone."""
     whole = choose(path, _holds_many) or choose(path, _holds_many, read_as(path))
     # A .txt or a .csv is one sample only for a model that was trained on such files, or where it
@@ -95,7 +95,7 @@ def for_file(path: Path, options: ReadOptions) -> DataEntry:
     )
 
 
-def for_labels(path: Path) -> DataEntry:
+def for_labels(path: Path) -> Entry:
     """The reader of a label file: of a table or of arrays, and of plain text if none is known."""
 
     def suits(info: ReaderInfo) -> bool:
@@ -110,7 +110,7 @@ def for_labels(path: Path) -> DataEntry:
     return found
 
 
-def for_samples(paths: list[Path], kind: str | None) -> tuple[DataEntry | None, list[Path]]:
+def for_samples(paths: list[Path], kind: str | None) -> tuple[Entry | None, list[Path]]:
     """The reader of most of these files, and the files that it takes.
 
     Where two have about as many, the earlier wins, so that images beat their captions. Files with

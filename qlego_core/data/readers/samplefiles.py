@@ -13,7 +13,7 @@ from qlego_core.data.options import ReadOptions
 from qlego_core.data.readers.calling import call
 from qlego_core.data.words import count, some
 from qlego_core.protocols.dataset import as_objects
-from qlego_core.registry import DataEntry
+from qlego_core.registry import Entry
 
 
 class _Quiet(Progress):
@@ -23,7 +23,7 @@ class _Quiet(Progress):
 
 @dataclass(frozen=True, eq=False)
 class SampleFiles:
-    reader: DataEntry
+    reader: Entry
     paths: Sequence[Path]
     use_columns: str | None = None
 

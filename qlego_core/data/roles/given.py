@@ -20,11 +20,11 @@ from qlego_core.data.roles.paths import from_paths
 from qlego_core.data.roles.shapes import from_array, from_table, from_texts
 from qlego_core.data.samples import dense
 from qlego_core.protocols.dataset import Dataset, as_objects
-from qlego_core.registry import DataEntry
+from qlego_core.registry import Entry
 from qlego_core.registry.records import DATA_KINDS
 
 
-def from_file(reader: DataEntry, path: Path, options: ReadOptions) -> list[RawData]:
+def from_file(reader: Entry, path: Path, options: ReadOptions) -> list[RawData]:
     """A file of many samples: one `RawData`, or one for each of its splits."""
     source = str(path)
     with calling.opened(reader, path, options) as found:

@@ -14,11 +14,11 @@ from qlego_core.data.readers.samplefiles import SampleFiles, readable
 from qlego_core.data.samples import NumericArray, check_finite
 from qlego_core.data.words import count, listed_names, quoted
 from qlego_core.protocols.dataset import SampleArray
-from qlego_core.registry import DataEntry
+from qlego_core.registry import Entry
 
 
 def from_files(
-    reader: DataEntry, paths: list[Path], source: str, options: ReadOptions
+    reader: Entry, paths: list[Path], source: str, options: ReadOptions
 ) -> tuple[RawData, list[int]]:
     """The samples of the files that can be read, and which those are."""
     picked = options.use_columns if reader.info.takes_columns else None
