@@ -10,8 +10,10 @@ from types import SimpleNamespace
 import h5py
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 from qlego_core import QlegoError
+from qlego_core.cli.main import main
 from qlego_dots.scans import reading
 
 VL, VR = np.linspace(-0.1, 0, 5)[:, None], np.linspace(0.2, 0.3, 6)
@@ -91,3 +93,18 @@ def test_a_loop_without_its_metadata_does_not_say_which_signal_came_first(folder
         del file["metadata"]
     with pytest.raises(QlegoError, match="doesn't say which was measured first"):
         read(path)
+
+
+def test_predict_takes_the_signal_s_name(folder, tmp_path, no_report):
+    def qlego(*words):
+        return CliRunner().invoke(main, [str(word) for word in words])
+
+    y = np.arange(20) % 2
+    x = np.random.default_rng(0).normal(0, 1e-10, (20, 5, 6)) + np.where(y, 0, 0.02)[:, None, None]
+    np.savez(tmp_path / "scans.npz", x=x + CURRENT, y=y)
+    flags = ["--feature", "raw", "--head", "linear", "--lr", 0.3, "--out", run := tmp_path / "run"]
+    assert qlego("assemble", "--data", tmp_path / "scans.npz", *flags).exit_code == 0
+    assert "--use-columns 4" in qlego("predict", run, folder / "two_signals.csv").stderr
+    for column, label in (("3", "0"), ("4", "1")):
+        table = qlego("predict", run, folder / "two_signals.csv", "--use-columns", column).stdout
+        assert table.splitlines()[1].split(",")[1] == label

@@ -42,6 +42,7 @@ def qlego_data() -> list[ReaderInfo | DatasetInfo]:
             kind="image",
             one_sample=True,
             claims="qlego_dots.scans.reading:holds_one",
+            takes_columns=True,
         ),
         ReaderInfo(
             name="qcodes-runs",
@@ -50,5 +51,6 @@ def qlego_data() -> list[ReaderInfo | DatasetInfo]:
             endings=(".db",),
             kind="image",
             claims="qlego_dots.scans.reading:holds_several",
+            takes_columns=True,
         ),
     ]

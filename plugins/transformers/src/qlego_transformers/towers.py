@@ -44,7 +44,7 @@ class Tower(ABC):
 
     def over_windows(self, features: Tensor, windows: Sequence[Sized]) -> Tensor:
         """A row for each sample, from the features of all the samples' windows in turn."""
-        each = features.split([len(own) for own in windows])
+        each = torch.split(features, [len(own) for own in windows])
         return torch.stack([own.amax(0) if self.pooling == "max" else own.mean(0) for own in each])
 
     def cut(self, data: Dataset) -> tuple[list[int], str]:

@@ -33,18 +33,14 @@ def holds_several(path: Path) -> bool:
 def read_one(path: Path, context: Any) -> Values:
     try:
         if path.suffix.lower() != ".db":
-            return _whole(_format(path).read(path, _wanted(context)), str(path), context)
+            return _whole(_format(path).read(path, context.use_columns), str(path), context)
         run, *others = sorted(database.runs(path), key=lambda run: not run.stored)
-        scan = database.read(path, run, _wanted(context))
+        scan = database.read(path, run, context.use_columns)
         for other in others:
             context.progress.warn(f"Skipped {path}, run {other.number}: {database.IN_MEMORY}")
         return _whole(scan, str(path), context)
     except QlegoError as error:
         raise QlegoError(f"{path}: {error}") from error
-
-
-def _wanted(context: Any) -> Any:
-    return getattr(context, "use_columns", ())
 
 
 def read_several(path: Path, context: Any) -> Dataset:
@@ -53,7 +49,7 @@ def read_several(path: Path, context: Any) -> Dataset:
     for run in context.progress.track(database.runs(path), "Reading runs"):
         name = f"{path}, run {run.number}"
         try:
-            values = _whole(database.read(path, run, _wanted(context)), name, context)
+            values = _whole(database.read(path, run, context.use_columns), name, context)
         except QlegoError as error:
             context.progress.warn(f"Skipped {name}: {error}")
         else:
