@@ -35,6 +35,7 @@ def setting(name: str, value: object = None) -> str:
     if _flags:
         return _as_flag(name, value)
     name = f"backend.{name}" if name in _CAPS else name
+    name = "time" if name == "time_column" else name
     if value is None:
         return name if "." in name else f"{name}="
     literal = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else str(value)

@@ -14,6 +14,7 @@ from scipy.sparse import coo_array, csgraph
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.progress import Progress
 from qlego_core.data.corpus import Corpus
+from qlego_core.data.timing import time_order
 from qlego_core.protocols.dataset import Dataset, fingerprint
 
 TOO_FEW_TO_SPLIT = 10  # distinct samples
@@ -68,6 +69,8 @@ def find_copies(corpus: Corpus) -> Copies:
         data, _ = corpus.prepared(rows, _Quiet())
         first = _first_copies(data)
         natural = _repeats_naturally(data, corpus.y, first)
+        if time_order(corpus) and _get_new_labels(corpus.y, first):
+            natural = True  # The same conditions came again, as they will in use.
         _found[corpus] = Copies(np.where(natural, rows, first), len(np.unique(first)))
     return _found[corpus]
 
@@ -97,6 +100,12 @@ def _repeats_naturally(data: Dataset, y: Array, first: Ints) -> Array | bool:
         return True
     common = repeats > max(_COMMON * len(first), _MANY_REPEATS)
     return np.asarray((varies & common)[sample])
+
+
+def _get_new_labels(y: Array, first: Ints) -> bool:
+    """Whether over a tenth of the repeats differ from their original in the label."""
+    differ = (y != y[first]).reshape(len(y), -1).any(axis=1)
+    return bool(differ.sum() > 0.1 * np.count_nonzero(first != np.arange(len(y))))
 
 
 def _fills_its_grid(data: Dataset, originals: Ints) -> bool:

@@ -1,4 +1,4 @@
-"""Training, validation and test splits: stratified, and keeping groups and copies together.
+"""Training, validation and test splits: stratified or by time, keeping groups and copies whole.
 
 scikit-learn's splitters can leave a small class out of a split, and its grouped one needs five
 groups and is slow with a group for each shuffled sequence, so the rows are dealt out here.
@@ -12,11 +12,13 @@ import numpy as np
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
+from qlego_core._util.wording import setting
 from qlego_core.data import leakage
 from qlego_core.data.copies import TOO_FEW_TO_SPLIT, find_copies
 from qlego_core.data.corpus import FREE, TEST, TRAIN, VALIDATION, Corpus
 from qlego_core.data.labels import regression_advice, seem_measured
 from qlego_core.data.schema import Schema
+from qlego_core.data.timing import UNKNOWN, TimeOrder, time_order
 from qlego_core.data.words import count, quoted, some
 from qlego_core.protocols.dataset import Dataset
 
@@ -24,6 +26,7 @@ _SHARES = {2: np.array([0.8, 0.2]), 3: np.array([0.64, 0.16, 0.2])}
 _NAMES = ("training", "validation", "test")
 _TO_SPARE = 5  # samples that a class needs before one is spared for an optional validation split
 _ATTEMPTS = 100
+PERIODS = 10  # that the later half of the samples is divided into, for testing each in turn
 _STRATUM = 25  # samples of neighbouring targets: 16, 4 and 5 for the three splits
 
 
@@ -41,6 +44,7 @@ class Splits:
     schema: Schema
     fixed_test: bool
     groups: Array | None = None
+    time: TimeOrder | None = None
 
     def without_validation(self) -> "Splits":
         """With the validation samples trained on too."""
@@ -58,8 +62,12 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     free = np.flatnonzero(place == FREE)
     rng = np.random.default_rng(seed)
     dealt = replace(corpus, groups=find_copies(corpus).joined(corpus.groups))
-    if len(free) and test:
-        ways = 2 if has_test else 3
+    ways = 3 if test and not has_test else 2
+    if len(free) and (time := time_order(corpus)):
+        place[free] = _cut(time.ranks[free], _SHARES[ways])
+        if not test and not _trains_every_class(corpus, free, place[free]):
+            place[free] = TRAIN
+    elif len(free) and test:
         _check_enough(corpus, free, ways)
         place[free] = _assign(dealt, free, ways, rng)
     elif len(free):
@@ -77,6 +85,8 @@ def _splits(
     corpus: Corpus, place: Ints, groups: Array | None, progress: Progress, *, test: bool = True
 ) -> Splits:
     """Check and prepare the splits that `place` gives each sample."""
+    if time := time_order(corpus):
+        _say_time_order(corpus, time, progress)
     kept = _without_copies_across(corpus, place, progress)
     train, validation, held_out = (
         np.flatnonzero(kept & (place == part)) for part in (TRAIN, VALIDATION, TEST)
@@ -98,15 +108,30 @@ def _splits(
         schema=schema,
         fixed_test=False,
         groups=groups,
+        time=time,
     )
 
 
+def _say_time_order(corpus: Corpus, time: TimeOrder, progress: Progress) -> None:
+    if not corpus.time_column:
+        progress.note(
+            f"{corpus.source}: neighbours in {time.column!r} have like labels, so the samples are "
+            f"split by time, and the latest are held out. {setting('time_column', 'none')} "
+            "shuffles them."
+        )
+    if len(blank := np.flatnonzero((time.ranks == UNKNOWN) & (corpus.fixed == FREE))):
+        progress.warn(
+            f"{corpus.source}: left out {count(len(blank), 'sample')} with no {time.column!r} "
+            f"({corpus.where(blank[0])} is the first), which can't be placed in time."
+        )
+
+
 def _without_copies_across(corpus: Corpus, place: Ints, progress: Progress) -> Array:
-    """Which samples to keep. Where given splits or groups part copies, the later split has them."""
+    """Which samples to keep. Of copies in several splits, only those in the last."""
     copies = find_copies(corpus)
-    latest = np.zeros_like(place)
+    latest = np.full_like(place, UNKNOWN)
     np.maximum.at(latest, copies.original, place)
-    kept: Array = place == latest[copies.original]
+    kept: Array = (place == latest[copies.original]) | (place == UNKNOWN)
     if kept.all():
         if copies.count:
             progress.note(
@@ -115,7 +140,7 @@ def _without_copies_across(corpus: Corpus, place: Ints, progress: Progress) -> A
             )
         return kept
     row = int(kept.argmin())
-    twin = int(np.flatnonzero(kept & (copies.original == copies.original[row]))[0])
+    twin = int(np.where(copies.original == copies.original[row], place, UNKNOWN).argmax())
     found = (
         f"Duplicates across splits: {corpus.where(row)}, in the {_NAMES[place[row]]} split, is the "
         f"same as {corpus.where(twin)}, in the {_NAMES[place[twin]]} split."
@@ -134,7 +159,7 @@ def _without_copies_across(corpus: Corpus, place: Ints, progress: Progress) -> A
 
 def groups_to_leave_out(corpus: Corpus) -> Array:
     """Those that training can do without, if there are several and no split is given."""
-    if corpus.groups is None or (corpus.fixed != FREE).any():
+    if corpus.groups is None or (corpus.fixed != FREE).any() or time_order(corpus):
         return np.empty(0)
     groups = np.unique(corpus.groups)
     if corpus.task == "classification":
@@ -152,6 +177,26 @@ def leave_out(corpus: Corpus, group: object, seed: int, progress: Progress = SIL
     _check_enough(dealt, rest, 2)
     place[rest] = _assign(dealt, rest, 2, np.random.default_rng(seed))
     return _splits(corpus, place, copies.joined(corpus.groups), progress)
+
+
+def periods(corpus: Corpus) -> Ints | None:
+    """Each sample's period, if it is split by time and no split is given.
+
+    Period 0 is the earlier half, which is never tested.
+    """
+    if (time := time_order(corpus)) is None or (corpus.fixed != FREE).any():
+        return None
+    tested = min(PERIODS, (int(time.ranks.max()) + 1) // 2)
+    return _cut(time.ranks, np.array([0.5, *[0.5 / tested] * tested]))
+
+
+def roll_forward(corpus: Corpus, period: int, progress: Progress = SILENT) -> Splits:
+    """The period is the test split, and the latest fifth of the earlier ones validates."""
+    own, time = periods(corpus), time_order(corpus)
+    assert own is not None and time is not None
+    place, earlier = np.where(own == period, TEST, UNKNOWN), own < period
+    place[earlier] = _cut(time.ranks[earlier], _SHARES[2])
+    return _splits(corpus, place, find_copies(corpus).joined(corpus.groups), progress)
 
 
 def strata(y: Array) -> Ints:
@@ -198,8 +243,23 @@ def _assign_sparingly(corpus: Corpus, rows: Ints, rng: np.random.Generator) -> I
         spare = ~np.isin(corpus.groups[rows], corpus.groups[rows[~spare]])
     if len(np.unique(y[spare])) > (corpus.task == "classification"):
         place[spare] = _assign(corpus, rows[spare], 2, rng)
-    if corpus.task == "classification" and len(np.unique(y[place == TRAIN])) < len(np.unique(y)):
-        place[:] = TRAIN
+    return place if _trains_every_class(corpus, rows, place) else np.full(len(rows), TRAIN)
+
+
+def _trains_every_class(corpus: Corpus, rows: Ints, place: Ints) -> bool:
+    y = corpus.y[rows]
+    return corpus.task != "classification" or set(y[place == TRAIN]) == set(y)
+
+
+def _cut(ranks: Ints, shares: Floats) -> Ints:
+    """Each sample's part in time, nearest to the shares. Equal times share a part."""
+    place, dated = np.full(len(ranks), UNKNOWN), ranks != UNKNOWN
+    _, time, sizes = np.unique(ranks[dated], return_inverse=True, return_counts=True)
+    if len(sizes) < len(shares):
+        raise QlegoError(
+            f"There are too few distinct times to split by. Give {setting('time_column', 'none')}."
+        )
+    place[dated] = _runs(sizes, shares)[time]
     return place
 
 
@@ -234,7 +294,7 @@ def _assign(corpus: Corpus, rows: Ints, ways: int, rng: np.random.Generator) -> 
 
 
 def _deal(strata: Ints, sizes: Ints, shares: Floats, rng: np.random.Generator) -> Ints:
-    """Shuffle each stratum's units and cut them nearest to the shares, one at least to each."""
+    """Shuffle each stratum's units, and cut them by the shares."""
     place = np.full(len(strata), TRAIN)
     ways = len(shares)
     for stratum in np.unique(strata):
@@ -242,14 +302,17 @@ def _deal(strata: Ints, sizes: Ints, shares: Floats, rng: np.random.Generator) -
         if len(units) < ways:
             place[units[1:]] = ways - 1
             continue
-        middles = (np.cumsum(sizes[units]) - sizes[units] / 2) / sizes[units].sum()
-        start = 0
-        for part, edge in enumerate(np.cumsum(shares)):
-            end = int(
-                np.clip(np.searchsorted(middles, edge), start + 1, len(units) - ways + part + 1)
-            )
-            place[units[start:end]] = part
-            start = end
+        place[units] = _runs(sizes[units], shares)
+    return place
+
+
+def _runs(sizes: Ints, shares: Floats) -> Ints:
+    """Cut units of these sizes, in order, nearest to the shares. Each part gets at least one."""
+    place, ways, start = np.zeros(len(sizes), np.int64), len(shares), 0
+    middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+    for part, edge in enumerate(np.cumsum(shares)):
+        end = int(np.clip(np.searchsorted(middles, edge), start + 1, len(sizes) - ways + part + 1))
+        place[start:end], start = part, end
     return place
 
 
@@ -264,7 +327,11 @@ def _check_classes(corpus: Corpus, splits: tuple[Array, ...], progress: Progress
         if not (absent := [label for label, n in zip(corpus.labels, sizes, strict=True) if not n]):
             continue
         cause = "" if corpus.groups is None else ", which too few groups hold"
+        advice = "Add samples, or use finer groups."
+        if time := time_order(corpus):
+            cause = f", which come only at other times in {time.column!r}"
+            advice = f"If time plays no part, give {setting('time_column', 'none')}."
         text = f"{corpus.source}: the {name} split has no samples of {quoted(absent)}{cause}"
         if name == _NAMES[TRAIN]:
-            raise QlegoError(f"{text}. Add samples, or use finer groups.")
+            raise QlegoError(f"{text}. {advice}")
         progress.warn(f"{text}, so its scores say nothing of them.")

@@ -1,0 +1,91 @@
+"""Samples that drift in time are tested on the latest."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from qlego_core import QlegoError
+from qlego_core.data.reading import from_arrays
+from qlego_core.data.splitting import periods, roll_forward, split
+from qlego_core.data.timing import time_order
+from tests.data.support import Said
+
+DAYS = pd.date_range("2020-01-01", periods=200)
+
+
+def corpus_of(y, dates=DAYS, **more):
+    x = pd.DataFrame({"a": np.random.default_rng(1).normal(size=len(y)), "date": dates})
+    task = "regression" if y.dtype.kind == "f" else "classification"
+    return from_arrays(x, y, task=task, progress=Said(), **more)
+
+
+def walk(rows=200, seed=0):
+    return np.random.default_rng(seed).normal(size=rows).cumsum()
+
+
+def three(splits):
+    return splits.train, splits.validation, splits.test
+
+
+def test_a_drifting_target_is_split_by_time_in_any_order_of_the_rows():
+    order, said = np.random.default_rng(0).permutation(200), Said()
+    splits = split(corpus_of(walk()[order], DAYS[order]), 0, said)
+    days = [sorted(order[rows]) for rows in three(splits)]
+    assert days == [list(range(128)), list(range(128, 160)), list(range(160, 200))]
+    assert 'time="none" shuffles' in said.notes
+    fitted = split(corpus_of(walk()), 0, test=False)
+    assert (fitted.validation.tolist(), len(fitted.test)) == (list(range(160, 200)), 0)
+
+
+def test_a_date_that_tells_nothing_or_is_turned_off_leaves_the_split_as_it_was():
+    noise = np.random.default_rng(0).normal(size=200)
+    for y, time in ((noise, None), (noise > 0, None), (walk(), "none")):
+        plain = from_arrays(walk(seed=2)[:, None], y, task=corpus_of(y).task)
+        assert split(corpus_of(y, time=time), 3).test.tolist() == split(plain, 3).test.tolist()
+
+
+def test_chance_seldom_passes_for_drift():
+    draws = np.random.default_rng(0).random((60, 200))
+    days = DAYS[np.arange(200) // 4]
+    targets = [*draws[:30], *(draws[30:] < 0.1)]
+    assert sum(bool(time_order(corpus_of(y, days))) for y in targets) <= 2
+
+
+@pytest.mark.parametrize("by_day", [True, False])
+def test_series_that_share_their_days_are_found_and_a_day_is_never_divided(by_day):
+    y = np.array([walk(40, seed) + 50 * seed for seed in range(5)])
+    day = np.tile(np.arange(40), (5, 1))
+    y, day = (each.ravel("F" if by_day else "C") for each in (y, day))
+    train, validation, test = (day[rows] for rows in three(split(corpus_of(y, DAYS[day]), 0)))
+    assert train.max() < validation.min() <= validation.max() < test.min()
+
+
+def test_a_named_time_is_used_without_drift_and_a_blank_is_left_out():
+    times, said = np.r_[np.nan, np.arange(199.0)[::-1]], Said()
+    splits = split(corpus_of(np.arange(200) % 2, time=times), 0, said)
+    assert splits.test.tolist() == list(range(1, 41))
+    assert 0 not in np.concatenate(three(splits))
+    assert said.warned("left out 1 sample with no 'time'")
+
+
+def test_groups_that_follow_each_other_stay_whole_and_overlapping_ones_win_or_are_refused():
+    batches, patients = np.arange(200) // 15, np.arange(200) % 15
+    train, validation, test = three(split(corpus_of(walk(), groups=batches), 0))
+    assert batches[train].max() < batches[validation].min()
+    assert batches[validation].max() < batches[test].min()
+    assert time_order(corpus_of(walk(), groups=patients)) is None
+    with pytest.raises(QlegoError, match="groups overlap in 'date'"):
+        split(corpus_of(walk(), groups=patients, time="date"), 0)
+
+
+def test_a_class_that_only_comes_late_is_an_error_that_names_the_way_out():
+    with pytest.raises(QlegoError, match=r'no samples of True.*time="none"'):
+        split(corpus_of(np.arange(200) > 180), 0, Said())
+
+
+def test_rolling_forward_tests_each_period_on_what_came_before():
+    corpus = corpus_of(walk())
+    assert np.bincount(periods(corpus)).tolist() == [100] + [10] * 10
+    train, validation, test = three(roll_forward(corpus, 6))
+    assert np.r_[train, validation, test].tolist() == list(range(160))
+    assert (len(validation), len(test)) == (30, 10)
