@@ -1,6 +1,6 @@
 """The built-in blocks, declared through the same hooks as any plugin's."""
 
-from qlego_core.blocks.heads import AUTO, DRESSED, ENTANGLERS, KERNEL
+from qlego_core.blocks.heads import AUTO, DRESSED, KERNEL, entangler
 from qlego_core.data.records import qlego_data as qlego_data
 from qlego_core.registry.hookspecs import hookimpl
 from qlego_core.registry.records import BlockInfo, Option
@@ -72,7 +72,6 @@ def qlego_encoders() -> list[BlockInfo]:
 
 @hookimpl
 def qlego_heads() -> list[BlockInfo]:
-    entangler = Option("entangler", str, "chain", "The CNOTs of each layer", choices=ENTANGLERS)
     hidden = Option(
         "hidden", int, None, "Hidden units (default: to match the quantum head)", minimum=1
     )
@@ -82,7 +81,7 @@ def qlego_heads() -> list[BlockInfo]:
             summary="Data re-uploading circuit, with a trained scale and bias for each upload",
             target="qlego_core.blocks.reupload:Reupload",
             api_version=1,
-            options=(entangler,),
+            options=(entangler("chain", "CNOTs"),),
         ),
         DRESSED,
         KERNEL,

@@ -2,14 +2,13 @@
 
 from qlego_core.registry.records import BlockInfo, Option
 
-# As in `entangling_layer`, whose import would load NumPy for every listing.
-ENTANGLERS = ("chain", "ring", "heavy-hex", "grid", "none")
-
 _CHOSEN = "(default: chosen on left-out samples)"
 
 
-def _entangler(default: str) -> Option:
-    return Option("entangler", str, default, "The CZs of each layer", choices=ENTANGLERS)
+def entangler(default: str, gates: str) -> Option:
+    choices, words = ("chain", "ring", "heavy-hex", "grid", "none"), ("heavy-hex without *",)
+    summary = f"The {gates} of each layer"
+    return Option("entangler", str, default, summary, choices=choices, words=words)
 
 
 DRESSED = BlockInfo(
@@ -22,7 +21,7 @@ DRESSED = BlockInfo(
             "inputs", int, None, "Features (default: a table's columns)", minimum=1, maximum=4096
         ),
         Option("activation", str, "none", "After the first layer", choices=("none", "tanh")),
-        _entangler("chain"),
+        entangler("chain", "CZs"),
     ),
 )
 
@@ -68,7 +67,7 @@ KERNEL = BlockInfo(
             minimum=1,
             maximum=64,
         ),
-        _entangler("none"),
+        entangler("none", "CZs"),
     ),
 )
 

@@ -14,6 +14,7 @@ from qlego_core.circuit.lattices import grid, heavy_hex
 from qlego_core.circuit.table import PREPARATIONS, row_of
 
 ENTANGLERS = ("chain", "ring", "heavy-hex", "grid", "none")
+_WITHOUT = "heavy-hex without "
 MAX_CONDITIONS = 8
 
 
@@ -156,6 +157,7 @@ def entangling_layer(qubits: int, entangler: str) -> tuple[Gate, ...]:
     entangler : {"chain", "ring", "heavy-hex", "grid", "none"}
         A chain is CNOT(u, u+1) for u ascending, and a ring adds CNOT(U-1, 0). On Heron's
         heavy-hex lattice, or on a square grid, the CNOTs join all neighbours and commute.
+        "heavy-hex without 1-2 4-7" leaves those pairs out.
 
     Examples
     --------
@@ -163,6 +165,12 @@ def entangling_layer(qubits: int, entangler: str) -> tuple[Gate, ...]:
     >>> [gate.qubits for gate in entangling_layer(3, "ring")]
     [(0, 1), (1, 2), (2, 0)]
     """
+    if entangler.startswith(_WITHOUT):
+        left_out = entangler.removeprefix(_WITHOUT).split()
+        named = {"{}-{}".format(*sorted(pair)): pair for pair in heavy_hex(qubits)}
+        if strange := [name for name in left_out if name not in named]:
+            raise unknown(f"pair of the heavy-hex lattice of {qubits} qubits:", strange[0], named)
+        return tuple(Gate("CNOT", pair) for name, pair in named.items() if name not in left_out)
     if entangler not in ENTANGLERS:
         raise unknown("entangler", entangler, ENTANGLERS)
     if entangler == "none" or qubits < 2:

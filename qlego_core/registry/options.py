@@ -1,6 +1,7 @@
 """Checking `KIND.OPTION=VALUE` settings against what a block declares."""
 
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from typing import Annotated, Any, cast
 
 from pydantic import Field, TypeAdapter, ValidationError
@@ -40,7 +41,8 @@ def resolve_options(
 def _convert(kind: Kind, option: Option, value: object) -> OptionValue:
     if option.type is str and callable(value):
         return cast(OptionValue, value)  # A function serves in place of its import name.
-    if isinstance(value, str) and (word := value.strip().lower()) in option.words:
+    word = value.strip().lower() if isinstance(value, str) else ""
+    if any(fnmatchcase(word, pattern) for pattern in option.words):
         return word
     key = f"{kind}.{option.name}"
     bounds = Field(

@@ -32,7 +32,7 @@ class Option:
     choices : tuple of str, optional
         The only values that it takes.
     words : tuple of str, optional
-        What it takes besides values of its type, such as "auto" for a number.
+        What it takes besides values of its type, such as "auto" for a number. * is any text.
     minimum, maximum : float, optional
         The range of a number, with both ends included.
     local : bool, default False

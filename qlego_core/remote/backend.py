@@ -114,6 +114,10 @@ class RemoteBackend(Backend):
         """Run a job on this machine, seeded by `job.seed`. Returns `Outcome.bits`."""
         raise NotImplementedError
 
+    def unusable_pairs(self, qubits: int) -> Sequence[tuple[int, int]]:
+        """The pairs that a new heavy-hex head of so many qubits should leave out on this device."""
+        return ()
+
     def calibration(self, circuit: Circuit, noise: Noise) -> Noise:
         """The noise that a job's circuit would meet today, when `noise` is asked for."""
         return noise

@@ -18,8 +18,7 @@ from qlego_core.simulator import resources
 from qlego_core.simulator.kernels import slots
 from qlego_core.simulator.methods.base import CYCLES_A_SECOND, Method, Workspace
 from qlego_core.simulator.methods.window import Window
-from qlego_core.simulator.program import Program
-from qlego_core.simulator.sparse import Sparse
+from qlego_core.simulator.sparse import sparse
 
 _ARRAYS_PER_CHUNK = 4  # angles and terms, their cotangents, and a method's temporaries
 _KEPT_SHARE = 4  # forward states wait for the pullback only within 1/4 of the budget
@@ -37,11 +36,10 @@ class _Slots(NamedTuple):
 class Compiled:
     """Everything about a circuit, its noise and a dtype that doesn't change from batch to batch."""
 
-    def __init__(
-        self, circuit: Circuit, program: Program, method: Method, dtype: np.dtype[Any], budget: int
-    ) -> None:
+    def __init__(self, circuit: Circuit, method: Method, dtype: np.dtype[Any], budget: int) -> None:
+        program = method.program
         self.method, self.dtype, self.budget = method, dtype, budget
-        self.observables, self.terms = program.readout.shape
+        self.observables, self.terms = circuit.columns, program.results
         angles, own = [rotation.angle for rotation in program.rotations], circuit.sample_slots
         firsts = [each.first.index + each.first.shared * own for each in program.preparations]
         lengths = [each.reads for each in program.preparations]
@@ -51,11 +49,10 @@ class Compiled:
             for row, slot in enumerate(angles)
             if isinstance(slot, Slot)
         )
-        shape = self.angles, own + circuit.shared_slots
-        self.inputs = Sparse(shape, entries, zip(rows, firsts, lengths, strict=True)).entries
+        self.inputs = sparse(entries, zip(rows, firsts, lengths, strict=True))
         self.offsets = np.zeros(self.angles)
         self.offsets[: len(angles)] = [a.offset if isinstance(a, Slot) else a for a in angles]
-        self.outputs, self.baseline = program.readout.entries, np.array(program.baseline, float)
+        self.outputs, self.baseline = program.readout, np.array(program.baseline, float)
         self._schedules: dict[tuple[int, int], Schedule] = {}
 
     def run(

@@ -17,7 +17,6 @@ from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.noise import Noise
 from qlego_core.simulator.operations import OneQubitGate, Rotation, TwoQubitGate, X, Y, Z
 from qlego_core.simulator.program import Program, Run, Term, gather_runs, lower
-from qlego_core.simulator.sparse import Sparse
 
 _ROUNDING = 1e-14
 
@@ -51,10 +50,7 @@ class LightCone:
     def program(self) -> Program:
         """Each angle is a constant, or the `Slot` of that rotation's row in the whole program."""
         rotations, steps = gather_runs([gate for gate in reversed(self._kept) if gate])
-        readout = Sparse((0, len(self._terms)), ())
-        return replace(
-            self._whole, rotations=rotations, steps=steps, terms=self._terms, readout=readout
-        )
+        return replace(self._whole, rotations=rotations, steps=steps, terms=self._terms)
 
     def _has_letters(self, qubit: int) -> bool:
         return bool(self._x[qubit] or self._z[qubit])
@@ -125,7 +121,7 @@ class LightCone:
 def overlapping(circuit: Circuit, noise: Noise) -> list[tuple[int, int]]:
     """The pairs of a circuit's Pauli strings whose cones meet. Any others are uncorrelated."""
     program = lower(circuit, replace(noise, readout=0.0, readout_bias=0.0), fold=False)
-    terms = (program.terms[entry["column"]] for entry in program.readout.entries)
+    terms = (program.terms[entry["column"]] for entry in program.readout)
     reached = [LightCone(program, [term]).reached for term in terms]
     return [(a, b) for a, b in combinations(range(len(reached)), 2) if reached[a] & reached[b]]
 

@@ -116,7 +116,7 @@ def _compile(key: _ByDigest, noise: Noise, dtype: np.dtype[Any], settings: Setti
     )
     too_large = []
     for method in ranked(kinds, simulation):
-        compiled = Compiled(circuit, method.program, method, dtype, budget)
+        compiled = Compiled(circuit, method, dtype, budget)
         if compiled.thread_bytes() <= budget:
             return compiled
         too_large.append(compiled)

@@ -13,6 +13,7 @@ from functools import cached_property
 from itertools import accumulate, product
 from typing import NamedTuple
 
+from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS
 from qlego_core._util.wording import count
@@ -27,7 +28,7 @@ from qlego_core.simulator.operations import (
     TwoQubitGate,
     operations,
 )
-from qlego_core.simulator.sparse import Sparse
+from qlego_core.simulator.sparse import sparse
 
 _MAX_BIASED_LETTERS = 10
 
@@ -55,10 +56,15 @@ class Program:
     rotations: list[Rotation]
     steps: list[Run | TwoQubitGate]
     terms: list[Term]
-    readout: Sparse
+    readout: Array
     baseline: list[float]
     preparations: list[Preparation]
     joints: list[tuple[int, ...]]
+
+    @cached_property
+    def results(self) -> int:
+        """How many numbers a method gives for a sample."""
+        return len(self.terms) + sum(1 << len(qubits) for qubits in self.joints)
 
     @cached_property
     def qubits(self) -> list[int]:
@@ -108,8 +114,8 @@ def lower(circuit: Circuit, noise: Noise, *, pure: bool = False, fold: bool = Tr
         if term
     )
     lengths = [1 << len(qubits) for qubits in joints.values()]
-    *starts, end = accumulate(lengths, initial=len(terms))
-    readout = Sparse((circuit.columns, end), entries, zip(joints, starts, lengths, strict=True))
+    starts = accumulate(lengths, initial=len(terms))
+    readout = sparse(entries, zip(joints, starts, lengths, strict=False))
     baseline = [0.0] * circuit.columns
     for row, expansion in expansions.items():
         baseline[row] = expansion.get((), 0.0)

@@ -35,6 +35,7 @@ from qlego_core.simulator.shot_sources import (
 )
 
 _MOST_GENERATORS = 8  # of a basis whose strings' products are all computed
+_MOST_PRODUCTS = 2**12  # or else so many, if the pairs alone would be more
 _SPARE_CYCLES = 150_000  # a circuit cheaper than this gets more single shots than its effort's
 _MOST_NUMBERS = 2**22  # in any array of one batch
 
@@ -155,13 +156,16 @@ def _source(
     circuit, strings, width = request.circuit, len(basis.outputs), len(basis.letters)
     if any(isinstance(output, Probabilities) for output in basis.outputs):
         return FromProbabilities(basis, circuit)
-    if (rank := len(basis.generators)) <= most_generators or 1 << rank <= 2 * strings:
+    rank = len(basis.generators)
+    affordable = max(2 * strings, min(strings * strings // 2, _MOST_PRODUCTS))
+    if rank <= most_generators or 1 << rank <= affordable:
         return FromStrings(basis, products)
     few = shots <= effort.single_shots
     if width <= effort.joint_qubits and is_native(joint := FromProbabilities(basis, circuit)):
         return joint
     ours = backend if isinstance(backend, SharesShots) else None
-    one_by_one = few or strings > effort.single_shots
+    # Only shots keep strings consistent with their products, as in a variance or a probability.
+    one_by_one = few or strings > min(rank, effort.single_shots)
     if ours and one_by_one and (simulate := ours.single_shots(request, basis)):
         most = max(effort.single_shots, _SPARE_CYCLES // simulate.cycles)
         return Sequential(basis, circuit, simulate, most)

@@ -37,7 +37,7 @@ class WindowShots:
         circuit = replace(circuit, gates=body, observables=outputs)
         program = lower(circuit, replace(noise, readout=0.0, readout_bias=0.0), fold=False)
         self._window = Window(program)
-        self.compiled = Compiled(circuit, program, self._window, dtype, budget)
+        self.compiled = Compiled(circuit, self._window, dtype, budget)
         self.cycles = self._window.cycles
         row = {qubit: place for place, qubit in enumerate(needed)}
         self._tail = [(g.name, [row[q] for q in g.qubits], noise.on_pair(*g.qubits)) for g in tail]

@@ -66,8 +66,10 @@ tempfile.TemporaryFile = refuse  # how numba tries each folder, and root may wri
 from qlego_core.cli.process import configure_process
 configure_process(computes=False)
 import numpy as np
-from qlego_core.simulator.sparse import Sparse
-print((Sparse((1, 1), [(0, 0, 2.0)]) @ np.array([[3.0]])).item())
+from qlego_core.simulator.kernels.slots import from_values
+from qlego_core.simulator.sparse import sparse
+from_values(sparse([(0, 0, 2.0)], ()), np.array([[3.0]]), 0, result := np.zeros((1, 1)))
+print(result.item())
 """
     done = python(code)
     assert done.stdout.split() == ["6.0"]

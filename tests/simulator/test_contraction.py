@@ -41,7 +41,7 @@ def every_outcome(request, sliced):
         if order.widest <= 4**7:
             order.cycles = np.ones(len(nodes))
             method = contraction.Contraction(program, order)
-            compiled = Compiled(request.circuit, program, method, np.dtype(np.float32), 10**9)
+            compiled = Compiled(request.circuit, method, np.dtype(np.float32), 10**9)
             execution = Execution(compiled, request, differentiable=True)
             yield execution.values(), *execution.pullback(cotangents_for(request))
 

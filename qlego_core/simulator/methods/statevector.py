@@ -73,7 +73,7 @@ class StateVector(Method):
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         program, dtype = self.program, angles.dtype
-        values = np.empty((program.readout.shape[1], angles.shape[1]), dtype)
+        values = np.empty((program.results, angles.shape[1]), dtype)
         saved = space.saved[: angles.shape[1] // self.tile]
         if dtype not in self._matrices:
             self._matrices[dtype] = matrices(self._sweeps, dtype)

@@ -30,7 +30,7 @@ BLOCK_BITS = 11
 _LEAST_RUNS, _LEAST_LAYER_BITS = 4, 7
 
 # Cycles for each vector of the state, forward and back.
-_TURN, _CZ, _GATHER, _LAYER, _LAYER_RUN, _DIAGONAL = 22, 12, 25, 45, 6, 65
+_ROTATION, _CZ, _GATHER, _LAYER, _LAYER_RUN, _DIAGONAL = 22, 12, 25, 45, 6, 65
 _DENSE_COLUMN = 8
 
 
@@ -51,7 +51,7 @@ class Sweep(NamedTuple):
 
 
 def _one_by_one(gates: list[Masked]) -> int:
-    return sum(_TURN if gate.flip else _CZ for gate in gates)
+    return sum(_ROTATION if gate.flip else _CZ for gate in gates)
 
 
 def _reach(bits: int, gates: list[Masked]) -> int:
@@ -145,7 +145,7 @@ def tables(sweeps: list[Sweep]) -> tuple[Array, Array | None, Array]:
         bases = filled + len(blocks[0])
         end = bases + len(blocks[1])
         rows.append((sweep.kind, first, len(gates), 1 << sweep.bits, filled, bases, end, entries))
-        entries += len(blocks[0]) ** 2 * (sweep.kind == DENSE)
+        entries += len(blocks[0]) ** 2 if sweep.kind == DENSE else 0
         places += blocks
         filled = end
     ended = np.concatenate([*places, [0]]) if filled else None  # each base has one after it

@@ -9,6 +9,8 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +21,6 @@ from qlego_core.simulator.methods.statevector import StateVector
 from qlego_core.simulator.operations import Rotation, TwoQubitGate, X, Z
 from qlego_core.simulator.program import Program, Run, opening_first
 from qlego_core.simulator.record import DEFAULT_TRAJECTORIES
-from qlego_core.simulator.sparse import Sparse
 
 _BITS = 4  # of one fault's error: X and Z on each of up to two qubits
 _GROUP = 3_000_000
@@ -134,9 +135,17 @@ class _Faults:
             for qubit, letter in term:
                 for axis in {X, Z} - {letter}:
                     self._causes[-1] ^= self._carried[qubit, axis]
-        entries = ((row, bit, 1.0) for row, bits in enumerate(self._causes) for bit in bits)
-        self._effects = Sparse((len(self._causes), _BITS * len(self._probabilities)), entries)
         self._odds, self._kinds = np.reshape(self._probabilities, (-1, 2)).T[:, :, None]
+
+    @cached_property
+    def _effects(self) -> Any:
+        """A sparse matrix, from the errors' bits to the rotations and terms that they switch."""
+        from scipy.sparse import csr_array  # slow to import, and few plans are run this way
+
+        bits = [bit for causes in self._causes for bit in causes]
+        starts = np.cumsum([0, *map(len, self._causes)])
+        shape = len(self._causes), _BITS * len(self._probabilities)
+        return csr_array((np.ones(len(bits)), bits, starts), shape)
 
     def draw(self, rng: np.random.Generator, columns: int) -> tuple[Floats, Floats]:
         """For each trajectory, 1 for each rotation that is by π, and 1 for each negated term."""

@@ -13,6 +13,7 @@ from qlego_core import Circuit, Noise, QlegoError, setting
 from qlego_core.remote import Device, Job, Layout, RemoteBackend, Service
 from qlego_heron.chip import Chip, snapshot, snapshot_names
 from qlego_heron.compiling import Compiled, compile_for
+from qlego_heron.patches import best_patch, dead_pairs, lattice_pairs
 from qlego_heron.placing import Placed
 from qlego_heron.pricing import circuits_per_load, rates_for, twirled
 from qlego_heron.sampling import Rehearsal
@@ -108,6 +109,13 @@ class Heron(RemoteBackend):
             rates=rates_for(self._chip, seconds).overridden(**self._rates),
             circuits_per_job=ANGLES_PER_JOB // max(1, len(job.circuit.slots)),
         )
+
+    def unusable_pairs(self, qubits: int) -> Sequence[tuple[int, int]]:
+        chip, layout = self._chip, self._layout
+        if layout and len(layout) == qubits:
+            return dead_pairs(chip, layout)
+        patch = best_patch(chip, qubits, lattice_pairs(qubits))
+        return dead_pairs(chip, patch) if patch else ()
 
     def calibration(self, circuit: Circuit, noise: Noise) -> Noise:
         return self.layout(circuit, noise).noises[0]

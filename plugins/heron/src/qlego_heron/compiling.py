@@ -14,6 +14,7 @@ from qiskit.transpiler.passes import CountOps
 
 from qlego_core import Circuit, QlegoError, Slot, setting
 from qlego_heron.chip import Chip
+from qlego_heron.patches import best_patch
 
 REGISTER = "bits"
 PULSES = ("sx", "x", "cz")
@@ -148,17 +149,20 @@ def side_by_side(copies: Sequence[Compiled], slots: int) -> Compiled:
 def compile_for(
     chip: Chip, circuit: Circuit, layout: tuple[int, ...] | None, optimization: int
 ) -> Compiled:
-    """With no `layout`, a chain gets the best path, and Qiskit places any other circuit."""
+    """With no `layout`, a chain or a heavy-hex patch gets its best place. Qiskit places others."""
     if unusable := [qubit for qubit in layout or () if qubit not in chip.working]:
         raise QlegoError(
             f"backend.layout has qubit {unusable[0]}, which is dead or not among the device's "
             f"{chip.qubits}. Choose another, or leave the layout to qlego."
         )
     pairs = [gate.qubits for gate in circuit.gates if len(gate.qubits) == 2]
+    way_out = "Choose another backend.layout" if layout else f"Lower {setting('qubits')}"
     if not layout and all(abs(first - second) == 1 for first, second in pairs):
         turns = sum(gate.name in ("RX", "RY") for gate in circuit.gates)
         pulses = 2 * (turns + len(pairs)) / circuit.qubits
         layout = chip.best_path(circuit.qubits, pulses, len(pairs) / max(1, circuit.qubits - 1))
+    elif not layout and (layout := best_patch(chip, circuit.qubits, pairs)):
+        way_out += f", or train with {setting('backend', 'heron')}, which leaves dead couplers out"
     passes = generate_preset_pass_manager(
         optimization,
         target=chip.target,
@@ -173,7 +177,7 @@ def compile_for(
     except TranspilerError as error:
         raise QlegoError(
             f"The circuit doesn't fit the device's working qubits and couplers: {error.message} "
-            f"{'Choose another backend.layout' if layout else 'Lower ' + setting('qubits')}."
+            f"{way_out}."
         ) from None
     homes = tuple(native.layout.initial_index_layout(filter_ancillas=True))
     return Compiled(native, chip, homes, passes.property_set["count_ops"].get("swap", 0))
