@@ -91,7 +91,7 @@ class CircuitLayer(nn.Module):
         state, compiled = dict(upgraded(state)), object.__new__(CompiledCircuit)
         del state["format"]
         compiled.__setstate__(state["compiled"])
-        super().__setstate__(state | {"compiled": compiled})
+        super().__setstate__(state | {"compiled": compiled})  # type: ignore[no-untyped-call]
 
     @property
     def circuit(self) -> Circuit:

@@ -95,12 +95,12 @@ class Derivatives:
     def _jacobian_is_cheaper(self, slots: Floats, tangent: Floats) -> bool:
         """Whether a gradient for each output costs less than two shifts for each angle."""
         shape = np.broadcast_shapes(slots.shape, tangent.shape)
-        shifts = 2 * min(np.count_nonzero(np.broadcast_to(tangent, shape)), slots.size)
+        shifts = 2 * min(int(np.count_nonzero(np.broadcast_to(tangent, shape))), slots.size)
         gradients = _GRADIENT_COST * self._columns * math.prod(slots.shape[:-1])
         return self._rowwise.gradient == "exact" and gradients < shifts
 
 
-def _checked(what: str, array: Floats, width: int) -> Floats:
+def _checked(what: str, array: Array, width: int) -> Floats:
     if array.shape[-1:] != (width,):
         raise QlegoError(f"{what} must have the shape (..., {width}), not {array.shape}.")
     return array
@@ -261,7 +261,7 @@ class _Point:
                 own = rows[moves == move]
                 steps[moves == move, block] = tangent[own, block] / (2 * weights[own, move, None])
             both = function(np.concatenate([points + steps, points - steps]), np.tile(rows, 2))
-            return weights[rows, moves, None] * (both[: len(rows)] - both[len(rows) :])
+            return np.asarray(weights[rows, moves, None] * (both[: len(rows)] - both[len(rows) :]))
 
         def derivative(points: Floats, rows: Ints) -> Floats:
             places, moves = np.nonzero(weights[rows])

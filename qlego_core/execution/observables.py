@@ -40,7 +40,7 @@ class Affine:
         return np.asarray(cotangent @ self._matrix)
 
     def __call__(self, values: Floats) -> Floats:
-        return self.linear(values) + self.constant
+        return np.asarray(self.linear(values) + self.constant)
 
 
 class Observables:

@@ -34,7 +34,7 @@ class BasicEncoder(Encoder):
         return self.preparations.circuit
 
     def forward(self, features: Tensor) -> Tensor:
-        angles = self.encoder(features.double()).double()
+        angles: Tensor = self.encoder(features.double()).double()
         if self.preparations.circuit.sample_slots == angles.shape[-1]:
             return angles
         filled: Tensor = WithPullback.apply(self.preparations.fill, angles)

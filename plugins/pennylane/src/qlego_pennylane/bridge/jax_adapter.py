@@ -52,15 +52,15 @@ class _Call:
         compiled = self.compiled
         if self.keeps:
             rows = slots.reshape(math.prod(slots.shape[:-1]), slots.shape[-1])
-            values, pullback = compiled.rowwise.run_with_vjp(rows, _NO_SLOTS)
-            _latest[compiled] = slots.tobytes(), pullback
+            values, kept = compiled.rowwise.run_with_vjp(rows, _NO_SLOTS)
+            _latest[compiled] = slots.tobytes(), kept
             return values.reshape(*slots.shape[:-1], values.shape[-1])
         if not self.is_vjp:
             return compiled.jvp(slots, *linear)
-        point, pullback = _latest.pop(compiled, (None, None))
+        point, pullback = _latest.pop(compiled, (b"", None))
         cotangent, *tangents = linear
         same_rows = cotangent.shape[:-1] == slots.shape[:-1] and slots.size and not tangents
-        if same_rows and point == slots.tobytes():
+        if pullback and same_rows and point == slots.tobytes():
             return pullback(cotangent.reshape(-1, cotangent.shape[-1]))[0].reshape(slots.shape)
         return compiled.vjp(slots, *linear, wanted=self.wanted)
 

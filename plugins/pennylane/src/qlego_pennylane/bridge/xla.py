@@ -6,7 +6,6 @@ structures below are the leading fields of those in jaxlib's `xla/ffi/api/c_api.
 """
 
 import atexit
-import contextlib
 import ctypes
 import math
 import threading
@@ -115,7 +114,10 @@ jax.ffi.register_ffi_target(_TARGET, jax.ffi.pycapsule(_handler), platform="cpu"
 
 @atexit.register
 def _finish() -> None:
-    """JAX runs programs in the background, and one must not call a Python that is shutting down."""
-    for array in jax.live_arrays("cpu") if _calls else ():
-        with contextlib.suppress(jax.errors.JaxRuntimeError):
-            array.block_until_ready()
+    """JAX runs programs in the background, and one that calls Python as it shuts down would hang.
+
+    They run in order, so waiting for one more is enough, if it is too large to be run inline.
+    """
+    if _calls:
+        ones = jax.device_put(np.ones((64, 64), np.float32), jax.devices("cpu")[0])
+        (ones @ ones).block_until_ready()
