@@ -75,7 +75,7 @@ def _joined(first: Any, second: Any) -> Any:
 def _from_columns(table: Any, groups: Any, settings: dict[str, Any]) -> tuple[Any, Any, Any]:
     """A DataFrame's features, labels and groups."""
     label, group = settings.pop("label_column"), settings.pop("group_column", None)
-    named = [*np.atleast_1d(label).tolist(), *[group] * (group is not None)]
+    named = [*np.atleast_1d(label).tolist(), *([] if group is None else [group])]
     for name in (name for name in named if name not in table.columns):
         raise unknown("column", str(name), map(str, table.columns))
     return table.drop(columns=named), table[label], groups if group is None else table[group]

@@ -71,7 +71,7 @@ class Iqp(Encoder):
             return list(combinations(range(qubits), 2))
         # They commute, and in this order a chain is two gates deep.
         chain = [(u, u + 1) for start in (0, 1) for u in range(start, qubits - 1, 2)]
-        return chain + [(0, qubits - 1)] * (self.pairs == "ring" and qubits > 2)
+        return [*chain, (0, qubits - 1)] if self.pairs == "ring" and qubits > 2 else chain
 
 
 class Amplitude(Encoder):
@@ -90,8 +90,7 @@ class Amplitude(Encoder):
         if qubits > _MOST_AMPLITUDE_QUBITS:
             raise QlegoError(
                 f"The encoder amplitude takes 2^{qubits} features on {count(qubits, 'qubit')}. "
-                "Use "
-                f"{setting('qubits', _MOST_AMPLITUDE_QUBITS)} or fewer, or another encoder."
+                f"Use {setting('qubits', _MOST_AMPLITUDE_QUBITS)} or fewer, or another encoder."
             )
         return 1 << qubits
 
@@ -111,7 +110,9 @@ def encoded_again(encoding: Circuit) -> Iterator[Gate]:
     for gate in encoding.gates:
         if gate.name in PREPARATIONS and isinstance(first := gate.angle, Slot):
             for index in range(gate.reads):
-                turn, place = divmod(index, len(gate.qubits))
-                yield Gate(("RY", "RZ")[turn % 2], (gate.qubits[place],), Slot(first.index + index))
+                layer, place = divmod(index, len(gate.qubits))
+                yield Gate(
+                    ("RY", "RZ")[layer % 2], (gate.qubits[place],), Slot(first.index + index)
+                )
         else:
             yield gate

@@ -24,7 +24,7 @@ _LAST: _Unit = (("RX", (0,)), ("RY", (0,)))
 class Qcnn(QuantumHead):
     """Each stage is `layers` convolutions of neighbours, and a pooling that halves the qubits.
 
-    Pooling measures a qubit in Z, and turns its neighbour if that gave 1. The measurement is
+    Pooling measures a qubit in Z, and rotates its neighbour if that gave 1. The measurement is
     deferred, so the pooled qubits' means come from the same shots as the last qubit's.
     """
 

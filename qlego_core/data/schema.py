@@ -1,24 +1,23 @@
 """What a run remembers about its data, so that later data can be read alike.
 
-Manifests store this for ever: a field may be added with a default, and none may change.
+Manifests store this. A field may be added with a default; any other change needs a migration.
 """
 
 from collections.abc import Sequence
 
-from pydantic import ConfigDict
+from pydantic import BaseModel, ConfigDict
 
-from qlego_core.data.spec import Stored, Task
+from qlego_core.data.spec import Task
 from qlego_core.registry.records import DataKind
 
 
-class Column(Stored):
+class Column(BaseModel):
     """A table's feature column. Numbers may have a `unit`, and text has one-hot `categories`.
 
     These are in lower case, but for those that differ only in case.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    _later = ("unit",)
 
     name: str
     fill: float | str
@@ -26,7 +25,7 @@ class Column(Stored):
     unit: str | None = None
 
 
-class Schema(Stored):
+class Schema(BaseModel):
     """`shape` is that of one sample. `columns` is empty unless the data was a table with names.
 
     `magnitude` is the typical largest pixel of an image, to notice later ones in other units.
@@ -35,7 +34,6 @@ class Schema(Stored):
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-    _later = ("task", "text_column", "missing", "offsets")
 
     kind: DataKind
     shape: tuple[int, ...]

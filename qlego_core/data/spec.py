@@ -1,29 +1,10 @@
 """The data flags, as one value."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, model_serializer
+from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 Task = Literal["classification", "regression"]
-
-
-class Stored(BaseModel):
-    """A value that runs keep, and whose hash names trials and journals.
-
-    So a field in `_later`, which the first release lacked, is written only when it is set.
-    """
-
-    _later: ClassVar[tuple[str, ...]] = ()
-
-    @model_serializer(mode="wrap")
-    def _without_unused(self, write: Any) -> Any:
-        fields = type(self).model_fields
-        unused = [name for name in self._later if getattr(self, name) == fields[name].default]
-        return {name: value for name, value in write(self).items() if name not in unused}
-
-    def __setstate__(self, state: dict[Any, Any]) -> None:
-        defaults = {name: type(self).model_fields[name].default for name in self._later}
-        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
 
 
 def _with_commas(names: object) -> object:
@@ -33,11 +14,10 @@ def _with_commas(names: object) -> object:
 Names = Annotated[str | None, BeforeValidator(_with_commas)]
 
 
-class DataSpec(Stored):
+class DataSpec(BaseModel):
     """Where the samples are and how to read them. Each field is the flag of the same name."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
-    _later = ("task", "text_column", "use_columns", "drop_columns", "time_column", "missing")
 
     data: str = "quantum-dots"
     labels: str | None = None

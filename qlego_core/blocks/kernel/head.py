@@ -120,7 +120,8 @@ class QuantumKernel(SolvedHead):
         machines = [m for m in found[:members] if m.fit.loss <= _KEPT * found[0].fit.loss]
         if samples > searched or not problem.exact:
             finalists = [machine.variant for machine in machines]
-            finalists += fitter.narrower(finalists[0]) * (samples > searched)
+            if samples > searched:
+                finalists += fitter.narrower(finalists[0])
             whole = _rows(problem, order)
             fitter = Fitter(whole, self.circuit, self.encoder, self.choices, landmarks)
             fitter.ridges = {machine.variant: machine.fit.ridge for machine in machines}

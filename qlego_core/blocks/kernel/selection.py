@@ -138,7 +138,7 @@ class Fitter:
                 kernel = self._kernel(variant, machine.anchors, problem.differentiate)
                 gram = kernel.among(self._embed(view, problem.differentiate))
                 optimiser.zero_grad()
-                torch.autograd.backward(_surprise(gram + 1, noise.exp(), problem))
+                torch.autograd.backward(_negative_log_likelihood(gram + 1, noise.exp(), problem))
             optimiser.step()
         scales = tuple((2 * logits.sigmoid()).tolist())
         return self.ranked(self._shapes(replace(variant, scales=scales)))
@@ -189,7 +189,7 @@ def _open(given: T | None, values: Iterable[T]) -> list[T]:
     return list(values) if given is None else [given]
 
 
-def _surprise(gram: Tensor, noise: Tensor, problem: Problem) -> Tensor:
+def _negative_log_likelihood(gram: Tensor, noise: Tensor, problem: Problem) -> Tensor:
     """Has the gradient, not the value, of log(yᵀK⁻¹y) + log det K / n, for one inverse's cost.
 
     That is -2 log likelihood a value, but for a constant, at the kernel's most likely amplitude.
@@ -198,5 +198,5 @@ def _surprise(gram: Tensor, noise: Tensor, problem: Problem) -> Tensor:
     inverse = torch.linalg.inv(system.detach())
     weights = inverse @ problem.targets
     misfit = (problem.targets * weights).sum().abs() + 1e-12
-    surprise: Tensor = (system * (inverse / len(gram) - weights @ weights.T / misfit)).sum()
-    return surprise
+    loss: Tensor = (system * (inverse / len(gram) - weights @ weights.T / misfit)).sum()
+    return loss
