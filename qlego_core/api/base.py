@@ -29,7 +29,7 @@ from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import FeatureBlock
 from qlego_core.registry.records import KINDS
 from qlego_core.remote.caps import estimator_journal, with_journal
-from qlego_core.runs.config import IN_PYTHON, Objects, RunConfig
+from qlego_core.runs.config import IN_PYTHON, RunConfig
 from qlego_core.runs.destination import claimed
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.identity import fit_identity
@@ -40,6 +40,7 @@ from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint, Epoch, best_epoch
 from qlego_core.training.model import CircuitModel, plain_torch
 from qlego_core.training.pipeline import planned_requests, planned_seconds, train_head
+from qlego_core.training.spec import Objects
 from qlego_core.training.testing import run_circuit, run_model
 
 if TYPE_CHECKING:
@@ -346,15 +347,14 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             splits = replace(splits, train=train, validation=validation)
         prepared = tune_and_prepare(config, splits, progress, objects, weights=weights)
         assembly, manifest = prepared.assembly, prepared.manifest
-        regimen = manifest.config.regimen()
         if assembly.executor:
-            requests = planned_requests(assembly, regimen, manifest.summary.data.sizes)
+            requests = planned_requests(assembly, manifest.summary.data.sizes)
             work = fit_identity(manifest)
             assembly.executor.billing.authorise(requests, progress=progress.shown, work=work)
-            progress.foresee(planned_seconds(assembly, regimen, manifest.summary.data.sizes))
+            progress.foresee(planned_seconds(assembly, manifest.summary.data.sizes))
         extractor, parts = prepared.extract(progress, weights)
         shown = printing.epoch if printing else None
-        trained = train_head(assembly, regimen, parts, progress, save=shown)
+        trained = train_head(assembly, parts, progress, save=shown)
         manifest.summary.record_training(assembly, trained)
         manifest.notes, manifest.summary.warnings = progress.notes, progress.warnings
         run = StoredRun(manifest)
@@ -415,7 +415,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             raise
 
     def _read(self, path: Any, *, labelled: bool) -> Dataset:
-        spec, seed = DataSpec(data=os.fspath(path)), self._assembly.blueprint.seed
+        spec, seed = DataSpec(data=os.fspath(path)), self._assembly.spec.seed
         return read_like(spec, self._run.manifest.data_schema, seed, labelled=labelled)
 
     def _checked(self, X: Any, *, reset: bool = False) -> Any:

@@ -98,7 +98,7 @@ def _arguments(run: StoredRun, assembly: Assembly) -> dict[str, Any]:
     return {
         **{name: value for name, value in config if name in LegoClassifier._get_param_names()},
         **opened,
-        "noise": opened["noise"] if assembly.blueprint.noise else None,
+        "noise": opened["noise"] if assembly.spec.noise else None,
         "head": None if imports_by_name(assembly.head) else config.head,
         "gradient": config.gradient if assembly.backend.name == config.backend else None,
         "options": {k: v for k, v in (trained | opened["options"]).items() if v is not None},

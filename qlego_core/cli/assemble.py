@@ -87,7 +87,7 @@ def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:
             "winner is priced before it runs."
         )
     summary, assembly = prepared.manifest.summary, prepared.assembly
-    work = assembly, prepared.manifest.config.regimen(), summary.data.sizes
+    work = assembly, summary.data.sizes
     requests, seconds = planned_requests(*work), planned_seconds(*work)
     show_dry_run(terminal, summary, assembly, requests, as_json=as_json, seconds=seconds)
 

@@ -144,7 +144,8 @@ training_flags = group(
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, over --config's, with --set and the caps gathered in `options`."""
-    from qlego_core.runs.config import PATH_FLAGS, parse_assignments, read_config
+    from qlego_core.runs.config import parse_assignments, read_config
+    from qlego_core.training.spec import PATH_FLAGS
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     for name in (name for name in PATH_FLAGS if given.get(name) == ""):
@@ -198,7 +199,7 @@ def check_names(chosen: Mapping[str, Any], kinds: Iterable[Kind] = KINDS) -> Non
 def refuse_to_replace_input(
     out: Path, chosen: Mapping[str, Any], *, run: Path | None = None, flag: str = "--out"
 ) -> None:
-    from qlego_core.runs.config import PATH_FLAGS
+    from qlego_core.training.spec import PATH_FLAGS
 
     if out.is_dir():
         raise QlegoError(f"{flag} {out} is a folder. Give the name of a file.")

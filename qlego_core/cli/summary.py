@@ -91,7 +91,7 @@ def show_dry_run(
     if executor:
         terminal.say("\nCircuit", "bold")
         terminal.say(draw_circuit(executor.circuit, terminal.out.width))
-        memory = executor.for_training.plan(assembly.blueprint.batch_size).memory_bytes
+        memory = executor.for_training.plan(assembly.spec.batch_size).memory_bytes
         seconds = seconds or forecast(assembly, requests)
         estimate = executor.billing.estimate(requests)
         refused = would_refuse(executor.backend, estimate)

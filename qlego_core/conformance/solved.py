@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -26,8 +27,8 @@ from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import CircuitModel, predict_outputs, set_weights, weights_of
 from qlego_core.training.objectives.classification import Classification
 from qlego_core.training.objectives.regression import Regression
-from qlego_core.training.settings import Blueprint
 from qlego_core.training.solving import solve, solving_requests
+from qlego_core.training.spec import RunSettings, RunSpec
 from qlego_core.training.testing import run_circuit
 
 _QUBITS, _LAYERS = 3, 2
@@ -86,17 +87,17 @@ class SolvedSubject(Subject):
     def solved(self, task: str = "two classes", backend: object = "sim") -> _Solved:
         y = _TARGETS[task]
         kind = Classification if y.ndim == 1 else Regression
-        blueprint = Blueprint(
-            encoder="angle",
-            head=self.block,
-            backend=backend,
-            options={f"head.{name}": value for name, value in self.given.items()},
-            qubits=_QUBITS,
-            layers=_LAYERS,
-            batch_size=8,
-            seed=1,
-        )
-        assembly = assemble(blueprint, kind(range(y.max() + 1 if y.ndim == 1 else 2), y))
+        settings: dict[str, Any] = {
+            "feature": "raw",
+            "encoder": "angle",
+            "head": "",
+            "batch_size": 8,
+            "seed": 1,
+        }
+        spec = RunSpec(**dict(RunSettings(**settings, qubits=_QUBITS, layers=_LAYERS)))
+        objects = {f"head.{name}": value for name, value in self.given.items()}
+        objects |= {"head": self.block, "backend": backend}
+        assembly = assemble(spec, kind(range(y.max() + 1 if y.ndim == 1 else 2), y), objects)
         parts = Parts(*map(Part(_X, y, np.arange(len(y))).take, _SPLITS))
         solve(assembly, parts)
         return _Solved(assembly, parts)
@@ -137,7 +138,7 @@ def gives_one_result_for_one_seed(subject: SolvedSubject) -> None:
 def comes_back_from_its_saved_weights(subject: SolvedSubject) -> None:
     solved = subject.solved()
     fitted = solved.assembly
-    loaded = replace(solved, assembly=assemble(fitted.blueprint, fitted.objective))
+    loaded = replace(solved, assembly=assemble(fitted.spec, fitted.objective, fitted.objects))
     set_weights(loaded.assembly.model, weights_of(fitted.model))
     require(loaded.digest() == solved.digest(), "With its buffers loaded, it gives other values.")
 

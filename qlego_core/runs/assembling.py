@@ -16,11 +16,12 @@ from qlego_core.runs.destination import SEARCH, home_of, pending_config
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.identity import fit_identity
 from qlego_core.runs.manifest import Summary
-from qlego_core.runs.preparation import Prepared, prepare
+from qlego_core.runs.preparation import Prepared, build, prepare
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.pipeline import planned_requests, planned_seconds, score_head, train_head
+from qlego_core.training.spec import RunSettings
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ def read_and_prepare(config: RunConfig, progress: Progress) -> Prepared:
     return prepare(config, _read(config, progress), progress)
 
 
-def _read(config: RunConfig, progress: Progress) -> Splits:
+def _read(config: RunSettings, progress: Progress) -> Splits:
     return split(read(config.data, config.seed, progress), config.seed, progress)
 
 
@@ -71,17 +72,17 @@ def resume_run(
     if manifest.stage == "finished":
         shown.note(f"The run {path} has already finished.")
         return Finished(run)
-    config = manifest.config.with_options(caps)
+    spec = manifest.config
     if manifest.stage == "started":
-        prepared = read_and_prepare(config, progress)
+        prepared = build(spec, _read(spec, progress), progress, caps)
         if prepared.manifest.data_sha256 != manifest.data_sha256:
-            raise QlegoError(f"{config.data.data} has changed since the run {path} started.")
+            raise QlegoError(f"{spec.data.data} has changed since the run {path} started.")
         run.manifest = prepared.manifest
         run.manifest.summary.tuning = manifest.summary.tuning
         _authorise(run, prepared.assembly, progress)
         run.begin()
         return _go_on(run, prepared, *prepared.extract(progress), progress)
-    assembly = assemble(config.blueprint(), run.objective(), saved=manifest.circuit)
+    assembly = assemble(spec, run.objective(), caps, saved=manifest.circuit)
     start = run.checkpoint()
     done = len(start.history) if start else 0
     shown.note("Solving again." if assembly.solution else f"Resuming after epoch {done}.")
@@ -92,11 +93,11 @@ def resume_run(
 
 def _authorise(run: RunFolder, assembly: Assembly, progress: Recorder, done: int = 0) -> None:
     if assembly.executor:
-        regimen, data = run.manifest.config.regimen(), run.manifest.summary.data
-        requests = planned_requests(assembly, regimen, data.sizes, done)
+        data = run.manifest.summary.data
+        requests = planned_requests(assembly, data.sizes, epochs_done=done)
         journal, work = run.journal / "assemble", fit_identity(run.manifest)
         assembly.executor.billing.authorise(requests, journal, progress.shown, work=work)
-        progress.foresee(planned_seconds(assembly, regimen, data.sizes, done))
+        progress.foresee(planned_seconds(assembly, data.sizes, epochs_done=done))
 
 
 def _go_on(
@@ -113,9 +114,7 @@ def _train_and_test(
     run: RunFolder, assembly: Assembly, parts: Parts, progress: Recorder, start: Checkpoint | None
 ) -> None:
     config, summary, objective = run.manifest.config, run.manifest.summary, assembly.objective
-    trained = train_head(
-        assembly, config.regimen(), parts, progress, start=start, save=run.save_checkpoint
-    )
+    trained = train_head(assembly, parts, progress, start=start, save=run.save_checkpoint)
     rows = objective.limited_rows(parts.test.y, config.limit)
     samples = parts.test.take(rows)
     tested = score_head(assembly, parts, samples, progress, trained)

@@ -5,60 +5,31 @@ from __future__ import annotations
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
-from qlego_core._util import limits
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import setting
-from qlego_core.circuit.noise import Noise, noise_spec
+from qlego_core.circuit.noise import Noise
 from qlego_core.data.spec import DataSpec
-from qlego_core.registry.records import KINDS, OptionValue
-from qlego_core.training.settings import Blueprint, Regimen
+from qlego_core.registry.records import KINDS
+from qlego_core.training.spec import PATH_FLAGS, Objects, RunSettings
 
-GRADIENTS = ("exact", "parameter-shift", "spsa", "twin", "offline")
 PRESETS: dict[str, dict[str, Any]] = {"paper": {"qubits": 20, "layers": 6, "lr": 0.001}}
-
-Shots = Annotated[int, Field(ge=1, le=limits.MAX_SHOTS)]
-NoiseSpec = Annotated[str, BeforeValidator(lambda n: noise_spec(n) if isinstance(n, Noise) else n)]
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
-
-Objects = Mapping[str, object]
-"""Blocks and functions passed in Python, by the kind or the option that each stands in for."""
 
 _MOST_LR = 1e30  # Adam's first step is ten times the rate, and must fit in a float32.
 
 IN_PYTHON = "arrays passed in Python"
-PATH_FLAGS = ("data", "labels", "negatives", "test_data")
 
 
-class RunConfig(BaseModel):
-    """Each field is the flag of the same name, and `options` holds --set. None means a default."""
+class RunConfig(RunSettings):
+    """What the user asked for. `resolve` turns it into a `RunSpec`, by filling in the rest."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    feature: str | None = None
-    encoder: str = "tpe"
-    head: str | None = None
-    backend: str = "sim"
-    options: dict[str, OptionValue] = {}
-    data: DataSpec = DataSpec()
-    qubits: Annotated[int, Field(ge=1, le=limits.MAX_QUBITS)] | None = None
-    layers: Annotated[int, Field(ge=1, le=limits.MAX_LAYERS)] = 4
-    epochs: Annotated[int, Field(ge=1, le=limits.MAX_EPOCHS)] = 30
-    patience: Annotated[int, Field(ge=1)] = 6
-    batch_size: Annotated[int, Field(ge=1)] | None = None
-    lr: Annotated[float, Field(gt=0, allow_inf_nan=False)] | Literal["theorem3"] = 0.02
-    weight_decay: Annotated[float, Field(ge=0, le=1000)] = 0.0
-    calibrate: bool = False
-    tune: Annotated[int, Field(ge=1, le=limits.MAX_CANDIDATES)] | None = None
-    seed: Seed = 0
-    shots: Shots | None = None
-    auto_shots: bool = False
-    noise: NoiseSpec | None = None
-    gradient: str | None = None
-    limit: Annotated[int, Field(ge=1)] | None = None
+    @property
+    def given(self) -> set[str]:
+        """The fields and options that were set. No default and no search may change them."""
+        return {*self.model_fields_set, *self.options}
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> RunConfig:
@@ -76,8 +47,6 @@ class RunConfig(BaseModel):
         if config.lr != "theorem3" and config.lr > _MOST_LR:
             raise QlegoError(f"{setting('lr', config.lr)} would overflow. Try about 0.02.")
         Noise.parse(config.noise)
-        if config.gradient not in (None, *GRADIENTS):
-            raise unknown("gradient", str(config.gradient), GRADIENTS)
         return config
 
     @classmethod
@@ -91,56 +60,16 @@ class RunConfig(BaseModel):
             flags["options"] = {key: value for key, value in options.items() if key not in objects}
         return cls.from_flags(flags), objects
 
-    def blueprint(self, objects: Objects | None = None) -> Blueprint:
-        """For a config that `with_defaults` has filled in."""
-        given: dict[str, Any] = dict(self) | {"noise": Noise.parse(self.noise)}
-        given["layers"] = self.layers if "layers" in self.model_fields_set else None
-        given["options"] = self.options | {k: v for k, v in (objects or {}).items() if "." in k}
-        given.update(objects or {})
-        return Blueprint(**{k: v for k, v in given.items() if k in Blueprint.__annotations__})
-
-    def regimen(self, tries: int = 1) -> Regimen:
-        annealed = self.tune is not None and self.lr != "theorem3"
-        return Regimen(
-            self.epochs, self.patience, self.lr, tries, self.weight_decay, annealed, self.calibrate
-        )
-
-    def from_any_folder(self) -> RunConfig:
-        """The same run, with its files named so that they are found from any folder."""
-        options = dict(self.options)
-        if options.get("feature.weights"):
-            options["feature.weights"] = _absolute(str(options["feature.weights"]))
-        return self.model_copy(update={"options": options, "data": absolute_paths(self.data)})
-
     def without_caps(self) -> RunConfig:
-        """A cap is the user's leave for one command, so it is never stored."""
+        """A cap holds for one command, so it is never stored."""
         options = {k: v for k, v in self.options.items() if not k.startswith("backend.max_")}
         return self.model_copy(update={"options": options})
-
-    def with_settings(self, settings: Mapping[str, Any]) -> RunConfig:
-        """With these fields and options, as if they had been typed."""
-        options = {key: value for key, value in settings.items() if "." in key}
-        fields = {key: value for key, value in settings.items() if key not in options}
-        return self.model_copy(update=fields).with_options(options)
-
-    def with_options(self, options: Mapping[str, Any]) -> RunConfig:
-        return self.model_copy(update={"options": self.options | dict(options)})
 
 
 def apart_shots(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Shots of "auto" as a field of their own, so that `shots` is always a number."""
     automatic = str(flags.get("shots")).strip().lower() == "auto"
     return dict(flags) | ({"shots": None, "auto_shots": True} if automatic else {})
-
-
-def absolute_paths(spec: DataSpec) -> DataSpec:
-    paths = spec.model_dump(include=set(PATH_FLAGS), exclude_none=True)
-    return spec.model_copy(update={name: _absolute(path) for name, path in paths.items()})
-
-
-def _absolute(value: str) -> str:
-    path = Path(value).expanduser()
-    return str(path.absolute()) if path.exists() else value
 
 
 def setting_error(error: ValidationError) -> QlegoError:

@@ -1,29 +1,52 @@
-"""The blocks, the width and the batch size that a run gets when it names none.
+"""Resolving a config into a spec: the defaults that a run gets for what it leaves open.
 
 Only first-party blocks are ever chosen, so installing a third party's plugin changes no result.
 The exception is a kind of data that only a third party's block takes.
 """
 
+from pydantic import ValidationError
+
 from qlego_core import registry
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS, WIDE
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.splitting import Splits
 from qlego_core.protocols.tunable import Head, Settings
-from qlego_core.runs.config import Objects, RunConfig
+from qlego_core.runs.config import RunConfig, setting_error
+from qlego_core.training.assembly import make_block_of
+from qlego_core.training.model import seeded_torch
 from qlego_core.training.objectives import Objective, objective_for
+from qlego_core.training.spec import Objects, RunSpec
+from qlego_core.training.untrusted import refuse_stored_imports
 
 _PLAIN_HEADS = ("vqc", "linear", "mlp")
 # Their embeddings spread a class over many directions, and there must be samples to learn each.
 _EMBEDDED_KINDS, _EMBEDDED_QUBITS, _SAMPLES_A_QUBIT = ("text", "audio"), 64, 6
 
 
-def with_defaults(config: RunConfig, splits: Splits, objects: Objects | None = None) -> RunConfig:
+def resolve(config: RunConfig, splits: Splits, objects: Objects) -> RunSpec:
+    if config.head == "auto":
+        raise QlegoError("The head auto is a search, which can't be run here. Name a head.")
+    config = with_defaults(config, splits, objects)
+    if "layers" not in config.given:
+        with seeded_torch(0):  # A constructor may draw weights from torch's generator.
+            head = make_block_of("head", config, objects)
+        refuse_stored_imports(head)
+        config = config.with_settings({"layers": head.instance.default_layers})
+    try:
+        return RunSpec(**dict(config.with_absolute_paths()))
+    except ValidationError as error:
+        raise setting_error(error) from None
+
+
+def with_defaults(config: RunConfig, splits: Splits, objects: Objects) -> RunConfig:
+    """With the defaults that follow from the data, as if they had been given."""
     schema, objective = splits.schema, objective_of(splits)
     head = config.head or registry.first_installed("head", objective.heads)
-    config = config.with_settings(_suiting(config, head, splits, objects or {}))
+    config = config.with_settings(_head_defaults(config, head, splits, objects))
     any_width = head in _PLAIN_HEADS and _runs_at_any_width(config, objects)
     qubits = config.qubits or _default_qubits(splits, any_width)
-    if head in _PLAIN_HEADS and qubits > WIDE and "lr" not in config.model_fields_set:
+    if head in _PLAIN_HEADS and qubits > WIDE and "lr" not in config.given:
         # Adam moves each weight by about the rate, and an output feels all the qubits' moves.
         config = config.with_settings({"lr": round(float(config.lr) * WIDE / qubits, 4)})
     inputs = config.options.get("head.inputs")
@@ -42,9 +65,9 @@ def _default_qubits(splits: Splits, any_width: bool) -> int:
     return min(qubits, MAX_QUBITS if any_width else WIDE)
 
 
-def _runs_at_any_width(config: RunConfig, objects: Objects | None) -> bool:
+def _runs_at_any_width(config: RunConfig, objects: Objects) -> bool:
     """Whether the circuit is still a shallow chain on `sim`."""
-    shaping = {*config.options, *(objects or {})} - {"feature", "head.readout"}
+    shaping = {*config.options, *objects} - {"feature", "head.readout"}
     return (
         (config.backend, config.gradient) == ("sim", None)
         and config.encoder in ("tpe", "dense")
@@ -53,7 +76,7 @@ def _runs_at_any_width(config: RunConfig, objects: Objects | None) -> bool:
     )
 
 
-def _suiting(config: RunConfig, head: str, splits: Splits, objects: Objects) -> Settings:
+def _head_defaults(config: RunConfig, head: str, splits: Splits, objects: Objects) -> Settings:
     """The head's own defaults, for the settings that the user left open."""
     cls = type(objects["head"]) if "head" in objects else registry.load_class("head", head)
     if not (isinstance(cls, type) and issubclass(cls, Head)):
@@ -61,7 +84,7 @@ def _suiting(config: RunConfig, head: str, splits: Splits, objects: Objects) -> 
     schema, samples = splits.schema, len(splits.train) + len(splits.validation)
     columns = schema.shape[0] if schema.kind == "table" else None
     own = dict(cls.default_settings(columns, len(schema.labels), samples, schema.task))
-    given = {*config.model_fields_set, *config.options, *objects}
+    given = {*config.given, *objects}
     if "encoder" in given & own.keys() and objects.get("encoder", config.encoder) != own["encoder"]:
         own = {k: v for k, v in own.items() if k != "qubits" and not k.startswith("encoder.")}
     if "head" in objects:  # An object has had its own options from its constructor.

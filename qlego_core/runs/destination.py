@@ -214,7 +214,7 @@ def _save_pending(path: Path, config: RunConfig) -> None:
     # A full disk has room for an empty file, which tells `resume` that this command was lost.
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(b"")
-    pending = _PendingConfig(format=1, config=config.without_caps().from_any_folder())
+    pending = _PendingConfig(format=1, config=config.without_caps().with_absolute_paths())
     write_atomic(path, pending.model_dump_json(exclude_unset=True))
 
 

@@ -27,7 +27,7 @@ from qlego_core.features.extraction import Extractor, Part, sample_ids
 from qlego_core.features.familiarity import UNFAMILIAR
 from qlego_core.migrations.journals import evaluation_journals
 from qlego_core.remote.identity import backend_facts, changed_options
-from qlego_core.runs.config import PATH_FLAGS, Seed, absolute_paths, setting_error
+from qlego_core.runs.config import setting_error
 from qlego_core.runs.destination import JOURNAL, PENDING
 from qlego_core.runs.evaluations import save_evaluation
 from qlego_core.runs.folder import RunFolder
@@ -37,6 +37,7 @@ from qlego_core.training.assembly import Assembly
 from qlego_core.training.forecast import forecast
 from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import score_head
+from qlego_core.training.spec import PATH_FLAGS, Seed, absolute_paths
 from qlego_core.training.testing import run_model
 from qlego_core.training.usage import compilation_of
 
@@ -95,8 +96,8 @@ class Task:
         """The run's summary, for this backend and these samples, with no score yet."""
         summary = self.run.manifest.summary.model_copy(deep=True)
         summary.blocks["backend"] = self.assembly.backend.name
-        summary.shots = self.assembly.blueprint.shots
-        summary.auto_shots = self.assembly.blueprint.auto_shots
+        summary.shots = self.assembly.spec.shots
+        summary.auto_shots = self.assembly.spec.auto_shots
         summary.compiled = compilation_of(self.assembly.executor, self.requests)[0]
         summary.usage = None
         summary.noise = self.evaluation.target.noise_for(self.run.manifest.config)
@@ -118,11 +119,11 @@ class Task:
 
     def _settings(self) -> dict[str, Any]:
         """Flat, and the same however the command was typed or resumed."""
-        blueprint, backend, typed = self.assembly.blueprint, self.assembly.backend, self._typed()
+        spec, backend, typed = self.assembly.spec, self.assembly.backend, self._typed()
         settings = {
             "backend": backend.name,
             **{f"backend.{name}": value for name, value in changed_options(backend).items()},
-            "shots": "auto" if blueprint.auto_shots else blueprint.shots,
+            "shots": "auto" if spec.auto_shots else spec.shots,
             "noise": typed["noise"],
             **(typed["data"] or {}),
             "seed": None if typed["seed"] == self.run.manifest.config.seed else typed["seed"],
@@ -135,7 +136,7 @@ class Task:
         data, target = self.evaluation.data, self.evaluation.target
         return {
             "data": data and data.model_dump(mode="json", exclude_defaults=True),
-            "shots": "auto" if self.assembly.blueprint.auto_shots else target.shots,
+            "shots": "auto" if self.assembly.spec.auto_shots else target.shots,
             "noise": target.noise,
             "seed": self.evaluation.seed,
             "limit": self.evaluation.limit,

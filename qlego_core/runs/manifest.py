@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import DamagedFileError
@@ -20,7 +20,6 @@ from qlego_core.migrations import migrate, runs
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
 from qlego_core.remote.rounds import MOST_SHOTS
-from qlego_core.runs.config import RunConfig
 from qlego_core.training.advantage import no_advantage
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
@@ -28,6 +27,7 @@ from qlego_core.training.intervals import Intervals, score_intervals
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
 from qlego_core.training.pipeline import Tested
+from qlego_core.training.spec import RunSpec
 from qlego_core.training.tuning.search import Tuning
 from qlego_core.training.usage import Chip, Compilation, Facts, Usage
 
@@ -111,7 +111,7 @@ class Summary(BaseModel):
         self.parameters.classical_trained = assembly.model.parameter_counts()[1]
         self.training = Training(
             executed_on=assembly.executed_on(training=True),
-            gradient=assembly.blueprint.gradient,
+            gradient=assembly.spec.gradient,
             lr=trained.lr,
             epochs=len(trained.history),
             best_epoch=trained.best_epoch,
@@ -136,7 +136,7 @@ class Manifest(BaseModel):
     stage: Literal["started", "extracted", "finished"] = "started"
     created: str
     versions: dict[str, str]
-    config: RunConfig
+    config: RunSpec
     unpackaged: list[Kind] = []
     data_schema: Schema
     data_sha256: str
@@ -145,14 +145,6 @@ class Manifest(BaseModel):
     files: dict[str, str] = {}
     circuit: Circuit | None
     chip: Chip | None = None
-
-    @model_validator(mode="after")
-    def _is_resolved(self) -> Manifest:
-        config = self.config
-        required = (config.feature, config.head, config.qubits, config.batch_size)
-        if None in required or "layers" not in config.model_fields_set:
-            raise ValueError("its blocks, qubits, layers or batch size are missing")
-        return self
 
     def content(self) -> bytes:
         document = self.model_dump(mode="json")

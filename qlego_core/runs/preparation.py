@@ -17,12 +17,12 @@ from qlego_core.features.extraction import Extractor, Parts, fit_extractor
 from qlego_core.features.weights import make_feature
 from qlego_core.protocols.feature import FeatureBlock, FitContext
 from qlego_core.registry.making import Block
-from qlego_core.registry.options import by_kind
-from qlego_core.runs.config import Objects, RunConfig
-from qlego_core.runs.defaults import objective_of, with_defaults
+from qlego_core.runs.config import RunConfig
+from qlego_core.runs.defaults import objective_of, resolve
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
-from qlego_core.training.assembly import Assembly, assemble
+from qlego_core.training.assembly import Assembly, assemble, given_options
 from qlego_core.training.model import CircuitModel, DressedModel
+from qlego_core.training.spec import Objects, RunSettings, RunSpec
 
 _RECORDED_PACKAGES = ("qlego-learn", "torch", "numpy", "numba", "scikit-learn")
 _version = cache(metadata.version)
@@ -51,43 +51,49 @@ class Prepared:
 def prepare(
     config: RunConfig, splits: Splits, progress: Progress, objects: Objects | None = None
 ) -> Prepared:
-    """A tuned run's settings are already chosen, so it trains on the validation split too,
-    unless a temperature is to be fitted to that."""
-    schema, objects, typed = splits.schema, objects or {}, config
-    if config.head == "auto":
-        raise QlegoError("The head auto is a search, which can't be run here. Name a head.")
-    splits = splits.without_validation() if config.tune and not config.calibrate else splits
-    config = with_defaults(config, splits, objects)
-    given = by_kind(config.options)["feature"]
-    feature = make_feature(objects.get("feature", config.feature), given, schema.kind)
+    """Resolve a config as it stands, with no search, and build its blocks."""
+    spec = resolve(config, _as_trained(splits, config), objects or {})
+    prepared = build(spec, splits, progress, objects or {})
+    for warning in _unused_settings(config, prepared.assembly):
+        progress.warn(warning)
+    return prepared
+
+
+def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -> Prepared:
+    """Build and check the blocks of a spec, and write its manifest."""
+    schema, splits = splits.schema, _as_trained(splits, spec)
+    given = given_options("feature", spec, objects)
+    feature = make_feature(objects.get("feature", spec.feature), given, schema.kind)
+    options = {f"feature.{name}": value for name, value in feature.stored_options.items()}
+    options |= spec.options_of("encoder", "head", "backend")
+    spec = spec.model_copy(update={"feature": feature.name, "options": options})
     if feature.instance.unit_free:
         schema = schema.model_copy(update={"magnitude": None})
         splits = replace(splits, schema=schema)
-    assembly = assemble(config.blueprint(objects), objective_of(splits), progress=progress)
-    if config.calibrate and not assembly.objective.decides:
+    assembly = assemble(spec, objective_of(splits), objects, progress=progress)
+    if spec.calibrate and not assembly.objective.decides:
         raise QlegoError(
             f"{setting('calibrate', True)} scales probabilities: {schema.task} has none."
         )
-    for warning in (*assembly.objective.warnings(), *_idle_settings(typed, assembly)):
+    for warning in assembly.objective.warnings():
         progress.warn(warning)
     blocks: list[Block[Any]] = [feature, assembly.encoder, assembly.head, assembly.backend]
-    config, model = _resolved(config, assembly, blocks), assembly.model
-    assert config.qubits is not None
+    spec, model = assembly.spec, assembly.model
     quantum, classical = model.parameter_counts()
     summary = Summary(
         task=schema.task,
         blocks={block.kind: block.name for block in blocks},
-        qubits=config.qubits,
-        layers=config.layers,
-        shots=config.shots,
-        auto_shots=config.auto_shots,
-        noise=config.noise,
+        qubits=spec.qubits,
+        layers=spec.layers,
+        shots=spec.shots,
+        auto_shots=spec.auto_shots,
+        noise=spec.noise,
         executed_on=assembly.executed_on(),
         solution=assembly.solution,
         data=DataCounts(
             train=len(splits.train),
             validation=len(splits.validation),
-            test=min(len(splits.test), config.limit or len(splits.test)),
+            test=min(len(splits.test), spec.limit or len(splits.test)),
             classes=len(schema.labels),
             labels=list(schema.labels),
         ),
@@ -99,7 +105,7 @@ def prepare(
     manifest = Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         versions={name: _version(name) for name in (*_RECORDED_PACKAGES, *providers)},
-        config=config,
+        config=spec,
         unpackaged=[block.kind for block in blocks if not block.packaged],
         data_schema=schema,
         data_sha256=splits.data.digest,
@@ -109,25 +115,17 @@ def prepare(
     return Prepared(splits, feature, assembly, manifest)
 
 
-def _idle_settings(typed: RunConfig, assembly: Assembly) -> list[str]:
+def _as_trained(splits: Splits, settings: RunSettings) -> Splits:
+    """A tuned run trains on the validation split too, unless that is to fit a temperature."""
+    return splits.without_validation() if settings.tune and not settings.calibrate else splits
+
+
+def _unused_settings(config: RunConfig, assembly: Assembly) -> list[str]:
     names, cause = [], "A tuned run holds no samples out to stop by"
-    if typed.tune and not typed.calibrate:
+    if config.tune and not config.calibrate:
         names = ["patience"]
     if assembly.solution:
         names = ["epochs", "patience", "lr", "weight_decay"]
         cause = f"The head {assembly.head.name} is fitted by solving, in one step"
-    changed = [n for n in names if getattr(typed, n) != RunConfig.model_fields[n].default]
-    return [f"{cause}, so it has no use for {', '.join(map(setting, changed))}."] * bool(changed)
-
-
-def _resolved(config: RunConfig, assembly: Assembly, blocks: list[Block[Any]]) -> RunConfig:
-    """The config with nothing left to a default, nor to the folder that the command ran in."""
-    options = {
-        f"{block.kind}.{name}": value
-        for block in blocks
-        if assembly.executor or block.kind in ("feature", "head")
-        for name, value in block.stored_options.items()
-    }
-    names: dict[str, Any] = {block.kind: block.name for block in blocks}
-    chosen = {name: getattr(assembly.blueprint, name) for name in ("layers", "shots", "gradient")}
-    return config.model_copy(update=names | chosen | {"options": options}).from_any_folder()
+    changed = [n for n in names if getattr(config, n) != RunConfig.model_fields[n].default]
+    return [f"{cause}, so it has no use for {', '.join(map(setting, changed))}."] if changed else []

@@ -16,17 +16,11 @@ from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
-from qlego_core.runs.config import (
-    NoiseSpec,
-    Objects,
-    RunConfig,
-    Shots,
-    apart_shots,
-    setting_error,
-)
+from qlego_core.runs.config import apart_shots, setting_error
 from qlego_core.runs.stored import StoredRun
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import set_weights
+from qlego_core.training.spec import NoiseSpec, Objects, RunSpec, Shots
 from qlego_core.training.untrusted import stored_settings
 
 
@@ -57,7 +51,7 @@ class Target(BaseModel):
             objects["backend"], backend = backend, type(backend).__name__
         return cls.from_flags({**arguments, "backend": backend}), objects
 
-    def noise_for(self, stored: RunConfig) -> str | None:
+    def noise_for(self, stored: RunSpec) -> str | None:
         """A run's noise holds on `sim` and on its own backend, unless other noise is asked for."""
         inherited = stored.noise if self.backend in ("sim", stored.backend) else None
         return inherited if self.noise is None else self.noise
@@ -116,7 +110,7 @@ def restore_assembly(
         }
     )
     with stored_settings():
-        assembly = assemble(config.blueprint(objects), run.objective(), saved=run.manifest.circuit)
+        assembly = assemble(config, run.objective(), objects, saved=run.manifest.circuit)
     try:
         set_weights(assembly.model, run.trained().best)
     except RuntimeError as error:
@@ -125,7 +119,7 @@ def restore_assembly(
     if (
         assembly.solution
         and exact
-        and (assembly.blueprint.shots or shots.auto_shots or assembly.blueprint.noise)
+        and (assembly.spec.shots or shots.auto_shots or Noise.parse(config.noise))
     ):
         progress.warn(
             f"The head {config.head} was fitted to exact values, and may lean on differences that "
@@ -137,12 +131,12 @@ def restore_assembly(
 
 def backend_arguments(assembly: Assembly) -> dict[str, Any]:
     """The arguments of `load` that say where this runs. They hold no cap, so a copy can't spend."""
-    backend, blueprint = assembly.backend, assembly.blueprint
+    backend, spec = assembly.backend, assembly.spec
     options = backend.stored_options if assembly.executor else {}
     return {
         "backend": backend.name if backend.packaged else backend.instance,
-        "shots": "auto" if blueprint.auto_shots else blueprint.shots,
-        "noise": noise_spec(blueprint.noise),
+        "shots": "auto" if spec.auto_shots else spec.shots,
+        "noise": noise_spec(Noise.parse(spec.noise)),
         "options": {f"backend.{name}": value for name, value in options.items()},
     }
 

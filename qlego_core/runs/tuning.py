@@ -20,9 +20,10 @@ from qlego_core.data.splitting import Splits, strata
 from qlego_core.features.extraction import Parts, fit_and_extract, fit_projection
 from qlego_core.protocols.feature import FitContext
 from qlego_core.protocols.tunable import Settings, Space
-from qlego_core.runs.config import Objects, RunConfig
+from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of
 from qlego_core.runs.preparation import Prepared, prepare
+from qlego_core.training.spec import Objects
 from qlego_core.training.tuning.folds import MOST_SAMPLES, QUIET, deal_folds, held_out_losses
 from qlego_core.training.tuning.search import Race, Tuning
 
@@ -137,17 +138,17 @@ class _Search:
 
     def _space(self, prepared: Prepared) -> Space:
         assembly, config = prepared.assembly, self.config
-        qubits, feature = assembly.blueprint.qubits, prepared.feature.instance
+        qubits, feature = assembly.spec.qubits, prepared.feature.instance
         blocks = [feature, *[assembly.encoder.instance] * bool(assembly.executor)]
         space: Space = {"feature.projection": ("pca", "random")}
         for block in (*blocks, assembly.head.instance):
             space = {**space, **block.search_space(qubits)}
-        given = {*config.model_fields_set, *config.options}
+        given = config.given
         known = {*RunConfig.model_fields, *prepared.manifest.config.options}
         return {key: values for key, values in space.items() if values and key in known - given}
 
     def _race(self, record: Path | None) -> Race:
-        asked = self.config.without_caps().from_any_folder()
+        asked = self.config.without_caps().with_absolute_paths()
         identity = asked.model_dump_json(exclude_unset=True) + self.splits.data.digest
         key = hashlib.sha256(identity.encode() + self.samples.y.tobytes()).hexdigest()
         if (race := Race.read(record) if record else None) and race.key == key:
@@ -175,4 +176,4 @@ class _Search:
             self._features[key] = features[self.rows]
         samples = replace(self.samples, x=self._features[key])
         project = partial(fit_projection, feature, self.splits.data.kind, context)
-        yield from held_out_losses(assembly, config.regimen(), samples, self.folds, project)
+        yield from held_out_losses(assembly, samples, self.folds, project)

@@ -1,6 +1,8 @@
 """Putting an encoder, a head and a backend together, and refusing what can't work."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,6 +13,7 @@ from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.lightcone import live_angles
+from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
@@ -30,16 +33,20 @@ from qlego_core.training.model import (
 )
 from qlego_core.training.objectives import Objective
 from qlego_core.training.readout import default_readout, make_readout
-from qlego_core.training.settings import Blueprint
 from qlego_core.training.solved import BasicEncoder, SolvedModel
+from qlego_core.training.spec import Objects, RunSettings, RunSpec
 from qlego_core.training.untrusted import refuse_stored_imports
 
 
 @dataclass(frozen=True, eq=False)
 class Assembly:
-    """The trained half, built and checked. A classical head has no executor."""
+    """The trained half, built and checked. A classical head has no executor.
 
-    blueprint: Blueprint
+    `assemble(spec, objective, objects)` builds the same model again.
+    """
+
+    spec: RunSpec
+    objects: Objects
     objective: Objective
     encoder: Block[Encoder]
     head: Block[Any]
@@ -53,6 +60,10 @@ class Assembly:
         """What a head that fits by solving is, in words. None for any other head."""
         return self.model.solver.description() if isinstance(self.model, SolvedModel) else None
 
+    def with_settings(self, **settings: object) -> "Assembly":
+        """The same model, to be trained or examined with other settings, such as a rate."""
+        return replace(self, spec=self.spec.with_settings(settings))
+
     def requests(self, samples: int) -> list[int]:
         """The rows of each request that the trained model sends to predict so many samples."""
         each = self.model.circuits_a_sample if isinstance(self.model, CircuitModel) else 1
@@ -63,48 +74,55 @@ class Assembly:
         if self.executor is None:
             return f"classical computation: the head {self.head.name} runs no circuit"
         executor = self.executor.for_training if training else self.executor
-        words = executor.plan(self.blueprint.batch_size).executed_on
+        words = executor.plan(self.spec.batch_size).executed_on
         return words if executor is self.executor else f"the twin of {self.backend.name}, {words}"
 
 
 def assemble(
-    blueprint: Blueprint,
+    spec: RunSpec,
     objective: Objective,
+    objects: Objects | None = None,
     *,
     saved: Circuit | None = None,
+    entangled: bool = True,
     progress: Progress = SILENT,
 ) -> Assembly:
-    """Build the untrained model. `saved` is the circuit of a run that is being loaded."""
-    given = by_kind(blueprint.options)
+    """Build the untrained model. `saved` is the circuit of a run that is being loaded.
+
+    A circuit that isn't `entangled` keeps only its one-qubit gates, which works for any head.
+    """
+    objects, layers = objects or {}, spec.layers
     kinds: tuple[Kind, ...] = ("encoder", "head", "backend")
-    with seeded_torch(derive_seed(blueprint.seed, "initial weights")):
-        encoder, head, backend = (make_block(k, getattr(blueprint, k), given[k]) for k in kinds)
-        if saved is None or blueprint.layers is None:
+    with seeded_torch(derive_seed(spec.seed, "initial weights")):
+        encoder, head, backend = (make_block_of(k, spec, objects) for k in kinds)
+        if saved is None:
             refuse_stored_imports(head)
-        width = encoder.instance.width(blueprint.qubits)
-        layers = blueprint.layers or head.instance.default_layers
-        blueprint = replace(blueprint, layers=layers)
+        width = encoder.instance.width(spec.qubits)
         if isinstance(head.instance, ClassicalHead):
-            _refuse_circuit_settings(blueprint, head.name, backend.name, progress)
-            head.instance.build(width, objective.width, 3 * blueprint.qubits * layers)
+            _refuse_circuit_settings(spec, objects, head.name, backend.name, progress)
+            head.instance.build(width, objective.width, 3 * spec.qubits * layers)
             model = ClassicalModel(head.instance)
-            return Assembly(blueprint, objective, encoder, head, backend, model, None, width)
+            spec, objects = _with_blocks(spec, objects, [encoder, head, backend], runs=False)
+            return Assembly(spec, objects, objective, encoder, head, backend, model, None, width)
+        as_run = partial(
+            _as_run, blocks=(encoder.name, head.name), saved=saved, entangled=entangled
+        )
         quantum: CircuitModel
         if isinstance(head.instance, SolvedHead):
-            basic = BasicEncoder(encoder.instance, blueprint.qubits)
-            circuit = head.instance.build(basic, blueprint.qubits, layers)
-            circuit = _as_run(circuit, blueprint, encoder.name, head.name, saved)
+            basic = BasicEncoder(encoder.instance, spec.qubits)
+            circuit = head.instance.build(basic, spec.qubits, layers)
+            circuit = as_run(circuit)
             quantum = SolvedModel(head.instance, circuit, width)
         else:
-            readout = head.options["readout"] or default_readout(objective, blueprint.qubits)
+            readout = head.options["readout"] or default_readout(objective, spec.qubits)
             head = replace(head, options={**head.options, "readout": readout})
-            quantum = plain = _build_quantum(blueprint, encoder, head, objective.width, saved)
+            quantum = plain = _build_quantum(spec, encoder, head, objective.width, saved, as_run)
             _check_slots(plain, head.name, width)
             if (front := head.instance.layer_before_encoder(width)) is not None:
                 quantum, width = DressedModel(front, plain), front.in_features
     if head.options.get("readout") == "first":
         _warn_of_unseen_qubits(quantum.circuit, progress)
-    if blueprint.auto_shots and not objective.decides:
+    if spec.auto_shots and not objective.decides:
         raise QlegoError(
             f"{setting('shots', 'auto')} stops once a sample's class is clear, and "
             f"{objective.task} has no classes. Give a number, such as {setting('shots', 1024)}."
@@ -112,47 +130,75 @@ def assemble(
     executor = Executor(
         quantum.circuit,
         backend,
-        noise=blueprint.noise,
-        shots=blueprint.shots,
-        auto_shots=blueprint.auto_shots,
-        gradient=blueprint.gradient,
-        seed=blueprint.seed,
+        noise=Noise.parse(spec.noise),
+        shots=spec.shots,
+        auto_shots=spec.auto_shots,
+        gradient=spec.gradient,
+        seed=spec.seed,
     )
-    executor.plan(blueprint.batch_size)
-    blueprint = replace(blueprint, shots=executor.shots, gradient=executor.gradient)
-    return Assembly(blueprint, objective, encoder, head, backend, quantum, executor, width)
+    executor.plan(spec.batch_size)
+    spec = spec.with_settings({"shots": executor.shots, "gradient": executor.gradient})
+    spec, objects = _with_blocks(spec, objects, [encoder, head, backend], runs=True)
+    return Assembly(spec, objects, objective, encoder, head, backend, quantum, executor, width)
+
+
+def make_block_of(kind: Kind, settings: RunSettings, objects: Objects) -> Block[Any]:
+    return make_block(
+        kind, objects.get(kind, getattr(settings, kind)), given_options(kind, settings, objects)
+    )
+
+
+def given_options(kind: Kind, settings: RunSettings, objects: Objects) -> dict[str, Any]:
+    """One block's options, without their prefix."""
+    return by_kind(settings.options | {k: v for k, v in objects.items() if "." in k})[kind]
+
+
+def _with_blocks(
+    spec: RunSpec, objects: Objects, blocks: Sequence[Block[Any]], *, runs: bool
+) -> tuple[RunSpec, Objects]:
+    """The spec with the blocks' names and options, and the objects with those it can't store.
+
+    The encoder's and the backend's options count only if a circuit `runs`.
+    """
+    options = spec.options_of("feature")
+    for block in (block for block in blocks if runs or block.kind == "head"):
+        options |= {f"{block.kind}.{name}": v for name, v in block.stored_options.items()}
+    local = {key: value for key, value in spec.options.items() if key not in options}
+    names: dict[str, Any] = {block.kind: block.name for block in blocks}
+    return spec.model_copy(update=names | {"options": options}), {**local, **objects}
 
 
 def _build_quantum(
-    blueprint: Blueprint,
+    spec: RunSpec,
     encoder: Block[Encoder],
     head: Block[Any],
     outputs: int,
     saved: Circuit | None,
+    as_run: Callable[[Circuit], Circuit],
 ) -> QuantumModel:
-    encoding = encoder.instance.build(blueprint.qubits)
+    encoding = encoder.instance.build(spec.qubits)
     if saved is None:
-        circuit = head.instance.build(encoding, blueprint.layers)
+        circuit = head.instance.build(encoding, spec.layers)
     else:
-        circuit = head.instance.rebuild(encoding, blueprint.layers, saved)
+        circuit = head.instance.rebuild(encoding, spec.layers, saved)
     readout = str(head.options["readout"])
     if readout == "first":
         circuit = replace(circuit, observables=circuit.observables[:outputs])
-    circuit = _as_run(circuit, blueprint, encoder.name, head.name, saved)
+    circuit = as_run(circuit)
     logits = make_readout(readout, circuit.columns, outputs)
     return QuantumModel(encoder.instance, head.instance, logits, circuit)
 
 
 def _as_run(
-    circuit: Circuit, blueprint: Blueprint, encoder: str, head: str, saved: Circuit | None
+    circuit: Circuit, *, blocks: tuple[str, str], saved: Circuit | None, entangled: bool
 ) -> Circuit:
-    if not blueprint.entangled:
+    if not entangled:
         # A prepared state stays, since without it the circuit would see no sample.
         kept = (g for g in circuit.gates if len(g.qubits) == 1 or g.name in PREPARATIONS)
         circuit = replace(circuit, gates=tuple(kept))
     if saved is not None and circuit != saved:
         raise QlegoError(
-            f"The encoder {encoder} and the head {head} now build another circuit than "
+            f"The encoder {blocks[0]} and the head {blocks[1]} now build another circuit than "
             "the one that the run was trained with. Use the versions named in its manifest.json."
         )
     return circuit
@@ -170,11 +216,15 @@ def _check_slots(model: QuantumModel, head: str, width: int) -> None:
 
 
 def _refuse_circuit_settings(
-    blueprint: Blueprint, head: str, backend: str, progress: Progress
+    spec: RunSpec, objects: Objects, head: str, backend: str, progress: Progress
 ) -> None:
-    given = [name for name in ("noise", "shots", "gradient") if getattr(blueprint, name)]
-    given += ["shots"] * blueprint.auto_shots
-    given += [key for key in blueprint.options if key.startswith(("backend.", "encoder."))]
+    values = {
+        "noise": Noise.parse(spec.noise),
+        "shots": spec.shots or spec.auto_shots,
+        "gradient": spec.gradient,
+    }
+    given = [name for name, value in values.items() if value]
+    given += [key for key in (*spec.options, *objects) if key.startswith(("backend.", "encoder."))]
     if given:
         raise QlegoError(
             f"The head {head} is classical and runs no circuit, so it can't honour "

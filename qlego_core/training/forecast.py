@@ -14,7 +14,7 @@ def forecast(
 
     Training on a device's twin adds the twin's work, which is in no request.
     """
-    executor, batch = assembly.executor, assembly.blueprint.batch_size
+    executor, batch = assembly.executor, assembly.spec.batch_size
     if executor is None:
         return None
     work = {executor: VALUES_SHARE * sum(requests)}

@@ -18,7 +18,6 @@ from qlego_core.features.extraction import Part, Parts
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint, Epoch, Weights
 from qlego_core.training.model import predict_outputs, seeded_torch, set_weights, weights_of
-from qlego_core.training.settings import Regimen
 from qlego_core.training.theory import measure_constants
 
 _PILOT_LR = 0.02
@@ -26,7 +25,6 @@ _PILOT_LR = 0.02
 
 def train(
     assembly: Assembly,
-    regimen: Regimen,
     parts: Parts,
     progress: Progress = SILENT,
     *,
@@ -38,16 +36,17 @@ def train(
     Each epoch's randomness comes from the seed and the epoch's number alone, so a run that goes on
     from `start` ends as an unbroken one does. `save` is called after every epoch.
     """
+    spec = assembly.spec
     if start is None:
-        initial, lr = weights_of(assembly.model), regimen.lr
+        initial, lr = weights_of(assembly.model), spec.lr
         if lr == "theorem3":
-            lr = _theorem3_rate(assembly, regimen, parts, progress)
+            lr = _theorem3_rate(assembly, parts, progress)
         start = Checkpoint(lr, initial, current=initial, best=initial)
-    state, trainer = start, _Trainer(assembly, parts, start, regimen)
-    for number in progress.track(range(len(state.history) + 1, regimen.epochs + 1), "Training"):
-        if number - state.best_epoch > regimen.patience:
+    state, trainer = start, _Trainer(assembly, parts, start)
+    for number in progress.track(range(len(state.history) + 1, spec.epochs + 1), "Training"):
+        if number - state.best_epoch > spec.patience:
             break
-        with seeded_torch(derive_seed(assembly.blueprint.seed, "epoch", number)):
+        with seeded_torch(derive_seed(spec.seed, "epoch", number)):
             epoch, outputs = trainer.run_epoch(number)
         state.history.append(epoch)
         state.current, state.optimiser = weights_of(assembly.model), trainer.optimiser_state()
@@ -65,22 +64,20 @@ def train(
 
 
 class _Trainer:
-    def __init__(
-        self, assembly: Assembly, parts: Parts, state: Checkpoint, regimen: Regimen
-    ) -> None:
+    def __init__(self, assembly: Assembly, parts: Parts, state: Checkpoint) -> None:
         self.model, self.parts, self.state = assembly.model, parts, state
-        self.regimen = regimen
-        self.objective, self.batch_size = assembly.objective, assembly.blueprint.batch_size
+        self.spec = spec = assembly.spec
+        self.objective, self.batch_size = assembly.objective, spec.batch_size
         self.executor = assembly.executor.for_training if assembly.executor else None
         set_weights(self.model, state.current)
         self.trained = {n: p for n, p in self.model.named_parameters() if p.requires_grad}
         if not self.trained:
             raise QlegoError(f"The head {assembly.head.name} has no parameter to train.")
         self.origin = _flat([torch.tensor(state.initial[name]) for name in self.trained])
-        optimiser = torch.optim.SGD if regimen.lr == "theorem3" else torch.optim.Adam
+        optimiser = torch.optim.SGD if spec.lr == "theorem3" else torch.optim.Adam
         biases = [p for name, p in self.trained.items() if name.endswith("bias")]
         others = [p for name, p in self.trained.items() if not name.endswith("bias")]
-        decayed: dict[str, Any] = {"params": others, "weight_decay": regimen.weight_decay}
+        decayed: dict[str, Any] = {"params": others, "weight_decay": spec.weight_decay}
         groups = [decayed, {"params": biases}]
         self.optimiser = optimiser(groups, lr=state.lr)
         for key, array in state.optimiser.items():
@@ -91,8 +88,8 @@ class _Trainer:
         """Its record, and the outputs of the validation split, or else of the training split."""
         if self.executor:
             self.executor.restart("epoch", number)
-        if self.regimen.annealed:
-            share = (1 + math.cos(math.pi * (number - 1) / self.regimen.epochs)) / 2
+        if self.spec.annealed:
+            share = (1 + math.cos(math.pi * (number - 1) / self.spec.epochs)) / 2
             for group in self.optimiser.param_groups:
                 group["lr"] = share * self.state.lr
         train, validation, objective = self.parts.train, self.parts.validation, self.objective
@@ -163,12 +160,13 @@ def _flat(tensors: Iterable[Tensor]) -> Tensor:
     return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
 
 
-def _theorem3_rate(assembly: Assembly, regimen: Regimen, parts: Parts, progress: Progress) -> float:
+def _theorem3_rate(assembly: Assembly, parts: Parts, progress: Progress) -> float:
     """Eq. 9, with its constants measured on a short pilot run that never touches a device."""
+    spec = assembly.spec
     pilot = replace(assembly, executor=assembly.executor.twin if assembly.executor else None)
-    short = replace(regimen, lr=_PILOT_LR, epochs=min(regimen.epochs, 3))
-    steps = regimen.epochs * math.ceil(len(parts.train) / assembly.blueprint.batch_size)
-    trained = train(pilot, short, parts, progress)
+    pilot = pilot.with_settings(lr=_PILOT_LR, epochs=min(spec.epochs, 3), tune=None)
+    steps = spec.epochs * math.ceil(len(parts.train) / spec.batch_size)
+    trained = train(pilot, parts, progress)
     rate = measure_constants(pilot, parts.train, trained).learning_rate(steps)
     progress.note(f"Theorem 3's learning rate for {steps} steps of plain SGD is {rate:.3g}.")
     return rate

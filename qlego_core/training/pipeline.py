@@ -5,7 +5,7 @@ start and what they keep. Each stage tells its notes and warnings to a `Progress
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 
@@ -20,11 +20,12 @@ from qlego_core.training.forecast import forecast
 from qlego_core.training.loop import train
 from qlego_core.training.metrics import Scores
 from qlego_core.training.model import QuantumModel, request_sizes, set_weights, weights_of
-from qlego_core.training.settings import Regimen
 from qlego_core.training.solved import SolvedModel
 from qlego_core.training.solving import solve, solving_requests
+from qlego_core.training.spec import Rate, RunSpec
 from qlego_core.training.symptoms import failure_warning, silent_outputs_warning
 from qlego_core.training.testing import run_model
+from qlego_core.training.tuning.grid import RATE_STEP, around
 from qlego_core.training.usage import Chip, Compilation, Usage, compilation_of
 
 
@@ -39,7 +40,7 @@ class Tested:
 
 
 def planned_requests(
-    assembly: Assembly, regimen: Regimen, sizes: tuple[int, int, int], epochs_done: int = 0
+    assembly: Assembly, sizes: tuple[int, int, int], rates: int = 1, epochs_done: int = 0
 ) -> list[int]:
     """The rows of each request that the backend has still to get, if training never stops early.
 
@@ -56,49 +57,49 @@ def planned_requests(
     rows = executor.rows_per_sample(
         per_sample=per_sample.requires_grad, shared=shared.requires_grad
     )
-    steps = [rows * size for size in request_sizes(train_size, assembly.blueprint.batch_size)]
-    epochs = regimen.tries * regimen.epochs - epochs_done
+    steps = [rows * size for size in request_sizes(train_size, assembly.spec.batch_size)]
+    epochs = rates * assembly.spec.epochs - epochs_done
     return epochs * (steps + request_sizes(validation)) + request_sizes(test)
 
 
 def planned_seconds(
-    assembly: Assembly, regimen: Regimen, sizes: tuple[int, int, int], epochs_done: int = 0
+    assembly: Assembly, sizes: tuple[int, int, int], rates: int = 1, epochs_done: int = 0
 ) -> float | None:
     """The time that the circuits still take on this machine, if training never stops early."""
-    epochs = 0 if assembly.solution else regimen.tries * regimen.epochs - epochs_done
-    requests = planned_requests(assembly, regimen, sizes, epochs_done)
+    epochs = 0 if assembly.solution else rates * assembly.spec.epochs - epochs_done
+    requests = planned_requests(assembly, sizes, rates, epochs_done)
     return forecast(assembly, requests, epochs * sizes[0], epochs * sizes[1])
 
 
 def train_head(
     assembly: Assembly,
-    regimen: Regimen,
     parts: Parts,
     progress: Progress,
     *,
+    rates: int = 1,
     start: Checkpoint | None = None,
     save: Callable[[Checkpoint], object] | None = None,
 ) -> Checkpoint:
     """Leave `assembly.model` at the weights that validation chose. The test split is not read."""
-    best = fit_head(assembly, regimen, parts, progress, start=start, save=save)
+    best = fit_head(assembly, parts, progress, rates=rates, start=start, save=save)
     if warning := _training_warning(assembly, parts, best):
         norm = f" Gradient norm in the last epoch: {best.history[-1].gradient_norm:.2g}."
         progress.warn(f"{warning}{'' if assembly.solution else norm} `qlego diagnose` says more.")
     if warning := silent_outputs_warning(assembly, parts.train):
         progress.warn(warning)
-    if regimen.calibrated and len(parts.validation) and best.outputs is not None:
+    if assembly.spec.calibrate and len(parts.validation) and best.outputs is not None:
         assembly.objective.calibrate(best.outputs, parts.validation.y)
-    elif regimen.calibrated:
+    elif assembly.spec.calibrate:
         progress.warn(f"No sample is held out, so {setting('calibrate', True)} changes nothing.")
     return best
 
 
 def fit_head(
     assembly: Assembly,
-    regimen: Regimen,
     parts: Parts,
     progress: Progress,
     *,
+    rates: int = 1,
     start: Checkpoint | None = None,
     save: Callable[[Checkpoint], object] | None = None,
 ) -> Checkpoint:
@@ -106,16 +107,20 @@ def fit_head(
     if isinstance(assembly.model, SolvedModel):
         return solve(assembly, parts)
     initial, tried = weights_of(assembly.model), []
-    for lr in regimen.rates():
+    for lr in learning_rates(assembly.spec, rates):
         set_weights(assembly.model, initial)
-        once = replace(regimen, lr=lr, tries=1)
+        once = assembly.with_settings(lr=lr)
         # A step's tensors are too small to share, and torch's idle threads would spin against the
         # simulator's. Another backend may compute in torch itself.
         with torch_threads(1 if assembly.backend.name == "sim" else cores()):
-            tried.append(train(assembly, once, parts, progress, start=start, save=save))
+            tried.append(train(once, parts, progress, start=start, save=save))
     best = min(tried, key=lambda trained: trained.kept.validation_loss or 0.0)
     set_weights(assembly.model, best.best)
     return best
+
+
+def learning_rates(spec: RunSpec, count: int) -> list[Rate]:
+    return [spec.lr] if spec.lr == "theorem3" else [*around(spec.lr, RATE_STEP, count)]
 
 
 def score_head(

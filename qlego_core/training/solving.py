@@ -41,7 +41,7 @@ def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
     """Fit to both splits. The validation scores are of samples as if they had been left out."""
     model, executor, objective = assembly.model, assembly.executor, assembly.objective
     assert isinstance(model, SolvedModel) and executor is not None
-    seed, initial = derive_seed(assembly.blueprint.seed, "solving"), weights_of(model)
+    seed, initial = derive_seed(assembly.spec.seed, "solving"), weights_of(model)
     part = parts.train.joined(parts.validation)
     weights = objective.sample_weights(part.y) * (1.0 if part.weights is None else part.weights)
     counted = np.flatnonzero(weights > 0)

@@ -33,7 +33,7 @@ class Surface:
     def __init__(self, assembly: Assembly) -> None:
         self.model = assembly.model.eval()
         self._shapes = {n: p.shape for n, p in self.model.named_parameters() if p.requires_grad}
-        self._seed = assembly.blueprint.seed
+        self._seed = assembly.spec.seed
         executor = assembly.executor
         self._simulator = executor.twin if executor and executor.backend.name != "sim" else executor
 

@@ -50,7 +50,7 @@ def failure_warning(
 
 def silent_outputs_warning(assembly: Assembly, train: Part) -> str | None:
     """Whether most of a wide circuit's outputs ignore the sample. Only `sim` is asked."""
-    model, blueprint = assembly.model, assembly.blueprint
+    model, spec = assembly.model, assembly.spec
     wide = isinstance(model, QuantumModel) and model.circuit.columns > WIDE
     if not (wide and assembly.backend.name == "sim" and len(train) > 1):
         return None
@@ -59,7 +59,7 @@ def silent_outputs_warning(assembly: Assembly, train: Part) -> str | None:
         return None
     return (
         f"Only {live} of the circuit's {len(spreads)} outputs vary with the sample, so most of its "
-        f"{blueprint.qubits} qubits add nothing. CNOTs make an output a product over many qubits, "
+        f"{spec.qubits} qubits add nothing. CNOTs make an output a product over many qubits, "
         "which vanishes, and so does noise. Try fewer qubits, the head dressed, or the head vqc "
         "with 2 or 4 layers."
     )

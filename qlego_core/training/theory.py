@@ -71,7 +71,7 @@ def measure_constants(
 
     So L and β are estimates from below. By default `samples` is as many as take a few seconds.
     """
-    surface, seed = Surface(assembly), derive_seed(assembly.blueprint.seed, "constants")
+    surface, seed = Surface(assembly), derive_seed(assembly.spec.seed, "constants")
     if samples is None:
         affordable = int(_PILOT_SECONDS / sample_seconds(surface))
         samples = max(LEAST_SAMPLES, min(MOST_SAMPLES, affordable))

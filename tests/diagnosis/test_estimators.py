@@ -19,13 +19,14 @@ from qlego_core.training.assembly import assemble
 from qlego_core.training.checkpoint import Checkpoint, Epoch
 from qlego_core.training.model import weights_of
 from qlego_core.training.objectives.classification import Classification
+from qlego_core.training.spec import RunSpec
 from qlego_core.training.surface import Surface
 
 
 def model(head="vqc", qubits=4, layers=2, **flags):
     blocks = {"feature": "raw", "head": head, "qubits": qubits, "layers": layers}
     config = RunConfig.from_flags(blocks | {"batch_size": 32} | flags)
-    return assemble(config.blueprint(), Classification("ab", np.arange(2)))
+    return assemble(RunSpec(**dict(config)), Classification("ab", np.arange(2)))
 
 
 def features(rows, columns):
@@ -118,9 +119,7 @@ def test_one_qubit_has_the_gradient_variance_of_its_closed_form():
 @pytest.mark.parametrize(("entangler", "vanishes"), [("ring", True), ("chain", False)])
 def test_the_rings_plateau_is_told_from_the_chain(entangler, vanishes):
     widths = plateau.at_widths(model(layers=6, options={"head.entangler": entangler}))
-    variances = {
-        a.blueprint.qubits: plateau.gradient_variance(a, features(16, 4), 0) for a in widths
-    }
+    variances = {a.spec.qubits: plateau.gradient_variance(a, features(16, 4), 0) for a in widths}
     assert plateau.variance_trend(variances, 16).plateau is vanishes
 
 

@@ -47,8 +47,7 @@ def test_the_first_cell_meets_the_controls_on_splits_that_they_share(compare, ta
     assert names(results) == ["reupload", *CONTROLS]
     assert results == json.loads((tmp_path / "study/results.json").read_text())
     tested = {
-        seed: {tuple(t.parts.test.ids) for t in tasks if t.blueprint.seed == seed}
-        for seed in range(6)
+        seed: {tuple(t.parts.test.ids) for t in tasks if t.spec.seed == seed} for seed in range(6)
     }
     assert [len(splits) for splits in tested.values()] == [1] * 6
     assert len(set.union(*tested.values())) == 6
@@ -131,7 +130,7 @@ def test_a_rerun_does_only_what_is_missing_or_damaged(compare, tasks, tmp_path):
     first = qlego_json(*command, 2)["cells"][0]["scores"]
     next(tmp_path.glob("study/trials/*-1.safetensors")).write_bytes(b"cut short")
     assert qlego_json(*command, 3)["cells"][0]["scores"][:2] == first
-    assert [task.blueprint.seed for task in tasks] == [0, 1, 1, 2]
+    assert [task.spec.seed for task in tasks] == [0, 1, 1, 2]
     qlego(*command, 1, "--lr", 0.05)
     assert len(tasks) == 5
 

@@ -1,7 +1,6 @@
 """Diagnosing a run from its folder alone. All circuits run on `sim`, so nothing is ever billed."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -42,8 +41,8 @@ class Examination:
         assembly = restore_assembly(folder, target)
         _refuse_other_simulators(assembly)
         # A run made on a device is still judged at its own shots.
-        self._shots = target.shots or folder.manifest.config.shots or assembly.blueprint.shots
-        self._assembly = replace(assembly, blueprint=replace(assembly.blueprint, seed=seed))
+        self._shots = target.shots or folder.manifest.config.shots or assembly.spec.shots
+        self._assembly = assembly.with_settings(seed=seed)
         self._surface = Surface(self._assembly)
         self._descends = not assembly.solution
         self._widths = []
@@ -54,7 +53,7 @@ class Examination:
         all_widths = kept_widths = _LEAST_DRAWS * self._draw_seconds()
         dropped = []
         while len(self._widths) > 1 and kept_widths > _WIDTHS_SHARE * seconds:
-            dropped.append(self._widths.pop().blueprint.qubits)
+            dropped.append(self._widths.pop().spec.qubits)
             kept_widths = _LEAST_DRAWS * self._draw_seconds()
         self._measurements = self._offered(limit)
         self.steps = share_out(list(self._measurements), seconds)
@@ -118,9 +117,7 @@ class Examination:
     def _measure_variance(self, draws: int) -> None:
         x, _ = self._draw(self._parts.train, draws)
         x, seed = x[torch.arange(draws) % len(x)], self._seed("random weights")
-        variances = {
-            a.blueprint.qubits: plateau.gradient_variance(a, x, seed) for a in self._widths
-        }
+        variances = {a.spec.qubits: plateau.gradient_variance(a, x, seed) for a in self._widths}
         self.diagnosis.gradient_variance = plateau.variance_trend(variances, draws)
 
     def _measure_theory(self, samples: int) -> None:
@@ -194,7 +191,7 @@ class Examination:
         return theory.draw_samples(self._assembly.objective, part, samples, self._seed("samples"))
 
     def _seed(self, purpose: str) -> int:
-        return derive_seed(self._assembly.blueprint.seed, purpose)
+        return derive_seed(self._assembly.spec.seed, purpose)
 
 
 def _refuse_other_simulators(assembly: Assembly) -> None:

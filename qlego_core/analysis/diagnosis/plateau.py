@@ -7,7 +7,6 @@ level. Where every observable sees every qubit, as on a deep ring, it falls expo
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -15,7 +14,6 @@ from torch import Tensor
 
 from qlego_core._util.errors import QlegoError
 from qlego_core.analysis.diagnosis.results import GradientVariance, WidthVariance
-from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.trained import QuantumHead
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.surface import Surface, gradient
@@ -33,19 +31,18 @@ def can_change_width(assembly: Assembly) -> bool:
 
 def at_widths(assembly: Assembly) -> list[Assembly]:
     """The run's encoder and head without noise, at each width that builds and fits in memory."""
-    blueprint, executor = assembly.blueprint, assembly.executor
+    spec, executor = assembly.spec, assembly.executor
     assert executor is not None
-    options = {k: v for k, v in blueprint.options.items() if k.startswith(("encoder.", "head."))}
-    plain = replace(
-        blueprint, backend="sim", noise=Noise(), shots=None, gradient=None, options=options
-    )
+    exact = {"backend": "sim", "noise": None, "shots": None, "gradient": None}
+    plain = spec.with_settings(exact | {"options": spec.options_of("encoder", "head")})
+    objects = {k: v for k, v in assembly.objects.items() if k.startswith(("encoder", "head"))}
     built = []
     for qubits in sorted({plain.qubits, *(WIDTHS if can_change_width(assembly) else ())}):
         # The readout plays no part here, and a linear one fits any width.
-        other = replace(plain, qubits=qubits, options=options | {"head.readout": "linear"})
+        other = plain.with_settings({"qubits": qubits, "head.readout": "linear"})
         wanted, saved = (plain, executor.circuit) if qubits == plain.qubits else (other, None)
         try:
-            built.append(assemble(wanted, assembly.objective, saved=saved))
+            built.append(assemble(wanted, assembly.objective, objects, saved=saved))
         except QlegoError:
             continue
     return built
@@ -55,7 +52,7 @@ def gradient_variance(assembly: Assembly, x: Tensor, seed: int) -> float:
     """One draw of the weights for each row of `x`, whose columns repeat to fill the width."""
     surface, generator = Surface(assembly), torch.Generator().manual_seed(seed)
     weights = 2 * math.pi * torch.rand(len(x), surface.size, generator=generator) - math.pi
-    width = assembly.encoder.instance.width(assembly.blueprint.qubits)
+    width = assembly.encoder.instance.width(assembly.spec.qubits)
     features = x[:, torch.arange(width) % x.shape[1]]
     expectations = surface.own_expectations(weights.requires_grad_(), features)
     # With random signs, the variance of a sum is the sum of the variances.

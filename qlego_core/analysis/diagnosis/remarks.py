@@ -7,8 +7,8 @@ from qlego_core._util.wording import setting
 from qlego_core.analysis.diagnosis.plateau import can_change_width
 from qlego_core.analysis.diagnosis.results import Diagnosis
 from qlego_core.features.extraction import Parts
-from qlego_core.runs.config import RunConfig
 from qlego_core.training.assembly import Assembly
+from qlego_core.training.spec import RunSpec
 
 
 def omissions(assembly: Assembly, parts: Parts, skipped: Sequence[str], enough: float) -> list[str]:
@@ -43,7 +43,7 @@ def omissions(assembly: Assembly, parts: Parts, skipped: Sequence[str], enough: 
     return omitted
 
 
-def notes(assembly: Assembly, stored: RunConfig, lr: float) -> list[str]:
+def notes(assembly: Assembly, stored: RunSpec, lr: float) -> list[str]:
     """`stored` and `lr` are what the run was trained with."""
     found = []
     if not assembly.solution:

@@ -116,7 +116,7 @@ def _training(manifest: Manifest, loss: str) -> list[str]:
     assert training is not None
     optimiser = "plain stochastic gradient descent" if config.lr == "theorem3" else "Adam"
     rate = "learning rate" + " from a pilot run:" * (config.lr == "theorem3")
-    more = ", falling to zero along a cosine" * config.regimen().annealed
+    more = ", falling to zero along a cosine" * config.annealed
     more += f", weight decay {config.weight_decay:g}" * bool(config.weight_decay)
     gradients = f", with gradients {_GRADIENTS[training.gradient]}" if training.gradient else ""
     kept = (

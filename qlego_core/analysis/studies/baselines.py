@@ -27,7 +27,7 @@ from qlego_core.analysis.studies.trial import Fit, Task
 from qlego_core.data.splitting import strata
 from qlego_core.features.extraction import Part
 from qlego_core.training.metrics import Scores
-from qlego_core.training.settings import around
+from qlego_core.training.tuning.grid import around
 
 ESTIMATOR = "estimator"
 """The variant of a user's estimator, and its key among a cell's objects."""
@@ -125,15 +125,15 @@ BASELINES = {
 def fit_baseline(task: Task) -> tuple[Fit, Floats]:
     """A user's estimator gets the features and targets as they are, and ours standardised."""
     baseline, objective, parts = BASELINES[task.variant], task.objective, task.parts
-    ours, grid = task.estimator is None, baseline.grid(task.regimen.tries)
-    train = _at_most(parts.train, baseline.most, task.blueprint.seed)
+    ours, grid = ESTIMATOR not in task.objects, baseline.grid(task.tune)
+    train = _at_most(parts.train, baseline.most, task.spec.seed)
     scaled = StandardScaler(with_mean=ours, with_std=ours).fit(parts.train.x).transform
 
     def fitted(point: Mapping[str, float], part: Part = train) -> Any:
         x, y = scaled(part.x), objective.targets(part.y).numpy() if ours else part.y
-        model = _made(baseline, task, point, part) if ours else clone(task.estimator)
+        model = _made(baseline, task, point, part) if ours else clone(task.objects[ESTIMATOR])
         unseeded = (k for k, v in model.get_params().items() if v is None and "random_state" in k)
-        model.set_params(**dict.fromkeys(unseeded, task.blueprint.seed))
+        model.set_params(**dict.fromkeys(unseeded, task.spec.seed))
         if y.size == len(y):
             return model.fit(x, y.ravel())
         return (
@@ -164,7 +164,7 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
         validated = outputs(best, parts.validation)
         if task.refit:
             both = parts.train.joined(parts.validation)
-            best = fitted(chosen, _at_most(both, baseline.most, task.blueprint.seed))
+            best = fitted(chosen, _at_most(both, baseline.most, task.spec.seed))
         tested = outputs(best, parts.test)
     fit = Fit(
         executed_on="classical computation: scikit-learn",

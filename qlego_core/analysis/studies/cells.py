@@ -15,12 +15,14 @@ from qlego_core.analysis.studies.sources import Source, shrunk
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
 from qlego_core.registry.records import Kind
-from qlego_core.runs.config import Objects, RunConfig
+from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of, with_defaults
 from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.runs.tuning import starting_point, wants_search
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.objectives import Objective
+from qlego_core.training.pipeline import learning_rates
+from qlego_core.training.spec import Objects, RunSettings
 
 RATE = "learning rate"
 
@@ -71,7 +73,7 @@ class Cell:
         return with_defaults(start, self.source.first, self.objects)
 
     @property
-    def resolved(self) -> RunConfig:
+    def resolved(self) -> RunSettings:
         """With what the blocks chose for themselves too, such as the depth."""
         return self.prepared.manifest.config if self.prepared else self.config
 
@@ -85,7 +87,7 @@ class Cell:
         whole = self.prepared.assembly
         if self.variant != "unentangled":
             return whole
-        return assemble(replace(whole.blueprint, entangled=False), whole.objective)
+        return assemble(whole.spec, whole.objective, whole.objects, entangled=False)
 
     @cached_property
     def objective(self) -> Objective:
@@ -118,7 +120,7 @@ class Cell:
             return self.baseline.grid(self.tune)
         if self.searches or not self.prepared or self.prepared.assembly.solution:
             return {}
-        return {RATE: [r for r in self.config.regimen(self.tune).rates() if r != "theorem3"]}
+        return {RATE: [r for r in learning_rates(self.assembly.spec, self.tune) if r != "theorem3"]}
 
     @property
     def quantum(self) -> bool:
@@ -185,7 +187,7 @@ class Cell:
             variant += " on the samples"
         if self.searches:
             # What was typed is what the search leaves alone.
-            typed = {*self.asked.model_fields_set, *self.asked.options} - {"seed", "data"}
+            typed = self.asked.given - {"seed", "data"}
             held = sorted(name for name in typed if not name.startswith("backend.max_"))
             variant += f" from a search of {self.asked.head} that holds {held}"
         if self.prepared is None or self.objects:

@@ -75,7 +75,7 @@ def _classical(cell: Cell, head: str, progress: Progress) -> Cell:
     )
     width = cell.assembly.width
     if (
-        width != cell.assembly.encoder.instance.width(cell.assembly.blueprint.qubits)
+        width != cell.assembly.encoder.instance.width(cell.assembly.spec.qubits)
         or "encoder" in cell.objects
     ):
         # The head has a layer of its own before the encoder.

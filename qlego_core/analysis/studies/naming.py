@@ -98,7 +98,7 @@ def _with_feature(cell: Cell, model: str, others: Sequence[Cell]) -> str:
 
 def _differs(setting: str, cells: Sequence[Cell]) -> bool:
     """Defaults that follow the head or the data tell nothing that those don't."""
-    typed = any(setting in {*cell.asked.model_fields_set, *cell.objects} for cell in cells)
+    typed = any(setting in {*cell.asked.given, *cell.objects} for cell in cells)
     typed |= setting == "shots" and any(cell.asked.auto_shots for cell in cells)
     return typed and len({_value(cell, setting) for cell in cells}) > 1
 

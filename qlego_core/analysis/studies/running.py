@@ -18,7 +18,6 @@ from pathlib import Path
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import names_flags
-from qlego_core.analysis.studies.baselines import ESTIMATOR
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.folder import Pending, StudyFolder
 from qlego_core.analysis.studies.pricing import authorise
@@ -130,22 +129,25 @@ def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, Ta
 
 def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progress) -> list[Task]:
     """The tasks of cells that have the same frozen half. A search may change it, so it is here."""
-    configs = [(c.asked if c.searches else c.config).with_settings({"seed": seed}) for c in cells]
-    prepared = tune_and_prepare(configs[0], splits, progress, cells[0].objects)
+    config = cells[0].asked if cells[0].searches else cells[0].config
+    prepared = tune_and_prepare(
+        config.with_settings({"seed": seed}), splits, progress, cells[0].objects
+    )
     extractor, projected = prepared.extract(progress)
     objective, search = prepared.assembly.objective, prepared.manifest.summary.tuning
     tasks = []
-    for cell, config in zip(cells, [prepared.manifest.config] if search else configs, strict=True):
+    for cell in cells:
+        assembly = prepared.assembly if search else cell.assembly.with_settings(seed=seed)
         parts, frozen = projected, extractor.parameter_count()
         if (baseline := cell.baseline) and baseline.unprojected:
             block = make_block("feature", "raw", {}) if cell.sees_samples else extractor.block
             parts = Parts.of(splits, extract(block, splits.data, progress))
             frozen = block.instance.parameter_count()
-        tested = parts.test.take(objective.limited_rows(parts.test.y, config.limit))
-        blueprint = prepared.assembly.blueprint if search else config.blueprint(cell.objects)
+        tested = parts.test.take(objective.limited_rows(parts.test.y, assembly.spec.limit))
         task = Task(
-            blueprint=replace(blueprint, entangled=cell.variant != "unentangled"),
-            regimen=config.regimen(1 if search else cell.tune),
+            spec=assembly.spec,
+            objects={**assembly.objects, **cell.objects},
+            tune=1 if search else cell.tune,
             objective=objective,
             variant=cell.variant,
             parts=replace(parts, test=tested),
@@ -153,7 +155,6 @@ def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progre
             frozen_parameters=0 if baseline and baseline.constant else frozen,
             names_flags=names_flags(),
             version=metadata.version("qlego-learn"),
-            estimator=cell.objects.get(ESTIMATOR),
             search=search,
             refit=cell.refit,
         )

@@ -50,7 +50,7 @@ def _scope(table: _Table, key: str) -> tuple[int | None, str]:
 
 def _given(cell: Cell) -> set[str]:
     changed = (k for k, plain in _CIRCUIT_SETTINGS.items() if getattr(cell.asked, k) != plain)
-    return {*changed, *cell.asked.options, *cell.asked.model_fields_set.intersection(_OF_DESCENT)}
+    return {*changed, *cell.asked.options, *cell.asked.given.intersection(_OF_DESCENT)}
 
 
 def _unsuited(cell: Cell) -> set[str]:

@@ -20,14 +20,8 @@ from qlego_core.analysis.studies.estimators import named_estimators
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
-from qlego_core.runs.config import (
-    PATH_FLAGS,
-    Objects,
-    RunConfig,
-    beside,
-    flatten_options,
-    setting_error,
-)
+from qlego_core.runs.config import RunConfig, beside, flatten_options, setting_error
+from qlego_core.training.spec import PATH_FLAGS, Objects
 
 MAX_CELLS = 200
 MAX_SEEDS = 1000

@@ -41,7 +41,7 @@ def run_task(task: Task, journal: Path | None = None, progress: Progress = SILEN
         fit, logits = fit_baseline(task) if baseline else _fit_head(task, journal, progress)
     record = Record(
         **dict(fit),
-        seed=task.blueprint.seed,
+        seed=task.spec.seed,
         fitted=len(task.parts.train) + len(task.parts.validation),
         feature_origin=task.feature_origin,
         frozen_parameters=task.frozen_parameters,
@@ -52,11 +52,17 @@ def run_task(task: Task, journal: Path | None = None, progress: Progress = SILEN
 
 def _fit_head(task: Task, journal: Path | None, progress: Progress) -> tuple[Fit, Floats]:
     parts, kept = task.parts, _Kept()
-    assembly = assemble(task.blueprint, task.objective, progress=kept)
+    assembly = assemble(
+        task.spec,
+        task.objective,
+        task.objects,
+        entangled=task.variant != "unentangled",
+        progress=kept,
+    )
     if assembly.executor and journal:
-        requests = planned_requests(assembly, task.regimen, parts.sizes)
+        requests = planned_requests(assembly, parts.sizes, task.tune)
         assembly.executor.billing.authorise(requests, journal, progress)
-    trained = train_head(assembly, task.regimen, parts, kept)
+    trained = train_head(assembly, parts, kept, rates=task.tune)
     tested = score_head(assembly, parts, parts.test, kept, trained)
     quantum, classical = assembly.model.parameter_counts()
     validation = None

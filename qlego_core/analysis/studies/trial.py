@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -19,7 +18,7 @@ from qlego_core.registry.records import OptionValue
 from qlego_core.training.checkpoint import Epoch
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
-from qlego_core.training.settings import Blueprint, Regimen
+from qlego_core.training.spec import Objects, RunSpec
 from qlego_core.training.tuning.search import Tuning
 
 TRIAL_FORMAT = 1
@@ -29,12 +28,13 @@ TRIAL_FORMAT = 1
 class Task:
     """All that a worker needs: it reads no file. `parts.test` is already cut to the limit.
 
-    `search` is the one that chose the blueprint, if any did. A baseline that is to `refit` learns
+    `search` is the one that chose the spec, if any did. A baseline that is to `refit` learns
     from the validation samples too, once they have chosen its settings.
     """
 
-    blueprint: Blueprint
-    regimen: Regimen
+    spec: RunSpec
+    objects: Objects
+    tune: int
     objective: Objective
     variant: str
     parts: Parts
@@ -42,7 +42,6 @@ class Task:
     frozen_parameters: int
     names_flags: bool
     version: str
-    estimator: Any = None
     search: Tuning | None = None
     refit: bool = False
 

@@ -14,7 +14,6 @@ from qlego_core.features.projection import Projection
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import predict_outputs, set_weights, weights_of
 from qlego_core.training.pipeline import fit_head
-from qlego_core.training.settings import Regimen
 
 FOLDS = 4
 MOST_SAMPLES = 3000
@@ -50,7 +49,6 @@ def deal_folds(strata: Ints, groups: Ints | None, seed: int) -> list[Ints]:
 
 def held_out_losses(
     assembly: Assembly,
-    regimen: Regimen,
     samples: Part,
     folds: list[Ints],
     project: Callable[[Floats, Ints], Projection],
@@ -67,7 +65,7 @@ def held_out_losses(
         projected = replace(samples, x=project(samples.x, rest)(samples.x))
         nothing = projected.take(rest[:0])
         set_weights(assembly.model, initial)
-        fit_head(assembly, regimen, Parts(projected.take(rest), nothing, nothing), QUIET)
+        fit_head(assembly, Parts(projected.take(rest), nothing, nothing), QUIET)
         held, objective = projected.take(fold), assembly.objective
         outputs = predict_outputs(assembly.model, assembly.executor, held.x)
         losses = objective.errors(torch.tensor(outputs), objective.targets(held.y)).numpy()
