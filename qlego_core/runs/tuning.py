@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from pydantic import ValidationError
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
@@ -16,7 +18,7 @@ from qlego_core._util.progress import Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core._util.storage import write_atomic
 from qlego_core.blocks.auto import Auto
-from qlego_core.data.splitting import Splits, strata
+from qlego_core.data.splitting import Splits
 from qlego_core.features.extraction import Parts, fit_and_extract, fit_projection
 from qlego_core.protocols.feature import FitContext
 from qlego_core.protocols.tunable import Settings, Space
@@ -24,8 +26,14 @@ from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of
 from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.training.spec import Objects
-from qlego_core.training.tuning.folds import MOST_SAMPLES, QUIET, deal_folds, held_out_losses
-from qlego_core.training.tuning.search import Race, Tuning
+from qlego_core.training.tuning.folds import (
+    MOST_SAMPLES,
+    QUIET,
+    folds_of,
+    held_out_losses,
+    holding_out,
+)
+from qlego_core.training.tuning.search import CandidateError, FoldResult, Search, Tuning
 
 
 def tune_and_prepare(
@@ -43,7 +51,7 @@ def tune_and_prepare(
     """
     if not wants_search(config):
         return prepare(config, splits, progress, objects)
-    search = _Search(config, splits, objects or {}, weights, progress)
+    search = _CrossValidation(config, splits, objects or {}, weights, progress)
     tuning = search.run(record)
     prepared = prepare(search.config_for(tuning.best.settings), splits, progress, objects)
     prepared.manifest.summary.tuning = tuning
@@ -71,7 +79,16 @@ def _candidate(config: RunConfig, settings: Settings) -> RunConfig:
     return config.with_settings({"tune": config.tune or len(_contenders(config)), **settings})
 
 
-class _Search:
+class _SavedSearch(Search):
+    """`key` is a hash of what was asked, and of the data."""
+
+    key: str
+    tuning: Tuning
+
+
+class _CrossValidation:
+    """The search of one run: its candidates, and how each is scored."""
+
     def __init__(
         self,
         config: RunConfig,
@@ -87,7 +104,7 @@ class _Search:
         kept = self.objective.limited_rows(samples.y, MOST_SAMPLES)
         self.rows = np.concatenate([splits.train, splits.validation])[kept]
         self.samples, self.validation = samples.take(kept), np.flatnonzero(kept >= len(whole.train))
-        self.folds = deal_folds(strata(self.samples.y), self.samples.groups, self.seed)
+        self.folds = folds_of(self.samples, self.seed)
         self._features: dict[str, Floats] = {}
 
     def config_for(self, settings: Settings) -> RunConfig:
@@ -95,25 +112,28 @@ class _Search:
         return _candidate(self.config, named)
 
     def run(self, record: Path | None) -> Tuning:
-        from qlego_core.training.tuning.sampling import propose
+        from qlego_core.training.tuning.sampling import propose  # Optuna is slow to import.
 
-        starts, spaces, errors = self._starts()
-        race = self._race(record)
-        tried, auto = race.tuning.candidates, self.config.head == "auto"
-        total = len(starts) + (self.config.tune or 0) - (not auto)
-        for number in self.progress.track(range(len(tried), total), "Tuning"):
-            settings = starts[number] if number < len(starts) else propose(spaces, tried, self.seed)
-            if settings is None:
-                break
-            race.enter(settings, self._scored(settings))
-            if number + 1 == len(starts) and not race.losses:
-                raise QlegoError(tried[0].error)
-            if record:
-                write_atomic(record, race.model_dump_json())
-        for error in errors:
-            self.progress.note(error)
-        self.progress.note(race.tuning.verdict())
-        return race.tuning
+        starts, spaces, refusals = self._starts()
+        search = self._restore(record)
+
+        def proposals() -> Iterator[Settings]:
+            tried, auto = search.tuning.candidates, self.config.head == "auto"
+            total = len(starts) + (self.config.tune or 0) - (0 if auto else 1)
+            for number in self.progress.track(range(len(tried), total), "Tuning"):
+                if number < len(starts):
+                    yield starts[number]
+                elif search.losses and (settings := propose(spaces, tried, self.seed)):
+                    yield settings
+                else:
+                    return
+                if record and search.losses:
+                    write_atomic(record, search.model_dump_json())
+
+        search.run(proposals(), self._evaluate)
+        for text in (*refusals, search.tuning.verdict()):
+            self.progress.note(text)
+        return search.tuning
 
     def _starts(self) -> tuple[list[Settings], dict[str, Space], list[str]]:
         """The contenders that can be built, each head's space, and why the others can't be."""
@@ -131,7 +151,7 @@ class _Search:
             spaces.setdefault(head, self._space(prepared))
             # Such a block was fitted to the labels of every sample but the validation split's.
             if prepared.feature.instance.pretrainable and len(self.validation):
-                self.folds = [self.validation]
+                self.folds = [holding_out(self.validation, self.samples)]
         if not starts:
             raise next(iter(refusals.values()))
         return starts, spaces, [f"auto left out {name}: {why}" for name, why in refusals.items()]
@@ -139,7 +159,7 @@ class _Search:
     def _space(self, prepared: Prepared) -> Space:
         assembly, config = prepared.assembly, self.config
         qubits, feature = assembly.spec.qubits, prepared.feature.instance
-        blocks = [feature, *[assembly.encoder.instance] * bool(assembly.executor)]
+        blocks = [feature, assembly.encoder.instance] if assembly.executor else [feature]
         space: Space = {"feature.projection": ("pca", "random")}
         for block in (*blocks, assembly.head.instance):
             space = {**space, **block.search_space(qubits)}
@@ -147,25 +167,35 @@ class _Search:
         known = {*RunConfig.model_fields, *prepared.manifest.config.options}
         return {key: values for key, values in space.items() if values and key in known - given}
 
-    def _race(self, record: Path | None) -> Race:
+    def _restore(self, record: Path | None) -> _SavedSearch:
+        """The search in `record`, or a new one if that is missing, damaged or another's."""
         asked = self.config.without_caps().with_absolute_paths()
         identity = asked.model_dump_json(exclude_unset=True) + self.splits.data.digest
         key = hashlib.sha256(identity.encode() + self.samples.y.tobytes()).hexdigest()
-        if (race := Race.read(record) if record else None) and race.key == key:
-            self.progress.note(f"The search goes on after candidate {len(race.tuning.candidates)}.")
-            return race
+        with suppress(FileNotFoundError, ValidationError):
+            saved = _SavedSearch.model_validate_json(record.read_bytes()) if record else None
+            if saved and saved.key == key:
+                done = len(saved.tuning.candidates)
+                self.progress.note(f"Resuming the search after candidate {done}.")
+                return saved
         tuning = Tuning(
             samples=len(self.samples),
             folds=len(self.folds),
             loss_name=self.objective.error_name,
             score_name=self.objective.tracked,
         )
-        return Race(key=key, tuning=tuning)
+        return _SavedSearch(key=key, tuning=tuning)
 
     def _prepared(self, settings: Settings) -> Prepared:
         return prepare(self.config_for(settings), self.splits, QUIET, self.objects)
 
-    def _scored(self, settings: Settings) -> Iterator[tuple[Floats, float]]:
+    def _evaluate(self, settings: Settings) -> Iterator[FoldResult]:
+        try:
+            yield from self._scored(settings)
+        except QlegoError as error:
+            raise CandidateError(str(error)) from error
+
+    def _scored(self, settings: Settings) -> Iterator[FoldResult]:
         prepared = self._prepared(settings)
         config, feature, assembly = prepared.manifest.config, prepared.feature, prepared.assembly
         seed = derive_seed(config.seed, "features")

@@ -19,6 +19,7 @@ from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint, Epoch, Weights
 from qlego_core.training.model import predict_outputs, seeded_torch, set_weights, weights_of
 from qlego_core.training.theory import measure_constants
+from qlego_core.training.tuning.search import CandidateError
 
 _PILOT_LR = 0.02
 
@@ -108,7 +109,7 @@ class _Trainer:
             seen[rows] = batch.detach()
             distance = max(distance, torch.dist(_flat(self.trained.values()), self.origin).item())
             if not math.isfinite(total + norms + distance):
-                raise QlegoError(
+                raise CandidateError(
                     f"The loss or its gradient became NaN or infinite in epoch {number}. "
                     f"Try a smaller {setting('lr')}, or check the head with `qlego check-block`."
                 )

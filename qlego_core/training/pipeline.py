@@ -5,8 +5,9 @@ start and what they keep. Each stage tells its notes and warnings to a `Progress
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 
 from qlego_core._util.arrays import Floats
@@ -22,11 +23,15 @@ from qlego_core.training.metrics import Scores
 from qlego_core.training.model import QuantumModel, request_sizes, set_weights, weights_of
 from qlego_core.training.solved import SolvedModel
 from qlego_core.training.solving import solve, solving_requests
-from qlego_core.training.spec import Rate, RunSpec
+from qlego_core.training.spec import RunSpec
 from qlego_core.training.symptoms import failure_warning, silent_outputs_warning
 from qlego_core.training.testing import run_model
-from qlego_core.training.tuning.grid import RATE_STEP, around
+from qlego_core.training.tuning.grid import UNTUNED, Axis, GridConfig, Point, search_grid
 from qlego_core.training.usage import Chip, Compilation, Usage, compilation_of
+
+RATE = "learning rate"
+_RATE_STEP = 4.0
+_NO_ROWS = np.empty(0, int)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,12 +81,12 @@ def train_head(
     parts: Parts,
     progress: Progress,
     *,
-    rates: int = 1,
+    grid: GridConfig = UNTUNED,
     start: Checkpoint | None = None,
     save: Callable[[Checkpoint], object] | None = None,
 ) -> Checkpoint:
     """Leave `assembly.model` at the weights that validation chose. The test split is not read."""
-    best = fit_head(assembly, parts, progress, rates=rates, start=start, save=save)
+    best = fit_head(assembly, parts, progress, grid=grid, start=start, save=save)
     if warning := _training_warning(assembly, parts, best):
         norm = f" Gradient norm in the last epoch: {best.history[-1].gradient_norm:.2g}."
         progress.warn(f"{warning}{'' if assembly.solution else norm} `qlego diagnose` says more.")
@@ -99,28 +104,42 @@ def fit_head(
     parts: Parts,
     progress: Progress,
     *,
-    rates: int = 1,
+    grid: GridConfig = UNTUNED,
     start: Checkpoint | None = None,
     save: Callable[[Checkpoint], object] | None = None,
 ) -> Checkpoint:
     """`train_head`, without looking for symptoms."""
     if isinstance(assembly.model, SolvedModel):
         return solve(assembly, parts)
-    initial, tried = weights_of(assembly.model), []
-    for lr in learning_rates(assembly.spec, rates):
+    initial, axes = weights_of(assembly.model), rate_axes(assembly.spec)
+
+    def trained_with(parts: Parts, **settings: object) -> Checkpoint:
         set_weights(assembly.model, initial)
-        once = assembly.with_settings(lr=lr)
         # A step's tensors are too small to share, and torch's idle threads would spin against the
         # simulator's. Another backend may compute in torch itself.
         with torch_threads(1 if assembly.backend.name == "sim" else cores()):
-            tried.append(train(once, parts, progress, start=start, save=save))
-    best = min(tried, key=lambda trained: trained.kept.validation_loss or 0.0)
+            return train(
+                assembly.with_settings(**settings), parts, progress, start=start, save=save
+            )
+
+    def fit(point: Point) -> tuple[Checkpoint, float]:
+        trained = trained_with(parts, lr=point.get(RATE, assembly.spec.lr))
+        return trained, trained.kept.validation_loss or 0.0
+
+    point, best = search_grid(axes, grid, fit)
+    if grid.refit:
+        both = Parts(
+            parts.train.joined(parts.validation), parts.validation.take(_NO_ROWS), parts.test
+        )
+        again = trained_with(both, lr=point.get(RATE, assembly.spec.lr), epochs=best.best_epoch)
+        best = replace(best, best=again.best)
     set_weights(assembly.model, best.best)
     return best
 
 
-def learning_rates(spec: RunSpec, count: int) -> list[Rate]:
-    return [spec.lr] if spec.lr == "theorem3" else [*around(spec.lr, RATE_STEP, count)]
+def rate_axes(spec: RunSpec) -> dict[str, Axis]:
+    """The grid of a head's learning rate. Theorem 3's is not tuned."""
+    return {} if spec.lr == "theorem3" else {RATE: Axis(spec.lr, _RATE_STEP)}
 
 
 def score_head(

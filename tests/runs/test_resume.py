@@ -182,7 +182,8 @@ def test_a_command_that_could_not_be_saved_is_not_called_finished(
 
 @pytest.mark.usefixtures("no_report")
 def test_nothing_else_writes_in_a_folder_during_its_search(command, data, tmp_path, monkeypatch):
-    model, search = LegoClassifier(head="linear", epochs=1).fit(*blobs()), tuning._Search.run
+    model = LegoClassifier(head="linear", epochs=1).fit(*blobs())
+    search = tuning._CrossValidation.run
 
     def others_try(*given):
         for words in (command, [*command, "--overwrite"], ["compare", *QUICK, "--data", data]):
@@ -192,7 +193,7 @@ def test_nothing_else_writes_in_a_folder_during_its_search(command, data, tmp_pa
             model.save(tmp_path)
         return search(*given)
 
-    monkeypatch.setattr(tuning._Search, "run", others_try)
+    monkeypatch.setattr(tuning._CrossValidation, "run", others_try)
     assert qlego_json(*command, "--tune", 1, "--out", tmp_path)["tuning"]
 
 

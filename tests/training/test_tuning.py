@@ -6,16 +6,39 @@ import pytest
 from qlego_core import LegoClassifier, LegoRegressor, QlegoError, load
 from qlego_core.runs import tuning as searching
 from qlego_core.training.tuning.folds import deal_folds
-from qlego_core.training.tuning.search import Race, Tuning
+from qlego_core.training.tuning.grid import Axis, GridConfig, search_grid
+from qlego_core.training.tuning.search import Search
 from tests.remote.mock import Cloud, Killed, Qpu
 from tests.support import QUICK, blobs, qlego, qlego_json, refusal, write_blobs
 
 
 def raced(*losses):
-    race = Race(key="", tuning=Tuning(samples=40, folds=4, loss_name="", score_name="rmse"))
-    for each in losses:
-        race.enter({}, ((fold, 0.0) for fold in np.split(each, 4)))
-    return race.tuning
+    search = Search()
+    proposals = ({"number": number} for number in range(len(losses)))
+    search.run(proposals, lambda given: ((f, 0.0) for f in np.split(losses[given["number"]], 4)))
+    return search.tuning
+
+
+def climbed(loss, **grid):
+    tried, axes = [], {"a": Axis(1.0, 10.0), "b": Axis(1.0, 2.0)}
+
+    def fit(point):
+        tried.append((round(np.log10(point["a"])), round(np.log2(point["b"]))))
+        return tried[-1], loss(*tried[-1])
+
+    point, winner = search_grid(axes, GridConfig(3, **grid), fit)
+    assert point == {"a": 10.0 ** winner[0], "b": 2.0 ** winner[1]}
+    assert len(tried) == len(set(tried))
+    return winner, len(tried)
+
+
+def test_a_grid_widens_while_its_edge_wins_and_no_farther():
+    assert climbed(lambda a, b: (a - 3) ** 2 + (b + 2) ** 2) == ((1, -1), 9)
+    assert climbed(lambda a, b: (a - 3) ** 2 + (b + 2) ** 2, widen=True)[0] == (3, -2)
+    assert climbed(lambda a, b: a**2 + b**2, widen=True) == ((0, 0), 9)
+    assert climbed(lambda a, b: b**2 - a, widen=True)[0] == (4, 0)
+    assert climbed(lambda a, b: 1 + b**2 - 1e-6 * a, widen=True) == ((2, 0), 10)
+    assert climbed(lambda a, b: np.nan if a < 1 else b**2)[0] == (1, 0)
 
 
 def test_the_first_stays_unless_clearly_beaten_and_the_hopeless_stop():

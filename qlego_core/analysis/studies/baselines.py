@@ -6,7 +6,6 @@ They weight classes as the heads do, and try as many values of each setting as a
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ from qlego_core.analysis.studies.trial import Fit, Task
 from qlego_core.data.splitting import strata
 from qlego_core.features.extraction import Part
 from qlego_core.training.metrics import Scores
-from qlego_core.training.tuning.grid import around
+from qlego_core.training.tuning.grid import Axis, Point, search_grid
 
 ESTIMATOR = "estimator"
 """The variant of a user's estimator, and its key among a cell's objects."""
@@ -35,7 +34,7 @@ ESTIMATOR = "estimator"
 
 @dataclass(frozen=True)
 class Baseline:
-    """`settings` has the centre and the step of each one's grid.
+    """`settings` has the axes of its grid.
 
     `most` is how many of each stratum it is fitted on, where time grows with their square.
     It is left out of a study unless it `affords` so many (samples, columns, outputs).
@@ -45,15 +44,12 @@ class Baseline:
     words: str
     task: str | None
     make: Callable[[], Any]
-    settings: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    settings: Mapping[str, Axis] = field(default_factory=dict)
     unprojected: bool = False
     tables_only: bool = False
     constant: bool = False
     most: int | None = None
     affords: Callable[[int, int, int], bool] = lambda *_: True
-
-    def grid(self, values: int) -> dict[str, list[float]]:
-        return {name: around(*spacing, values) for name, spacing in self.settings.items()}
 
 
 def _kernel_machines(task: str, make: Any, most: int, fitted_on: str) -> list[Baseline]:
@@ -62,11 +58,11 @@ def _kernel_machines(task: str, make: Any, most: int, fitted_on: str) -> list[Ba
     shared["affords"] = lambda samples, columns, outputs: outputs <= 100
     words = f"an RBF SVM (fitted on at most {fitted_on})"
     return [
-        Baseline("rbf svm", words, settings={"C": (1.0, 10.0)}, **shared),
+        Baseline("rbf svm", words, settings={"C": Axis(1.0, 10.0)}, **shared),
         Baseline(
             "rbf svm, unprojected",
             f"{words} on the table's own columns, with its width tuned too",
-            settings={"C": (10.0, 10.0), "gamma": (1.0, 4.0)},
+            settings={"C": Axis(10.0, 10.0), "gamma": Axis(1.0, 4.0)},
             unprojected=True,
             tables_only=True,
             **shared,
@@ -80,7 +76,7 @@ def _boosting(task: str, make: Any) -> Baseline:
         "100 rounds of gradient-boosted trees on the table's own columns",
         task,
         lambda: make(early_stopping=False),
-        {"learning_rate": (0.1, 2.5)},
+        {"learning_rate": Axis(0.1, 2.5)},
         unprojected=True,
         tables_only=True,
         affords=lambda samples, columns, outputs: columns * outputs <= 5000,
@@ -109,13 +105,13 @@ BASELINES = {
     ),
     "svm": _SVCS[0],
     "logistic": _linear(
-        _CLASSES, "logistic", lambda: LogisticRegression(max_iter=500), {"C": (0.1, 10.0)}
+        _CLASSES, "logistic", lambda: LogisticRegression(max_iter=500), {"C": Axis(0.1, 10.0)}
     ),
     "tuned svm": _SVCS[1],
     "boosting": _boosting(_CLASSES, HistGradientBoostingClassifier),
     "mean": Baseline("training mean", "the training mean", _TARGETS, DummyRegressor, constant=True),
     "svr": _SVRS[0],
-    "ridge": _linear(_TARGETS, "ridge", Ridge, {"alpha": (10.0, 10.0)}),
+    "ridge": _linear(_TARGETS, "ridge", Ridge, {"alpha": Axis(10.0, 10.0)}),
     "tuned svr": _SVRS[1],
     "boosted trees": _boosting(_TARGETS, HistGradientBoostingRegressor),
     ESTIMATOR: Baseline("", "", None, object, unprojected=True),
@@ -125,11 +121,11 @@ BASELINES = {
 def fit_baseline(task: Task) -> tuple[Fit, Floats]:
     """A user's estimator gets the features and targets as they are, and ours standardised."""
     baseline, objective, parts = BASELINES[task.variant], task.objective, task.parts
-    ours, grid = ESTIMATOR not in task.objects, baseline.grid(task.tune)
+    ours = ESTIMATOR not in task.objects
     train = _at_most(parts.train, baseline.most, task.spec.seed)
     scaled = StandardScaler(with_mean=ours, with_std=ours).fit(parts.train.x).transform
 
-    def fitted(point: Mapping[str, float], part: Part = train) -> Any:
+    def fitted(point: Point, part: Part = train) -> Any:
         x, y = scaled(part.x), objective.targets(part.y).numpy() if ours else part.y
         model = _made(baseline, task, point, part) if ours else clone(task.objects[ESTIMATOR])
         unseeded = (k for k, v in model.get_params().items() if v is None and "random_state" in k)
@@ -150,19 +146,19 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
         scored = objective.score(found, part.y)
         return scored.model_copy(update={"loss": None}) if _only_ranks(model) else scored
 
-    def validation_loss(model: Any) -> float:
+    def validate(point: Point) -> tuple[Any, float]:
+        model = fitted(point)
         found, y = outputs(model, parts.validation), parts.validation.y
         if _only_ranks(model):
-            return -float(getattr(objective.score(found, y), objective.skill))
-        return objective.loss(torch.tensor(found), objective.targets(y)).item()
+            return model, -float(getattr(objective.score(found, y), objective.skill))
+        return model, objective.loss(torch.tensor(found), objective.targets(y)).item()
 
-    points = (dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
     with warnings.catch_warnings(), threadpool_limits(1):
         # Stopping early is one more kind of regularisation, which validation then judges.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        chosen, best = min(((p, fitted(p)) for p in points), key=lambda t: validation_loss(t[1]))
+        chosen, best = search_grid(baseline.settings, task.grid, validate)
         validated = outputs(best, parts.validation)
-        if task.refit:
+        if task.grid.refit:
             both = parts.train.joined(parts.validation)
             best = fitted(chosen, _at_most(both, baseline.most, task.spec.seed))
         tested = outputs(best, parts.test)
@@ -177,7 +173,7 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
     return fit, tested
 
 
-def _made(baseline: Baseline, task: Task, point: Mapping[str, float], train: Part) -> Any:
+def _made(baseline: Baseline, task: Task, point: Point, train: Part) -> Any:
     model = baseline.make().set_params(**point)
     suited: dict[str, Any] = {"min_samples_leaf": int(np.clip(len(train) // 25, 1, 20))}
     if "gamma" in point:

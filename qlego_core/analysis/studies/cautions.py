@@ -68,7 +68,8 @@ def _largest(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
 
 
 def _edges(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
-    for name, values in cell.grid.items():
+    for name, axis in cell.axes.items():
+        values = axis.values(cell.grid)
         picks = Counter(trial.record.chosen.get(name) for trial in trials)
         for side, edge in (("lowest", min), ("highest", max)):
             if len(values) > 1 and 2 * picks[edge(values)] > len(trials):

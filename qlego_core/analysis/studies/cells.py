@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,19 +13,19 @@ from qlego_core.analysis.studies.baselines import BASELINES, Baseline
 from qlego_core.analysis.studies.identity import Recipe, digest_of, weights_digest
 from qlego_core.analysis.studies.legacy import released_digest
 from qlego_core.analysis.studies.sources import Source, shrunk
+from qlego_core.analysis.studies.trial import Record
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
-from qlego_core.registry.records import Kind
+from qlego_core.registry.records import Kind, OptionValue
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of, with_defaults
 from qlego_core.runs.preparation import Prepared, prepare
 from qlego_core.runs.tuning import starting_point, wants_search
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.objectives import Objective
-from qlego_core.training.pipeline import learning_rates
+from qlego_core.training.pipeline import RATE, rate_axes
 from qlego_core.training.spec import Objects, RunSettings
-
-RATE = "learning rate"
+from qlego_core.training.tuning.grid import UNTUNED, Axis, GridConfig
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,13 +115,25 @@ class Cell:
         return self.among or (self,)
 
     @property
-    def grid(self) -> dict[str, list[float]]:
-        """The values that a trial tries of each setting. A search or a solver has its own."""
+    def grid(self) -> GridConfig:
+        return UNTUNED if self.searches else GridConfig(self.tune, refit=self.refit)
+
+    @property
+    def axes(self) -> Mapping[str, Axis]:
+        """The settings that a trial tunes on its grid. A search or a solver has its own."""
         if self.baseline:
-            return self.baseline.grid(self.tune)
-        if self.searches or not self.prepared or self.prepared.assembly.solution:
-            return {}
-        return {RATE: [r for r in learning_rates(self.assembly.spec, self.tune) if r != "theorem3"]}
+            return self.baseline.settings
+        return rate_axes(self.assembly.spec) if self.descends else {}
+
+    @property
+    def descends(self) -> bool:
+        """Whether it is trained by gradient descent, with the same settings on every split."""
+        return not (self.baseline or self.searches or not self.prepared or self.assembly.solution)
+
+    def chosen(self, record: Record) -> dict[str, OptionValue]:
+        """What tuning chose in a trial. A record keeps the first setting as `tuned`."""
+        names = [RATE] if self.descends else self.axes
+        return dict(zip(names, [record.tuned], strict=False)) | record.chosen
 
     @property
     def quantum(self) -> bool:

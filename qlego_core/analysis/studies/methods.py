@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from importlib import metadata
 
-from qlego_core.analysis.studies.cells import RATE, Cell
+from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.statistics import ALPHA, FEWEST_SEEDS, POWER
 from qlego_core.analysis.studies.tables import TESTS
@@ -74,7 +74,7 @@ def _heads(cells: list[Cell]) -> Iterable[str]:
         yield f"The circuits were {listed}."
     if listed := _listed(filter(None, (_control(cell) for cell in cells if cell.control))):
         yield f"The controls were {listed}."
-    for cell in (cell for cell in cells if RATE in cell.grid):
+    for cell in (cell for cell in cells if cell.descends):
         config = cell.config
         rate = "SGD at Theorem 3's rate" if config.lr == "theorem3" else f"Adam at {config.lr:g}"
         yield (
@@ -101,7 +101,8 @@ def _tuning(cells: list[Cell]) -> Iterable[str]:
         f"{{{', '.join(f'{value:g}' for value in sorted(values))}}} for "
         f"{cell.baseline.name if cell.baseline else 'heads'}"
         for cell in cells
-        for name, values in cell.grid.items()
+        for name, axis in cell.axes.items()
+        for values in [axis.values(cell.grid)]
         if len(values) > 1
     )
     if listed := _listed(grids):

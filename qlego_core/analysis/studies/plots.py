@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from qlego_core.analysis.reports.figures import COLOURS, Plot, house_style, new_figure
-from qlego_core.analysis.studies.cells import RATE, Cell
+from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.labels import legend_below, whole
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.scales import scale_of
@@ -91,7 +91,7 @@ def _in_view(findings: Findings) -> tuple[list[Cell], str]:
 def curves_plot(findings: Findings, name: str = "curves") -> Plot | None:
     """A panel for each data set, or with only one, for the score and the loss."""
     trained = [
-        [cell for cell in family if RATE in cell.grid and findings.trials[cell.name]]
+        [cell for cell in family if cell.descends and findings.trials[cell.name]]
         for family in findings.plan.families()
     ]
     families = [family for family in trained if family]

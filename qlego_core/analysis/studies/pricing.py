@@ -64,5 +64,5 @@ def _estimate(cell: Cell, trials: int) -> Estimate:
     assert cell.prepared is not None
     assembly, data = cell.assembly, cell.prepared.manifest.summary.data
     assert assembly.executor is not None
-    requests = planned_requests(assembly, data.sizes, 1 if cell.searches else cell.tune)
+    requests = planned_requests(assembly, data.sizes, cell.grid.values)
     return assembly.executor.billing.estimate(trials * requests)

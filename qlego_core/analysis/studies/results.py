@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from qlego_core.analysis.studies.cells import RATE, Cell
+from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.evidence import Comparison, Evidence
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.study import Metric
@@ -138,8 +138,8 @@ def _described(cell: Cell) -> CellResult:
         auto_shots=config.auto_shots,
         noise=config.noise,
         train_size=cell.train_size or len(cell.source.first.train),
-        lr=config.lr if RATE in cell.grid else None,
-        epochs=config.epochs if RATE in cell.grid else None,
+        lr=config.lr if cell.descends else None,
+        epochs=config.epochs if cell.descends else None,
         billed=cell.billed,
         executed_on=summary.executed_on if summary else None,
         parameters=summary.parameters if summary else None,

@@ -147,7 +147,7 @@ def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progre
         task = Task(
             spec=assembly.spec,
             objects={**assembly.objects, **cell.objects},
-            tune=1 if search else cell.tune,
+            grid=cell.grid,
             objective=objective,
             variant=cell.variant,
             parts=replace(parts, test=tested),
@@ -156,7 +156,6 @@ def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progre
             names_flags=names_flags(),
             version=metadata.version("qlego-learn"),
             search=search,
-            refit=cell.refit,
         )
         tasks.append(task)
     return tasks

@@ -71,7 +71,7 @@ def _attempt(cell: Cell, seed: int, outcomes: Outcomes) -> Attempt:
     pick = _pick(cell, seed, outcomes)
     if isinstance(outcome := outcomes[pick.key(seed)], str):
         return outcome
-    chosen = dict(zip(pick.grid, [outcome.record.tuned], strict=False)) | outcome.record.chosen
+    chosen = pick.chosen(outcome.record)
     if "size" in cell.tuned:
         chosen |= {"qubits": pick.resolved.qubits, "layers": pick.resolved.layers}
     if "readout" in cell.tuned:

@@ -60,9 +60,9 @@ def _fit_head(task: Task, journal: Path | None, progress: Progress) -> tuple[Fit
         progress=kept,
     )
     if assembly.executor and journal:
-        requests = planned_requests(assembly, parts.sizes, task.tune)
+        requests = planned_requests(assembly, parts.sizes, task.grid.values)
         assembly.executor.billing.authorise(requests, journal, progress)
-    trained = train_head(assembly, parts, kept, rates=task.tune)
+    trained = train_head(assembly, parts, kept, grid=task.grid)
     tested = score_head(assembly, parts, parts.test, kept, trained)
     quantum, classical = assembly.model.parameter_counts()
     validation = None

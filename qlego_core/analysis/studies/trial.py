@@ -19,6 +19,7 @@ from qlego_core.training.checkpoint import Epoch
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
 from qlego_core.training.spec import Objects, RunSpec
+from qlego_core.training.tuning.grid import GridConfig
 from qlego_core.training.tuning.search import Tuning
 
 TRIAL_FORMAT = 1
@@ -28,13 +29,12 @@ TRIAL_FORMAT = 1
 class Task:
     """All that a worker needs: it reads no file. `parts.test` is already cut to the limit.
 
-    `search` is the one that chose the spec, if any did. A baseline that is to `refit` learns
-    from the validation samples too, once they have chosen its settings.
+    `search` is the one that chose the spec, if any did.
     """
 
     spec: RunSpec
     objects: Objects
-    tune: int
+    grid: GridConfig
     objective: Objective
     variant: str
     parts: Parts
@@ -43,7 +43,6 @@ class Task:
     names_flags: bool
     version: str
     search: Tuning | None = None
-    refit: bool = False
 
 
 class Fit(BaseModel):

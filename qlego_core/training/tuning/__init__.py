@@ -1,1 +1,1 @@
-"""Choosing settings by cross-validation on the training data."""
+"""Choosing settings on held-out training data: one search, with grids or Optuna to propose."""

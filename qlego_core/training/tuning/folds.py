@@ -9,11 +9,13 @@ import torch
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core.data.splitting import strata
 from qlego_core.features.extraction import Part, Parts
 from qlego_core.features.projection import Projection
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import predict_outputs, set_weights, weights_of
 from qlego_core.training.pipeline import fit_head
+from qlego_core.training.tuning.search import FoldResult
 
 FOLDS = 4
 MOST_SAMPLES = 3000
@@ -26,6 +28,20 @@ class _Quiet(Progress):
 
 
 QUIET = _Quiet()
+
+
+Fold = tuple[Ints, Ints]
+"""The rows to fit to, and the rows to score."""
+
+
+def folds_of(samples: Part, seed: int) -> list[Fold]:
+    return [
+        holding_out(rows, samples) for rows in deal_folds(strata(samples.y), samples.groups, seed)
+    ]
+
+
+def holding_out(rows: Ints, samples: Part) -> Fold:
+    return np.setdiff1d(np.arange(len(samples)), rows), rows
 
 
 def deal_folds(strata: Ints, groups: Ints | None, seed: int) -> list[Ints]:
@@ -50,9 +66,9 @@ def deal_folds(strata: Ints, groups: Ints | None, seed: int) -> list[Ints]:
 def held_out_losses(
     assembly: Assembly,
     samples: Part,
-    folds: list[Ints],
+    folds: list[Fold],
     project: Callable[[Floats, Ints], Projection],
-) -> Iterator[tuple[Floats, float]]:
+) -> Iterator[FoldResult]:
     """Each fold's losses and score in turn, of a model fitted to the others. Nothing is billed.
 
     `samples` are unprojected, so that even the projection never sees the fold that scores it.
@@ -60,8 +76,7 @@ def held_out_losses(
     if (executor := assembly.executor) and executor.remote:
         assembly = replace(assembly, executor=executor.rehearsal())
     initial = weights_of(assembly.model)
-    for fold in folds:
-        rest = np.setdiff1d(np.arange(len(samples)), fold)
+    for rest, fold in folds:
         projected = replace(samples, x=project(samples.x, rest)(samples.x))
         nothing = projected.take(rest[:0])
         set_weights(assembly.model, initial)

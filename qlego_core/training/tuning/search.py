@@ -1,11 +1,14 @@
-"""The search: candidates race over the folds, and the first stays unless clearly beaten."""
+"""The one search: candidates race over the folds, and the first stays unless clearly beaten.
+
+A loss that is known only as a mean has no standard error, so among such the least simply wins.
+"""
 
 import math
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable
+from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
@@ -16,6 +19,14 @@ from qlego_core.training.metrics import METRICS
 # In standard errors of the paired difference from the other's losses.
 _HOPELESS = 1.0
 _CLEARLY = 1.0
+
+S = TypeVar("S", bound=Settings)
+FoldResult = tuple[Floats, float]
+"""The losses of a fold's held-out samples, and their score."""
+
+
+class CandidateError(QlegoError):
+    """These settings can't be fitted. In a search they lose, and the others go on."""
 
 
 class Candidate(BaseModel):
@@ -32,19 +43,24 @@ class Candidate(BaseModel):
     error: str | None = None
 
 
-class Tuning(BaseModel):
+class Ranking(BaseModel):
     """What a search tried. `winner` indexes `candidates`."""
 
-    samples: int
-    folds: int
-    loss_name: str
-    score_name: str
     candidates: list[Candidate] = []
     winner: int = 0
 
     @property
     def best(self) -> Candidate:
         return self.candidates[self.winner]
+
+
+class Tuning(Ranking):
+    """A run's search, with how its candidates were scored."""
+
+    samples: int
+    folds: int
+    loss_name: str
+    score_name: str
 
     @staticmethod
     def described(settings: Settings) -> str:
@@ -63,41 +79,35 @@ class Tuning(BaseModel):
         )
 
 
-class Race(BaseModel):
-    """A search so far. `losses` has each sample's, for the first candidate and for the leader.
+class Search(BaseModel):
+    """A search so far. `losses` has each sample's, for the first candidate and for the leader."""
 
-    `key` is a hash of what was asked, and of the data.
-    """
-
-    key: str
-    tuning: Tuning
+    tuning: Ranking = Ranking()
     losses: dict[int, list[float]] = {}
 
-    @classmethod
-    def read(cls, path: Path) -> "Race | None":
-        """None if the file is missing or damaged: the search then starts again."""
-        try:
-            return cls.model_validate_json(path.read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
+    def run(self, proposals: Iterable[S], evaluate: Callable[[S], Iterable[FoldResult]]) -> None:
+        """Score each proposal, fold by fold, until it is hopeless or done.
 
-    def enter(self, settings: Settings, folds: Iterable[tuple[Floats, float]]) -> None:
-        """Run a candidate, given each fold's losses and score, until it is hopeless or done."""
-        candidate = Candidate(settings=dict(settings))
-        try:
-            self._run(candidate, folds)
-        except QlegoError as error:
-            candidate = Candidate(settings=dict(settings), error=str(error))
-        self.tuning.candidates.append(candidate)
+        A proposal is asked for only once the last is scored, so it may follow from the results.
+        """
+        for settings in proposals:
+            candidate = Candidate(settings=dict(settings))
+            try:
+                self._score(candidate, evaluate(settings))
+            except CandidateError as error:
+                candidate.error = str(error)
+            self.tuning.candidates.append(candidate)
+        if not self.losses:
+            raise QlegoError(self.tuning.candidates[0].error)
 
-    def _run(self, candidate: Candidate, folds: Iterable[tuple[Floats, float]]) -> None:
+    def _score(self, candidate: Candidate, folds: Iterable[FoldResult]) -> None:
         leader = np.array(self.losses[max(self.losses)]) if self.losses else None
         losses = np.empty(0)
         scores: list[float] = []
         sizes: list[int] = []
         for more, score in folds:
             if not np.isfinite(more).all():
-                raise QlegoError("Its outputs were NaN or infinite.")
+                raise CandidateError("Its outputs were NaN or infinite.")
             losses, scores, sizes = np.append(losses, more), [*scores, score], [*sizes, len(more)]
             if leader is not None and _lead(leader[: len(losses)], losses) > _HOPELESS:
                 break
@@ -107,9 +117,9 @@ class Race(BaseModel):
         shift = 0.0 if leader is None else leader.mean() - leader[: len(losses)].mean()
         candidate.estimate = float(candidate.loss + shift)
         if leader is None or (len(losses) == len(leader) and losses.mean() < leader.mean()):
-            self._crown(losses)
+            self._update_best(losses)
 
-    def _crown(self, losses: Floats) -> None:
+    def _update_best(self, losses: Floats) -> None:
         number = len(self.tuning.candidates)
         first = min(self.losses, default=number)
         self.losses = {first: self.losses.get(first, []), number: losses.tolist()}
