@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.progress import SILENT, Progress, Recorder
+from qlego_core._util.progress import SILENT, Progress
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.drawing import draw_circuit
 from qlego_core.circuit.noise import Noise
@@ -31,15 +31,14 @@ from qlego_core.registry.records import KINDS
 from qlego_core.remote.caps import estimator_journal, with_journal
 from qlego_core.runs.config import IN_PYTHON, RunConfig
 from qlego_core.runs.destination import claimed
+from qlego_core.runs.fitting import fit_run
 from qlego_core.runs.folder import RunFolder
-from qlego_core.runs.identity import fit_identity
 from qlego_core.runs.restoring import Target, backend_arguments, restore_assembly, restore_extractor
 from qlego_core.runs.stored import StoredRun
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.assembly import Assembly
-from qlego_core.training.checkpoint import Checkpoint, Epoch, best_epoch
+from qlego_core.training.checkpoint import Epoch, best_epoch
 from qlego_core.training.model import CircuitModel, plain_torch
-from qlego_core.training.pipeline import planned_requests, planned_seconds, train_head
 from qlego_core.training.spec import Objects
 from qlego_core.training.testing import run_circuit, run_model
 
@@ -47,20 +46,6 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _RESTORED = ("_run", "_extractor", "_assembly")
-
-
-class Printing(Progress):
-    def note(self, text: str) -> None:
-        print(text)
-
-    def epoch(self, trained: Checkpoint) -> None:
-        figures = trained.history[-1].columns().items()
-        shown = (
-            f"{name.replace('_', ' ')} {value:.4g}"
-            for name, value in figures
-            if name.startswith(("train", "validation")) and value is not None
-        )
-        print(f"Epoch {len(trained.history)}: {', '.join(shown)}")
 
 
 class _Drawing(str):
@@ -334,8 +319,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
     @plain_torch()
     def _fit(self, X: Any, y: Any, groups: Any, weights: Floats | None = None) -> None:
         config, objects = self._config()
-        printing = Printing() if self.verbose else None
-        progress = Recorder(printing or SILENT)
+        progress = Progress(verbose=self.verbose).recording()
         corpus = from_arrays(
             X, y, groups, task=self._task, feature=config.feature, progress=progress
         )
@@ -346,21 +330,9 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
                 train, validation = validation, train
             splits = replace(splits, train=train, validation=validation)
         prepared = tune_and_prepare(config, splits, progress, objects, weights=weights)
-        assembly, manifest = prepared.assembly, prepared.manifest
-        if assembly.executor:
-            requests = planned_requests(assembly, manifest.summary.data.sizes)
-            work = fit_identity(manifest)
-            assembly.executor.billing.authorise(requests, progress=progress.shown, work=work)
-            progress.foresee(planned_seconds(assembly, manifest.summary.data.sizes))
-        extractor, parts = prepared.extract(progress, weights)
-        shown = printing.epoch if printing else None
-        trained = train_head(assembly, parts, progress, save=shown)
-        manifest.summary.record_training(assembly, trained)
-        manifest.notes, manifest.summary.warnings = progress.notes, progress.warnings
-        run = StoredRun(manifest)
-        run.save_frozen(extractor, parts)
-        untested = np.empty((0, manifest.summary.data.classes), np.float32)
-        run.save_trained(trained, np.empty(0, int), untested)
+        run, assembly = StoredRun(prepared.manifest), prepared.assembly
+        extractor = fit_run(assembly, prepared.data, run, progress).extractor
+        assert extractor is not None
         self._adopt(run, extractor, assembly, objects)
 
     def _config(self) -> tuple[RunConfig, Objects]:

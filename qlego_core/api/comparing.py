@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 from qlego_core._util.errors import QlegoError, unknown
-from qlego_core._util.progress import SILENT
+from qlego_core._util.progress import Progress
 from qlego_core.analysis.studies.conducting import conduct
 from qlego_core.analysis.studies.folder import StudyFolder
-from qlego_core.analysis.studies.planning import Once, plan_studies
+from qlego_core.analysis.studies.planning import plan_studies
 from qlego_core.analysis.studies.pricing import estimate
 from qlego_core.analysis.studies.results import Findings, planned_results
 from qlego_core.analysis.studies.study import CAPS, KEYS, Study
 from qlego_core.analysis.studies.workers import Labour
-from qlego_core.api.base import Printing, seed_of
+from qlego_core.api.base import seed_of
 from qlego_core.api.samples import given_corpus
 from qlego_core.api.study import StudyResult
 from qlego_core.runs.config import read_config
@@ -150,7 +150,7 @@ def compare(
     out = settings.pop("out", None)
     folder = StudyFolder(Path(out).expanduser() if out else None)
     labour = Labour(1 if jobs is None and not scheduler else jobs, scheduler, overwrite)
-    progress = Once(Printing() if verbose else SILENT)
+    progress = Progress(verbose=verbose).recording()
     corpus = given_corpus(X, y, groups, settings, progress)
     (plan,) = plan_studies([Study.from_settings(settings, file)], progress, corpus)
     if dry_run:

@@ -90,13 +90,13 @@ def command(
     from qlego_core.analysis.studies.conducting import conduct
     from qlego_core.analysis.studies.folder import StudyFolder
     from qlego_core.analysis.studies.identity import folder_name
-    from qlego_core.analysis.studies.planning import Once, plan_studies
+    from qlego_core.analysis.studies.planning import plan_studies
     from qlego_core.analysis.studies.results import planned_results
 
     name = folder_name((c.config for c in study.wanted), (c.train_size for c in study.wanted))
     folder = StudyFolder(Path(str(out)) if out else Path("runs", name))
     terminal = Terminal(output_is_data=as_json)
-    progress = Once(terminal)
+    progress = terminal.recording()
     (plan,) = plan_studies([study], progress)
     folder = folder if out else folder.or_beside(plan)
     if dry_run:

@@ -82,7 +82,6 @@ class StudyCommand:
     )
 
     def __init__(self, given: Mapping[str, Any]) -> None:
-        from qlego_core.analysis.studies.planning import Once
 
         given = dict(given)
         self._workers = Labour(given.pop("jobs"), given.pop("scheduler"), given.pop("overwrite"))
@@ -90,7 +89,7 @@ class StudyCommand:
         self._as_json = given.pop("as_json")
         self.settings = flags.settings(given)
         self.terminal = Terminal(output_is_data=self._as_json)
-        self._progress = Once(self.terminal)
+        self._progress = self.terminal.recording()
         self._price: dict[str, Any] = {}
         self._studies: dict[str, StudyResult] = {}
 

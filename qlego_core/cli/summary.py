@@ -7,7 +7,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qlego_core._util.progress import Recorder
 from qlego_core._util.wording import duration
 from qlego_core.cli.terminal import Terminal, print_json, size_text
 from qlego_core.data.words import count
@@ -95,7 +94,7 @@ def show_dry_run(
         seconds = seconds or forecast(assembly, requests)
         estimate = executor.billing.estimate(requests)
         refused = would_refuse(executor.backend, estimate)
-    summary.compiled, told = compilation_of(executor, requests)[0], Recorder(terminal)
+    summary.compiled, told = compilation_of(executor, requests)[0], terminal.recording()
     twin = preview(assembly, samples[0], samples[1], told)
     summary.warnings = [*summary.warnings, *told.warnings]
     terminal.facts(

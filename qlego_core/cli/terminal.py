@@ -29,6 +29,7 @@ class Terminal(Progress):
     """Results go to standard output, unless JSON takes it. All else goes to standard error."""
 
     def __init__(self, *, output_is_data: bool = False) -> None:
+        super().__init__()
         self.out, self.err = _console(stderr=output_is_data), _console(stderr=True)
 
     def say(self, text: object = "", style: str = "") -> None:
@@ -57,15 +58,17 @@ class Terminal(Progress):
     def track(self, items: Iterable[T], description: str, total: int | None = None) -> Iterator[T]:
         from rich.progress import track
 
-        if self.err.is_terminal:
+        if self.err.is_terminal and not self.quiet:
             return iter(track(items, description, total, console=self.err, transient=True))
         return self._logged(items, description, total or length_hint(items))
 
-    def note(self, text: str) -> None:
-        self.err.print(Text(printable(text), "dim"), soft_wrap=True)
-
-    def warn(self, text: str) -> None:
-        self.err.print(Text.assemble(("Warning: ", "bold yellow"), printable(text)), soft_wrap=True)
+    def show(self, text: str, *, warning: bool) -> None:
+        if self.quiet:
+            return
+        line = Text(printable(text), "dim")
+        if warning:
+            line = Text.assemble(("Warning: ", "bold yellow"), printable(text))
+        self.err.print(line, soft_wrap=True)
 
     def _logged(self, items: Iterable[T], description: str, total: int) -> Iterator[T]:
         """Progress for a pipe or a log: a line now and then, and none for quick work."""
@@ -74,7 +77,9 @@ class Terminal(Progress):
             yield item
             if (now := monotonic()) - said >= _SECONDS_BETWEEN_LINES:
                 said, whole = now, f" of {total:,}" if total else ""
-                self.note(f"{description}: {done:,}{whole}, after {now - start:,.0f} s")
+                self.show(
+                    f"{description}: {done:,}{whole}, after {now - start:,.0f} s", warning=False
+                )
 
     def _titled(self, title: str, table: Table) -> None:
         if title:

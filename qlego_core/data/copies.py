@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 
 from qlego_core._util.arrays import Array, Ints
-from qlego_core._util.progress import Progress
+from qlego_core._util.progress import QUIET
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.timing import time_order
 from qlego_core.protocols.dataset import Dataset, fingerprint
@@ -54,11 +54,6 @@ class Copies:
         return joined if is_new and np.bincount(joined).max() <= largest else groups
 
 
-class _Quiet(Progress):
-    def warn(self, text: str) -> None:
-        """Preparing the samples for a split says the same."""
-
-
 _found: WeakKeyDictionary[Corpus, Copies] = WeakKeyDictionary()
 
 
@@ -66,7 +61,7 @@ def find_copies(corpus: Corpus) -> Copies:
     """Samples are identical if a model sees no difference: ids, dates and labels don't count."""
     if corpus not in _found:
         rows = np.arange(len(corpus))
-        data, _ = corpus.prepared(rows, _Quiet())
+        data, _ = corpus.prepared(rows, QUIET)
         first = _first_copies(data)
         natural = _repeats_naturally(data, corpus.y, first)
         if time_order(corpus) and _get_new_labels(corpus.y, first):

@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.progress import Progress, Recorder
+from qlego_core._util.progress import Progress
 from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
@@ -86,7 +86,7 @@ class Task:
     evaluation: Evaluation
     assembly: Assembly
     samples: Part
-    progress: Recorder
+    progress: Progress
 
     @property
     def requests(self) -> list[int]:
@@ -114,7 +114,9 @@ class Task:
             tested = score_head(self.assembly, parts, self.samples, self.progress)
         summary = self.summary()
         summary.record_test(tested, self.assembly.objective, parts.train, self.samples)
-        save_evaluation(self.run, self._settings(), summary, tested.chip, self.progress.shown)
+        save_evaluation(
+            self.run, self._settings(), summary, tested.chip, self.progress.unrecorded()
+        )
         return summary
 
     def _settings(self) -> dict[str, Any]:
@@ -160,7 +162,7 @@ class Task:
         if executor and self.evaluation.seed is not None:
             executor.seed = self.evaluation.seed
         if not (executor and executor.billing.billed):
-            self.progress.foresee(forecast(self.assembly, self.requests))
+            self.progress.announce_duration(forecast(self.assembly, self.requests))
             yield
             return
         # The work is these weights on these samples, however the command was typed.
@@ -171,7 +173,7 @@ class Task:
         billing.authorise(
             self.requests,
             journals / billing.work_name(work),
-            self.progress.shown,
+            self.progress.unrecorded(),
             work=work,
             earlier=evaluation_journals(journals, backend, self._typed(), default_shots),
         )
@@ -187,7 +189,7 @@ class Task:
 def prepare_task(
     run: RunFolder, evaluation: Evaluation, shown: Progress, *, labelled: bool
 ) -> Task:
-    progress = Recorder(shown)
+    progress = shown.recording()
     assembly = restore_assembly(run, evaluation.target, progress=progress)
     extractor = restore_extractor(run, evaluation.target)
     if evaluation.data is None:

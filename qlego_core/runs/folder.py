@@ -34,7 +34,7 @@ class RunFolder(StoredRun):
     @property
     def journal(self) -> Path:
         """It outlives a run that is replaced, since it holds what was paid for."""
-        return destination.home_of(self.path) / JOURNAL
+        return destination.home_of(self.path) / JOURNAL / "assemble"
 
     def begin(self) -> None:
         """Take a claimed folder over, removing an earlier run's files but never its journal."""
@@ -45,7 +45,6 @@ class RunFolder(StoredRun):
         write_state(self.path / _CHECKPOINT, state.state())
 
     def checkpoint(self) -> Checkpoint | None:
-        """Where an unfinished run's training stands, if an epoch was completed."""
         path = self.path / _CHECKPOINT
         return Checkpoint.restore(read_state(path)) if path.exists() else None
 

@@ -29,23 +29,30 @@ _version = cache(metadata.version)
 
 
 @dataclass(frozen=True, eq=False)
-class Prepared:
+class RawParts:
+    """The splits before extraction, with the feature block to fit, and the samples' `weights`."""
+
     splits: Splits
     feature: Block[FeatureBlock]
+    weights: Floats | None = None
+
+    def extract(self, assembly: Assembly, progress: Progress) -> tuple[Extractor, Parts]:
+        context, name = fit_context(assembly, progress), assembly.spec.data.data
+        return fit_extractor(self.feature, self.splits, context, name, self.weights)
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A spec with its blocks built and checked: all that `fit_run` needs."""
+
     assembly: Assembly
+    data: RawParts
     manifest: Manifest
 
-    def extract(self, progress: Progress, weights: Floats | None = None) -> tuple[Extractor, Parts]:
-        """Fit the frozen half, and note it in the manifest. `weights` are the samples'."""
-        config = self.manifest.config
-        seed = derive_seed(config.seed, "features")
-        context = FitContext(width=self.assembly.width, seed=seed, progress=progress)
-        extractor, parts = fit_extractor(
-            self.feature, self.splits, context, config.data.data, weights
-        )
-        self.manifest.summary.feature_origin = extractor.origin
-        self.manifest.summary.parameters.classical_frozen = extractor.parameter_count()
-        return extractor, parts
+
+def fit_context(assembly: Assembly, progress: Progress) -> FitContext:
+    seed = derive_seed(assembly.spec.seed, "features")
+    return FitContext(width=assembly.width, seed=seed, progress=progress)
 
 
 def prepare(
@@ -112,7 +119,7 @@ def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -
         summary=summary,
         circuit=model.circuit if isinstance(model, CircuitModel) else None,
     )
-    return Prepared(splits, feature, assembly, manifest)
+    return Prepared(assembly, RawParts(splits, feature), manifest)
 
 
 def _as_trained(splits: Splits, settings: RunSettings) -> Splits:

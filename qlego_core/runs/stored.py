@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.arrays import Floats
 from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.tensorfile import (
     BlockState,
@@ -26,6 +26,7 @@ from qlego_core.runs.destination import MANIFEST
 from qlego_core.runs.manifest import Manifest
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.objectives import Objective, objective_for
+from qlego_core.training.pipeline import FittedRun
 
 _SPLITS = tuple(field.name for field in fields(Parts))
 _STATES = ("feature", "projection", "familiarity", "samples", "head", "test")
@@ -71,9 +72,22 @@ class StoredRun:
     def save_checkpoint(self, state: Checkpoint) -> None:
         """A run in memory can't be resumed, so it keeps none."""
 
-    def save_trained(self, state: Checkpoint, tested: Ints, logits: Floats) -> None:
-        self._write("head", replace(state, current={}, optimiser={}).state())
-        self._write("test", BlockState({"rows": tested, "logits": logits}))
+    def checkpoint(self) -> Checkpoint | None:
+        """Where an unfinished run's training stands, if an epoch was completed."""
+        return None
+
+    def save_fitted(self, fitted: FittedRun) -> None:
+        assembly, parts, summary = fitted.assembly, fitted.parts, self.manifest.summary
+        summary.record_training(assembly, fitted.trained)
+        logits = np.empty((0, assembly.objective.width), np.float32)
+        if tested := fitted.tested:
+            summary.record_test(
+                tested, assembly.objective, parts.train, parts.test.take(fitted.rows)
+            )
+            summary.executed_on, self.manifest.chip = assembly.executed_on(), tested.chip
+            logits = tested.outputs
+        self._write("head", replace(fitted.trained, current={}, optimiser={}).state())
+        self._write("test", BlockState({"rows": fitted.rows, "logits": logits}))
         self._finish()
 
     def copy_files(self, source: StoredRun) -> None:

@@ -14,25 +14,18 @@ from pydantic import ValidationError
 
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.progress import Progress
+from qlego_core._util.progress import QUIET, Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core._util.storage import write_atomic
 from qlego_core.blocks.auto import Auto
 from qlego_core.data.splitting import Splits
 from qlego_core.features.extraction import Parts, fit_and_extract, fit_projection
-from qlego_core.protocols.feature import FitContext
 from qlego_core.protocols.tunable import Settings, Space
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of
-from qlego_core.runs.preparation import Prepared, prepare
+from qlego_core.runs.preparation import Prepared, fit_context, prepare
 from qlego_core.training.spec import Objects
-from qlego_core.training.tuning.folds import (
-    MOST_SAMPLES,
-    QUIET,
-    folds_of,
-    held_out_losses,
-    holding_out,
-)
+from qlego_core.training.tuning.folds import MOST_SAMPLES, folds_of, held_out_losses, holding_out
 from qlego_core.training.tuning.search import CandidateError, FoldResult, Search, Tuning
 
 
@@ -49,13 +42,14 @@ def tune_and_prepare(
 
     The search is kept in the file `record` as it goes, and goes on from what is there.
     """
-    if not wants_search(config):
-        return prepare(config, splits, progress, objects)
-    search = _CrossValidation(config, splits, objects or {}, weights, progress)
-    tuning = search.run(record)
-    prepared = prepare(search.config_for(tuning.best.settings), splits, progress, objects)
+    tuning = None
+    if wants_search(config):
+        search = _CrossValidation(config, splits, objects or {}, weights, progress)
+        tuning = search.run(record)
+        config = search.config_for(tuning.best.settings)
+    prepared = prepare(config, splits, progress, objects)
     prepared.manifest.summary.tuning = tuning
-    return prepared
+    return replace(prepared, data=replace(prepared.data, weights=weights))
 
 
 def wants_search(config: RunConfig) -> bool:
@@ -150,7 +144,7 @@ class _CrossValidation:
             starts.append({"head": head, **settings})
             spaces.setdefault(head, self._space(prepared))
             # Such a block was fitted to the labels of every sample but the validation split's.
-            if prepared.feature.instance.pretrainable and len(self.validation):
+            if prepared.data.feature.instance.pretrainable and len(self.validation):
                 self.folds = [holding_out(self.validation, self.samples)]
         if not starts:
             raise next(iter(refusals.values()))
@@ -158,7 +152,7 @@ class _CrossValidation:
 
     def _space(self, prepared: Prepared) -> Space:
         assembly, config = prepared.assembly, self.config
-        qubits, feature = assembly.spec.qubits, prepared.feature.instance
+        qubits, feature = assembly.spec.qubits, prepared.data.feature.instance
         blocks = [feature, assembly.encoder.instance] if assembly.executor else [feature]
         space: Space = {"feature.projection": ("pca", "random")}
         for block in (*blocks, assembly.head.instance):
@@ -197,12 +191,11 @@ class _CrossValidation:
 
     def _scored(self, settings: Settings) -> Iterator[FoldResult]:
         prepared = self._prepared(settings)
-        config, feature, assembly = prepared.manifest.config, prepared.feature, prepared.assembly
-        seed = derive_seed(config.seed, "features")
-        context = FitContext(width=assembly.width, seed=seed, progress=QUIET)
+        feature, assembly = prepared.data.feature, prepared.assembly
+        context = fit_context(assembly, QUIET)
         own = {name: value for name, value in feature.options.items() if name != "projection"}
         if (key := str([feature.name, own, assembly.width])) not in self._features:
-            features = fit_and_extract(feature, self.splits, context, config.data.data)[1]
+            features = fit_and_extract(feature, self.splits, context, assembly.spec.data.data)[1]
             self._features[key] = features[self.rows]
         samples = replace(self.samples, x=self._features[key])
         project = partial(fit_projection, feature, self.splits.data.kind, context)

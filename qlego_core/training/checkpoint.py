@@ -35,6 +35,14 @@ class Epoch(BaseModel):
     def columns(self) -> dict[str, Any]:
         return self.model_dump(exclude_unset=True)
 
+    def described(self) -> str:
+        figures = (
+            f"{name.replace('_', ' ')} {value:.4g}"
+            for name, value in self.columns().items()
+            if name.startswith(("train", "validation")) and value is not None
+        )
+        return f"Epoch {self.epoch}: {', '.join(figures)}"
+
 
 def best_epoch(history: Sequence[Epoch]) -> int:
     """The epoch of least validation loss, or the last one if nothing is held out."""

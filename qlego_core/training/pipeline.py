@@ -1,8 +1,4 @@
-"""The stages after the projection: price, train, test.
-
-`assemble`, `resume`, `fit` and a study's trial all go through them, and differ only in where they
-start and what they keep. Each stage tells its notes and warnings to a `Progress`.
-"""
+"""The stages after the projection: price, train, test. `runs.fitting` puts them in order."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -10,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
-from qlego_core._util.arrays import Floats
+from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.cores import cores, torch_threads
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
-from qlego_core.features.extraction import Part, Parts
+from qlego_core.features.extraction import Extractor, Part, Parts
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.forecast import forecast
@@ -42,6 +38,18 @@ class Tested:
     usage: Usage | None = None
     compiled: Compilation | None = None
     chip: Chip | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class FittedRun:
+    """`tested` is of these `rows` of the test split. A resumed run has no `extractor`."""
+
+    assembly: Assembly
+    extractor: Extractor | None
+    parts: Parts
+    trained: Checkpoint
+    rows: Ints
+    tested: Tested | None
 
 
 def planned_requests(

@@ -22,7 +22,7 @@ from sklearn.utils import get_tags
 from threadpoolctl import threadpool_limits
 
 from qlego_core._util.arrays import Floats
-from qlego_core.analysis.studies.trial import Fit, Task
+from qlego_core.analysis.studies.trial import ModelResult, TrialInput
 from qlego_core.data.splitting import strata
 from qlego_core.features.extraction import Part
 from qlego_core.training.metrics import Scores
@@ -118,7 +118,7 @@ BASELINES = {
 }
 
 
-def fit_baseline(task: Task) -> tuple[Fit, Floats]:
+def fit_baseline(task: TrialInput) -> tuple[ModelResult, Floats]:
     """A user's estimator gets the features and targets as they are, and ours standardised."""
     baseline, objective, parts = BASELINES[task.variant], task.objective, task.parts
     ours = ESTIMATOR not in task.objects
@@ -162,7 +162,7 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
             both = parts.train.joined(parts.validation)
             best = fitted(chosen, _at_most(both, baseline.most, task.spec.seed))
         tested = outputs(best, parts.test)
-    fit = Fit(
+    fit = ModelResult(
         executed_on="classical computation: scikit-learn",
         classical_parameters=_size(best) if ours else None,
         tuned=next(iter(chosen.values()), None),
@@ -173,7 +173,7 @@ def fit_baseline(task: Task) -> tuple[Fit, Floats]:
     return fit, tested
 
 
-def _made(baseline: Baseline, task: Task, point: Point, train: Part) -> Any:
+def _made(baseline: Baseline, task: TrialInput, point: Point, train: Part) -> Any:
     model = baseline.make().set_params(**point)
     suited: dict[str, Any] = {"min_samples_leaf": int(np.clip(len(train) // 25, 1, 20))}
     if "gamma" in point:

@@ -168,7 +168,7 @@ class Cell:
         assert self.prepared is not None
         if self.searches:
             return self.identity
-        feature = self.prepared.feature
+        feature = self.prepared.data.feature
         content = weights_digest(feature.options.get("weights"))
         block = cache_identity(feature) if feature.packaged else id(self.objects["feature"])
         projection = [feature.options["projection"], self.prepared.assembly.width]

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
+from qlego_core._util.progress import Progress
 from qlego_core._util.storage import write_json
 from qlego_core.analysis.studies.folder import RESULTS, StudyFolder
-from qlego_core.analysis.studies.planning import Once, StudyPlan
+from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.results import Findings, Results
 from qlego_core.analysis.studies.running import run_trials
 from qlego_core.analysis.studies.scoring import analyse
@@ -12,7 +13,7 @@ from qlego_core.analysis.studies.workers import Labour
 
 
 def run_plans(
-    plans: Sequence[StudyPlan], folder: StudyFolder, labour: Labour, progress: Once
+    plans: Sequence[StudyPlan], folder: StudyFolder, labour: Labour, progress: Progress
 ) -> list[Findings]:
     known, pending = folder.survey(plans, redo=labour.redo)
     kept = sum(not isinstance(outcome, str) for outcome in known.values())
@@ -29,7 +30,7 @@ def conduct(
     plan: StudyPlan,
     folder: StudyFolder,
     labour: Labour,
-    progress: Once,
+    progress: Progress,
     show: Callable[[Results], object] = id,
 ) -> Findings:
     """`show` gets the results before the report is drawn, which takes a while."""

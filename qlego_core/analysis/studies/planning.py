@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import cast
 
 from qlego_core._util.errors import QlegoError, unknown
-from qlego_core._util.progress import Progress, Recorder
+from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.controls import controls, estimator_cell, size_matched, sizes
@@ -34,18 +34,6 @@ class StudyPlan:
     def families(self) -> list[list[Cell]]:
         """The cells by the samples that they are trained and tested on."""
         return _families(self.cells)
-
-
-class Once(Recorder):
-    """Every seed and cell would repeat what the first one said."""
-
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            super().note(text)
-
-    def warn(self, text: str) -> None:
-        if text not in self.warnings:
-            super().warn(text)
 
 
 def plan_studies(

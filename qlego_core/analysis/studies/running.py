@@ -11,7 +11,6 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
-from importlib import metadata
 from itertools import groupby
 from pathlib import Path
 
@@ -23,7 +22,7 @@ from qlego_core.analysis.studies.folder import Pending, StudyFolder
 from qlego_core.analysis.studies.pricing import authorise
 from qlego_core.analysis.studies.sources import shrunk
 from qlego_core.analysis.studies.tasks import run_task
-from qlego_core.analysis.studies.trial import Attempt, Task, Trial
+from qlego_core.analysis.studies.trial import Attempt, Trial, TrialInput
 from qlego_core.analysis.studies.workers import (
     Labour,
     Workers,
@@ -57,7 +56,9 @@ def run_trials(
     return outcomes
 
 
-def attempt(task: Task, journal: Path | None = None, progress: Progress | None = None) -> Attempt:
+def attempt(
+    task: TrialInput, journal: Path | None = None, progress: Progress | None = None
+) -> Attempt:
     """The error comes back as text, since a plugin's exception may not survive pickling."""
     try:
         return run_task(task, journal, progress or Progress())
@@ -108,7 +109,7 @@ def _finished(
     yield from collect(0)
 
 
-def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, Task | str]]:
+def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, TrialInput | str]]:
     """Seed by seed, so that a study that is cut short has whole seeds."""
     sources = list(dict.fromkeys(cell.source for cell, _ in pending))
     ordered = sorted(pending, key=lambda trial: (trial[1], sources.index(trial[0].source)))
@@ -118,7 +119,7 @@ def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, Ta
             sharing.setdefault(cell.frozen, []).append(cell)
         splits = None
         for cells in sharing.values():
-            tasks: list[Task | str]
+            tasks: list[TrialInput | str]
             try:
                 splits = splits or source.split(seed, progress)
                 tasks = [*_shared_tasks(cells, shrunk(splits, cells[0].train_size), seed, progress)]
@@ -127,35 +128,39 @@ def _tasks(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, Ta
             yield from ((cell, seed, task) for cell, task in zip(cells, tasks, strict=True))
 
 
-def _shared_tasks(cells: list[Cell], splits: Splits, seed: int, progress: Progress) -> list[Task]:
+def _shared_tasks(
+    cells: list[Cell], splits: Splits, seed: int, progress: Progress
+) -> list[TrialInput]:
     """The tasks of cells that have the same frozen half. A search may change it, so it is here."""
     config = cells[0].asked if cells[0].searches else cells[0].config
     prepared = tune_and_prepare(
         config.with_settings({"seed": seed}), splits, progress, cells[0].objects
     )
-    extractor, projected = prepared.extract(progress)
-    objective, search = prepared.assembly.objective, prepared.manifest.summary.tuning
-    tasks = []
+    extractor, projected = prepared.data.extract(prepared.assembly, progress)
+    objective, tasks = prepared.assembly.objective, []
     for cell in cells:
-        assembly = prepared.assembly if search else cell.assembly.with_settings(seed=seed)
+        own = prepared if cell.searches else cell.prepared
+        assert own is not None
         parts, frozen = projected, extractor.parameter_count()
         if (baseline := cell.baseline) and baseline.unprojected:
             block = make_block("feature", "raw", {}) if cell.sees_samples else extractor.block
             parts = Parts.of(splits, extract(block, splits.data, progress))
             frozen = block.instance.parameter_count()
-        tested = parts.test.take(objective.limited_rows(parts.test.y, assembly.spec.limit))
-        task = Task(
-            spec=assembly.spec,
-            objects={**assembly.objects, **cell.objects},
+        tested = parts.test.take(objective.limited_rows(parts.test.y, cell.asked.limit))
+        parts = replace(parts, test=tested)
+        spec, summary = own.assembly.spec, own.manifest.summary.model_copy(deep=True)
+        summary.feature_origin = extractor.origin
+        summary.parameters.classical_frozen = 0 if baseline and baseline.constant else frozen
+        summary.data.train, summary.data.validation, summary.data.test = parts.sizes
+        changed = {"config": spec.with_settings({"seed": seed}), "summary": summary}
+        task = TrialInput(
+            manifest=own.manifest.model_copy(update=changed),
+            objects={**own.assembly.objects, **cell.objects},
             grid=cell.grid,
             objective=objective,
             variant=cell.variant,
-            parts=replace(parts, test=tested),
-            feature_origin=extractor.origin,
-            frozen_parameters=0 if baseline and baseline.constant else frozen,
+            parts=parts,
             names_flags=names_flags(),
-            version=metadata.version("qlego-learn"),
-            search=search,
         )
         tasks.append(task)
     return tasks

@@ -15,37 +15,37 @@ from qlego_core._util.wording import setting
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.feature import BlockState
 from qlego_core.registry.records import OptionValue
+from qlego_core.runs.manifest import Manifest
 from qlego_core.training.checkpoint import Epoch
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
 from qlego_core.training.spec import Objects, RunSpec
 from qlego_core.training.tuning.grid import GridConfig
-from qlego_core.training.tuning.search import Tuning
 
 TRIAL_FORMAT = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class TrialInput:
     """All that a worker needs: it reads no file. `parts.test` is already cut to the limit.
 
-    `search` is the one that chose the spec, if any did.
+    The manifest has the spec, the feature block's origin and size, and any search's result.
     """
 
-    spec: RunSpec
+    manifest: Manifest
     objects: Objects
     grid: GridConfig
     objective: Objective
     variant: str
     parts: Parts
-    feature_origin: str
-    frozen_parameters: int
     names_flags: bool
-    version: str
-    search: Tuning | None = None
+
+    @property
+    def spec(self) -> RunSpec:
+        return self.manifest.config
 
 
-class Fit(BaseModel):
+class ModelResult(BaseModel):
     """How a model came out. `tuned` is the learning rate, or C, that validation chose."""
 
     executed_on: str
@@ -63,7 +63,7 @@ class Fit(BaseModel):
     warnings: list[str] = []
 
 
-class Record(Fit):
+class Record(ModelResult):
     """`fitted` counts the training and the validation samples."""
 
     format: int = TRIAL_FORMAT

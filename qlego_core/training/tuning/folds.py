@@ -8,7 +8,7 @@ import torch
 
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.progress import Progress
+from qlego_core._util.progress import QUIET
 from qlego_core.data.splitting import strata
 from qlego_core.features.extraction import Part, Parts
 from qlego_core.features.projection import Projection
@@ -20,14 +20,6 @@ from qlego_core.training.tuning.search import FoldResult
 FOLDS = 4
 MOST_SAMPLES = 3000
 """Of more than this, the search sees only a part."""
-
-
-class _Quiet(Progress):
-    def warn(self, text: str) -> None:
-        """A setting that trains badly loses, and the user needn't hear of it."""
-
-
-QUIET = _Quiet()
 
 
 Fold = tuple[Ints, Ints]
