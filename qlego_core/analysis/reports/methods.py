@@ -1,5 +1,7 @@
-"""What a run did, in the words of a paper's methods section."""
+"""What was done, in the words of a paper's methods section, for one run or a study's models."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
 
 from qlego_core.data.named import is_generated
@@ -10,18 +12,32 @@ from qlego_core.training.objectives import OBJECTIVES
 
 _REDUCTIONS = {"pca": "principal component analysis", "random": "a seeded random projection"}
 _READOUTS = {
-    "pooled": "Expectation u fed output u mod C, and each output was a scaled sum of its values",
-    "first": "The outputs were the first expectation values, unscaled",
-    "centred": "A trained linear layer turned the centred expectation values into the outputs",
-    "linear": "A trained linear layer turned the expectation values into the outputs",
+    "pooled": "expectation u fed output u mod C, and each output was a scaled sum of its values",
+    "first": "the outputs were the first expectation values, unscaled",
+    "centred": "a trained linear layer turned the centred expectation values into the outputs",
+    "linear": "a trained linear layer turned the expectation values into the outputs",
 }
 _GRADIENTS = {
-    "exact": "by exact differentiation",
+    "exact": "from exact differentiation",
     "parameter-shift": "from the parameter-shift rule",
     "spsa": "from simultaneous perturbation (SPSA)",
     "twin": "from a simulation of the backend, at the values that the backend measured",
-    "offline": "by exact differentiation of a simulation of the backend",
+    "offline": "from exact differentiation of a simulation of the backend",
 }
+
+
+Statement = str | tuple[str, str]
+"""A sentence, or one with a gap written {} and what fills it. Models share the latter."""
+
+
+@dataclass(frozen=True, eq=False)
+class DescribedModel:
+    """A study's model has no one `projection`, and no `training` in its summary."""
+
+    manifest: Manifest
+    loss: str
+    trained_on: str | None
+    projection: Projection | None = None
 
 
 def data_name(manifest: Manifest) -> str:
@@ -30,16 +46,41 @@ def data_name(manifest: Manifest) -> str:
     return f"{source} (generated)" if is_generated(source) else PurePath(source).name
 
 
-def methods_paragraph(manifest: Manifest, projection: Projection, *, loss: str) -> str:
-    sentences = [
-        *_data(manifest),
-        _features(manifest, projection),
-        *_model(manifest),
-        *_tuning(manifest),
-        *([] if manifest.summary.solution else _training(manifest, loss)),
-        *_execution(manifest),
+def run_methods(manifest: Manifest, projection: Projection, *, loss: str) -> str:
+    training, version = manifest.summary.training, manifest.versions.get("qlego-learn", "")
+    model = DescribedModel(manifest, loss, training.executed_on if training else None, projection)
+    last = (
+        f"The results are those of one run, with seed {manifest.config.seed}, in qlego {version}."
+    )
+    return methods_paragraph(_data(manifest), [model], [last])
+
+
+def methods_paragraph(
+    opening: Iterable[Statement], models: Sequence[DescribedModel], closing: Iterable[Statement]
+) -> str:
+    """Each sentence is said once, with every value that the models have for it."""
+    stages = (_features, _head, _training)
+    statements = [
+        *opening,
+        *(statement for stage in stages for model in models for statement in stage(model)),
+        *_execution([model for model in models if model.manifest.circuit]),
+        *closing,
     ]
-    return " ".join(sentences)
+    values: dict[str, dict[str, None]] = {}
+    for statement in statements:
+        sentence, value = (statement, None) if isinstance(statement, str) else statement
+        values.setdefault(sentence, {}).update({} if value is None else {value: None})
+    return " ".join(
+        sentence.replace("{}", _either(list(found))) if found else sentence
+        for sentence, found in values.items()
+    )
+
+
+def _either(values: list[str]) -> str:
+    *others, last = values
+    if any("," in value or " and " in value for value in values):
+        return "; or ".join(values)
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _data(manifest: Manifest) -> list[str]:
@@ -58,104 +99,118 @@ def _data(manifest: Manifest) -> list[str]:
     return sentences
 
 
-def _features(manifest: Manifest, projection: Projection) -> str:
-    summary, method = manifest.summary, str(manifest.config.options["feature.projection"])
-    given, width = projection.matrix.shape
+def _features(model: DescribedModel) -> Iterator[Statement]:
+    spec, origin = model.manifest.config, model.manifest.summary.feature_origin
+    yield "The frozen feature block was {}.", f"{spec.feature} ({origin})"
+    method, features = str(spec.options["feature.projection"]), "features"
+    projected = f"projected by {_REDUCTIONS[method]} and " if method in _REDUCTIONS else ""
+    given = width = 0
+    if model.projection is not None:
+        given, width = model.projection.matrix.shape
+        features = count(given, "feature")
+        projected = "turned to their principal axes and " if method == "pca" else ""
     if given > width:
         projected = f"reduced to {width} by {_REDUCTIONS[method]} and "
-    else:
-        projected = "turned to their principal axes and " * (method == "pca")
-    repeated = f" They were repeated to fill {width} inputs." * (given < width)
-    return (
-        f"The frozen feature block {summary.blocks['feature']} ({summary.feature_origin}) gave "
-        f"{count(given, 'feature')}, which were {projected}standardised, using the training "
-        f"samples alone.{repeated}"
+    verb = "was" if given == 1 else "were"
+    yield (
+        f"Its {features} {verb} {{}}, using the training samples alone.",
+        f"{projected}standardised",
     )
+    if given < width:
+        yield f"They were repeated to fill {width} inputs."
 
 
-def _model(manifest: Manifest) -> list[str]:
-    summary, options = manifest.summary, manifest.config.options
-    blocks, counts = summary.blocks, summary.parameters
-    if manifest.circuit is None:
-        return [
-            f"The head was classical ({blocks['head']}), with {counts.classical_trained:,} trained "
-            "parameters."
-        ]
-    entangler = options.get("head.entangler")
-    classical = f" and {counts.classical_trained:,} classical" * bool(counts.classical_trained)
-    circuit = (
-        f"The {blocks['encoder']} encoder loaded them into {count(summary.qubits, 'qubit')}, "
-        f"followed by the {summary.layers}-layer {blocks['head']} head"
-        + (f" (entangler: {entangler})." if entangler else ".")
+def _head(model: DescribedModel) -> Iterator[Statement]:
+    spec, summary = model.manifest.config, model.manifest.summary
+    counts = summary.parameters
+    if tuning := summary.tuning:
+        yield (
+            f"The head's settings were the best of {count(len(tuning.candidates), 'candidate')} in "
+            f"{tuning.method}, by {tuning.loss_name}."
+        )
+    if _varies(model):
+        return
+    if model.manifest.circuit is None:
+        yield (
+            "The classical head was {}.",
+            f"{spec.head} ({count(counts.classical_trained, 'parameter')})",
+        )
+        return
+    details = [f"entangler: {name}"] if (name := spec.options.get("head.entangler")) else []
+    if not summary.solution:
+        classical = (
+            f" and {counts.classical_trained:,} classical" if counts.classical_trained else ""
+        )
+        details.append(f"{counts.quantum:,} quantum{classical} parameters")
+    yield (
+        "The circuit was {}.",
+        (
+            f"the {spec.encoder} encoder and the {spec.layers}-layer {spec.head} head on "
+            f"{count(spec.qubits, 'qubit')}" + (f" ({'; '.join(details)})" if details else "")
+        ),
     )
-    if summary.solution:
-        return [
-            circuit,
+    if counts.before_encoder:
+        yield "In {}, a trained classical layer mixed the features before the encoder.", spec.head
+    if not summary.solution:
+        yield f"In {{}}, {_READOUTS[str(spec.options['head.readout'])]}.", spec.head
+    elif summary.training:
+        yield (
             f"This was {summary.solution}, whose {counts.classical_trained:,} classical "
-            "coefficients were solved for on all but the test samples.",
-        ]
-    return [
-        *["A trained classical layer then mixed them."] * bool(counts.before_encoder),
-        circuit,
-        f"{_READOUTS[str(options['head.readout'])]}.",
-        f"In all, {counts.quantum:,} quantum{classical} parameters were trained.",
-    ]
+            "coefficients were solved for on all but the test samples."
+        )
+    else:
+        yield (
+            "The head {} was fitted by solving, on all but the test samples, and chose its own "
+            "settings by leaving samples out.",
+            spec.head,
+        )
 
 
-def _tuning(manifest: Manifest) -> list[str]:
-    if (tuning := manifest.summary.tuning) is None:
-        return []
-    return [
-        f"The head's settings were the best of {count(len(tuning.candidates), 'candidate')} in "
-        f"{tuning.method}, by {tuning.loss_name}."
-    ]
+def _varies(model: DescribedModel) -> bool:
+    """Whether it is a study's search, whose settings differ from split to split."""
+    return model.manifest.config.tune is not None and model.manifest.summary.training is None
 
 
-def _training(manifest: Manifest, loss: str) -> list[str]:
-    config, training = manifest.config, manifest.summary.training
-    assert training is not None
-    optimiser = "plain stochastic gradient descent" if config.lr == "theorem3" else "Adam"
-    rate = "learning rate" + " from a pilot run:" * (config.lr == "theorem3")
-    more = ", falling to zero along a cosine" * config.annealed
-    more += f", weight decay {config.weight_decay:g}" * bool(config.weight_decay)
-    gradients = f", with gradients {_GRADIENTS[training.gradient]}" if training.gradient else ""
-    kept = (
-        f"the weights of epoch {training.best_epoch}, which had the least validation loss,"
-        if manifest.summary.data.validation
-        else "the last weights"
-    )
-    return [
-        f"We minimised the {loss} with {optimiser} "
-        f"({rate} {training.lr:.3g}{more}, batch size {config.batch_size}){gradients}.",
-        f"Training ran for {training.epochs} of at most {count(config.epochs, 'epoch')}, and "
-        f"{kept} were kept.",
-    ]
+def _training(model: DescribedModel) -> Iterator[Statement]:
+    spec, summary = model.manifest.config, model.manifest.summary
+    if summary.solution or _varies(model):
+        return
+    optimiser, rate = "Adam", f"learning rate {spec.lr}"
+    if spec.lr == "theorem3":
+        optimiser, rate = "plain stochastic gradient descent", "learning rate from a pilot run"
+        rate += f": {summary.training.lr:.3g}" if summary.training else ""
+    details = [f"{rate}, falling to zero along a cosine" if spec.annealed else rate]
+    details += [f"weight decay {spec.weight_decay:g}"] if spec.weight_decay else []
+    details.append(f"batch size {spec.batch_size}")
+    yield f"We minimised the {model.loss} with {{}}.", f"{optimiser} ({', '.join(details)})"
+    if spec.gradient:
+        yield "Circuits' gradients came {}.", _GRADIENTS[spec.gradient]
+    epochs = f"at most {count(spec.epochs, 'epoch')}"
+    kept = "the weights of least validation loss" if summary.data.validation else "the last weights"
+    if training := summary.training:
+        epochs = f"{training.epochs} of {epochs}"
+        kept += f", from epoch {training.best_epoch}," if summary.data.validation else ""
+    yield f"Training ran for {{}}, and {kept} were kept.", epochs
 
 
-def _execution(manifest: Manifest) -> list[str]:
-    summary, training = manifest.summary, manifest.summary.training
-    assert training is not None
-    sentences = []
-    if manifest.circuit is not None:
-        if training.executed_on == summary.executed_on:
-            sentences.append(f"All circuits were executed as follows: {summary.executed_on}.")
+def _execution(circuits: Sequence[DescribedModel]) -> Iterator[Statement]:
+    summaries = [model.manifest.summary for model in circuits]
+    for model, summary in zip(circuits, summaries, strict=True):
+        if model.trained_on in (None, summary.executed_on):
+            yield "Circuits were executed as follows: {}.", summary.executed_on
         else:
-            sentences.append(f"Training circuits were executed as follows: {training.executed_on}.")
-            sentences.append(f"Test circuits were executed as follows: {summary.executed_on}.")
-        if summary.noise:
-            sentences.append(f"The noise model was {summary.noise}.")
-        if summary.shots_words:
-            sentences.append(f"Measured circuits took {summary.shots_words} each.")
-        if summary.test_unmitigated:
-            zne = manifest.config.options.get("backend.mitigation") == "zne"
-            how = "readout mitigation" + " and zero-noise extrapolation (noise ×1, ×3, ×5)" * zne
-            sentences.append(f"Test scores are given with and without {how}.")
-        if summary.compiled and summary.compiled.copies > 1:
-            sentences.append(
-                f"Each circuit held up to {summary.compiled.copies} samples side by side."
+            yield "Training circuits were executed as follows: {}.", str(model.trained_on)
+            yield "Test circuits were executed as follows: {}.", summary.executed_on
+        if any(other.noise for other in summaries):
+            yield "The noise model was {}.", summary.noise or "none"
+        if any(other.shots_words for other in summaries):
+            yield (
+                "Measured circuits gave {}.",
+                (f"{summary.shots_words} each" if summary.shots_words else "exact values"),
             )
-    version = manifest.versions.get("qlego-learn", "")
-    return [
-        *sentences,
-        f"The results are those of one run, with seed {manifest.config.seed}, in qlego {version}.",
-    ]
+        if summary.test_unmitigated:
+            zne = model.manifest.config.options.get("backend.mitigation") == "zne"
+            more = " and zero-noise extrapolation (noise ×1, ×3, ×5)" if zne else ""
+            yield "Test scores are given with and without {}.", f"readout mitigation{more}"
+        if summary.compiled and summary.compiled.copies > 1:
+            yield "Each circuit held up to {} samples side by side.", str(summary.compiled.copies)

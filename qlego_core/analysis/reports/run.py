@@ -8,7 +8,7 @@ from qlego_core.analysis.reports.curves import curves_plot
 from qlego_core.analysis.reports.evaluations import evaluations_section
 from qlego_core.analysis.reports.layout import layout_plots
 from qlego_core.analysis.reports.learnt import learnt_plots
-from qlego_core.analysis.reports.methods import data_name, methods_paragraph
+from qlego_core.analysis.reports.methods import data_name, run_methods
 from qlego_core.analysis.reports.mistakes import mistake_elements
 from qlego_core.analysis.reports.page import (
     Bullets,
@@ -69,7 +69,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
     summary, objective = manifest.summary, run.objective()
     results, mistakes = _test_elements(run, objective, parts, test_samples)
     drawing = [circuit_plot(manifest.circuit, summary.layers)] if manifest.circuit else []
-    methods = methods_paragraph(manifest, run.projection(), loss=objective.loss_name)
+    methods = run_methods(manifest, run.projection(), loss=objective.loss_name)
     blocks = list(summary.blocks.values())
     page = Page(
         title=f"qlego run: {run.path.resolve().name}",

@@ -17,7 +17,7 @@ from qlego_core.analysis.reports.page import (
 )
 from qlego_core.analysis.reports.results import result_elements
 from qlego_core.analysis.studies import tables
-from qlego_core.analysis.studies.methods import methods_paragraph
+from qlego_core.analysis.studies.methods import study_methods
 from qlego_core.analysis.studies.plots import curves_plot, score_plots, study_plots
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.sources import shrunk
@@ -44,7 +44,7 @@ def write_study_report(
             Section("Training", [curves] if curves and not opening else []),
             Section("Trained and frozen", [tables.blocks_table(findings), *_circuit(findings)]),
             Section("The reference", _first_trial(findings, progress)),
-            Section("Methods", [methods_paragraph(findings)]),
+            Section("Methods", [study_methods(findings)]),
         ]
     page = Page(
         title=results.title or f"qlego study: {path.resolve().parent.name}",
