@@ -397,7 +397,8 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             unchecked = bool(only_kind(self.feature))
         else:
             # A loaded run has no such count, nor has a model of text or of a plugin's kind of data.
-            unchecked = not hasattr(self, "n_features_in_") or isinstance(X, str | os.PathLike)
+            unchecked = not hasattr(self, "n_features_in_")
+            unchecked |= isinstance(X, str | os.PathLike | Dataset)
         if unchecked:
             return X
         if hasattr(X, "columns") or _is_text(X):

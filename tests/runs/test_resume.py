@@ -14,7 +14,7 @@ from qlego_core.data.reading import read
 from qlego_core.runs import tuning
 from qlego_core.runs.destination import locked, pending_config
 from qlego_core.runs.folder import RunFolder
-from tests.support import QUICK, blobs, qlego, qlego_json, refusal, write_blobs
+from tests.support import QUICK, blobs, overridden, qlego, qlego_json, refusal, write_blobs
 
 
 def outcome(path):
@@ -69,7 +69,7 @@ def test_resume_writes_a_report_that_was_cut_off(run):
 
 @pytest.mark.usefixtures("no_report")
 def test_a_killed_process_resumes_to_the_same_weights(command, tmp_path):
-    command = [*map(str, command), "--epochs", "150", "--patience", "150"]
+    command = [*map(str, overridden(command, "--epochs", 150, "--patience", 150))]
     killed = tmp_path / "killed"
     launch = [sys.executable, "-c", "from qlego_core.cli.main import main; main()"]
     with subprocess.Popen([*launch, *command, "--out", killed]) as process:
@@ -114,7 +114,7 @@ def test_a_run_is_replaced_only_when_asked_and_only_by_one_that_can_start(comman
     before = outcome(run)
     assert "--overwrite" in refusal(*command, "--out", run)
     broken = ["--set", "feature.projection=none", "--qubits", 2]
-    assert "can't fit" in refusal(*command, *broken, "--out", run, "--overwrite")
+    assert "can't fit" in refusal(*overridden(command, *broken), "--out", run, "--overwrite")
     assert outcome(run) == before
     qlego(*command, "--seed", 1, "--out", run, "--overwrite")
     assert outcome(run) != before

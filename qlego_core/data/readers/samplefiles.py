@@ -7,18 +7,13 @@ from typing import Any
 
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.progress import Progress
+from qlego_core._util.progress import QUIET, Progress
 from qlego_core.data.files import DamagedFile
 from qlego_core.data.options import ReadOptions
 from qlego_core.data.readers.calling import call
 from qlego_core.data.words import count, some
 from qlego_core.protocols.dataset import as_objects
 from qlego_core.registry import Entry
-
-
-class _Quiet(Progress):
-    def warn(self, text: str) -> None:
-        """It was said at the first reading."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +30,7 @@ class SampleFiles:
         return as_objects([self.read(row) for row in rows.tolist()])
 
     def read(self, row: int, progress: Progress | None = None) -> Any:
-        options = ReadOptions(use_columns=self.use_columns, progress=progress or _Quiet())
+        options = ReadOptions(use_columns=self.use_columns, progress=progress or QUIET)
         return call(self.reader, self.paths[row], options)
 
     def take(self, rows: Sequence[int]) -> "SampleFiles":
