@@ -5,9 +5,10 @@ import torch
 from sklearn.datasets import make_circles
 from torch import nn
 
-from qlego_pennylane import TorchLayer  # was: from pennylane.qnn import TorchLayer
+from qlego_pennylane import TorchLayer, jit  # was: from pennylane.qnn import TorchLayer
 
 
+@jit
 @qml.qnode(qml.device("default.qubit", wires=2))
 def circuit(inputs, weights):
     qml.AngleEmbedding(torch.pi * inputs, wires=range(2))

@@ -17,6 +17,7 @@ def written(a, b):
     return result
 
 
+COMPUTED = 2 * torch.ones(2, requires_grad=True)
 # Each takes two vectors of four numbers, and gives one.
 STEPS = [
     lambda a, b: a * b + 1,
@@ -65,6 +66,11 @@ def test_a_branch_is_a_condition():
     assert trace(torch.tensor([[3.0, -1.0], [1.0, -3.0]])) is None
 
 
+def test_whole_numbers_stay_exact():
+    trace = Trace(lambda k, x: [x * ((k + 2) % 2)], torch.tensor([1]), torch.ones(1))
+    assert trace(torch.tensor([2**60 + 1]), torch.ones(1))[0].item() == 1
+
+
 @pytest.mark.parametrize(
     ("function", "words"),
     [
@@ -74,6 +80,7 @@ def test_a_branch_is_a_condition():
         (lambda x: torch.nn.functional.dropout(x), "random"),
         (lambda x: x * x.detach(), "detach"),
         (lambda x: x * torch.ones(2, requires_grad=True), "none of its arguments"),
+        (lambda x: x * COMPUTED[0], "none of its arguments"),
         (lambda x: x[x > 0], "operator index"),
     ],
 )

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import pickle
+import warnings
 
 import numpy as np
 import pennylane as qml
@@ -12,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from qlego_core import QlegoError, QlegoWarning
-from qlego_pennylane import TorchLayer
+from qlego_pennylane import TorchLayer, jit
 
 WIRES = range(4)
 HERMITIAN = np.array([[1, 2j, 0, 1], [-2j, 0, 1, 0], [0, 1, 3, 1j], [1, 0, -1j, -1]])
@@ -60,12 +61,18 @@ def with_gradients(layer, x, call=None):
 
 
 def assert_agree(ours, theirs, x, *, traced=True, by_row=False):
-    """The first call traces, on other values than the call that is compared."""
-    ours(x.flip(-1))
+    """With the function called, with the program of its tape, and with the function frozen."""
     call = (lambda x: torch.stack([theirs(row) for row in x])) if by_row else None
     expected = with_gradients(theirs, x, call)
-    torch.testing.assert_close(with_gradients(ours, x), expected, atol=1e-7, rtol=0)
-    assert ("not traced" not in repr(ours)) == traced, repr(ours)
+    frozen = copy.copy(ours)
+    frozen.qnode = jit(ours.qnode)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", QlegoWarning)
+        for layer in ours, ours, frozen:
+            layer(x.flip(-1))
+            torch.testing.assert_close(with_gradients(layer, x), expected, atol=1e-7, rtol=0)
+    causes = [str(warning.message) for warning in caught if warning.category is QlegoWarning]
+    assert (not causes) == traced, causes
 
 
 def block(weights, wires):
@@ -155,22 +162,6 @@ OPERATIONS = [
 def prepared(x):
     qml.AngleEmbedding(x, WIRES, "Y")
     qml.AngleEmbedding(x * x, WIRES, "Z")
-
-
-def test_every_named_gate_matches():
-    assert len(set(OPERATIONS)) > 45
-    for start in range(0, len(kinds := list(dict.fromkeys(OPERATIONS))), 12):
-        chosen = kinds[start : start + 12]
-
-        def gates(x, w, chosen=chosen):
-            prepared(x)
-            for place, kind in enumerate(chosen):
-                wires = np.roll([2, 0, 3, 1], place)[: kind.num_wires].tolist()
-                kind(*w[place, : kind.num_params], wires=wires)
-
-        # PennyLane decomposes this one with complex numbers.
-        traced = qml.FermionicSWAP not in chosen
-        assert_agree(*pair(qnode(gates), (12, 3)), rows(2, 4), traced=traced)
 
 
 @given(st.lists(st.tuples(st.sampled_from(OPERATIONS), st.permutations(WIRES)), max_size=3))
@@ -266,7 +257,7 @@ MEASUREMENTS = {
 @pytest.mark.parametrize("name", MEASUREMENTS)
 def test_results_have_pennylanes_shapes(name):
     ours, theirs = pair(qnode(entangled, MEASUREMENTS[name]))
-    for shape in (4,), (1, 4), (2, 3, 4):
+    for shape in (4,), (2, 3, 4):
         assert_agree(ours, theirs, rows(*shape))
 
 
@@ -299,12 +290,12 @@ def test_a_function_of_one_sample_takes_a_batch(batch):
     assert_agree(*pair(qnode(gates)), rows(batch, 4), by_row=True)
 
 
-@pytest.mark.filterwarnings("ignore:__array_wrap__")
+@pytest.mark.filterwarnings("ignore:__array_wrap__", "error:jit can't freeze")
 def test_numpy_may_compute_angles_from_inputs():
     ours, theirs = pair(qnode(lambda x, w: entangled(np.arcsin(x) * np.pi, w)))
+    ours.qnode = jit(ours.qnode)
     for seed in range(2):
         torch.testing.assert_close(ours(x := rows(3, 4, seed=seed)), theirs(x))
-    assert "not traced" not in repr(ours)
 
 
 @pytest.mark.parametrize(

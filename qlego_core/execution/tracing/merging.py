@@ -12,7 +12,7 @@ import numpy as np
 
 from qlego_core._util.arrays import Floats
 from qlego_core.execution.tracing.recording import Block
-from qlego_core.execution.tracing.steps import PLACE, SHIFT, Read, Step, to_json
+from qlego_core.execution.tracing.steps import SHIFT, Read, Step, to_json
 
 
 def merge(blocks: Sequence[Block], wanted: Sequence[Read]) -> tuple[Floats, list[Step], list[Read]]:
@@ -32,7 +32,7 @@ def merge(blocks: Sequence[Block], wanted: Sequence[Read]) -> tuple[Floats, list
 
     def joined(*reads: Read) -> Read:
         ids = np.concatenate([read.ids for read in reads]) if len(reads) > 1 else reads[0].ids
-        return Read(np.asarray(starts[ids >> SHIFT] + (ids & PLACE)), reads[0].dtype)
+        return Read(Read(ids).places(starts), reads[0].dtype)
 
     merged = [
         steps[group[0]].with_reads(list(map(joined, *(steps[member].reads for member in group))))

@@ -28,6 +28,7 @@ _MOVES = dict.fromkeys(
 _PLACEMENT = ("device", "layout", "memory_format", "non_blocking", "pin_memory")
 _EXPORTS = ("__array__", "__dlpack__", "__repr__", "numpy", "tolist")
 _COPIES = ("as_tensor", "asarray", "new_tensor", "tensor")
+_OUTSIDE = "reads a trainable tensor that is none of its arguments"
 _COMPLEX = "computes with complex tensors"
 
 
@@ -52,6 +53,7 @@ class Recorder(TorchDispatchMode):
         self.problem: str | None = None
         self._shadows: dict[int, tuple[Tensor, Ids]] = {}
         self._lost: dict[int, Tensor] = {}
+        self._start = torch.autograd._get_sequence_nr()
         for argument in arguments:
             self._mark(argument, self._add(argument.numel(), None))
 
@@ -69,6 +71,8 @@ class Recorder(TorchDispatchMode):
         self.problem = self.problem or reason
 
     def depends(self, value: object) -> bool:
+        while isinstance(value, Tensor) and torch._C._functorch.is_batchedtensor(value):
+            value = torch._C._functorch.get_unwrapped(value)
         if self._is_lost(value):
             return True
         if not isinstance(value, Tensor) or value.untyped_storage()._cdata not in self._shadows:
@@ -81,8 +85,8 @@ class Recorder(TorchDispatchMode):
             tensor = torch.zeros(tensor.shape)
         ids = self._shadow(tensor).copy()
         if (constant := ids < 0).any():
-            if tensor.requires_grad and tensor.is_leaf:
-                self.refuse("reads a trainable tensor that is none of its arguments")
+            if self._is_trained_outside(tensor):
+                self.refuse(_OUTSIDE)
             values = tensor.detach().double().numpy()[constant]
             ids[constant] = self._add(len(values), values)
         return Read(ids, None if tensor.is_floating_point() else tensor.dtype)
@@ -97,8 +101,8 @@ class Recorder(TorchDispatchMode):
         if torch.Tag.nondeterministic_seeded in operator.tags:
             self.refuse("draws random numbers")
         leaves = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, Tensor)]
-        if any(t.requires_grad and t.is_leaf and not self.depends(t) for t in leaves):
-            self.refuse("reads a trainable tensor that is none of its arguments")
+        if any(map(self._is_trained_outside, leaves)):
+            self.refuse(_OUTSIDE)
         shape_only = name.endswith("_like") or name.startswith("new_") or name == "_unsafe_view"
         if shape_only or not any(map(self.depends, leaves)):
             return operator(*args, **kwargs)
@@ -175,6 +179,13 @@ class Recorder(TorchDispatchMode):
         pieces = np.split(self._add(sum(sizes), step), np.cumsum(sizes)[:-1])
         for result, ids in zip(results, pieces, strict=True):
             self._mark(result, ids)
+
+    def _is_trained_outside(self, tensor: Tensor) -> bool:
+        """Whether it is a leaf, or was computed from one before the function began."""
+        base = tensor if tensor._base is None else tensor._base
+        if not base.requires_grad or tensor.untyped_storage()._cdata in self._shadows:
+            return False
+        return base.grad_fn is None or base.grad_fn._sequence_nr() < self._start
 
     def _is_lost(self, value: object) -> bool:
         return isinstance(value, Tensor) and value.untyped_storage()._cdata in self._lost

@@ -3,13 +3,13 @@
 Every value that a trace computes has an id: its segment in the high 32 bits, and its place there in
 the low ones. A segment is flat, and is an argument, the constants, or the result of one step. So
 indexing, reshaping and stacking leave no steps behind, only other ids. A segment that depends on an
-argument with rows has a leading axis of rows.
+argument with rows has a leading axis of rows. Each keeps its own type, so integers stay exact.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -68,20 +68,22 @@ class Read:
             moved = torch.from_numpy(order) if (np.diff(order) < 0).any() else None
             return [(segment, torch.from_numpy(places)) for segment, places in pieces], moved
 
-    def take(self, segments: Sequence[Tensor]) -> Tensor:
+    def places(self, starts: Ids) -> Ids:
+        """Where its values are, if the segments lie end to end and begin at `starts`."""
+        return np.asarray(starts[self.ids >> SHIFT] + (self.ids & PLACE))
+
+    def take(self, segments: Sequence[Tensor], floating: torch.dtype) -> Tensor:
         """The values, in the shape of the ids after an axis of rows if they have one."""
-        pieces, order = self._plan
-        parts = [segments[segment].index_select(-1, places) for segment, places in pieces]
+        (pieces, order), dtype = self._plan, self.dtype or floating
+        parts = [segments[owner].index_select(-1, places).to(dtype) for owner, places in pieces]
         if len(parts) == 1:
             values = parts[0]
         else:
             rows = max((part.shape[:-1] for part in parts), key=len, default=())
             parts = [part.expand(*rows, -1) for part in parts]
-            values = torch.cat(parts, -1) if parts else segments[0].new_empty(0)
+            values = torch.cat(parts, -1) if parts else torch.empty(0, dtype=dtype)
             values = values if order is None else values.index_select(-1, order)
-        if self.ids.ndim != 1:
-            values = values.reshape(values.shape[:-1] + self.ids.shape)
-        return values.to(self.dtype) if self.dtype else values
+        return values if self.ids.ndim == 1 else values.reshape(values.shape[:-1] + self.ids.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,19 +114,19 @@ class Step:
     def with_reads(self, reads: Sequence[Read]) -> "Step":
         return Step(self.name, *self._filled(reads))
 
-    def run(self, segments: Sequence[Tensor]) -> Tensor:
+    def run(self, segments: Sequence[Tensor], floating: torch.dtype) -> Tensor:
         """Its segment: all of its results, flat."""
-        taken = [read.take(segments) for read in self.reads]
+        taken = [read.take(segments, floating) for read in self.reads]
         axes = tuple(
             0 if values.ndim > read.ids.ndim else None
             for values, read in zip(taken, self.reads, strict=True)
         )
-        apply: Callable[..., Tensor] = self._apply
+        apply: Callable[..., Tensor] = self.apply
         if 0 in axes and not self.pointwise:
             apply = torch.vmap(apply, axes)
-        return apply(*taken).to(segments[0].dtype)
+        return apply(*taken)
 
-    def _apply(self, *taken: Tensor) -> Tensor:
+    def apply(self, *taken: Tensor) -> Tensor:
         args, kwargs = self._filled(taken)
         result = self.operator(*args, **kwargs)
         if isinstance(result, Tensor):
@@ -139,6 +141,17 @@ class Step:
             lambda leaf: next(rest) if isinstance(leaf, Read) else leaf, (self.args, self.kwargs)
         )
         return filled
+
+
+class Graph(NamedTuple):
+    """A trace's parts. It holds where `guards` reads `expected`. `sizes` are the segments'."""
+
+    sizes: list[int]
+    constants: NDArray[np.float64]
+    steps: list[Step]
+    results: list[Any]
+    guards: Read
+    expected: list[float]
 
 
 def to_json(part: object) -> object:

@@ -16,19 +16,19 @@ from torch._functorch.pyfunctorch import temporarily_clear_interpreter_stack
 
 from qlego_core._util.errors import QlegoError
 from qlego_core.execution.tracing.merging import merge
-from qlego_core.execution.tracing.numpy_calls import NumpyTensor
 from qlego_core.execution.tracing.recording import Recorder
-from qlego_core.execution.tracing.steps import SHIFT, Read, from_json, to_json
+from qlego_core.execution.tracing.steps import Graph, Read, from_json, to_json
 
 Function = Callable[..., Sequence[Any]]
+
+_STORED = ("_shapes", "_steps", "_guards", "_expected", "_results")
 
 
 class Trace:
     """What a function does with its tensors, as a few vector operations that run without it.
 
     The function is run on the examples, and again on nearby values, where its results and their
-    gradients must be the trace's. It may use torch, and numpy's common functions. A branch on a
-    tensor becomes a condition of the trace.
+    gradients must be the trace's. A branch on a tensor becomes a condition of the trace.
 
     Call the trace as the function. Any argument may gain a leading axis of rows, which the results
     that depend on it then have too. It returns None if a branch would have gone another way.
@@ -72,26 +72,32 @@ class Trace:
             self._verify_nearby(function, leaves, captured)
 
     def __call__(self, *arguments: Tensor) -> list[Any] | None:
-        dtype = reduce(torch.promote_types, (a.dtype for a in arguments), torch.float32)
-        segments = [
-            argument.to(dtype).reshape(*argument.shape[: argument.ndim - len(shape)], size)
-            for argument, (shape, size) in zip(arguments, self._shapes, strict=True)
-        ]
-        segments.append(self._constants.to(dtype))
-        for step in self._steps:
-            segments.append(step.run(segments))
+        segments, dtype = self._segments(arguments)
         if self._expected:
-            broken = self._guards.take(segments) != torch.tensor(self._expected)
+            broken = self._guards.take(segments, torch.float64) != self._constants.new_tensor(
+                self._expected
+            )
             if _unwrapped(broken).any():
                 return None
-        return [r.take(segments) if isinstance(r, Read) else r for r in self._results]
+        return [r.take(segments, dtype) if isinstance(r, Read) else r for r in self._results]
 
-    def depends(self, result: int, argument: int) -> list[bool]:
-        """Whether each element of a result, flattened, is computed from an argument."""
-        found = [index == argument for index in range(len(self._shapes) + 1)]
+    def graph(self, *arguments: Tensor) -> Graph:
+        """Its steps, for running them without torch on arguments of these shapes."""
+        with _plain_torch(), torch.no_grad():
+            sizes = [segment.numel() for segment in self._segments(arguments)[0]]
+        conditions = self._guards, self._expected
+        return Graph(sizes, self._constants.numpy(), self._steps, self._results, *conditions)
+
+    def _segments(self, arguments: Sequence[Tensor]) -> tuple[list[Tensor], torch.dtype]:
+        dtype = reduce(torch.promote_types, (a.dtype for a in arguments), torch.float32)
+        segments = [
+            argument.reshape(*argument.shape[: argument.ndim - len(shape)], size)
+            for argument, (shape, size) in zip(arguments, self._shapes, strict=True)
+        ]
+        segments.append(self._constants)
         for step in self._steps:
-            found.append(any(found[segment] for read in step.reads for segment in read.segments))
-        return [found[segment] for segment in self._results[result].ids.ravel() >> SHIFT]
+            segments.append(step.run(segments, dtype))
+        return segments, dtype
 
     def _record(
         self, function: Function, leaves: list[Tensor], captured: Sequence[Tensor]
@@ -138,15 +144,15 @@ class Trace:
         return True
 
     def _to_bytes(self) -> bytes:
-        return json.dumps(
-            vars(self) | {"_constants": self._constants.tolist()}, default=to_json
-        ).encode()
+        state = {name: getattr(self, name) for name in _STORED}
+        state["_constants"] = self._constants.tolist()
+        return json.dumps(state, default=to_json).encode()
 
     @classmethod
     def _from_bytes(cls, stored: bytes) -> Trace:
         trace = cls.__new__(cls)
         state = json.loads(stored, object_hook=from_json)
-        for name in ("_shapes", "_steps", "_guards", "_expected", "_results"):
+        for name in _STORED:
             setattr(trace, name, state[name])
         trace._constants = torch.tensor(state["_constants"], dtype=torch.float64)
         return trace
@@ -191,7 +197,7 @@ def _leaf(values: Tensor) -> Tensor:
 
 def _handed(leaves: list[Tensor]) -> list[Tensor]:
     """Copies, since a function may write into its arguments."""
-    return [leaf.clone().as_subclass(NumpyTensor) for leaf in leaves]
+    return [leaf.clone() for leaf in leaves]
 
 
 def _nearby(values: Tensor, generator: torch.Generator) -> Tensor:

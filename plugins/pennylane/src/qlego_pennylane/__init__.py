@@ -1,23 +1,24 @@
 """PennyLane's models on qlego's backends, and PennyLane heads and backends for qlego."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from qlego_core import BlockInfo, Option, hookimpl
 
 if TYPE_CHECKING:
+    from qlego_pennylane.bridge.jit import jit as jit
     from qlego_pennylane.bridge.layer import TorchLayer as TorchLayer
 else:
 
     def __getattr__(name: str) -> object:
         # Imported on first use, so that listing blocks never pays for PennyLane.
-        if name != "TorchLayer":
+        if name not in __all__:
             raise AttributeError(f"module 'qlego_pennylane' has no attribute {name!r}")
-        from qlego_pennylane.bridge.layer import TorchLayer
-
-        return TorchLayer
+        return getattr(import_module(f"qlego_pennylane.bridge.{_HOMES[name]}"), name)
 
 
-__all__ = ["TorchLayer"]
+__all__ = ["TorchLayer", "jit"]
+_HOMES = {"TorchLayer": "layer", "jit": "jit"}
 
 DEFAULT_TEMPLATE = "SimplifiedTwoDesign"
 DEFAULT_MEMORY_GB = 4.0

@@ -11,7 +11,8 @@ from pennylane.devices import ExecutionConfig, preprocess
 from pennylane.devices.modifiers import simulator_tracking, single_tape_support
 
 from qlego_core import Noise
-from qlego_pennylane.bridge.translation import Engine, translate
+from qlego_pennylane.bridge.tapes import Runner
+from qlego_pennylane.bridge.translation import Engine
 from qlego_pennylane.bridge.values import UnsupportedError, is_trained
 
 _SHIFT_RULES = ("best", "parameter-shift", None)
@@ -50,8 +51,8 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
         self._seeds = np.random.default_rng(seed)
         self.noise = noise if isinstance(noise, Noise) else Noise.parse(noise)
         self._options = options
-        self._engines: dict[tuple[int | None, str | None], Engine] = {}
-        self._engine(None)
+        self._runners: dict[tuple[int | None, str | None], Runner] = {}
+        self._runner(None)
 
     def supports_derivatives(self, execution_config: Any = None, circuit: Any = None) -> bool:
         """Not in a channel's strength, where PennyLane turns to its own parameter-shift."""
@@ -98,8 +99,14 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
     def _execute(self, tape: Any, interface: str | None) -> Any:
         if _reads_state(tape) or _takes_shadows(tape):
             return self._on_pennylane(tape)
+        trained = tape.shots and any(map(is_trained, tape.get_parameters(trainable_only=False)))
         try:
-            job = translate(tape, self.wires)
+            runs = [
+                self._runner(shots, "parameter-shift" if trained else None).results(
+                    tape, self.wires
+                )
+                for shots in tape.shots or [None]
+            ]
         except UnsupportedError as error:
             if self.noise or tape.shots or not _suits_pennylane(tape):
                 raise
@@ -107,11 +114,6 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
                 return self._on_pennylane(tape)
             except qml.exceptions.DeviceError:
                 raise error from None
-        shifts = tape.shots and (is_trained(job.per_sample) or is_trained(job.shared))
-        runs = [
-            self._engine(shots, "parameter-shift" if shifts else None).results(job)
-            for shots in tape.shots or [None]
-        ]
         return _unless_single([_unless_single([_as(interface, r) for r in run]) for run in runs])
 
     def _on_pennylane(self, tape: Any) -> Any:
@@ -125,13 +127,14 @@ class SimDevice(qml.devices.Device):  # type: ignore[misc]
         device = qml.device(name, wires=self.wires, seed=self._seeds.integers(2**31))
         return qml.execute([tape], device, diff_method=None if tape.shots else "backprop")[0]
 
-    def _engine(self, shots: int | None, gradient: str | None = None) -> Engine:
-        if (shots, gradient) not in self._engines:
+    def _runner(self, shots: int | None, gradient: str | None = None) -> Runner:
+        if (shots, gradient) not in self._runners:
             seed = int(self._seeds.integers(2**31))
-            self._engines[shots, gradient] = Engine(
+            engine = Engine(
                 noise=self.noise, shots=shots, gradient=gradient, seed=seed, options=self._options
             )
-        return self._engines[shots, gradient]
+            self._runners[shots, gradient] = Runner(engine)
+        return self._runners[shots, gradient]
 
 
 def _reads_state(tape: Any) -> bool:

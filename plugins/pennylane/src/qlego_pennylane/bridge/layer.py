@@ -1,6 +1,6 @@
 """PennyLane's torch layer, on qlego's backends."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pkgutil import resolve_name
 from typing import Any
@@ -8,20 +8,24 @@ from typing import Any
 import numpy as np
 import pennylane as qml
 import torch
+from pennylane.measurements import CountsMP
 from torch import Tensor
 
-from qlego_core import Backend, Noise, QlegoError, setting
-from qlego_pennylane.bridge.calling import Work, check
-from qlego_pennylane.bridge.retracing import Tracer
+from qlego_core import Backend, DrawnSeed, Noise, QlegoError, setting
+from qlego_pennylane.bridge.calling import Layout, Recording, check, record, transformed
+from qlego_pennylane.bridge.freezing import Frozen
+from qlego_pennylane.bridge.jit import FrozenQNode
+from qlego_pennylane.bridge.programs import outside_checkpoints
+from qlego_pennylane.bridge.rows import Batches, RowByRowError
+from qlego_pennylane.bridge.tapes import Runner
 from qlego_pennylane.bridge.translation import Engine
 
 
 class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
     """A QNode as a torch module: `qml.qnn.TorchLayer`, with the circuit on a qlego backend.
 
-    It has the same parameters, `state_dict` and output shapes. The quantum function is traced, and
-    runs again only when something that it reads has changed. One that can't be traced runs at
-    every call, and the layer's `repr` says why. The QNode's device gives only its wires.
+    It has the same parameters, `state_dict` and output shapes. The quantum function is called at
+    every step, unless the QNode has been through `jit`. The QNode's device gives only its wires.
 
     Parameters
     ----------
@@ -59,6 +63,8 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
     torch.Size([5, 2])
     """
 
+    _caller: "_Caller | None" = None
+
     def __init__(
         self,
         qnode: Any,
@@ -80,31 +86,28 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
         super().__init__(qnode, weight_shapes, init_method)
         check(qnode)
         self._qnode_shots, self._first_entries = qnode.shots, dict(self.qnode_weights)
-        if seed is None:
+        settings = {"noise": noise, "shots": shots, "gradient": gradient, "options": options}
+        if engine := _engine_of_jit(qnode):
+            if backend != "sim" or any(each is not None for each in (seed, *settings.values())):
+                raise QlegoError("Give the settings to jit or to TorchLayer, and not to both.")
+            backend = qnode.jit_state.settings.get("backend", backend)
+        elif seed is None:
             # The generator is put back, so that later layers start as they did beside PennyLane's.
             with torch.random.fork_rng(devices=[]):
-                seed = int(torch.randint(2**31, ()))
-        self._engine = Engine(
-            backend=backend,
-            noise=noise,
-            shots=qnode.shots.total_shots if shots is None else shots,
-            gradient=gradient,
-            seed=seed,
-            options=options,
-        )
+                seed = DrawnSeed(torch.randint(2**31, ()))
+        if shots is None:
+            settings["shots"] = qnode.shots.total_shots
+        self._engine = engine or Engine(backend=backend, seed=seed, **settings)
         self._backend = backend if isinstance(backend, str) else type(backend).__name__
-        self._tracer: Tracer | None = None
 
     def __repr__(self) -> str:
-        problem = self._tracer and self._tracer.problem
-        untraced = f", not traced: it {problem}" if problem else ""
         name = getattr(self.qnode.func, "__name__", type(self.qnode.func).__name__)
-        return f"<Quantum Torch Layer: func={name}, backend={self._backend}{untraced}>"
+        return f"<Quantum Torch Layer: func={name}, backend={self._backend}>"
 
     __str__ = __repr__
 
     def __getstate__(self) -> dict[str, Any]:
-        state: dict[str, Any] = super().__getstate__() | {"_tracer": None}
+        state: dict[str, Any] = super().__getstate__() | {"_caller": None}
         # A decorated function's name means the QNode, so pickle can't find the function by it.
         with suppress(AttributeError, ImportError, ValueError):
             name = f"{self.qnode.func.__module__}:{self.qnode.func.__qualname__}"
@@ -125,49 +128,109 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
                 "The QNode's shots have changed since the layer was made. Make another layer with "
                 f"{setting('shots')}, and load this one's state_dict into it."
             )
-        if self._tracer is None or self._tracer.qnode is not self.qnode:
+        if (caller := self._caller) is None or caller.qnode is not self.qnode:
             check(self.qnode)
+            if _engine_of_jit(self.qnode) not in (None, self._engine):
+                raise QlegoError("The new QNode has settings of its own. Make a new layer for it.")
             names = [self.input_arg, *self.qnode_weights]
-            self._tracer = Tracer(self.qnode, names, self._engine.shots, self)
-        empty = x.ndim > 1 and not len(x)
-        # An empty batch has the circuit of a made-up sample, one that is valid as amplitudes too.
-        inputs = torch.cat([x, x.new_full((1, x.shape[1]), x.shape[1] ** -0.5)]) if empty else x
-        works = self._tracer.works(inputs.cpu(), [weight.to("cpu", dtype) for weight in weights])
-        results = self._shaped(_emptied(works) if empty else works, x)
+            caller = self._caller = _Caller(self.qnode, names, self._engine)
+        arguments = x.cpu(), *[weight.to("cpu", dtype) for weight in weights]
+        with outside_checkpoints():
+            layout, results = caller(*arguments)
+        results = _joined(layout, results, x)
         if isinstance(results, tuple):
             return tuple(result.to(x.device, dtype) for result in results)
         return results.to(x.device, dtype)
 
-    def _shaped(self, works: Work | list[Work], x: Tensor) -> Tensor | tuple[Tensor, ...]:
-        """The results as `qml.qnn.TorchLayer` joins them."""
-        if isinstance(works, list):
-            layout = works[0].layout
-            results = [torch.stack(rows) for rows in zip(*map(self._results, works), strict=True)]
+
+class _Caller:
+    """From the inputs and the weights to the results, by the function or by its frozen trace."""
+
+    def __init__(self, qnode: Any, names: list[str], engine: Engine) -> None:
+        self.qnode, self._names, self._shots = qnode, names, engine.shots
+        self._runner, self._batches = Runner(engine, bake=True), Batches()
+        frozen = isinstance(qnode, FrozenQNode)
+        self._frozen = Frozen(qnode, self._recording, self._runner) if frozen else None
+
+    def __call__(self, inputs: Tensor, *weights: Tensor) -> tuple[Layout, Any]:
+        """The results are a list of tensors, or one tensor that holds them side by side."""
+        if inputs.ndim > 1 and not len(inputs):
+            return self._of_no_rows(inputs, weights)
+        if not self._batches.is_row_by_row(inputs):
+            with suppress(RowByRowError):
+                return self._results(inputs, *weights, joined=True)
+        layouts, rows = zip(*(self._results(row, *weights) for row in inputs), strict=True)
+        results = [torch.stack(each) for each in zip(*rows, strict=True)]
+        return layouts[0]._replace(batched=True), results
+
+    def _results(self, *arguments: Tensor, joined: bool = False) -> tuple[Layout, Any]:
+        double = any(each.dtype in (torch.float64, torch.complex128) for each in arguments)
+        dtype = torch.float64 if double else torch.float32
+        if self._frozen:
+            layout, results = self._frozen(arguments, {}, dtype, joined)
         else:
-            layout, job = works.layout, works.jobs[0]
-            plain = job.translation.is_plain and not works.finish
-            if plain and job.per_sample.ndim == x.ndim and _is_flat_list(layout):
-                return self._engine.columns(job)
-            results = self._results(works)
-        if isinstance(layout, int):
-            return results[layout]
+            recording, wires = self._recording(arguments, {}), self.qnode.device.wires
+            layout, results = recording.layout, self._runner.run(recording, wires, dtype, joined)
+        return layout, results if isinstance(results, Tensor) else [*map(_tensor, results)]
 
-        def joined(part: Any) -> Tensor:
-            chosen = [results[index] for index in qml.pytrees.flatten(part)[0]]
-            if x.ndim > 1:
-                chosen = [result[..., None].flatten(1) for result in chosen]
-            return torch.hstack(chosen)
+    def _recording(self, arguments: Sequence[Tensor], _: object) -> Recording:
+        def recorded(inputs: Tensor) -> tuple[Any, Layout]:
+            named = dict(zip(self._names, (inputs, *arguments[1:]), strict=True))
+            return record(self.qnode.func, (), named, self._shots)
 
-        if isinstance(layout, tuple) and len(layout) > 1:
-            return tuple(map(joined, layout))
-        return joined(layout)
+        inputs = arguments[0]
+        tape, layout = (
+            self._batches.record(recorded, inputs) if inputs.ndim > 1 else recorded(inputs)
+        )
+        return transformed(self.qnode, _with_every_count(tape), layout)
 
-    def _results(self, work: Work) -> list[Tensor]:
-        found = [[_tensor(result) for result in self._engine.results(job)] for job in work.jobs]
-        if work.finish is None:
-            return found[0]
-        (results,) = work.finish(tuple(r[0] if len(r) == 1 else tuple(r) for r in found))
-        return list(results) if isinstance(results, tuple | list) else [results]
+    def _of_no_rows(self, inputs: Tensor, weights: Sequence[Tensor]) -> tuple[Layout, Any]:
+        """The shapes of a made-up sample, valid as amplitudes too. It is never sent."""
+        sample = inputs.new_full((1, inputs.shape[1]), inputs.shape[1] ** -0.5)
+        free = _Caller(self.qnode, self._names, Engine(shots=self._shots, seed=0))
+        free._frozen = None
+        layout, results = free(torch.cat([inputs, sample]), *weights)
+        rows = results if layout.batched else [result[None] for result in results]
+        return layout._replace(batched=True), [result[:0] for result in rows]
+
+
+def _engine_of_jit(qnode: Any) -> Engine | None:
+    """If `jit` was given settings. The layer then shares its cap and its journal."""
+    if not isinstance(qnode, FrozenQNode) or not qnode.jit_state.settings:
+        return None
+    if qnode.jit_state.frozen is None:
+        qnode.jit_state.prepare(qnode)
+    return qnode.jit_state.runner and qnode.jit_state.runner.engine
+
+
+def _joined(layout: Layout, results: Any, x: Tensor) -> Any:
+    """The results as `qml.qnn.TorchLayer` joins them."""
+    lacks_rows = x.ndim > 1 and not layout.batched
+    if isinstance(results, Tensor):
+        return results.repeat(len(x), 1) if lacks_rows else results
+    if lacks_rows:
+        results = [torch.stack([result] * len(x)) for result in results]
+    if isinstance(tree := layout.tree, int):
+        return results[tree]
+
+    def joined(part: Any) -> Tensor:
+        chosen = [results[index] for index in qml.pytrees.flatten(part)[0]]
+        if x.ndim > 1:
+            chosen = [result[..., None].flatten(1) for result in chosen]
+        return torch.hstack(chosen)
+
+    return tuple(map(joined, tree)) if isinstance(tree, tuple) and len(tree) > 1 else joined(tree)
+
+
+def _with_every_count(tape: Any) -> Any:
+    """Counts of every outcome, seen or not, so that they fill a tensor."""
+    if not any(isinstance(m, CountsMP) for m in tape.measurements):
+        return tape
+    measurements = [m.__copy__() for m in tape.measurements]
+    for measurement in measurements:
+        if isinstance(measurement, CountsMP):
+            measurement.all_outcomes = True
+    return tape.copy(measurements=measurements)
 
 
 class _Named:
@@ -176,19 +239,6 @@ class _Named:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return resolve_name, (self._name,)
-
-
-def _emptied(works: Work | list[Work]) -> Work:
-    work = works[0] if isinstance(works, list) else works
-    rows = (
-        job.per_sample if job.per_sample.ndim > 1 else job.per_sample[None] for job in work.jobs
-    )
-    jobs = [job._replace(per_sample=row[:0]) for job, row in zip(work.jobs, rows, strict=True)]
-    return work._replace(jobs=jobs)
-
-
-def _is_flat_list(layout: Any) -> bool:
-    return isinstance(layout, list) and all(isinstance(part, int) for part in layout)
 
 
 def _tensor(result: Any) -> Tensor:

@@ -47,7 +47,9 @@ class Spread:
     square: Columns | Weighted
 
     def read(self, values: Any, factors: Any) -> Any:
-        return self.square.read(values, factors) - self.mean.read(values, factors) ** 2
+        spread = self.square.read(values, factors) - self.mean.read(values, factors) ** 2
+        # Terms that don't commute get shots of their own, which can make it negative.
+        return spread * (spread > 0)
 
 
 @dataclass(frozen=True)

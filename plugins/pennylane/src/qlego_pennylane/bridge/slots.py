@@ -1,6 +1,5 @@
 """The values that a circuit's slots read, packed in the library that they came in."""
 
-from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
@@ -17,16 +16,14 @@ Entry = tuple[Any, bool]
 class Slots:
     """The values in the order in which they were met. One with a batch axis is per-sample."""
 
-    def __init__(self, varying: Sequence[bool] = ()) -> None:
+    def __init__(self) -> None:
         self.per_sample: list[Entry] = []
         self.shared: list[Entry] = []
         self.counts = {False: 0, True: 0}
-        self._varying = varying
 
     def add(self, value: Any, *, vector: bool = False) -> Slot:
         width = value.shape[-1] if vector else 1
-        met = sum(self.counts.values())
-        shared = value.ndim == vector and not any(self._varying[met : met + width])
+        shared = value.ndim == vector
         (self.shared if shared else self.per_sample).append((value, vector))
         self.counts[shared] += width
         return Slot(self.counts[shared] - width, shared=shared)

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pennylane as qml
 import torch
 
-from qlego_core import Circuit, CircuitLayer, Slot
+from qlego_core import Circuit, CircuitLayer, CompiledCircuit, Slot
 from qlego_pennylane.bridge.gates import Gates
 from qlego_pennylane.bridge.interfaces import call
 from qlego_pennylane.bridge.measurements import Columns, Drawn, Measurements, Reading
@@ -32,6 +32,22 @@ class Translation:
         """Whether the results, side by side, are just the columns of one circuit."""
         return len(self.circuits) == 1 and all(isinstance(r, Columns) for r in self.readings)
 
+    @property
+    def draws_counts(self) -> bool:
+        drawn = (r.measurement for r in self.readings if isinstance(r, Drawn))
+        return any(isinstance(each, qml.measurements.CountsMP) for each in drawn)
+
+    def read(self, job: "Job", columns: Sequence[Any]) -> list[Any]:
+        """From each circuit's columns to each measurement's result."""
+        sampled = {r.setting for r in self.readings if isinstance(r, Drawn)}
+        for slot, width in self.states:
+            # qlego normalises amplitudes and PennyLane doesn't, which shows in their gradient.
+            slots = job.shared if slot.shared else job.per_sample
+            state = slots[..., slot.index : slot.index + width]
+            norms = (state * state).sum(-1)[..., None]
+            columns = [each if k in sampled else each * norms for k, each in enumerate(columns)]
+        return [reading.read(columns[reading.setting], job.factors) for reading in self.readings]
+
 
 class Job(NamedTuple):
     """A translation and its numbers, which are all of the library that the tape's were."""
@@ -48,7 +64,6 @@ def translate(
     dtype: torch.dtype = torch.float64,
     *,
     bake: bool = False,
-    varying: Sequence[bool] = (),
 ) -> Job:
     """`wires` are the device's, or None. For `dtype` and `bake`, see `packed` and `Gates`."""
     with qml.QueuingManager.stop_recording():
@@ -56,7 +71,7 @@ def translate(
         tape = _with_wires(tape, order)
         (tape,), _ = qml.defer_measurements(tape) if _is_dynamic(tape) else ((tape,), None)
         qubits = {wire: qubit for qubit, wire in enumerate(dict.fromkeys([*order, *tape.wires]))}
-        slots = Slots(varying)
+        slots = Slots()
         to_gates = Gates(qubits, slots, bake=bake)
         gates = to_gates(tape.operations)
         measured = Measurements(tape, qubits)
@@ -120,28 +135,17 @@ class Engine:
         """Without the options, since a copy must not get a cap of its own to spend."""
         return self.__dict__ | {"_layers": {}, "_how": None}
 
-    def columns(self, job: Job, setting: int = 0) -> Any:
-        translation = job.translation
-        values = call(
-            self._layer(translation.circuits[setting]).compiled, job.per_sample, job.shared
-        )
-        if any(isinstance(r, Drawn) and r.setting == setting for r in translation.readings):
-            return values
-        for slot, width in translation.states:
-            # qlego normalises amplitudes and PennyLane doesn't, which shows in their gradient.
-            state = (job.shared if slot.shared else job.per_sample)[
-                ..., slot.index : slot.index + width
-            ]
-            values = values * (state * state).sum(-1)[..., None]
-        return values
+    @property
+    def first(self) -> CompiledCircuit:
+        """A circuit with the settings that all have."""
+        return self._first.compiled
 
     def results(self, job: Job) -> list[Any]:
         """One for each measurement, after the batch's axis if there is one."""
-        settings = range(len(job.translation.circuits))
-        values = [self.columns(job, setting) for setting in settings]
-        return [r.read(values[r.setting], job.factors) for r in job.translation.readings]
+        circuits = map(self.compiled, job.translation.circuits)
+        return job.translation.read(job, [call(c, job.per_sample, job.shared) for c in circuits])
 
-    def _layer(self, circuit: Circuit) -> CircuitLayer:
+    def compiled(self, circuit: Circuit) -> CompiledCircuit:
         if self._how:
             # A journal is named after the first circuit, so other models never share this one's.
             self._first = self._layers[circuit.digest] = CircuitLayer(circuit, **self._how)
@@ -150,4 +154,4 @@ class Engine:
             if len(self._layers) == _LAYERS_KEPT:
                 del self._layers[next(iter(self._layers))]
             layer = self._layers[circuit.digest] = self._first.with_circuit(circuit)
-        return layer
+        return layer.compiled

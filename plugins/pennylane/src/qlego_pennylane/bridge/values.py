@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.autograd.forward_ad import unpack_dual
 
 from qlego_core import QlegoError
+from qlego_pennylane.bridge.standins import StandIn
 
 
 class UnsupportedError(QlegoError, qml.exceptions.DeviceError):  # type: ignore[misc]
@@ -22,8 +23,10 @@ class UnsupportedError(QlegoError, qml.exceptions.DeviceError):  # type: ignore[
 def is_trained(value: object) -> bool:
     """Whether a library follows the value, so that it can't be written into a gate."""
     if isinstance(value, Tensor):
+        if value.requires_grad or isinstance(value, StandIn):
+            return True
         wrapped = torch._C._functorch.is_functorch_wrapped_tensor(value)
-        return value.requires_grad or wrapped or unpack_dual(value).tangent is not None
+        return wrapped or unpack_dual(value).tangent is not None
     jax = sys.modules.get("jax")
     return bool(isbox(value) or (jax and isinstance(value, jax.core.Tracer)))
 

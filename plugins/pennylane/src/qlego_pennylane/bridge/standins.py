@@ -1,0 +1,205 @@
+"""What a quantum function is given while it is traced: tensors that also pass for NumPy arrays.
+
+None of this has to be complete. A trace is compared with a call on the real arguments, and a
+function that tells the two apart is just not frozen.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import reduce
+from threading import RLock
+from typing import Any
+
+import autoray
+import numpy as np
+import pennylane as qml
+import torch
+from torch import Tensor
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+_RENAMED = {
+    "conjugate": "conj",
+    "dot": "matmul",
+    "equal": "eq",
+    "fabs": "abs",
+    "invert": "bitwise_not",
+    "power": "pow",
+    "radians": "deg2rad",
+    "rint": "round",
+}
+# Those whose torch namesake means the same. `std`, for one, divides by another number.
+_FUNCTIONS = (
+    *(np.clip, np.concatenate, np.dot, np.hstack, np.linalg.norm, np.mean, np.outer, np.prod),
+    *(np.ravel, np.real, np.reshape, np.squeeze, np.stack, np.sum, np.tile, np.where),
+)
+_patching = RLock()
+
+
+class _Size(int):
+    """NumPy's `size` is a number, and torch's is a method."""
+
+    shape: torch.Size
+
+    def __call__(self, dim: int | None = None) -> Any:
+        return self.shape if dim is None else self.shape[dim]
+
+
+def _in_place(name: str) -> Callable[..., Any]:
+    """`angle *= 2` makes a new number, where torch would write into the array that it came from."""
+
+    def operator(self: Tensor, other: Any) -> Any:
+        return getattr(Tensor, f"__i{name}__" if self.ndim else f"__{name}__")(self, other)
+
+    return operator
+
+
+class StandIn(Tensor):
+    # Libraries choose how to treat an array by the package of its class.
+    __module__ = "torch"
+
+    __iadd__, __isub__, __imul__, __itruediv__ = map(_in_place, ("add", "sub", "mul", "truediv"))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
+        twin = getattr(torch, _RENAMED.get(ufunc.__name__, ufunc.__name__), None)
+        if twin is None or method != "__call__" or kwargs:
+            return getattr(ufunc, method)(*tree_map_only(Tensor, np.asarray, args), **kwargs)
+        tensors = [_tensor(arg) for arg in args]
+        return twin(*(_promoted(tensors) if ufunc is np.matmul else tensors))
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function not in _FUNCTIONS:
+            return function._implementation(*args, **kwargs)
+        home = torch.linalg if function is np.linalg.norm else torch
+        twin = getattr(home, _RENAMED.get(function.__name__, function.__name__))
+        if function is np.dot:
+            return twin(*_promoted([_tensor(arg) for arg in args]))
+        return twin(*tree_map_only(np.ndarray, _tensor, args), **kwargs)
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        """An array of objects, each of which is still traced."""
+        if dtype not in (None, object):
+            return super().__array__(dtype)  # type: ignore[no-untyped-call]
+        members = np.empty(self.numel(), object)
+        for place, member in enumerate(self.flatten().unbind()):
+            members[place] = member
+        return members.reshape(self.shape)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice) and (index.step or 1) < 0:
+            index = list(range(len(self)))[index]
+        return super().__getitem__(index)
+
+    @property
+    def size(self) -> _Size:  # type: ignore[override]
+        size = _Size(self.numel())
+        size.shape = self.shape
+        return size
+
+    def detach(self) -> Tensor:
+        # A trace sees through views. This operator has the same value, and no derivative.
+        return torch.nextafter(self, self) if self.is_floating_point() else self
+
+    def numpy(self, *, force: bool = False) -> Any:
+        return self.detach()
+
+    def item(self) -> Any:
+        return self.detach().reshape(()) if self.is_floating_point() else super().item()
+
+    def tolist(self) -> Any:
+        return [member.tolist() for member in self] if self.ndim else self.item()
+
+    def astype(self, dtype: Any) -> Tensor:
+        return self.to(torch.from_numpy(np.empty(0, dtype)).dtype)
+
+    def copy(self) -> Tensor:
+        return self.clone()
+
+    def conjugate(self) -> Tensor:
+        return self.conj()
+
+
+@contextmanager
+def taking_stand_ins() -> Iterator[None]:
+    """Replace what would read a stand-in's numbers, in torch and in PennyLane.
+
+    For any other value the replacements do what the originals do, so other threads see no change.
+    """
+    tensor = qml.numpy.tensor
+    with _patching, ExitStack() as stack, _Copies():
+        for owner, name, replacement in (
+            (qml.BasisState, "__init__", _basis_state),
+            (tensor, "__array_ufunc__", _array_ufunc),
+            (tensor, "__new__", _new_tensor),
+        ):
+            stack.callback(setattr, owner, name, vars(owner)[name])
+            setattr(owner, name, _before(replacement, getattr(owner, name)))
+        for name in "array", "asarray":
+            original = autoray.get_lib_fn("torch", name)
+            stack.callback(autoray.register_function, "torch", name, original)
+            autoray.register_function("torch", name, _before(_as_array, original))
+        yield
+
+
+def _before(replacement: Callable[..., Any], original: Callable[..., Any]) -> Callable[..., Any]:
+    def either(*args: Any, **kwargs: Any) -> Any:
+        if _has_stand_ins((args, kwargs)):
+            return replacement(original, *args, **kwargs)
+        return original(*args, **kwargs)
+
+    return either
+
+
+def _basis_state(original: Any, self: Any, state: Any, wires: Any, id: str | None = None) -> None:
+    bits = _tensor(state)
+    if bits.ndim != 1 or (bits * bits != bits).any():
+        raise ValueError("A traced basis state is a vector of 0s and 1s.")
+    original(self, np.zeros(len(bits)), wires, id)
+    self.data = (bits.long(),)
+
+
+def _array_ufunc(*_: Any, **__: Any) -> Any:
+    return NotImplemented
+
+
+def _new_tensor(original: Any, kind: type, values: Any, **_: Any) -> Tensor:
+    return _tensor(values)
+
+
+def _as_array(original: Any, values: Any, *args: Any, **kwargs: Any) -> Any:
+    return original(_tensor(values), *args, **kwargs)
+
+
+class _Copies(TorchFunctionMode):
+    """`torch.tensor` copies the numbers of its tensors, and leaves their gradients behind."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        kwargs = kwargs or {}
+        if function is not torch.tensor or len(args) != 1 or not _has_stand_ins(args):
+            return function(*args, **kwargs)
+        copy = _tensor(args[0]).as_subclass(StandIn).detach()
+        return copy.to(kwargs.get("dtype") or copy.dtype)
+
+
+def _has_stand_ins(value: Any) -> bool:
+    return any(
+        isinstance(leaf, StandIn)
+        or (isinstance(leaf, np.ndarray) and leaf.dtype == object and _has_stand_ins([*leaf.flat]))
+        for leaf in tree_leaves(value)
+    )
+
+
+def _tensor(value: Any) -> Tensor:
+    if isinstance(value, Tensor):
+        return value
+    # Through numpy, which keeps a Python float in double precision.
+    if (array := np.asarray(value)).dtype != object:
+        return torch.tensor(array)
+    return torch.stack([_tensor(member) for member in array.flat]).reshape(array.shape)
+
+
+def _promoted(tensors: list[Tensor]) -> list[Tensor]:
+    dtype = reduce(torch.promote_types, (tensor.dtype for tensor in tensors))
+    return [tensor.to(dtype) for tensor in tensors]
