@@ -129,3 +129,9 @@ def test_without_its_plugin_dna_is_never_taken_for_text_or_images():
     for x in (["ACGTACGTAC"] * 6, np.eye(4)[np.arange(60).reshape(6, 10) % 4]):
         with pytest.raises(QlegoError, match="plugins/dna"):
             from_arrays(x, [0, 1] * 3)
+
+
+def test_texts_with_unquoted_commas_name_the_row_and_the_cause(tmp_path):
+    texts = [f"well{', yes' * (n % 3)} it came" for n in range(len(Y))]
+    path = write(tmp_path / "t.csv", "text,label\n" + lines("{text},{y}", texts))
+    assert "row 3 has 3 fields" in refusal(path)

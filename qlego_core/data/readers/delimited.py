@@ -19,9 +19,11 @@ import clevercsv
 from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.readers.layout import TOP, Grid
+from qlego_core.data.words import is_phrase
 
 _DELIMITERS = "\t;|, "  # A tie goes to the earlier, since a comma may be the decimal mark.
 _LINE, _SAMPLE = 10_000, 30_000  # characters
+_SPLIT = re.compile(r"\S *\t\s*\S|\d  +[\d-]")
 
 
 @dataclass(frozen=True)
@@ -103,12 +105,15 @@ def _find_dialect(lines: Iterable[str], delimiters: str) -> _Dialect:
     text = re.sub(" +", " ", "".join(sample)).replace("\0", "")
     other_quote = "" if '"' in text else "'"
     widths: dict[str, int] = {}
-    for delimiter in (d for d in delimiters if d in text or (d == " " and "\t" in text)):
-        ways = (_Dialect(delimiter, quote) for quote in ('"', other_quote))
-        if width := next(filter(None, (_width(sample, w, is_alone=not widths) for w in ways)), 0):
+    for delimiter in delimiters:
+        is_padding = delimiter == " " and "\t" in text and "\t" not in widths
+        ways = [_Dialect(delimiter, quote) for quote in ('"', other_quote)]
+        fits = (_width(sample, way, is_alone=not widths) for way in ways)
+        if (delimiter in text or is_padding) and (width := next(filter(None, fits), 0)):
             widths[delimiter] = width
-    if not widths:
-        return _Dialect()
+    # With nothing to choose, a folder of a thousand scans is spared a minute.
+    if len(widths) < 2 and not (widths and "'" in text):
+        return next((_Dialect(each, '"', width) for each, width in widths.items()), _Dialect())
     found = clevercsv.Detector().detect(text, delimiters=list(widths), method="consistency")
     delimiter = found.delimiter if found and found.delimiter in widths else next(iter(widths))
     quote = "'" if found and found.quotechar == other_quote == "'" else '"'
@@ -120,9 +125,10 @@ def _width(sample: list[str], dialect: _Dialect, *, is_alone: bool) -> int:
     rows = list(dialect.rows(sample))
     widths = Counter(map(len, rows[len(rows) // 2 :]))  # past any title
     width, times = (widths.most_common(1) or [(0, 0)])[0]
-    # Lines that were cut short differ in width, and a table with one row may end the sample early.
-    is_regular = 3 * times >= 2 * widths.total() or min(widths, default=0) > 100
-    if width < 2 or not is_regular:
+    # Uneven rows below a header are a table with a fault to report. Lines cut short are uneven.
+    narrowest = min(map(len, rows), default=0)
+    has_names = narrowest > 1 and dialect.delimiter != " " and not any(map(is_phrase, rows[0]))
+    if width < 2 or not (3 * times >= 2 * widths.total() or has_names or narrowest > 100):
         return 0
     if dialect.delimiter == " ":
         cells = [cell for row in rows for cell in row]
@@ -133,7 +139,7 @@ def _width(sample: list[str], dialect: _Dialect, *, is_alone: bool) -> int:
         # Tabs that pad unevenly are only more space.
         return 0 if len({len(line.split()) for line in sample}) == 1 else width
     # A tab, or a number beside a run of spaces, within a cell of every row is the real delimiter.
-    is_split = all(any(re.search(r"\S *\t\s*\S|\d  +[\d-]", cell) for cell in row) for row in rows)
+    is_split = all(any(map(_SPLIT.search, row)) for row in rows)
     return 0 if is_split else width
 
 

@@ -13,7 +13,7 @@ _NAME = re.compile(r"(?i:(?<![a-z])(date|datetime|datum|dob|timestamp)(?![a-z])|
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(
     rf"(?i)(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(?:\d\d?|{_MONTH})[-/. ]+\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ T]\d\d?:.*)?|(?:19|20)\d\d-(?:0[1-9]|1[0-2])"
+    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ T]\d\d?:.*)?|(?:1[6-9]|20)\d\d-(?:0[1-9]|1[0-2])"
 )
 _CLOCK = re.compile(r"\d\d?:\d\d:\d\d.*")
 _DAY = 86_400  # seconds

@@ -15,6 +15,7 @@ from qlego_core.data.words import BLANKS
 FEW_VALUES = 25  # distinct values, at most, in a column of codes such as chromosomes 1 to 22, X, Y
 
 _BLANKS = pc.SetLookupOptions(pa.array(BLANKS, pa.large_string()))
+_TO_FLOATS = pc.CastOptions.safe(pa.float64())
 _NULL = pa.scalar(None, pa.large_string())
 # Only in a column of numbers do these mean that there is no value.
 _NO_VALUE = r"(?i)|na|n/a|n\.a\.|nan|null|none|missing|[-–—.?]+|#[a-z/0]+[!?]?"
@@ -67,7 +68,7 @@ def without_blanks(cells: pa.Array) -> pa.Array:
 
 
 def _floats(cells: pa.Array) -> Floats:
-    return np.asarray(cells.cast(pa.float64()))
+    return np.asarray(pc.call_function("cast", [cells], _TO_FLOATS))
 
 
 def plain_floats(cells: pa.Array) -> Floats | None:
