@@ -8,12 +8,12 @@ from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.data import sources
 from qlego_core.data.kinds import kind_of
-from qlego_core.data.labels import meaning
 from qlego_core.data.negatives import with_negatives
 from qlego_core.data.options import ReadOptions
 from qlego_core.data.raw import RawData
 from qlego_core.data.samples import NumericArray
 from qlego_core.data.spec import DataSpec
+from qlego_core.data.spellings import meaning
 from qlego_core.data.words import find_name, listed_names, quoted, some
 
 
@@ -133,10 +133,13 @@ def _check_columns(spec: DataSpec, raw: RawData, options: ReadOptions) -> None:
         raise _no_such_column(setting("label_column"), name, raw)
     if spec.group_column is not None and (raw.groups is None or not raw.label_choices):
         raise _no_such_column(setting("group_column"), spec.group_column, raw)
+    is_regression = options.task == "regression"
     if options.named_time is not None and not raw.times:
         raise _no_such_column(setting("time_column"), options.named_time, raw)
-    if spec.missing is not None and raw.kind != "table" and not raw.roles:
-        raise QlegoError(f"{setting('missing')} is for tables, and {raw.source} isn't one.")
+    if spec.missing is not None and raw.kind != "table" and not (raw.roles or is_regression):
+        raise QlegoError(
+            f"{setting('missing')} is for tables and targets, and {raw.source} has none."
+        )
     if spec.text_column is not None and raw.text_column is None:
         raise _no_such_column(setting("text_column"), spec.text_column, raw)
 

@@ -13,7 +13,7 @@ from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import setting
 from qlego_core.data import flags, matching
 from qlego_core.data.corpus import Corpus as Corpus
-from qlego_core.data.corpus import build, joined_groups, joined_ids, joined_labels
+from qlego_core.data.joining import build, joined_groups, joined_ids, joined_labels
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.options import ReadOptions

@@ -148,9 +148,7 @@ def column_offsets(x: Array) -> tuple[float, ...]:
 
     Such a column is a frequency of 7.2 GHz that moves by hertz. It is centred later anyway.
     """
-    if x.dtype.itemsize <= 2:
-        return ()
-    x = np.sort(x[:: 1 + len(x) // _OFFSET_ROWS].astype(np.float64), axis=0)  # NaN goes last
+    x = np.sort(x[:: 1 + len(x) // _OFFSET_ROWS], axis=0)  # NaN goes last
     known, columns = np.count_nonzero(~np.isnan(x), axis=0), np.arange(x.shape[1])
     least, low, middle, high, most = (x[(known - 1).clip(0) * n // 4, columns] for n in range(5))
     spread = np.where(high > low, high - low, most - least)

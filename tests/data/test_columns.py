@@ -244,3 +244,19 @@ def test_one_table_says_how_each_column_was_read(table):
     ]
     load(table(**{f"c{n}": SIZE + n for n in range(100)}), said := Said())
     assert "size, c0, … 99 more  feature  numbers" in said.notes
+
+
+@pytest.mark.parametrize("code", [99, -9])
+def test_a_surveys_code_shows_among_five_answers(table, code):
+    assert f"--missing {code}" in refusal(table(answer=[1, 2, 3, 4, 5, code] * 10))
+
+
+def test_python_refuses_a_row_of_totals():
+    frame = pd.DataFrame({"a": [*SIZE, SIZE.sum()], "b": [*KIND, KIND.sum()]})
+    with pytest.raises(QlegoError, match=f"totals .* row {ROWS} "):
+        from_arrays(frame, np.arange(ROWS + 1) % 2)
+
+
+def test_a_last_sign_that_equals_the_sum_of_the_others_is_no_total(tmp_path):
+    rows = "".join(f"{'ab'[n % 2]},{sign}\n" for n, sign in enumerate([1, -1] * 5 + [1, 1]))
+    assert len(load(write(tmp_path / "t.csv", "town,label\n" + rows)).data) == 12

@@ -135,3 +135,19 @@ def test_texts_with_unquoted_commas_name_the_row_and_the_cause(tmp_path):
     texts = [f"well{', yes' * (n % 3)} it came" for n in range(len(Y))]
     path = write(tmp_path / "t.csv", "text,label\n" + lines("{text},{y}", texts))
     assert "row 3 has 3 fields" in refusal(path)
+
+
+def test_a_text_on_each_line_may_open_a_quotation(tmp_path):
+    texts = [*TEXTS[:3], '"Never again', *TEXTS[4:9], 'It measures 12"', *TEXTS[10:]]
+    path, y = write(tmp_path / "t.txt", lines("{text}", texts)), lines("{y}")
+    assert_texts(load(path, labels=write(tmp_path / "y.txt", y)), texts)
+
+
+def test_an_empty_column_beside_texts_changes_nothing(tmp_path):
+    assert_texts(load(write(tmp_path / "t.tsv", "text\tlabel\tnote\n" + lines("{text}\t{y}\t"))))
+
+
+def test_a_header_is_one_though_a_column_holds_its_own_name(tmp_path):
+    rows = "".join(f"{'yn'[n % 2]},{'ab'[n % 3 % 2]},{'cd'[n // 6]}\n" for n in range(12))
+    path = write(tmp_path / "t.csv", "y,first,second\n" + rows)
+    assert [column.name for column in load(path).schema.columns] == ["first", "second"]

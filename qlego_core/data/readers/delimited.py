@@ -154,10 +154,11 @@ class _MergedRows(QlegoError):
 def _checked_rows(path: Path, lines: Iterable[str], dialect: _Dialect) -> Iterator[list[str]]:
     number, row, cause = 0, [""], ""
     above: list[list[str]] = []
+    can_merge = dialect.delimiter or files.ending(path) != ".csv"  # else one column of long texts
     try:
         for row in dialect.rows(chain(lines, ["\n"]), strict=dialect.delimiter in ("\t", "")):
             number += 1
-            if dialect.delimiter and "\n" in "".join(row) and _is_merged(row, above, dialect):
+            if can_merge and "\n" in "".join(row) and _is_merged(row, above, dialect):
                 raise _MergedRows(f"{path}, row {number}: stray quotation marks join several rows.")
             above = [*above[-TOP:], row] if number < 1000 else above
             yield row
@@ -173,6 +174,8 @@ def _is_merged(row: list[str], above: list[list[str]], dialect: _Dialect) -> boo
     Text seldom holds tabs, but a comma on every line proves nothing. There, each line must also
     have a number, or a value from the rows above, in some column.
     """
+    if not dialect.delimiter:
+        return True
     lines = dialect.delimiter.join(row).split("\n")
     split = [line.split(dialect.delimiter) for line in lines if line]
     if len(split) < 2 or any(len(cells) != len(row) for cells in split):

@@ -14,12 +14,13 @@ from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data import files
-from qlego_core.data.labels import meaning
+from qlego_core.data.spellings import meaning
 from qlego_core.data.tabular.frames import TEXT, make_frame
 from qlego_core.data.words import BLANKS, count, is_phrase, name_key, quoted, rows, tidy
 
 TOP = 60  # rows searched for the delimiter and the header
 _EDGE = 200  # columns searched at each side
+_FEW_NUMBERS = 20  # Among more, a wavelength in the header may recur by chance.
 _CHUNK_CELLS = 200_000
 
 
@@ -165,22 +166,23 @@ def _is_header(grid: Grid, columns: Ints, keys: set[str]) -> bool:
     first = grid[columns[:, 0]].tolist()
     if len(first) > 2 and first == [str(number) for number in range(len(first))]:
         return True
-    recurs = heads_categories = is_like_data = False
+    # A first cell that recurs in its column is a value, and a new one above categories is a name.
+    names = values = 0
+    is_like_data = False
     for name, places in zip(first, columns, strict=True):
         seen = set(below := grid[places[1:]])
-        if name and name in seen:
-            recurs = True
-        elif name in BLANKS[1:] or not isinstance(meaning(name), str):
+        if name in BLANKS[1:] or not isinstance(meaning(name), str):
             is_like_data = True
+            values += name in seen and len(seen) <= _FEW_NUMBERS
+        elif name and name in seen:
+            values += 1
         elif not name or name_key(name) in keys or _all_numbers(below):
             return True
         elif _is_like(name, below[:200].tolist()):
             is_like_data = True
-        elif 2 * len(seen) <= len(below):
-            heads_categories = True
-        if recurs and len(first) > _EDGE and not name[:1].isalpha():
-            recurs, is_like_data = False, True  # among so many columns, a number recurs by chance
-    return not recurs and (heads_categories or not is_like_data)
+        else:
+            names += 2 * len(seen) <= len(below)
+    return names > values or not (values or is_like_data)
 
 
 def _is_like(cell: str, below: list[str]) -> bool:

@@ -52,7 +52,8 @@ def sample_column(
     prose = [name for name in words if is_prose(frame[name])]
     if options.kind == "text":
         return "text", _text_column(frame, list(words), prose, options)
-    if len(prose) == 1 and {*prose, *id_columns(frame, names)} == set(names):
+    others = set(names).difference(prose, id_columns(frame, names)) if len(prose) == 1 else None
+    if others is not None and not any(any(text(frame[name])) for name in others):
         return "text", prose[0]
     return "table", None
 

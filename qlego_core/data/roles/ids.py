@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from qlego_core.data.labels import meaning
+from qlego_core.data.spellings import meaning
 from qlego_core.data.tabular.frames import origin, text
 from qlego_core.data.words import ID_NAMES, is_phrase, name_key
 

@@ -11,12 +11,12 @@ import pandas as pd
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
-from qlego_core.data.labels import meaning
 from qlego_core.data.options import ReadOptions
 from qlego_core.data.raw import RawData
 from qlego_core.data.readers import choosing
 from qlego_core.data.roles.ids import id_columns
 from qlego_core.data.roles.tables import every_label, groups_of, times_of, zeros_and_ones
+from qlego_core.data.spellings import meaning
 from qlego_core.data.tabular.frames import as_frame, origin, text, where
 from qlego_core.data.words import count, find_name, quoted, tidy
 

@@ -10,11 +10,12 @@ import pandas as pd
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
-from qlego_core.data.labels import category_names, labels_from_text, meaning, respell
+from qlego_core.data.labels import labels_from_text
 from qlego_core.data.options import ReadOptions
 from qlego_core.data.raw import RawData
 from qlego_core.data.roles import contents
 from qlego_core.data.roles.ids import best_id, id_columns
+from qlego_core.data.spellings import category_names, meaning, respell
 from qlego_core.data.tabular import codes, dates, frames, summary
 from qlego_core.data.tabular.frames import origin, text
 from qlego_core.data.tabular.totals import without_totals
@@ -41,7 +42,8 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
     if declared.get("sparse"):
         given = given.reindex(columns=[*dict.fromkeys([*given, *options.features])], fill_value=0.0)
     frame = frames.as_frame(given, source, in_file=in_file)
-    frame = without_totals(frame, options.progress) if in_file else frame
+    if in_file or options.kind is None:
+        frame = without_totals(frame, options.progress)
     names = tuple(frame.columns)
     if options.kind is None:
         codes.check_columns(options.missing, names, source)
@@ -140,7 +142,7 @@ def _times(
     if named:
         return {named: times_of(frame[named])}
     found = {} if options.time_column else dated
-    return {name: t for name, t in found.items() if t is not None and not np.isnan(t).all()}
+    return {name: t for name, t in found.items() if t is not None and np.isnan(t).mean() < 0.5}
 
 
 def times_of(column: pd.Series) -> Floats:

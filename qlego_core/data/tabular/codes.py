@@ -9,12 +9,12 @@ import numpy as np
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import count, setting
-from qlego_core.data.labels import meaning
+from qlego_core.data.spellings import meaning
 from qlego_core.data.words import name_key, quoted, rows
 
-_FEWEST_VALUES = 8  # distinct, for a column to have a range that a code could lie outside
-# How far outside the other values a code lies, in multiples of their range.
-_FAR, _FAR_IF_USUAL = 10, 1
+_FEW_VALUES = 8
+_FAR = 10  # ranges of the other values. Numbers that are usual as codes needn't lie as far out.
+_USUAL = 10, 1
 _USUAL = re.compile(r"-?(9{2,}(\.9+)?|9{2,}[78]|8{3,}|7{3,}|32767|32768|65535)|-[1-9]0*")
 
 
@@ -45,8 +45,11 @@ def check_columns(missing: str | None, names: Iterable[str], source: str) -> Non
         raise QlegoError(f"{setting('missing')} names {quoted(unknown)}, which {source} lacks.")
 
 
-def check_targets(targets: Mapping[str, Floats], missing: str | None, source: str) -> None:
-    """A table's rows without a target are skipped, but targets that come apart must be whole."""
+def check(
+    features: Mapping[str, Floats], targets: Mapping[str, Floats], missing: str | None, source: str
+) -> None:
+    """Stop at a value that repeats far outside its column, unless `missing` says to keep it."""
+    # A table's rows without a target were skipped, but targets that come apart must be whole.
     for name, values in targets.items():
         numbers = [
             code for code in map(meaning, codes_of(name, missing)) if not isinstance(code, str)
@@ -56,10 +59,7 @@ def check_targets(targets: Mapping[str, Floats], missing: str | None, source: st
                 f"{source}: the target {name!r} is missing in {rows(blank.tolist())} (counting "
                 "from 0). Remove those samples."
             )
-
-
-def check_undeclared(columns: Mapping[str, Floats], missing: str | None, source: str) -> None:
-    """Stop at a value that repeats far outside its column, unless `missing` says to keep it."""
+    columns = {**targets, **features}
     kept = {key for key, codes in declared(missing).items() if "none" in codes}
     if "" in kept:
         return
@@ -87,21 +87,23 @@ def check_undeclared(columns: Mapping[str, Floats], missing: str | None, source:
 def _far_values(values: Floats) -> list[float]:
     """The least and the greatest value, if they repeat and lie far from the bulk of the rest."""
     ordered = np.sort(values[~np.isnan(values)])
-    if len(ordered) < _FEWEST_VALUES or (ordered[0] != ordered[1] and ordered[-1] != ordered[-2]):
+    if len(ordered) < _FEW_VALUES or (ordered[0] != ordered[1] and ordered[-1] != ordered[-2]):
         return []
     found = []
     for code in {float(ordered[0]), float(ordered[-1])}:
         rest = ordered[ordered != code]
-        if len(ordered) - len(rest) < 2 or np.count_nonzero(np.diff(rest)) + 1 < _FEWEST_VALUES:
+        if len(ordered) - len(rest) < 2 or not len(rest) or rest[0] == rest[-1]:
             continue
-        gap = max(rest[0] - code, code - rest[-1])
-        if _USUAL.fullmatch(f"{code:.15g}"):
+        gap, span = max(rest[0] - code, code - rest[-1]), rest[-1] - rest[0]
+        is_usual = bool(_USUAL.fullmatch(f"{code:.15g}"))
+        if np.count_nonzero(np.diff(rest)) + 1 < _FEW_VALUES:  # such as a survey's 1 to 5
+            is_far = is_usual and gap > 2 * span
+        elif is_usual:
             # Without the tails, in which a second code or a wild cell would hide this one.
-            bulk = rest[-1 - len(rest) // 10] - rest[len(rest) // 10] or rest[-1] - rest[0]
-            is_far = gap > _FAR_IF_USUAL * min(rest[-1] - rest[0], 4 * bulk)
-            is_far |= code < 0 <= rest[0] and gap > bulk / 4
+            bulk = rest[-1 - len(rest) // 10] - rest[len(rest) // 10] or span
+            is_far = gap > min(span, 4 * bulk) or (code < 0 <= rest[0] and gap > bulk / 4)
         else:
-            is_far = gap > _FAR * (rest[-1] - rest[0])
+            is_far = gap > _FAR * span
         if is_far:
             found.append(code)
     return sorted(found)

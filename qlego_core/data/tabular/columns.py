@@ -15,10 +15,10 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
-from qlego_core.data.labels import category_names, folded, respell, spelling
 from qlego_core.data.options import ReadOptions
 from qlego_core.data.samples import too_fine
 from qlego_core.data.schema import Column
+from qlego_core.data.spellings import category_names, folded, respell, spelling
 from qlego_core.data.tabular import dates, frames
 from qlego_core.data.tabular.codes import codes_of
 from qlego_core.data.tabular.frames import origin

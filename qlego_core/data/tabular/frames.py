@@ -19,8 +19,8 @@ import pyarrow.compute as pc
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
-from qlego_core.data.labels import meaning
 from qlego_core.data.samples import FLOAT32_MAX
+from qlego_core.data.spellings import meaning
 from qlego_core.data.tabular import numbers
 from qlego_core.data.tabular.numbers import Parsed
 from qlego_core.data.words import is_phrase, quoted, rows, tidy

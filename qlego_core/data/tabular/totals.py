@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data.tabular.frames import origin, parsed, strings, text
 from qlego_core.data.words import rows
@@ -48,11 +49,18 @@ def without_totals(frame: pd.DataFrame, progress: Progress) -> pd.DataFrame:
     for row in np.flatnonzero(averages & plain.any() & (averages.sum() == 1)):
         skipped[row] = _agree(values[row], whole / (~np.isnan(values[plain])).sum(axis=0).clip(1))
     if plain[-1]:
-        sums = np.where(np.count_nonzero(values[:-1], axis=0) > 4, whole - values[-1], np.nan)
+        above = np.nan_to_num(np.abs(values[:-1]))
+        could_be = (np.count_nonzero(above, axis=0) > 4) & (np.abs(values[-1]) > above.max(axis=0))
+        sums = np.where(could_be, whole - values[-1], np.nan)
         skipped[-1] = _agree(values[-1], sums, 1e-9, most=True)
     if not skipped.any():
         return frame
     numbers = rows(frame.index[skipped].tolist())
+    if not origin(frame).in_file:  # its labels are elsewhere, and would be left a row too long
+        raise QlegoError(
+            f"{origin(frame).source} has totals or averages of its other rows in {numbers} "
+            "(counting from 0), which are no samples. Drop them."
+        )
     progress.note(f"{origin(frame).source}: skipped the totals or averages in {numbers}.")
     return frame[~skipped]
 
