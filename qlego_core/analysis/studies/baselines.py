@@ -1,6 +1,7 @@
 """The controls that are no block: scikit-learn's models, and the user's own.
 
 They weight classes as the heads do, and try as many values of each setting as a head tries rates.
+A grid is then widened while its edge wins.
 """
 
 import warnings
@@ -56,13 +57,18 @@ def _kernel_machines(task: str, make: Any, most: int, fitted_on: str) -> list[Ba
     shared: dict[str, Any] = {"task": task, "make": make, "most": most}
     # A classifier fits a machine for each pair of classes.
     shared["affords"] = lambda samples, columns, outputs: outputs <= 100
+    # Every width that is too wide for the data scores alike, so no edge would win. The grid
+    # therefore reaches the narrowest width of the kernel head from the start.
+    others = {"gamma": Axis(1.0, 4.0, reach=6, start=(0, -1, 1, 2, 3))}
+    if make is SVR:
+        others["epsilon"] = Axis(0.1, 4.0, start=(0,))
     words = f"an RBF SVM (fitted on at most {fitted_on})"
     return [
-        Baseline("rbf svm", words, settings={"C": Axis(1.0, 10.0)}, **shared),
+        Baseline("rbf svm", words, settings={"C": Axis(1.0, 10.0), **others}, **shared),
         Baseline(
             "rbf svm, unprojected",
-            f"{words} on the table's own columns, with its width tuned too",
-            settings={"C": Axis(10.0, 10.0), "gamma": Axis(1.0, 4.0)},
+            f"{words} on the table's own columns",
+            settings={"C": Axis(10.0, 10.0), **others},
             unprojected=True,
             tables_only=True,
             **shared,
@@ -123,6 +129,7 @@ def fit_baseline(task: TrialInput) -> tuple[ModelResult, Floats]:
     baseline, objective, parts = BASELINES[task.variant], task.objective, task.parts
     ours = ESTIMATOR not in task.objects
     train = _at_most(parts.train, baseline.most, task.spec.seed)
+    both = parts.train.joined(parts.validation) if task.grid.refit else parts.train
     scaled = StandardScaler(with_mean=ours, with_std=ours).fit(parts.train.x).transform
 
     def fitted(point: Point, part: Part = train) -> Any:
@@ -159,14 +166,15 @@ def fit_baseline(task: TrialInput) -> tuple[ModelResult, Floats]:
         chosen, best = search_grid(baseline.settings, task.grid, validate)
         validated = outputs(best, parts.validation)
         if task.grid.refit:
-            both = parts.train.joined(parts.validation)
-            best = fitted(chosen, _at_most(both, baseline.most, task.spec.seed))
+            train = _at_most(both, baseline.most, task.spec.seed)
+            best = fitted(chosen, train)
         tested = outputs(best, parts.test)
     fit = ModelResult(
         executed_on="classical computation: scikit-learn",
         classical_parameters=_size(best) if ours else None,
         tuned=next(iter(chosen.values()), None),
         chosen={**chosen},
+        left_out=len(both) - len(train),
         validation=scores(best, validated, parts.validation),
         test=scores(best, tested, parts.test),
     )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from qlego_core._util.wording import setting
-from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.cells import FEWEST_TO_WIDEN, Cell
 from qlego_core.analysis.studies.controls import has_fixed_readout
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.study import MAX_TUNE
@@ -44,7 +44,7 @@ def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator
     edges = [
         f"“{cell.name}” ({', '.join(found)})"
         for cell in plan.cells
-        if (found := [*_edges(cell, trials[cell.name])])
+        if (found := _edges(cell, trials[cell.name]))
     ]
     if edges:
         wider = min(MAX_TUNE, (tune := plan.study.rules.tune) + 2)
@@ -67,10 +67,23 @@ def _largest(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
             )
 
 
-def _edges(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
-    for name, axis in cell.axes.items():
-        values = axis.values(cell.grid)
-        picks = Counter(trial.record.chosen.get(name) for trial in trials)
-        for side, edge in (("lowest", min), ("highest", max)):
-            if len(values) > 1 and 2 * picks[edge(values)] > len(trials):
-                yield f"{side} {name.replace('_', ' ')}, {edge(values):g}"
+def handicap(cell: Cell, trials: Sequence[Trial]) -> str | None:
+    """Why a win over this control would say nothing, if it would."""
+    if not cell.rival:
+        return None
+    if any(trial.record.left_out for trial in trials):
+        return "learnt from only a part of the samples"
+    if cell.tune == 1 and cell.axes:
+        # An ablation then has the very settings of the circuit that it is held against.
+        return None if cell.against else "was not tuned"
+    if edges := _edges(cell, trials):
+        return f"did best at the edge of its grid ({', '.join(edges)})"
+    if cell.tune < FEWEST_TO_WIDEN and cell.axes:
+        return "had only the edges of a grid to choose from"
+    return None
+
+
+def _edges(cell: Cell, trials: Sequence[Trial]) -> list[str]:
+    """Those that won on most seeds."""
+    picks = Counter(edge for trial in trials for edge in cell.edges(trial.record))
+    return [edge for edge, seeds in picks.items() if cell.tune > 1 and 2 * seeds > len(trials)]

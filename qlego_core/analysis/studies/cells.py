@@ -27,6 +27,8 @@ from qlego_core.training.pipeline import RATE, rate_axes
 from qlego_core.training.spec import Objects, RunSettings
 from qlego_core.training.tuning.grid import UNTUNED, Axis, GridConfig
 
+FEWEST_TO_WIDEN = 3
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Cell:
@@ -37,7 +39,8 @@ class Cell:
     `variant` is what it trains: its `head`, that head's circuit `unentangled`, or a baseline.
     A cell with others `among` runs nothing itself. On each split it stands for the one of them
     that validation prefers, and `tuned` names what they differ in. An ablation is held `against`
-    the cell of that identity. A baseline is `refit` with the validation samples if its rival is.
+    the cell of that identity. A `rival` must not lose for lack of tuning or of samples: its grid is
+    widened, and it is `refit` with the validation samples if the reference learns from them.
     """
 
     name: str = ""
@@ -54,6 +57,7 @@ class Cell:
     among: tuple[Cell, ...] = ()
     tuned: str = ""
     against: str | None = None
+    rival: bool = False
     refit: bool = False
     prepared: Prepared | None = None
     error: str | None = None
@@ -116,7 +120,11 @@ class Cell:
 
     @property
     def grid(self) -> GridConfig:
-        return UNTUNED if self.searches else GridConfig(self.tune, refit=self.refit)
+        if self.searches:
+            return UNTUNED
+        # Fewer values have no middle, and a price must be known beforehand.
+        widen = self.rival and self.tune >= FEWEST_TO_WIDEN and bool(self.axes) and not self.billed
+        return GridConfig(self.tune, widen, self.refit)
 
     @property
     def axes(self) -> Mapping[str, Axis]:
@@ -134,6 +142,23 @@ class Cell:
         """What tuning chose in a trial. A record keeps the first setting as `tuned`."""
         names = [RATE] if self.descends else self.axes
         return dict(zip(names, [record.tuned], strict=False)) | record.chosen
+
+    def edges(self, record: Record, grid: GridConfig | None = None) -> list[str]:
+        """The settings for which a trial chose a value that its grid could not go past."""
+        chosen = self.chosen(record)
+        return [
+            f"{side} {name.replace('_', ' ')}, {value:g}"
+            for name, axis in self.axes.items()
+            if isinstance(value := chosen.get(name), float)
+            and (side := axis.edge(value, grid or self.grid))
+        ]
+
+    def widening_changes(self, record: Record) -> bool:
+        """Whether a trial that was run on the unwidened grid might now come out otherwise."""
+        if not self.grid.widen:
+            return False
+        narrow = replace(self.grid, widen=False)
+        return any(axis.start for axis in self.axes.values()) or bool(self.edges(record, narrow))
 
     @property
     def quantum(self) -> bool:
@@ -183,7 +208,7 @@ class Cell:
         return self.keys(seed)[0]
 
     def keys(self, seed: int) -> list[str]:
-        """The key that a trial is kept under, then any that an earlier release gave it."""
+        """The key that a trial is kept under, then any that it had unwidened, or in 0.1.0."""
         return [f"{identity[:20]}-{seed}" for identity in self._identities]
 
     @property
@@ -195,7 +220,7 @@ class Cell:
     def _identities(self) -> list[str]:
         if self.among:
             return [digest_of([cell.identity for cell in self.among])]
-        variant = self.variant + ", refitted" * self.refit
+        variant = f"{self.variant}, refitted" if self.refit else self.variant
         if self.sees_samples and self.block("feature") != "raw":
             variant += " on the samples"
         if self.searches:
@@ -209,4 +234,7 @@ class Cell:
         manifest, width = self.prepared.manifest, self.prepared.assembly.width
         recipe = Recipe.of(manifest, self._data, width, variant, self.tune)
         released = released_digest(recipe, manifest.config.options)
-        return [recipe.digest, released] if released else [recipe.digest]
+        plain = [recipe.digest, released] if released else [recipe.digest]
+        if not self.grid.widen:
+            return plain
+        return [replace(recipe, variant=f"{variant}, widened").digest, *plain]

@@ -22,14 +22,27 @@ def controls(reference: Cell, family: Sequence[Cell], progress: Progress) -> Ite
     widest = max(reference.runs, key=lambda cell: cell.assembly.width)
     constant, *others = _baselines(widest, progress)
     yield constant
-    yield _classical(widest, "linear", progress)
-    yield size_matched(_classical(widest, "mlp", progress), [widest, *family], progress)
+    yield as_rival(_classical(widest, "linear", progress), widest)
+    mlp = size_matched(_classical(widest, "mlp", progress), [widest, *family], progress)
+    yield as_rival(mlp, widest)
     yield from (cell for cell in others if cell.baseline and not cell.baseline.unprojected)
     entangled = next((cell for cell in (reference, *family) if _is_entangled(cell)), None)
     ablation = _ablation(entangled, progress) if entangled else []
     yield from ablation[:1]
     yield from (cell for cell in others if cell.baseline and cell.baseline.unprojected)
     yield from ablation[1:]
+
+
+def as_rival(cell: Cell, reference: Cell) -> Cell:
+    """A classical head as a control. One that searches is already fitted to all the samples."""
+    if cell.quantum or cell.searches or not (cell.prepared and reference.quantum):
+        return cell
+    return replace(cell, rival=True, refit=_uses_validation(reference))
+
+
+def _uses_validation(cell: Cell) -> bool:
+    """Whether it learns from the validation samples too."""
+    return cell.searches or bool(cell.assembly.solution)
 
 
 def estimator_cell(reference: Cell, name: str, estimator: object, progress: Progress) -> Cell:
@@ -87,8 +100,7 @@ def _without_search(cell: Cell, progress: Progress) -> Cell:
     """What a baseline starts from. Against a search, its grid grows to about as many points."""
     tune = min(MAX_TUNE, max(cell.tune, math.ceil(math.sqrt(cell.config.tune or 1))))
     asked = cell.config.model_copy(update={"tune": None})
-    refit = cell.searches or bool(cell.assembly.solution)
-    start = replace(cell, asked=asked, idle=(), tune=tune, refit=refit)
+    start = replace(cell, asked=asked, idle=(), tune=tune, rival=True, refit=_uses_validation(cell))
     return _classical(start, "linear", progress)
 
 
@@ -124,8 +136,8 @@ def _ablation(cell: Cell, progress: Progress) -> list[Cell]:
     if _READOUT not in cell.asked.options and has_fixed_readout(cell):
         linear = (replace(c, asked=c.asked.with_options({_READOUT: "linear"})) for c in cell.runs)
         whole += (c.checked(progress) for c in linear) if not cell.searches else ()
-    tuned = " and ".join(filter(None, [cell.tuned, "readout" * (len(whole) > len(cell.runs))]))
-    bare = [replace(c, variant="unentangled", control=True, name="") for c in whole]
+    tuned = " and ".join(filter(None, [cell.tuned, "readout" if whole[len(cell.runs) :] else ""]))
+    bare = [replace(c, variant="unentangled", control=True, rival=True, name="") for c in whole]
     if len(whole) == 1:
         return [replace(bare[0], against=cell.identity)]
     fair = _choice(whole, tuned)

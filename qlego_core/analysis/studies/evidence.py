@@ -21,12 +21,15 @@ from qlego_core.analysis.studies.study import Metric
 from qlego_core.analysis.studies.trial import Trial
 from qlego_core.training.bootstrap import resampled_scores
 
-Verdict = Literal["better", "worse", "no detectable difference", "too few seeds"]
+Verdict = Literal["better", "worse", "no detectable difference", "too few seeds", "inconclusive"]
 Test = Literal["nadeau-bengio", "bootstrap"]
 
 
 class Comparison(BaseModel):
-    """`a` minus `b`, over the seeds that both have. `interval` is not adjusted."""
+    """`a` minus `b`, over the seeds that both have. `interval` is not adjusted.
+
+    A win over a control with a `handicap` is inconclusive.
+    """
 
     a: str
     b: str
@@ -39,6 +42,7 @@ class Comparison(BaseModel):
     seeds: int
     test: Test
     verdict: Verdict
+    handicap: str | None = None
 
 
 class Evidence:
@@ -113,7 +117,9 @@ class Pair:
         return self.contrast or {self.a: 1, self.b: -1}
 
 
-def compare(pairs: Sequence[Pair]) -> list[Comparison]:
+def compare(
+    pairs: Sequence[Pair], handicaps: Mapping[str, str | None] | None = None
+) -> list[Comparison]:
     """Test each pair that shares a seed, with Holm's adjustment over all of them."""
     means = [(pair, mean) for pair in pairs if (mean := pair.evidence.mean(pair.signs))]
     comparisons = []
@@ -124,6 +130,8 @@ def compare(pairs: Sequence[Pair]) -> list[Comparison]:
             verdict = "too few seeds"
         elif adjusted >= ALPHA:
             verdict = "no detectable difference"
+        handicap = (handicaps or {}).get(pair.b) if verdict == "better" else None
+        verdict = "inconclusive" if handicap else verdict
         comparison = Comparison(
             a=pair.a,
             b=pair.b,
@@ -136,6 +144,7 @@ def compare(pairs: Sequence[Pair]) -> list[Comparison]:
             seeds=seeds,
             test=pair.evidence.test,
             verdict=verdict,
+            handicap=handicap,
         )
         comparisons.append(comparison)
     return comparisons

@@ -92,7 +92,10 @@ class StudyFolder:
             trial.write(path)
 
     def _kept(self, cell: Cell, seed: int) -> Trial | None:
-        return next(filter(None, map(Trial.read, self._paths(cell, seed))), None)
+        for number, trial in enumerate(map(Trial.read, self._paths(cell, seed))):
+            if trial and (number == 0 or not cell.widening_changes(trial.record)):
+                return trial
+        return None
 
     def _paths(self, cell: Cell, seed: int) -> list[Path]:
         """None for Python objects: nothing could tell that their code is still the same."""

@@ -84,6 +84,8 @@ def _tuning(cells: list[Cell]) -> Iterable[str]:
     )
     if listed := _listed(grids):
         yield f"On each split, validation chose {listed}. The best was tested once."
+    if widened := [cell.name for cell in cells if cell.grid.widen]:
+        yield f"The grids of {quoted_names(widened)} were widened while an edge won."
     if refitted := [cell.name for cell in cells if cell.refit]:
         yield f"Before the test, {quoted_names(refitted)} learnt from the validation samples too."
     for tuned in dict.fromkeys(cell.tuned for cell in cells if cell.among):

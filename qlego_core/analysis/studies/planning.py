@@ -8,7 +8,13 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.controls import controls, estimator_cell, size_matched, sizes
+from qlego_core.analysis.studies.controls import (
+    as_rival,
+    controls,
+    estimator_cell,
+    size_matched,
+    sizes,
+)
 from qlego_core.analysis.studies.naming import called, named
 from qlego_core.analysis.studies.sharing import honoured
 from qlego_core.analysis.studies.sources import Source
@@ -84,8 +90,13 @@ def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:
         chosen = [
             cell for cell, name in zip([*family, *tuned], names, strict=True) if name in picked
         ]
+        first = next((cell for cell in (*chosen, *family) if cell.prepared), None)
+        if first and first.quantum and rules.controls:
+            # A classical head that was asked for stands in for the control of its name.
+            members = [member for cell in tuned for member in cell.among]
+            family = [cell if cell in members else as_rival(cell, first) for cell in family]
         cells += [*family, *(cell for cell in tuned if rules.controls or cell in chosen)]
-        if first := next((cell for cell in (*chosen, *family) if cell.prepared), None):
+        if first:
             cells += controls(first, family, progress) if rules.controls else ()
             cells += (estimator_cell(first, *each, progress) for each in study.estimators)
     cells = named(_distinct(cells))

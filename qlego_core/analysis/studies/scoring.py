@@ -6,7 +6,7 @@ from statistics import fmean, mode
 import numpy as np
 
 from qlego_core._util.arrays import Array
-from qlego_core.analysis.studies.cautions import cautions
+from qlego_core.analysis.studies.cautions import cautions, handicap
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.controls import sizes
 from qlego_core.analysis.studies.evidence import Evidence, Pair, compare
@@ -48,7 +48,8 @@ def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Fin
         _fill_in(result, cell, own[cell.name], evidence[cell.name], plan)
     results.warnings = list(dict.fromkeys([*results.warnings, *cautions(plan, trials)]))
     distinct = {(pair.a, pair.b): pair for pair in (*pairs, *ablations)}
-    tested = {(c.a, c.b): c for c in compare(list(distinct.values()))}
+    handicaps = {cell.name: handicap(cell, trials[cell.name]) for cell in plan.cells}
+    tested = {(c.a, c.b): c for c in compare(list(distinct.values()), handicaps)}
     results.comparisons, results.ablations = (
         [tested[pair.a, pair.b] for pair in wanted if (pair.a, pair.b) in tested]
         for wanted in (pairs, ablations)

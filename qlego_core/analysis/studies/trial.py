@@ -46,7 +46,10 @@ class TrialInput:
 
 
 class ModelResult(BaseModel):
-    """How a model came out. `tuned` is the learning rate, or C, that validation chose."""
+    """How a model came out. `tuned` is the learning rate, or C, that validation chose.
+
+    `left_out` counts the samples that it was given and, to save time, did not learn from.
+    """
 
     executed_on: str
     trained_on: str | None = None
@@ -54,6 +57,7 @@ class ModelResult(BaseModel):
     classical_parameters: int | None
     tuned: float | None = None
     chosen: dict[str, OptionValue] = {}
+    left_out: int = 0
     no_advantage: str | None = None
     best_epoch: int | None = None
     history: list[Epoch] = []

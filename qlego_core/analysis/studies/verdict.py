@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from qlego_core._util.wording import setting
+from qlego_core.analysis.studies.cells import FEWEST_TO_WIDEN
 from qlego_core.analysis.studies.evidence import Comparison
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.results import CellResult, Results
@@ -13,6 +15,7 @@ def verdict_text(plan: StudyPlan, results: Results) -> str:
     scale = scale_of(results.metric)
     sentences = [
         *_differences(results.comparisons, scale),
+        *_inconclusive(plan, [*results.comparisons, *results.ablations]),
         *_too_few(plan, results.comparisons),
         *([] if results.comparisons else ["No two cells have scores to compare."]),
         *_entanglement(results.ablations, scale),
@@ -49,6 +52,15 @@ def _missed(level: Sequence[Comparison], scale: Scale) -> str:
     )
 
 
+def _inconclusive(plan: StudyPlan, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    for first, handicap in dict.fromkeys((c.a, c.handicap) for c in comparisons if c.handicap):
+        others = dict.fromkeys(c.b for c in comparisons if (c.a, c.handicap) == (first, handicap))
+        which = "each of which" if len(others) > 1 else "which"
+        yield f"“{first}” leads {listed([*others])}, {which} {handicap}, so that is no win."
+        if plan.study.rules.tune < FEWEST_TO_WIDEN:
+            yield f"With {setting('tune', FEWEST_TO_WIDEN)} or more, controls are tuned in full."
+
+
 def _too_few(plan: StudyPlan, comparisons: Sequence[Comparison]) -> Iterator[str]:
     if few := [c for c in comparisons if c.verdict == "too few seeds"]:
         which = "" if len(few) == len(comparisons) else f" for {listed([c.b for c in few])}"
@@ -65,7 +77,7 @@ def _entanglement(ablations: Sequence[Comparison], scale: Scale) -> Iterator[str
         if pair.significant:
             does = "helps" if pair.verdict == "better" else "hurts"
             yield f"Entanglement {does} by {scale.amount(pair.difference)} {sides}."
-        elif pair.verdict != "too few seeds":
+        elif pair.verdict == "no detectable difference":
             yield f"Entanglement makes no detectable difference {sides}."
 
 
