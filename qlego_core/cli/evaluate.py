@@ -11,7 +11,7 @@ from qlego_core.cli import flags
 
 if TYPE_CHECKING:
     from qlego_core.cli.terminal import Terminal
-    from qlego_core.runs.evaluation import Task
+    from qlego_core.runs.evaluation import PreparedEvaluation
 
 
 @click.command("evaluate")
@@ -27,26 +27,28 @@ def command(run: Path, *, dry_run: bool, as_json: bool, **given: Any) -> None:
     chosen = flags.settings(given)
     flags.check_names(chosen)
 
-    from qlego_core.runs.evaluation import Evaluation, prepare_task
+    from qlego_core.runs.evaluation import Evaluation, prepare_evaluation
     from qlego_core.runs.folder import RunFolder
 
     terminal = Terminal(output_is_data=as_json)
-    task = prepare_task(RunFolder.open(run), Evaluation.from_flags(chosen), terminal, labelled=True)
+    work = prepare_evaluation(
+        RunFolder.open(run), Evaluation.from_flags(chosen), terminal, labelled=True
+    )
     if dry_run:
-        samples = task.samples.x, task.samples.y
+        samples = work.samples.x, work.samples.y
         show_dry_run(
-            terminal, task.summary(), task.assembly, task.requests, as_json=as_json, samples=samples
+            terminal, work.summary(), work.assembly, work.requests, as_json=as_json, samples=samples
         )
         return
-    carry_out(terminal, task, as_json=as_json)
+    evaluate_and_show(terminal, work, as_json=as_json)
 
 
-def carry_out(terminal: Terminal, task: Task, *, as_json: bool) -> None:
+def evaluate_and_show(terminal: Terminal, work: PreparedEvaluation, *, as_json: bool) -> None:
     from qlego_core.analysis.reports.run import try_report_of_evaluations
     from qlego_core.cli.summary import show_assembly, show_result
 
-    path = task.run.path
-    show_assembly(terminal, task.summary())
-    show_result(terminal, task.evaluate(), path, as_json=as_json)
-    if try_report_of_evaluations(task.run, terminal):
+    path = work.run.path
+    show_assembly(terminal, work.summary())
+    show_result(terminal, work.evaluate(), path, as_json=as_json)
+    if try_report_of_evaluations(work.run, terminal):
         terminal.say(f"\nSaved in {path}. Report: {path / 'report.html'}")

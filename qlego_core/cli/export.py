@@ -37,7 +37,7 @@ def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **g
             flags.refuse_to_replace_input(path, chosen, run=run, flag=name)
 
     from qlego_core._util.storage import write_atomic
-    from qlego_core.runs.evaluation import Evaluation, prepare_task
+    from qlego_core.runs.evaluation import Evaluation, prepare_evaluation
     from qlego_core.runs.exporting import inputs_csv, run_qasm
     from qlego_core.runs.folder import RunFolder
     from qlego_core.runs.restoring import restore_assembly
@@ -46,9 +46,9 @@ def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **g
     assembly = restore_assembly(folder)
     program = run_qasm(folder, assembly)
     if inputs:
-        task = prepare_task(folder, Evaluation.from_flags(chosen), terminal, labelled=False)
-        write_atomic(inputs, inputs_csv(assembly, task.samples))
-        terminal.note(f"Wrote the inputs of {count(len(task.samples), 'sample')} to {inputs}")
+        work = prepare_evaluation(folder, Evaluation.from_flags(chosen), terminal, labelled=False)
+        write_atomic(inputs, inputs_csv(assembly, work.samples))
+        terminal.note(f"Wrote the inputs of {count(len(work.samples), 'sample')} to {inputs}")
     if out:
         write_atomic(out, program)
         terminal.note(f"Wrote the circuit to {out}")

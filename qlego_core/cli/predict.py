@@ -33,27 +33,27 @@ def command(
         flags.refuse_to_replace_input(out, chosen, run=run)
 
     from qlego_core._util.storage import write_atomic
-    from qlego_core.runs.evaluation import Evaluation, prepare_task
+    from qlego_core.runs.evaluation import Evaluation, prepare_evaluation
     from qlego_core.runs.folder import RunFolder
 
     terminal = Terminal(output_is_data=as_json)
-    task = prepare_task(
+    work = prepare_evaluation(
         RunFolder.open(run), Evaluation.from_flags(chosen), terminal, labelled=False
     )
-    summary = task.summary()
+    summary = work.summary()
     if dry_run:
-        samples = task.samples.x, None
+        samples = work.samples.x, None
         show_dry_run(
-            terminal, summary, task.assembly, task.requests, as_json=as_json, samples=samples
+            terminal, summary, work.assembly, work.requests, as_json=as_json, samples=samples
         )
         return
-    table = task.predict(familiarity=familiarity)
+    table = work.predict(familiarity=familiarity)
     terminal.note(f"Executed on {summary.executed_on}.")
     if out is None:
         click.echo(table.replace("\r\n", "\n"), nl=False)
         return
     write_atomic(out, table)
-    terminal.say(f"Wrote {count(len(task.samples), 'prediction')} to {out}")
+    terminal.say(f"Wrote {count(len(work.samples), 'prediction')} to {out}")
     if as_json:
-        facts = {"out": str(out), "samples": len(task.samples), "executed_on": summary.executed_on}
+        facts = {"out": str(out), "samples": len(work.samples), "executed_on": summary.executed_on}
         print_json({"schema_version": 1, "run": str(run), **facts})

@@ -23,7 +23,7 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
     from qlego_core.cli.terminal import Terminal
     from qlego_core.runs.assembling import resume_run
     from qlego_core.runs.destination import PENDING, reclaimed
-    from qlego_core.runs.evaluation import pending_evaluation, prepare_task
+    from qlego_core.runs.evaluation import pending_evaluation, prepare_evaluation
     from qlego_core.runs.folder import RunFolder
     from qlego_core.training.untrusted import stored_settings
 
@@ -32,8 +32,8 @@ def command(run: Path, *, as_json: bool, **given: Any) -> None:
         # What was paid for is collected first, since a replacement would discard it.
         evaluated = RunFolder.open(run) if (run / PENDING).exists() else None
         if evaluated and (evaluation := pending_evaluation(evaluated, caps)):
-            task = prepare_task(evaluated, evaluation, terminal, labelled=True)
-            evaluate.carry_out(terminal, task, as_json=as_json)
+            work = prepare_evaluation(evaluated, evaluation, terminal, labelled=True)
+            evaluate.evaluate_and_show(terminal, work, as_json=as_json)
             if folder != run:
                 terminal.note("The run that is to replace this one is unfinished. Resume again.")
             return

@@ -125,9 +125,9 @@ def show_dry_run(
 
 
 def estimate_facts(estimate: Estimate, refused: str | None) -> list[tuple[str, object]]:
-    from qlego_core.remote.pricing import least_cap
+    from qlego_core.remote.pricing import min_cap
 
-    margin = f"{least_cap(estimate)}, with a margin for jobs that overrun"
+    margin = f"{min_cap(estimate)}, with a margin for jobs that overrun"
     work = {"circuit": estimate.circuits, "shot": estimate.shots, "job": estimate.jobs}
     return [
         ("At most", ", ".join(count(number, noun) for noun, number in work.items())),

@@ -56,7 +56,7 @@ class Billing:
     def measure(self, request: Request, groups: int, *, on_twin: bool) -> Measured:
         """The values before and after mitigation, with a row for each group of a row's shots."""
         if isinstance(self.runs_on, Imitation):
-            return self.runs_on.measure_in_groups(request, groups)
+            return self.runs_on.measure(request, groups)
         assert self.remote is not None
         return self.remote.measure(request, groups, on_twin=on_twin)
 
@@ -112,27 +112,27 @@ class Billing:
         """
         if not self.billed:
             return
-        compiled, name = self._compiled, None if work is None else self.work_name(work)
-        backend, gates = backend_facts(compiled.backend), gates_hash(compiled.sent)
-        if folder is None:
-            seed = compiled.seed
-            earlier = model_journals(cached_journals(), backend, compiled.circuit, gates, seed)
-        model = journal_name("model", {**backend.identity, "circuit": gates})
-        journal = open_journal(compiled.backend, folder, model, name, earlier)
+        name = None if work is None else self.work_name(work)
+        earlier = earlier if folder else self._earlier_journals()
+        model = journal_name("model", self._identity)
+        journal = open_journal(self._compiled.backend, folder, model, name, earlier)
         self._log_in(journal, batches, progress)
-        if isinstance(compiled.seed, DrawnSeed) and not earlier:
-            # A device draws its own shots. The seed only names jobs, which must not be at random.
-            compiled.seed = 0
-            compiled.restart("start")
-        if name and Journal(cached_journals() / name).has_jobs():
-            progress.note("This work was started before. No job that was sent is bought again.")
+
+    def repeatable_seed(self) -> int:
+        """The seed, or 0 in place of one that was drawn, which would name billed jobs at random.
+
+        An earlier release's jobs are found only by the seed that it drew, so then that stays.
+        """
+        seed = self._compiled.seed
+        if isinstance(seed, DrawnSeed) and self.billed and not self._earlier_journals():
+            return 0
+        return seed
 
     def work_name(self, work: Mapping[str, Any]) -> str:
         """A journal's name for this circuit on this backend, and the `work`: settings and data."""
         compiled = self._compiled
         content = {
-            **backend_facts(compiled.backend).identity,
-            "circuit": gates_hash(compiled.sent),
+            **self._identity,
             "shots": "auto" if compiled.auto_shots else compiled.shots,
             "noise": noise_rates(compiled.noise),
             "seed": compiled.seed,
@@ -150,12 +150,22 @@ class Billing:
             # Another model that was given the same backend object has used it since.
             self._log_in(self._journal, [rows], SILENT)
 
+    @property
+    def _identity(self) -> dict[str, Any]:
+        compiled = self._compiled
+        return {**backend_facts(compiled.backend).identity, "circuit": gates_hash(compiled.sent)}
+
+    def _earlier_journals(self) -> list[Path]:
+        compiled = self._compiled
+        backend, gates = backend_facts(compiled.backend), gates_hash(compiled.sent)
+        return model_journals(cached_journals(), backend, compiled.circuit, gates, compiled.seed)
+
     def _log_in(self, journal: Journal, batches: Sequence[int], progress: Progress) -> None:
         """The work must fit the cap at the stored rates, and then at those of today."""
         assert self.remote is not None
         budget = budget_of(self._compiled.backend)
         self.remote.authorise(budget, self.estimate(batches), journal, progress)
-        check_cap(self.remote.device(), budget, self.estimate(batches), begun=journal.has_jobs())
+        check_cap(self.remote.device(), budget, self.estimate(batches), started=journal.has_jobs())
         self._journal = journal
         # Logging in brings today's calibration.
         vars(self).pop("twin_noise", None)

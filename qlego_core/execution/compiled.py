@@ -92,8 +92,9 @@ class CompiledCircuit:
         local_default = "exact" if instance.differentiates else "parameter-shift"
         self.gradient = gradient or ("offline" if self.billing.remote else local_default)
         self.seed: int = DrawnSeed(secrets.randbelow(2**31)) if seed is None else seed
-        self.restart("start")
         self._check_backend()
+        self.seed = self.billing.repeatable_seed()
+        self.restart("start")
 
     def _check_backend(self) -> None:
         name, instance = self.backend.name, self.backend.instance

@@ -20,7 +20,7 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Backend, Plan, Request
 from qlego_core.registry.records import Option
 from qlego_core.remote.cost import Budget, Cost, Estimate
-from qlego_core.remote.dispatch import Dispatcher, Piece
+from qlego_core.remote.dispatch import Dispatcher, JobBits
 from qlego_core.remote.extrapolation import Mitigation, weights_of
 from qlego_core.remote.identity import choice_name, twin_names
 from qlego_core.remote.jobs import as_sent, blank_job, parts_of, split
@@ -29,7 +29,7 @@ from qlego_core.remote.layout import Layout
 from qlego_core.remote.ledger import Ledger
 from qlego_core.remote.measuring import Measured, Part, gathered, to_read
 from qlego_core.remote.observables import Readout, check_mitigable, readout_of, strings_of
-from qlego_core.remote.pricing import check_cap, combined, estimate_for, rates_words
+from qlego_core.remote.pricing import check_cap, combined, describe_rates, estimate_for
 from qlego_core.remote.rounds import rounds_for
 from qlego_core.remote.service import Device, Job, Service
 from qlego_core.remote.twins import Twins
@@ -135,8 +135,7 @@ class RemoteBackend(Backend):
         if (journal := self.open_journal) is None:
             return self.calibration(sent, noise)
         names = twin_names(self.device(circuit), sent, noise)
-        with journal.locked():
-            return journal.twin(names, lambda: self.calibration(sent, noise))
+        return journal.twin(names, lambda: self.calibration(sent, noise))
 
     def estimate(self, circuit: Circuit, shots: int, batches: Sequence[int]) -> Estimate:
         """What one `run` for each number of rows in `batches` would send and cost."""
@@ -161,10 +160,10 @@ class RemoteBackend(Backend):
         if device.runs != "service":
             return
         opened = journal if isinstance(journal, Journal) else Journal(journal)
-        begun = opened.has_jobs()
-        check_cap(device, budget, estimate, begun=begun)
+        started = opened.has_jobs()
+        check_cap(device, budget, estimate, started=started)
         service = self.connect()
-        if not begun:
+        if not started:
             service.check_open()
         ledger = Ledger(service, opened, budget, progress, self._timeout, estimate)
         self._dispatcher = Dispatcher(service, opened, ledger, progress, self._timeout)
@@ -196,9 +195,8 @@ class RemoteBackend(Backend):
             )
         circuit = request.circuit
         if on_twin or self.device(circuit).runs == "twin":
-            parts = self.twins_for(circuit, request.noise).parts(
-                request, self.copies_for(circuit), groups
-            )
+            twins = self.twins_for(circuit, request.noise)
+            parts = twins.parts(request, self.copies_for(circuit), groups)
         else:
             parts = self._from_jobs(request, groups)
         return gathered(request, parts, self._mitigation, groups)
@@ -213,7 +211,7 @@ class RemoteBackend(Backend):
         if self._copies != "auto":
             return self._copies
         room = MAX_QUBITS // sent.qubits
-        return self._remembered(
+        return self._recorded(
             "copies", sent, lambda: [min(room, self.layout(sent, Noise()).copies)]
         )[0]
 
@@ -221,14 +219,14 @@ class RemoteBackend(Backend):
         """The shots of each round, when they are automatic."""
         copies = min(self.copies_for(circuit), rows)
         choose = partial(rounds_for, self._devices(circuit, copies)[0], -(-rows // copies))
-        return self._remembered(f"rounds for {rows}", as_sent(circuit), choose)
+        return self._recorded(f"rounds for {rows}", as_sent(circuit), choose)
 
     def estimate_requests(self, circuit: Circuit, bought: Sequence[tuple[int, int]]) -> Estimate:
         """What requests of so many (shots, rows) would send and cost, one after another."""
         parts = [self.estimate(circuit, shots, [rows]) for shots, rows in bought]
         device, whole = self.device(circuit), combined(parts, "")
         return replace(
-            whole, rates=rates_words(device, Cost(whole.device_seconds, whole.device_usd))
+            whole, rates=describe_rates(device, Cost(whole.device_seconds, whole.device_usd))
         )
 
     def layout_in_use(self, circuit: Circuit, noise: Noise) -> Layout:
@@ -237,20 +235,19 @@ class RemoteBackend(Backend):
         layout = self.layout(sent, noise)
         regions = layout.regions[:copies]
         if regions:
-            size, *flat = self._remembered(
+            size, *flat = self._recorded(
                 "regions", sent, lambda: [len(regions[0]), *chain(*regions)]
             )
             regions = [flat[start : start + size] for start in range(0, len(flat), size)]
         return replace(layout, copies=copies, regions=regions)
 
-    def _remembered(
+    def _recorded(
         self, what: str, sent: Circuit, choose: Callable[[], Sequence[int]]
     ) -> Sequence[int]:
         """A choice as the journal first saw it, so that a new calibration changes no job."""
         if (journal := self.open_journal) is None:
             return choose()
-        with journal.locked():
-            return journal.choice(choice_name(self.device(), sent, what), choose)
+        return journal.choice(choice_name(self.device(), sent, what), choose)
 
     def _devices(self, circuit: Circuit, copies: int) -> list[Device]:
         """For each scale of the noise."""
@@ -274,15 +271,18 @@ class RemoteBackend(Backend):
         devices = dict(
             zip(weights_of(self._mitigation), self._devices(circuit, copies), strict=True)
         )
-        seated = split(request, devices, copies)
-        jobs, today = [job for _, job in seated], cache(partial(self._readout, request, copies))
+        assigned_jobs = split(request, devices, copies)
+        jobs, today = (
+            [job for _, job in assigned_jobs],
+            cache(partial(self._readout, request, copies)),
+        )
         if self._dispatcher is None:
-            results = ([Piece(np.arange(len(j.angles)), self.simulate(j), today())] for j in jobs)
+            results = ([JobBits(np.arange(len(j.angles)), self.simulate(j), today())] for j in jobs)
         else:
             results = (pieces for pieces in self._dispatcher.run(devices, jobs, today))
-        for (seats, job), pieces in zip(seated, results, strict=True):
+        for (assigned, job), pieces in zip(assigned_jobs, results, strict=True):
             for piece in pieces:
-                yield from parts_of(circuit, job, seats, piece, self._mitigation, groups)
+                yield from parts_of(circuit, job, assigned, piece, self._mitigation, groups)
 
     def _readout(self, request: Request, copies: int) -> Readout:
         """Of each copy in turn."""

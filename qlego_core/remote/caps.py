@@ -26,7 +26,7 @@ def would_refuse(backend: Block[Any], estimate: Estimate) -> str | None:
     """For a dry run that was given a cap: why the real run would be refused, if it would."""
     if not isinstance(backend.instance, RemoteBackend) or budget_of(backend) == Budget():
         return None
-    return refusal(backend.instance.device(), budget_of(backend), estimate, begun=False)
+    return refusal(backend.instance.device(), budget_of(backend), estimate, started=False)
 
 
 def cached_journals() -> Path:

@@ -33,7 +33,7 @@ def first_copy(wide: Circuit, copies: int) -> Circuit:
     return Circuit(wide.qubits // copies, wide.gates[: len(wide.gates) // copies])
 
 
-def seating(rows: int, copies: int, seed: int) -> Ints:
+def assign_rows(rows: int, copies: int, seed: int) -> Ints:
     """The row that each copy of each circuit runs, or -1 where the last circuit has none left.
 
     The order is random, so that a region's errors go with no class and with no sign of a shift.

@@ -4,7 +4,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
 from typing import NamedTuple
 
@@ -13,11 +13,11 @@ import numpy as np
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core._util.wording import setting
+from qlego_core._util.wording import count, setting
 from qlego_core.remote.cost import Cost
 from qlego_core.remote.identity import job_keys
 from qlego_core.remote.journal import Entry, Journal
-from qlego_core.remote.ledger import CARRY_ON, Ledger
+from qlego_core.remote.ledger import HOW_TO_CONTINUE, Ledger
 from qlego_core.remote.observables import Readout
 from qlego_core.remote.pricing import job_cost
 from qlego_core.remote.service import Device, Job, NoReply, Outcome, RateLimited, Service
@@ -29,7 +29,7 @@ POLL_PAUSES = (0.2, 0.5, 1, 1, 2, 2, 5, 5, 10)
 MAX_SILENT_POLLS = 60
 
 
-class Piece(NamedTuple):
+class JobBits(NamedTuple):
     """The bits of some rows of a job, and the readout calibration when they were sent."""
 
     rows: Ints
@@ -57,10 +57,11 @@ class Dispatcher:
     ledger: Ledger
     progress: Progress
     timeout: float | None
+    _opened: float = field(default_factory=time.time)
 
     def run(
         self, devices: Mapping[int, Device], jobs: Sequence[Job], readout: Callable[[], Readout]
-    ) -> list[list[Piece]]:
+    ) -> list[list[JobBits]]:
         """The pieces of each job. All are sent before any is awaited, to queue together.
 
         `devices` is the device at each scale of the noise, which changes forecasts and limits.
@@ -70,6 +71,8 @@ class Dispatcher:
             each = [self._attempts(devices[job.scale], job) for job in jobs]
             attempts = [attempt for some in each for attempt in some]
             self.ledger.reached([attempt.entry for attempt in attempts])
+            if old := sum(bool(a.entry.id and a.entry.time < self._opened) for a in attempts):
+                self.progress.note(f"Not buying again: {count(old, 'job')} sent earlier")
             if new := [attempt for attempt in attempts if attempt.entry.state == "sending"]:
                 self.service.check_open()
                 self._resolve_orphans(device)
@@ -83,7 +86,7 @@ class Dispatcher:
             try:
                 pieces.append([self._piece(device, attempt) for attempt in some])
             except _Failed as failure:
-                # The others are collected first, so that one resume mends every failure.
+                # The others are collected first, so that one resume sends every failed job.
                 failures.append(failure)
         if failures:
             more = f" Failed jobs besides: {len(failures) - 1}." if len(failures) > 1 else ""
@@ -148,14 +151,14 @@ class Dispatcher:
                     return found
                 raise QlegoError(
                     f"{entry.device} didn't answer when a job was sent ({error}), and doesn't "
-                    f"list it. It may yet appear, so it was not sent again. {CARRY_ON}"
+                    f"list it. It may yet appear, so it was not sent again. {HOW_TO_CONTINUE}"
                 ) from None
             except QlegoError:
                 self.journal.record(entry, state="unsent")
                 raise
             else:
                 return self.journal.record(entry, state="sent", id=job_id)
-        raise QlegoError(f"{entry.device} keeps turning jobs away as too many. {CARRY_ON}")
+        raise QlegoError(f"{entry.device} keeps turning jobs away as too many. {HOW_TO_CONTINUE}")
 
     def _search(self, entry: Entry, pauses: Sequence[float]) -> Entry | None:
         """Look for a job whose reply was lost, several times, since listings lag."""
@@ -172,17 +175,17 @@ class Dispatcher:
         if trouble:
             raise QlegoError(
                 f"{entry.device} can't say if it has the job tagged {entry.tag} ({trouble}), "
-                f"so it was not sent again. {CARRY_ON}"
+                f"so it was not sent again. {HOW_TO_CONTINUE}"
             )
         return None
 
-    def _piece(self, device: Device, attempt: _Attempt) -> Piece:
+    def _piece(self, device: Device, attempt: _Attempt) -> JobBits:
         job, entry = attempt.job, attempt.entry
         bits = self.journal.load_bits(entry, job.circuit.qubits) or self._collect(
             device, job, entry
         )
         measured = [row for row, shots in enumerate(bits) if len(shots)]
-        return Piece(attempt.rows[measured], [bits[row] for row in measured], entry.readout)
+        return JobBits(attempt.rows[measured], [bits[row] for row in measured], entry.readout)
 
     def _collect(self, device: Device, job: Job, entry: Entry) -> Sequence[Array]:
         outcome = self._wait(job, entry)
@@ -191,7 +194,7 @@ class Dispatcher:
         # A partial job is collected again only if its bits were lost, and its rest is on its way.
         known = entry.state == ended.state == "partial" and entry.returned == ended.returned
         if ended.state != "done" and not known:
-            raise _Failed(_failure_words(ended, outcome.failure or _misfit(job, outcome.bits)))
+            raise _Failed(_failure_message(ended, outcome.failure or _mismatch(job, outcome.bits)))
         if (fewest := min(filter(None, ended.returned))) < job.shots:
             self.progress.warn(
                 f"Job {entry.id} returned as few as {fewest:,} of a circuit's "
@@ -228,7 +231,7 @@ class Dispatcher:
                 if silent == MAX_SILENT_POLLS:
                     raise QlegoError(
                         f"{entry.device} has stopped answering about job {entry.id} ({error}). "
-                        f"{CARRY_ON}"
+                        f"{HOW_TO_CONTINUE}"
                     ) from None
             if outcome:
                 return outcome
@@ -241,7 +244,7 @@ class Dispatcher:
             time.sleep(pause)
         raise QlegoError(
             f"Job {entry.id} on {entry.device} hasn't finished within {setting('backend.timeout')}="
-            f"{self.timeout:g} seconds. It keeps its place in the queue. {CARRY_ON}"
+            f"{self.timeout:g} seconds. It keeps its place in the queue. {HOW_TO_CONTINUE}"
         )
 
 
@@ -259,12 +262,12 @@ def _new_entry(device: Device, job: Job, key: str) -> Entry:
     )
 
 
-def _misfit(job: Job, bits: Sequence[Array]) -> str:
+def _mismatch(job: Job, bits: Sequence[Array]) -> str:
     whole = sum(len(row) > 0 and row.shape[1:] == (job.circuit.qubits,) for row in bits)
     return f"it returned measurements of {whole} circuits, for the {len(job.angles)} sent"
 
 
-def _failure_words(entry: Entry, reason: str) -> str:
+def _failure_message(entry: Entry, reason: str) -> str:
     counts = f"It counts as {entry.cost} against the cap"
     again = "it again and keeps the other jobs"
     if entry.state == "partial":

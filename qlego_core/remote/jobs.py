@@ -10,8 +10,8 @@ from qlego_core._util.arrays import Ints
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Request
-from qlego_core.remote.copies import seating, side_by_side
-from qlego_core.remote.dispatch import Piece
+from qlego_core.remote.copies import assign_rows, side_by_side
+from qlego_core.remote.dispatch import JobBits
 from qlego_core.remote.extrapolation import Mitigation
 from qlego_core.remote.measuring import Part, to_read
 from qlego_core.remote.observables import expectations, strings_of
@@ -41,11 +41,11 @@ def blank_job(circuit: Circuit, copies: int, scale: int) -> Job:
 
 
 def split(request: Request, devices: Mapping[int, Device], copies: int) -> list[tuple[Ints, Job]]:
-    """Jobs for each scale, within its device's limits. Each comes with its part of the seating."""
+    """Jobs for each scale, within its device's limits. Each comes with the rows assigned to its copies."""
     assert request.shots is not None
-    seats = seating(len(request.per_sample), copies, request.seed)
+    assigned = assign_rows(len(request.per_sample), copies, request.seed)
     # A copy with no row of its own repeats the last, and its bits are dropped.
-    angles = request.angles()[seats].reshape(len(seats), -1)
+    angles = request.angles()[assigned].reshape(len(assigned), -1)
     pieces = [
         (scale, basis, slice(start, start + size))
         for scale, device in devices.items()
@@ -57,19 +57,22 @@ def split(request: Request, devices: Mapping[int, Device], copies: int) -> list[
     seeds = np.random.SeedSequence(request.seed).generate_state(len(pieces)) % (2**31 - 1) + 1
     form = replace(blank_job(request.circuit, copies, 1), shots=request.shots, noise=request.noise)
     return [
-        (seats[rows], replace(form, basis=basis * copies, angles=angles[rows], seed=seed, scale=k))
+        (
+            assigned[rows],
+            replace(form, basis=basis * copies, angles=angles[rows], seed=seed, scale=k),
+        )
         for (k, basis, rows), seed in zip(pieces, seeds.tolist(), strict=True)
     ]
 
 
 def parts_of(
-    circuit: Circuit, job: Job, seats: Ints, piece: Piece, mitigation: Mitigation, groups: int
+    circuit: Circuit, job: Job, assigned: Ints, piece: JobBits, mitigation: Mitigation, groups: int
 ) -> Iterator[Part]:
     """Each copy's values, from its own bits and with its own readout calibration."""
     width, strings = circuit.qubits, strings_of(circuit)
     columns = circuit.bases()[job.basis[:width]]
     read = to_read([strings[column] for column in columns], mitigation)
-    for copy, rows in enumerate(seats[piece.rows].T):
+    for copy, rows in enumerate(assigned[piece.rows].T):
         own = slice(copy * width, (copy + 1) * width)
         bits = [shots[:, own] for shots, row in zip(piece.bits, rows, strict=True) if row >= 0]
         if bits:

@@ -13,7 +13,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar, cast
 
 import numpy as np
 from filelock import FileLock
@@ -91,6 +91,7 @@ class _Header(BaseModel):
     journal_version: int
 
 
+_Decision = TypeVar("_Decision", _Twin, _Choice)
 _Line = Entry | _Twin | _Choice | _Header
 _LINE: TypeAdapter[_Line] = TypeAdapter(_Line)
 
@@ -127,8 +128,7 @@ class Journal:
         self._read = self._version = 0
         self._attempts: dict[str, Entry] = {}
         self._tags: dict[str, list[str]] = {}
-        self._twins: dict[str, Noise] = {}
-        self._choices: dict[str, list[int]] = {}
+        self._decisions: dict[str, _Twin | _Choice] = {}
         if self.path.exists():
             self._catch_up()
 
@@ -174,20 +174,14 @@ class Journal:
 
     def twin(self, names: Sequence[str], calibrate: Callable[[], Noise]) -> Noise:
         """The noise first recorded by any name, so that a resumed run trains on the same twin."""
-        name = next((name for name in names if name in self._twins), names[0])
-        if name not in self._twins:
-            self._append(_Twin(twin=name, noise=calibrate()))
-        if self._shared:
-            self._shared.twin(names, lambda: self._twins[name])
-        return self._twins[name]
+        with self.locked():
+            name = next((name for name in names if name in self._decisions), names[0])
+            return self._decide(name, lambda: _Twin(twin=name, noise=calibrate())).noise
 
     def choice(self, name: str, choose: Callable[[], Sequence[int]]) -> list[int]:
         """The numbers first recorded by this name."""
-        if name not in self._choices:
-            self._append(_Choice(choice=name, numbers=list(choose())))
-        if self._shared:
-            self._shared.choice(name, lambda: self._choices[name])
-        return self._choices[name]
+        with self.locked():
+            return self._decide(name, lambda: _Choice(choice=name, numbers=[*choose()])).numbers
 
     def save_angles(self, entry: Entry, angles: Floats) -> None:
         self._save(entry.tag, "angles", angles)
@@ -206,12 +200,12 @@ class Journal:
 
     def _matching(self, keys: Sequence[str], angles: Floats) -> list[Entry]:
         found = []
-        for tag in (tag for key in keys for tag in self._tags.get(key, [])):
-            sent = self._load(tag, "angles")
+        for entry in (self._attempts[tag] for key in keys for tag in self._tags.get(key, [])):
+            sent = self._load(entry.tag, "angles")
             if sent is None or sent.shape != angles.shape:
-                raise self._damaged(f"{tag}.angles.npy can't be read")
+                raise self._damaged(f"{entry.tag}.angles.npy can't be read")
             if np.allclose(sent, angles, rtol=0, atol=ANGLE_TOLERANCE):
-                found.append(self._attempts[tag])
+                found.append(entry)
         return found
 
     def _other_journals(self) -> Iterator["Journal"]:
@@ -222,11 +216,16 @@ class Journal:
             self._others[path]._catch_up()
             yield self._others[path]
 
+    def _decide(self, name: str, make: Callable[[], _Decision]) -> _Decision:
+        decision = self._decisions.get(name) or make()
+        for journal in filter(None, (self, self._shared)):
+            if name not in journal._decisions:
+                journal._append(decision)
+        return cast(_Decision, decision)
+
     def _merge(self, other: "Journal") -> None:
-        for name in other._twins.keys() - self._twins.keys():
-            self._append(_Twin(twin=name, noise=other._twins[name]))
-        for name in other._choices.keys() - self._choices.keys():
-            self._append(_Choice(choice=name, numbers=other._choices[name]))
+        for name in other._decisions.keys() - self._decisions.keys():
+            self._append(other._decisions[name])
         for entry in other.entries():
             self._adopt(other, entry)
 
@@ -238,10 +237,9 @@ class Journal:
 
     def _copy(self, other: "Journal", entry: Entry) -> None:
         for what in ("angles", "bits"):
-            if self._load(entry.tag, what) is None:
-                array = other._load(entry.tag, what)
-                if array is not None:
-                    self._save(entry.tag, what, array)
+            array = other._load(entry.tag, what)
+            if array is not None and self._load(entry.tag, what) is None:
+                self._save(entry.tag, what, array)
         self._append(entry)
 
     def _save(self, tag: str, what: str, array: Array) -> None:
@@ -294,9 +292,9 @@ class Journal:
                 self._tags.setdefault(record.key, []).append(record.tag)
             self._attempts[record.tag] = record
         elif isinstance(record, _Twin):
-            self._twins[record.twin] = record.noise
+            self._decisions[record.twin] = record
         elif isinstance(record, _Choice):
-            self._choices[record.choice] = record.numbers
+            self._decisions[record.choice] = record
         elif record.journal_version > VERSION:
             raise QlegoError(
                 f"The journal {self.path} has version {record.journal_version}, and this qlego "

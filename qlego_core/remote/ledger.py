@@ -11,15 +11,15 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.remote.cost import Budget, Cost, Estimate, broken_cap, headroom, price, total
 from qlego_core.remote.journal import Entry, Journal
-from qlego_core.remote.pricing import MARGIN, job_cost, least_limit
+from qlego_core.remote.pricing import MARGIN, job_cost, min_time_limit
 from qlego_core.remote.service import Device, NoReply, RateLimited, Service
 
 # Seconds between asking for a bill: the first few always, and the rest if there is no room without.
 BILL_PAUSES = (0, 1, 2, 4)
 LATE_BILL_PAUSES = (8, 15, 30, 60, 60, 60, 60)
 
-CARRY_ON = (
-    "To carry on, use `qlego resume` with the cap, or repeat an `evaluate` or `predict`: "
+HOW_TO_CONTINUE = (
+    "To continue, use `qlego resume` with the cap, or repeat the command or the script: "
     "no job is sent twice."
 )
 
@@ -51,7 +51,7 @@ class Ledger:
             times = headroom(self.budget, self.journal.spent(), forecast)
             shares = (entry.qpu_seconds * times for entry in new)
             return [(e, s if 0 < s < math.inf else None) for e, s in zip(new, shares, strict=True)]
-        least = [least_limit(entry.qpu_seconds) for entry in new]
+        least = [min_time_limit(entry.qpu_seconds) for entry in new]
         need = total(_at(device, *pair) for pair in zip(new, least, strict=True))
         self._settle(device, need)
         self._check(need, f"need {need} with their margin")
@@ -94,7 +94,7 @@ class Ledger:
         raise QlegoError(
             f"The next jobs would {words}, on top of the {spent} in {self.journal.path}.{unbilled} "
             f"That is over {cap}, so they were not sent. "
-            f"{'Try later, or give' if held else 'Give'} a higher cap. {CARRY_ON}"
+            f"{'Try later, or give' if held else 'Give'} a higher cap. {HOW_TO_CONTINUE}"
         )
 
     def _settle(self, device: Device, need: Cost) -> None:

@@ -105,7 +105,7 @@ class Imitation(SharesShots):
         runs = len(weights_of(self._mitigation))
         return replace(plan, seconds=plan.seconds and runs * plan.seconds)
 
-    def measure_in_groups(self, request: Request, groups: int) -> Measured:
+    def measure(self, request: Request, groups: int) -> Measured:
         def at_scale(scale: int) -> Request:
             return replace(request, noise=amplified(request.noise, scale))
 
@@ -114,7 +114,7 @@ class Imitation(SharesShots):
         return gathered(request, parts, self._mitigation, groups)
 
     def run(self, request: Request) -> Floats:
-        measured = self.measure_in_groups(request, 1)
+        measured = self.measure(request, 1)
         return measured.raw if measured.mitigated is None else measured.mitigated
 
     def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:

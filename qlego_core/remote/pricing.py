@@ -31,7 +31,7 @@ def job_cost(device: Device, circuits: int, shots: int, seconds: float | None = 
     return price(rates, 1, executions, seconds)
 
 
-def least_limit(seconds: float) -> int:
+def min_time_limit(seconds: float) -> int:
     """The shortest time limit for a job with this forecast.
 
     A job that is stopped at its limit is billed and gives nothing, so a tight one is no saving.
@@ -61,17 +61,17 @@ def estimate_for(
         costs += [Cost(*(amount * k * requests for amount in cost)) for cost, k in parts]
         jobs += requests * sum(k for _, k in parts)
         # One request's jobs queue together, and give back what they didn't use before the next.
-        spare = sum(k * (least_limit(cost.qpu_seconds) - cost.qpu_seconds) for cost, k in parts)
+        spare = sum(k * (min_time_limit(cost.qpu_seconds) - cost.qpu_seconds) for cost, k in parts)
         slack = max(slack, spare)
     cost, device = total(costs), devices(min(copies, max([1, *batches])))[0]
     work = (circuits, circuits * shots_run(device, shots), jobs)
     if device.runs != "service":
-        return Estimate(*work, 0.0, 0.0, rates_words(device, cost), 0.0, 0.0, *cost)
+        return Estimate(*work, 0.0, 0.0, describe_rates(device, cost), 0.0, 0.0, *cost)
     margin = max(slack, (MARGIN - 1) * cost.qpu_seconds) if device.stops_jobs else 0.0
     return Estimate(*work, *cost, str(device.rates), *price(device.rates, 0, 0, margin), *cost)
 
 
-def rates_words(device: Device, cost: Cost) -> str:
+def describe_rates(device: Device, cost: Cost) -> str:
     if device.runs == "service":
         return str(device.rates)
     real = f" On the device it would cost {cost}, at {device.rates}." if any(cost) else ""
@@ -95,7 +95,7 @@ def combined(estimates: Sequence[Estimate], rates: str) -> Estimate:
     )
 
 
-def least_cap(estimate: Estimate) -> Cost:
+def min_cap(estimate: Estimate) -> Cost:
     """Rounded up, so that it can be typed as it is printed."""
     seconds, usd = (
         estimate.qpu_seconds + estimate.margin_seconds,
@@ -104,15 +104,15 @@ def least_cap(estimate: Estimate) -> Cost:
     return Cost(math.ceil(10 * seconds - 1e-6) / 10, math.ceil(100 * usd - 1e-6) / 100)
 
 
-def check_cap(device: Device, budget: Budget, estimate: Estimate, *, begun: bool) -> None:
-    if reason := refusal(device, budget, estimate, begun=begun):
+def check_cap(device: Device, budget: Budget, estimate: Estimate, *, started: bool) -> None:
+    if reason := refusal(device, budget, estimate, started=started):
         raise QlegoError(f"{reason} Nothing was sent.")
 
 
-def refusal(device: Device, budget: Budget, estimate: Estimate, *, begun: bool) -> str | None:
+def refusal(device: Device, budget: Budget, estimate: Estimate, *, started: bool) -> str | None:
     """Why `budget` doesn't allow the work, if it doesn't.
 
-    Work that has `begun` may need no further job, so its margin is asked for when one is sent.
+    Work that has `started` may need no further job, so its margin is asked for when one is sent.
     """
     if device.runs != "service":
         return None
@@ -120,7 +120,7 @@ def refusal(device: Device, budget: Budget, estimate: Estimate, *, begun: bool) 
     by_time = bool(rates.seconds_per_job or rates.seconds_per_shot)
     usd, seconds = setting("max_usd"), setting("max_qpu_seconds")
     margin = Cost(estimate.margin_seconds, estimate.margin_usd)
-    needed = f" of at least {least_cap(estimate)}" if any(margin) else ""
+    needed = f" of at least {min_cap(estimate)}" if any(margin) else ""
     if budget == Budget():
         return (
             f"{device.name} is billed, and this would cost about {cost}. To allow it, give a cap "
@@ -137,7 +137,7 @@ def refusal(device: Device, budget: Budget, estimate: Estimate, *, begun: bool) 
             f"This would cost about {cost} on {device.name}, which is over {cap}. "
             f"Give a higher cap{needed and ','}{needed}, or {less}."
         )
-    if not begun and (cap := broken_cap(budget, total([cost, margin]))):
+    if not started and (cap := broken_cap(budget, total([cost, margin]))):
         return (
             f"This would cost about {cost} on {device.name}, which leaves too little margin under "
             f"{cap}: a job that overruns is stopped at the cap, and billed for no result. "

@@ -24,6 +24,6 @@ def rounds_for(device: Device | None, circuits: int) -> Sequence[int]:
     if device is None:
         return _THREE_ROUNDS[0]
     overhead, full = job_cost(device, 1, 1), job_cost(device, circuits, MOST_SHOTS)
-    worth = max(full) >= _JOBS_WORTH_OF_SHOTS * max(overhead)
-    schedules = (*_THREE_ROUNDS * worth, _TWO_ROUNDS)
+    third_round_pays = max(full) >= _JOBS_WORTH_OF_SHOTS * max(overhead)
+    schedules = (*_THREE_ROUNDS, _TWO_ROUNDS) if third_round_pays else (_TWO_ROUNDS,)
     return next((each for each in schedules if min(each) >= device.min_shots), (MOST_SHOTS,))

@@ -12,7 +12,7 @@ from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Backend, Request
-from qlego_core.remote.copies import seating
+from qlego_core.remote.copies import assign_rows
 from qlego_core.remote.extrapolation import Mitigation, amplified, weights_of
 from qlego_core.remote.jobs import as_sent
 from qlego_core.remote.layout import Layout
@@ -62,8 +62,8 @@ class Twins:
 
     def parts(self, request: Request, copies: int, groups: int) -> Iterator[Part]:
         angles = request.angles().astype(request.per_sample.dtype)
-        for copy, seats in enumerate(seating(len(angles), copies, request.seed).T):
-            rows: Ints = seats[seats >= 0]
+        for copy, assigned in enumerate(assign_rows(len(angles), copies, request.seed).T):
+            rows: Ints = assigned[assigned >= 0]
             at_scale = partial(self._request, request, angles[rows], copy)
             yield from simulated(self._simulator, request, rows, at_scale, self._mitigation, groups)
 

@@ -79,7 +79,7 @@ class Evaluation(BaseModel):
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class PreparedEvaluation:
     """A restored model with the samples that it is to run on. Nothing has been sent yet."""
 
     run: RunFolder
@@ -186,9 +186,9 @@ class Task:
             (self.run.path / PENDING).unlink(missing_ok=True)
 
 
-def prepare_task(
+def prepare_evaluation(
     run: RunFolder, evaluation: Evaluation, shown: Progress, *, labelled: bool
-) -> Task:
+) -> PreparedEvaluation:
     progress = shown.recording()
     assembly = restore_assembly(run, evaluation.target, progress=progress)
     extractor = restore_extractor(run, evaluation.target)
@@ -200,7 +200,7 @@ def prepare_task(
     else:
         samples = _read_samples(run, evaluation, extractor, progress, labelled=labelled)
     extractor.review(samples.familiarity, progress, test=evaluation.data is None)
-    return Task(run, evaluation, assembly, samples, progress)
+    return PreparedEvaluation(run, evaluation, assembly, samples, progress)
 
 
 def pending_evaluation(run: RunFolder, caps: Mapping[str, Any]) -> Evaluation | None:

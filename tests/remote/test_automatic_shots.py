@@ -134,6 +134,7 @@ def test_a_kill_in_any_round_buys_nothing_twice(run, cloud, tmp_path, accepted):
     cloud.noise = BLIND
     unbroken = qlego_json("evaluate", shutil.copytree(run, tmp_path / "other"), *AUTO, *CAP)
     bought = cloud.totals()
+    shutil.rmtree(tmp_path / "cache")
     cloud.jobs, cloud.tags, cloud.after = [], [], [*[None] * accepted, Killed()]
     with pytest.raises(Killed):
         qlego("evaluate", run, *AUTO, *CAP)

@@ -128,7 +128,7 @@ def test_an_evaluation_of_new_data_resumes_after_its_project_is_renamed(run, dat
 def test_evaluating_what_assemble_tested_is_free(run, cloud, tmp_path):
     shutil.rmtree(tmp_path / "cache")
     for typed in ([], ["--seed", 0], ["--limit", 1000]):
-        qlego("evaluate", run, *QPU, *CAP, *typed)
+        assert "1 job sent earlier" in qlego("evaluate", run, *QPU, *CAP, *typed).stderr
     assert len(cloud.jobs) == len(list((run / "evaluations").iterdir())) == 1
 
 

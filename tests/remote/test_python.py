@@ -14,7 +14,7 @@ from tests.support import blobs
 
 pytestmark = [
     pytest.mark.usefixtures("pauses"),
-    pytest.mark.filterwarnings("ignore:The model predicts one class"),
+    pytest.mark.filterwarnings("ignore:The model"),
 ]
 
 X, Y = blobs(30)

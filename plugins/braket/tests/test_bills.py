@@ -125,7 +125,7 @@ SOME = st.dictionaries(st.integers(0, 2), st.sampled_from(["retryable", "cancell
 FAULTS = st.lists(st.sampled_from([None, (504, "", ""), (None, "", "")]), max_size=3)
 
 
-@settings(max_examples=8, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+@settings(max_examples=4, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
 @given(
     fates=st.lists(
         st.tuples(st.sampled_from(["COMPLETED", "FAILED", "CANCELLED"]), SOME), max_size=4

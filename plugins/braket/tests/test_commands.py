@@ -78,6 +78,7 @@ def test_a_killed_evaluation_is_resumed_with_no_task_twice(aws, data, secrets, t
     resumed = qlego("resume", run, "--max-usd", 6, "--json")
     assert aws.received == counts(planned)
     assert aws.calls.count("create") == 3
+    shutil.rmtree(tmp_path / "cache")
     unbroken = summary("evaluate", copy, *flags, "--max-usd", 6)
     assert json.loads(resumed.stdout)["test"] == unbroken["test"]
     assert unbroken["test"]["loss"] == pytest.approx(local["test"]["loss"], abs=0.15)

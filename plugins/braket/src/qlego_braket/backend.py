@@ -56,7 +56,7 @@ class Braket(RemoteBackend):
             useless = [name for name in given if name in (_QPU_ONLY if by_time else _TIMED_ONLY)]
             why = "is billed by the task and the shot"
             if by_time:
-                useless += ["copies"] * (copies != 1)
+                useless += [] if copies == 1 else ["copies"]
                 why = "is billed by the minute, and runs one circuit a task"
         if useless:
             raise QlegoError(

@@ -40,7 +40,7 @@ class Step(NamedTuple):
 def steps(
     circuit: Circuit, basis: str, noise: Noise, maker: str = "amazon", scale: int = 1
 ) -> Iterator[Step]:
-    """The gates with their noise, folded to `scale`, then the turns that bring `basis` to Z.
+    """The gates with their noise, folded to `scale`, then the rotations that bring `basis` to Z.
 
     A simulator repeats each gate's channels, as `sim` does. A QPU's compiler merges one-qubit
     gates into pulses of its own, so there the two-qubit gates are folded, between barriers.
@@ -62,8 +62,8 @@ def steps(
             yield Step(_CHANNELS[channel][0], gate.qubits, probability)
     for qubit, letter in enumerate(basis):
         if letter != "Z":
-            name, turn = _TO_Z[letter]
-            yield Step(name, (qubit,), turn)
+            name, angle_to_z = _TO_Z[letter]
+            yield Step(name, (qubit,), angle_to_z)
 
 
 def action(job: Job, profile: Profile) -> str:

@@ -97,15 +97,15 @@ class Compiled:
 
     def in_basis(self, basis: str) -> "Compiled":
         """With qubit q measured in `basis[q]`. Transpiling again could move the qubits."""
-        turned = self.native.copy_empty_like()
+        rotated = self.native.copy_empty_like()
         for step in self.native.data:
-            letter = basis[turned.find_bit(step.clbits[0]).index] if step.clbits else "Z"
+            letter = basis[rotated.find_bit(step.clbits[0]).index] if step.clbits else "Z"
             if letter == "X":
-                turned.rz(math.pi / 2, *step.qubits)
+                rotated.rz(math.pi / 2, *step.qubits)
             if letter != "Z":
-                turned.sx(*step.qubits)
-            turned.append(step)
-        return replace(self, native=turned)
+                rotated.sx(*step.qubits)
+            rotated.append(step)
+        return replace(self, native=rotated)
 
     def folded(self, scale: int) -> "Compiled":
         """Every pulse is folded, so the waits grow as the errors do. Barriers keep the folds."""
@@ -158,8 +158,8 @@ def compile_for(
     pairs = [gate.qubits for gate in circuit.gates if len(gate.qubits) == 2]
     way_out = "Choose another backend.layout" if layout else f"Lower {setting('qubits')}"
     if not layout and all(abs(first - second) == 1 for first, second in pairs):
-        turns = sum(gate.name in ("RX", "RY") for gate in circuit.gates)
-        pulses = 2 * (turns + len(pairs)) / circuit.qubits
+        rotations = sum(gate.name in ("RX", "RY") for gate in circuit.gates)
+        pulses = 2 * (rotations + len(pairs)) / circuit.qubits
         layout = chip.best_path(circuit.qubits, pulses, len(pairs) / max(1, circuit.qubits - 1))
     elif not layout and (layout := best_patch(chip, circuit.qubits, pairs)):
         way_out += f", or train with {setting('backend', 'heron')}, which leaves dead couplers out"

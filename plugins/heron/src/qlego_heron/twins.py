@@ -126,7 +126,7 @@ def _kraus(population: float, coherence: float, undisturbed: float) -> list[list
 
 
 def _angles(expression: Any) -> Iterator[Slot | float]:
-    """Turns that add up to an angle, which the transpiler leaves affine in the slots."""
+    """Rotations that add up to an angle, which the transpiler leaves affine in the slots."""
     slots = sorted(getattr(expression, "parameters", ()), key=lambda slot: slot.index)
     if not slots:
         yield float(expression)
