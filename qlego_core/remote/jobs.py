@@ -41,7 +41,7 @@ def blank_job(circuit: Circuit, copies: int, scale: int) -> Job:
 
 
 def split(request: Request, devices: Mapping[int, Device], copies: int) -> list[tuple[Ints, Job]]:
-    """Jobs for each scale, within its device's limits. Each comes with the rows assigned to its copies."""
+    """Jobs for each scale, within its device's limits, each with the rows that its copies run."""
     assert request.shots is not None
     assigned = assign_rows(len(request.per_sample), copies, request.seed)
     # A copy with no row of its own repeats the last, and its bits are dropped.
