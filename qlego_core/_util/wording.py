@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_CAPS = ("max_usd", "max_qpu_seconds")
+CAPS = ("max_usd", "max_qpu_seconds")
 
 # Of the process and not of a thread, since a command's work may be spread over threads.
 _flags = False
@@ -34,7 +34,7 @@ def setting(name: str, value: object = None) -> str:
     """
     if _flags:
         return _as_flag(name, value)
-    name = f"backend.{name}" if name in _CAPS else name
+    name = f"backend.{name}" if name in CAPS else name
     name = "time" if name == "time_column" else name
     if value is None:
         return name if "." in name else f"{name}="

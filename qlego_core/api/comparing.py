@@ -12,17 +12,17 @@ import numpy as np
 
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import Progress
-from qlego_core.analysis.studies.conducting import conduct
+from qlego_core.analysis.studies.conducting import run_study
 from qlego_core.analysis.studies.folder import StudyFolder
 from qlego_core.analysis.studies.planning import plan_studies
 from qlego_core.analysis.studies.pricing import estimate
 from qlego_core.analysis.studies.results import Findings, planned_results
-from qlego_core.analysis.studies.study import CAPS, KEYS, Study
-from qlego_core.analysis.studies.workers import Labour
+from qlego_core.analysis.studies.study import KEYS, Study
+from qlego_core.analysis.studies.workers import WorkerConfig
 from qlego_core.api.base import seed_of
 from qlego_core.api.samples import given_corpus
 from qlego_core.api.study import StudyResult
-from qlego_core.runs.config import read_config
+from qlego_core.runs.config import merge_settings, read_config
 from qlego_core.training.model import plain_torch
 
 
@@ -143,13 +143,12 @@ def compare(
     if random_state != 0:
         given["seed"] = seed_of(random_state)
     file = Path(config) if config else None
-    stored = read_config(file, KEYS) if file else {"options": {}}
-    settings = stored | given
-    caps = {f"backend.{name}": settings.pop(name) for name in CAPS if name in settings}
-    settings["options"] = {**stored["options"], **(options or {}), **caps}
+    settings = merge_settings(read_config(file, KEYS) if file else {}, given | {"options": options})
     out = settings.pop("out", None)
     folder = StudyFolder(Path(out).expanduser() if out else None)
-    labour = Labour(1 if jobs is None and not scheduler else jobs, scheduler, overwrite)
+    worker_config = WorkerConfig(
+        1 if jobs is None and not scheduler else jobs, scheduler, overwrite
+    )
     progress = Progress(verbose=verbose).recording()
     corpus = given_corpus(X, y, groups, settings, progress)
     (plan,) = plan_studies([Study.from_settings(settings, file)], progress, corpus)
@@ -158,7 +157,7 @@ def compare(
         price = {"dry_run": True, "trials": len(pending), "estimate": asdict(estimate(pending))}
         nothing: dict[str, list[Any]] = {cell.name: [] for cell in plan.cells}
         return StudyResult(Findings(plan, planned_results(plan), nothing, {}), price)
-    findings = conduct(plan, folder, labour, progress)
+    findings = run_study(plan, folder, worker_config, progress)
     failures = findings.results.failures()
     if not any(findings.trials.values()):
         raise QlegoError(failures[0])

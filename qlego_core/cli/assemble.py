@@ -78,7 +78,7 @@ def _plan(terminal: Terminal, config: RunConfig, *, as_json: bool) -> None:
     from qlego_core.cli.summary import show_dry_run
     from qlego_core.runs.assembling import read_and_prepare
     from qlego_core.runs.tuning import starting_point, wants_search
-    from qlego_core.training.pipeline import planned_requests, planned_seconds
+    from qlego_core.training.forecast import planned_requests, planned_seconds
 
     prepared = read_and_prepare(starting_point(config), terminal)
     if wants_search(config):

@@ -76,10 +76,10 @@ def command(
     tested against every other. Finished cells are kept, so the same command goes on after a stop.
     """
     from qlego_core.analysis.studies.study import Study
-    from qlego_core.analysis.studies.workers import Labour
+    from qlego_core.analysis.studies.workers import WorkerConfig
     from qlego_core.cli.terminal import Terminal, print_json
 
-    labour = Labour(jobs, scheduler, overwrite)
+    worker_config = WorkerConfig(jobs, scheduler, overwrite)
     if study_file and given["config"]:
         raise QlegoError(f"Give one study file: {study_file} or --config {given['config']}.")
     file = study_file or given["config"]
@@ -87,13 +87,13 @@ def command(
     out = chosen.pop("out", None)
     study = Study.from_settings(chosen, file)
 
-    from qlego_core.analysis.studies.conducting import conduct
+    from qlego_core.analysis.studies.conducting import run_study
     from qlego_core.analysis.studies.folder import StudyFolder
     from qlego_core.analysis.studies.identity import folder_name
     from qlego_core.analysis.studies.planning import plan_studies
     from qlego_core.analysis.studies.results import planned_results
 
-    name = folder_name((c.config for c in study.wanted), (c.train_size for c in study.wanted))
+    name = folder_name((c.config for c in study.cells), (c.train_size for c in study.cells))
     folder = StudyFolder(Path(str(out)) if out else Path("runs", name))
     terminal = Terminal(output_is_data=as_json)
     progress = terminal.recording()
@@ -105,7 +105,7 @@ def command(
             print_json(planned_results(plan).model_dump(mode="json") | price)
         return
     with studying.stoppable():
-        results = conduct(plan, folder, labour, progress, partial(_show, terminal)).results
+        results = run_study(plan, folder, worker_config, progress, partial(_show, terminal)).results
     terminal.say(f"\nSaved in {folder.path}. Report: {results.report}")
     if as_json:
         print_json(results.model_dump(mode="json"))

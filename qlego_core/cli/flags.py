@@ -9,13 +9,11 @@ import click
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.wording import setting
 from qlego_core.registry.records import KINDS, Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 PATH = click.Path(path_type=Path)
-CAPS = ("max_usd", "max_qpu_seconds")
 
 
 def group(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -144,27 +142,17 @@ training_flags = group(
 
 def settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """The flags that were given, over --config's, with --set and the caps gathered in `options`."""
-    from qlego_core.runs.config import parse_assignments, read_config
+    from qlego_core.runs.config import merge_settings, parse_assignments, read_config
     from qlego_core.training.spec import PATH_FLAGS
 
     given = {name: value for name, value in flags.items() if value not in (None, ())}
     for name in (name for name in PATH_FLAGS if given.get(name) == ""):
         raise QlegoError(f"--{name.replace('_', '-')} is empty. Give it a value, or leave it out.")
-    stored: dict[str, Any] = {"options": {}}
+    stored: dict[str, Any] = {}
     if path := given.pop("config", None):
         stored = read_config(path, flags.keys() - {"config", "assignments"})
     given["options"] = parse_assignments(given.pop("assignments", ()))
-    stored, given = _caps_as_options(stored), _caps_as_options(given)
-    return stored | given | {"options": stored["options"] | given["options"]}
-
-
-def _caps_as_options(settings: Mapping[str, Any]) -> dict[str, Any]:
-    options = dict(settings["options"])
-    for name in settings.keys() & CAPS:
-        if (key := f"backend.{name}") in options:
-            raise QlegoError(f"{setting(name)} and {setting(key)} are the same cap. Give one.")
-        options[key] = settings[name]
-    return {k: v for k, v in settings.items() if k not in CAPS} | {"options": options}
+    return merge_settings(stored, given)
 
 
 def refuse_repeats(command: click.Command, context: click.Context, words: Sequence[str]) -> None:

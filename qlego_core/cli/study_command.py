@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qlego_core._util.storage import write_json
-from qlego_core.analysis.studies.workers import Labour
+from qlego_core.analysis.studies.workers import WorkerConfig
 from qlego_core.cli import flags, studying
 from qlego_core.cli.terminal import Terminal, print_json
 
@@ -84,7 +84,9 @@ class StudyCommand:
     def __init__(self, given: Mapping[str, Any]) -> None:
 
         given = dict(given)
-        self._workers = Labour(given.pop("jobs"), given.pop("scheduler"), given.pop("overwrite"))
+        self._workers = WorkerConfig(
+            given.pop("jobs"), given.pop("scheduler"), given.pop("overwrite")
+        )
         self.dry_run: bool = given.pop("dry_run")
         self._as_json = given.pop("as_json")
         self.settings = flags.settings(given)
@@ -115,14 +117,12 @@ class StudyCommand:
         from qlego_core.analysis.studies.results import planned_findings
         from qlego_core.analysis.studies.study import KEYS, Study
         from qlego_core.api.study import StudyResult
-        from qlego_core.runs.config import read_config
+        from qlego_core.runs.config import merge_settings, read_config
 
         folder, redo = StudyFolder(out), self._workers.redo
         studies = []
         for file in files.values():
-            stored = read_config(file, KEYS)
-            merged = {**stored, **(settings or {}), **self.settings}
-            merged["options"] = stored["options"] | self.settings["options"]
+            merged = merge_settings(read_config(file, KEYS), settings or {}, self.settings)
             studies.append(Study.from_settings(merged, file))
         plans = plan_studies(studies, self._progress)
         if self.dry_run:

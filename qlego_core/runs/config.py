@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from qlego_core._util.errors import QlegoError, unknown
-from qlego_core._util.wording import setting
+from qlego_core._util.wording import CAPS, setting
 from qlego_core.circuit.noise import Noise
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
@@ -34,7 +34,9 @@ class RunConfig(RunSettings):
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> RunConfig:
         """From flat settings: this class's fields, `DataSpec`'s and `preset`. None is left out."""
-        given = {name: value for name, value in apart_shots(flags).items() if value is not None}
+        given = {
+            name: value for name, value in split_auto_shots(flags).items() if value is not None
+        }
         if (preset := given.pop("preset", None)) is not None:
             if str(preset) not in PRESETS:
                 raise unknown("preset", str(preset), PRESETS)
@@ -66,7 +68,7 @@ class RunConfig(RunSettings):
         return self.model_copy(update={"options": options})
 
 
-def apart_shots(flags: Mapping[str, Any]) -> dict[str, Any]:
+def split_auto_shots(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Shots of "auto" as a field of their own, so that `shots` is always a number."""
     automatic = str(flags.get("shots")).strip().lower() == "auto"
     return dict(flags) | ({"shots": None, "auto_shots": True} if automatic else {})
@@ -109,31 +111,52 @@ def read_config(path: Path, keys: Iterable[str]) -> dict[str, Any]:
         raise QlegoError(f"{path} nests its values too deeply to be settings.") from None
     if not document:
         raise QlegoError(f"{path} holds no settings.")
+    return settings_in(document, keys, path, str(path))
+
+
+def settings_in(
+    table: Mapping[str, Any], keys: Iterable[str], file: Path | None, where: str
+) -> dict[str, Any]:
+    """The flat settings in one table of a TOML file. `where` is what messages call it."""
     known = {*keys, "set"}
     settings: dict[str, Any] = {}
-    for key, value in document.items():
+    for key, value in table.items():
         name = key.lower().replace("-", "_")
         if name not in known:
-            raise unknown(f"key in {path}:", key, known)
+            raise unknown(f"key in {where}:", key, known)
         if name in settings:
-            raise QlegoError(f"{path} gives {name} twice.")
+            raise QlegoError(f"{where} gives {name} twice.")
         if name in PATH_FLAGS and value == "":
-            raise QlegoError(f"{path} gives {key} no value. Fill it in, or remove the line.")
-        settings[name] = beside(path, value) if name in PATH_FLAGS else value
-    options = flatten_options(settings.pop("set", {}))
+            raise QlegoError(f"{where} gives {key} no value. Fill it in, or remove the line.")
+        settings[name] = _relative_to(file, value) if name in PATH_FLAGS else value
+    options = _flatten_options(settings.pop("set", {}))
     if options.get("feature.weights"):
-        options["feature.weights"] = beside(path, options["feature.weights"])
+        options["feature.weights"] = _relative_to(file, options["feature.weights"])
     return settings | {"options": options}
 
 
-def beside(file: Path | None, name: Any) -> Any:
+def merge_settings(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """Flat settings, of which later ones win, with the caps moved into `options`."""
+    merged: dict[str, Any] = {"options": {}}
+    for layer in layers:
+        options = dict(layer.get("options") or {})
+        for name in layer.keys() & CAPS:
+            if (key := f"backend.{name}") in options:
+                raise QlegoError(f"{setting(name)} and {setting(key)} are the same cap. Give one.")
+            options[key] = layer[name]
+        options = merged["options"] | options
+        merged |= {k: v for k, v in layer.items() if k not in CAPS} | {"options": options}
+    return merged
+
+
+def _relative_to(file: Path | None, name: Any) -> Any:
     """A path, or each of a list, as it counts from the TOML file if it is found there."""
     if isinstance(name, list):
-        return [beside(file, item) for item in name]
+        return [_relative_to(file, item) for item in name]
     return str(file.parent / str(name)) if file and (file.parent / str(name)).exists() else name
 
 
-def flatten_options(table: object) -> dict[str, Any]:
+def _flatten_options(table: object) -> dict[str, Any]:
     """The options in a [set] table, whose dotted keys TOML nests, or in a list of KEY=VALUE."""
     if not isinstance(table, dict):
         return parse_assignments(table if isinstance(table, list) else [str(table)])

@@ -11,13 +11,8 @@ from qlego_core.runs.preparation import RawParts
 from qlego_core.runs.stored import StoredRun
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
-from qlego_core.training.pipeline import (
-    FittedRun,
-    planned_requests,
-    planned_seconds,
-    score_head,
-    train_head,
-)
+from qlego_core.training.forecast import planned_requests, planned_seconds
+from qlego_core.training.pipeline import FittedRun, review_training, score_head, train_head
 from qlego_core.training.tuning.grid import UNTUNED, GridConfig
 
 
@@ -59,6 +54,7 @@ def fit_run(
             progress.show(state.history[-1].described(), warning=False)
 
     trained = train_head(assembly, parts, progress, grid=grid, start=start, save=after_epoch)
+    review_training(assembly, parts, trained, progress)
     rows = assembly.objective.limited_rows(parts.test.y, assembly.spec.limit)
     tested = (
         score_head(assembly, parts, parts.test.take(rows), progress, trained) if len(rows) else None

@@ -26,7 +26,7 @@ from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.intervals import Intervals, score_intervals
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
-from qlego_core.training.pipeline import Tested
+from qlego_core.training.pipeline import HeadScores
 from qlego_core.training.spec import RunSpec
 from qlego_core.training.tuning.search import Tuning
 from qlego_core.training.usage import Chip, Compilation, Facts, Usage
@@ -118,7 +118,9 @@ class Summary(BaseModel):
             temperature=assembly.objective.temperature,
         )
 
-    def record_test(self, tested: Tested, objective: Objective, train: Part, test: Part) -> None:
+    def record_test(
+        self, tested: HeadScores, objective: Objective, train: Part, test: Part
+    ) -> None:
         self.data.test, self.linear_probe = len(test), objective.probe(train, test)
         self.intervals = score_intervals(objective, tested.outputs, test, tested.scores)
         self.test, self.test_unmitigated = tested.scores, tested.unmitigated

@@ -16,7 +16,7 @@ from qlego_core.features.extraction import Extractor
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
-from qlego_core.runs.config import apart_shots, setting_error
+from qlego_core.runs.config import setting_error, split_auto_shots
 from qlego_core.runs.stored import StoredRun
 from qlego_core.training.assembly import Assembly, assemble
 from qlego_core.training.model import set_weights
@@ -37,7 +37,7 @@ class Target(BaseModel):
 
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> Target:
-        flags = apart_shots(flags)
+        flags = split_auto_shots(flags)
         try:
             return cls(**{k: flags[k] for k in cls.model_fields if flags.get(k) is not None})
         except ValidationError as error:

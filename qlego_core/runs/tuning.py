@@ -40,7 +40,7 @@ def tune_and_prepare(
 ) -> Prepared:
     """`prepare`, after any search that the config asks for. The test split is not read.
 
-    The search is kept in the file `record` as it goes, and goes on from what is there.
+    The search is kept in the file `record` as it goes, and resumes from what is there.
     """
     tuning = None
     if wants_search(config):

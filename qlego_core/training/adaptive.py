@@ -36,10 +36,8 @@ class Settled:
 @torch.no_grad()
 def settle(model: CircuitModel, executor: Executor, x: Floats) -> Settled:
     """Each round follows from the bits of the last, so a journal replays it without a new job."""
-    each, rounds = (
-        model.circuits_a_sample,
-        executor.billing.rounds(model.circuits_a_sample * len(x)),
-    )
+    each = model.circuits_a_sample
+    rounds = executor.billing.rounds(each * len(x))
     waiting, taken, bought = np.arange(len(x)), 0, []
     for shots in rounds:
         measured = executor.sample(*model.slots(torch.tensor(x[waiting])), shots, GROUPS)

@@ -1,8 +1,6 @@
 """Putting an encoder, a head and a backend together, and refusing what can't work."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -18,7 +16,7 @@ from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.solved import SolvedHead
-from qlego_core.protocols.trained import ClassicalHead, Encoder
+from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
 from qlego_core.registry.making import Block, make_block
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
@@ -91,55 +89,38 @@ def assemble(
 
     A circuit that isn't `entangled` keeps only its one-qubit gates, which works for any head.
     """
-    objects, layers = objects or {}, spec.layers
+    objects = objects or {}
     kinds: tuple[Kind, ...] = ("encoder", "head", "backend")
     with seeded_torch(derive_seed(spec.seed, "initial weights")):
         encoder, head, backend = (make_block_of(k, spec, objects) for k in kinds)
         if saved is None:
             refuse_stored_imports(head)
-        width = encoder.instance.width(spec.qubits)
-        if isinstance(head.instance, ClassicalHead):
-            _refuse_circuit_settings(spec, objects, head.name, backend.name, progress)
-            head.instance.build(width, objective.width, 3 * spec.qubits * layers)
-            model = ClassicalModel(head.instance)
-            spec, objects = _with_blocks(spec, objects, [encoder, head, backend], runs=False)
-            return Assembly(spec, objects, objective, encoder, head, backend, model, None, width)
-        as_run = partial(
-            _as_run, blocks=(encoder.name, head.name), saved=saved, entangled=entangled
-        )
-        quantum: CircuitModel
-        if isinstance(head.instance, SolvedHead):
-            basic = BasicEncoder(encoder.instance, spec.qubits)
-            circuit = head.instance.build(basic, spec.qubits, layers)
-            circuit = as_run(circuit)
-            quantum = SolvedModel(head.instance, circuit, width)
-        else:
+        if isinstance(head.instance, QuantumHead):
             readout = head.options["readout"] or default_readout(objective, spec.qubits)
             head = replace(head, options={**head.options, "readout": readout})
-            quantum = plain = _build_quantum(spec, encoder, head, objective.width, saved, as_run)
-            _check_slots(plain, head.name, width)
-            if (front := head.instance.layer_before_encoder(width)) is not None:
-                quantum, width = DressedModel(front, plain), front.in_features
-    if head.options.get("readout") == "first":
-        _warn_of_unseen_qubits(quantum.circuit, progress)
-    if spec.auto_shots and not objective.decides:
-        raise QlegoError(
-            f"{setting('shots', 'auto')} stops once a sample's class is clear, and "
-            f"{objective.task} has no classes. Give a number, such as {setting('shots', 1024)}."
+        width = encoder.instance.width(spec.qubits)
+        model: Model
+        if isinstance(head.instance, ClassicalHead):
+            _refuse_circuit_settings(spec, objects, head.name, backend.name, progress)
+            head.instance.build(width, objective.width, 3 * spec.qubits * spec.layers)
+            model = ClassicalModel(head.instance)
+        else:
+            circuit = _circuit(spec, encoder, head, objective.width, saved, entangled=entangled)
+            model = _circuit_model(circuit, encoder, head, width, objective.width, progress)
+    executor, used = None, [head]
+    if isinstance(model, CircuitModel):
+        executor, used = (
+            _executor(spec, objective, model.circuit, backend),
+            [encoder, head, backend],
         )
-    executor = Executor(
-        quantum.circuit,
-        backend,
-        noise=Noise.parse(spec.noise),
-        shots=spec.shots,
-        auto_shots=spec.auto_shots,
-        gradient=spec.gradient,
-        seed=spec.seed,
-    )
-    executor.plan(spec.batch_size)
-    spec = spec.with_settings({"shots": executor.shots, "gradient": executor.gradient})
-    spec, objects = _with_blocks(spec, objects, [encoder, head, backend], runs=True)
-    return Assembly(spec, objects, objective, encoder, head, backend, quantum, executor, width)
+        spec = spec.with_settings({"shots": executor.shots, "gradient": executor.gradient})
+        width = model.front.in_features if isinstance(model, DressedModel) else width
+    options = spec.options_of("feature")
+    options |= {f"{b.kind}.{name}": v for b in used for name, v in b.stored_options.items()}
+    objects = {k: v for k, v in spec.options.items() if k not in options} | dict(objects)
+    names = {"encoder": encoder.name, "head": head.name, "backend": backend.name}
+    spec = spec.with_settings({**names, "options": options})
+    return Assembly(spec, objects, objective, encoder, head, backend, model, executor, width)
 
 
 def make_block_of(kind: Kind, settings: RunSettings, objects: Objects) -> Block[Any]:
@@ -153,66 +134,74 @@ def given_options(kind: Kind, settings: RunSettings, objects: Objects) -> dict[s
     return by_kind(settings.options | {k: v for k, v in objects.items() if "." in k})[kind]
 
 
-def _with_blocks(
-    spec: RunSpec, objects: Objects, blocks: Sequence[Block[Any]], *, runs: bool
-) -> tuple[RunSpec, Objects]:
-    """The spec with the blocks' names and options, and the objects with those it can't store.
-
-    The encoder's and the backend's options count only if a circuit `runs`.
-    """
-    options = spec.options_of("feature")
-    for block in (block for block in blocks if runs or block.kind == "head"):
-        options |= {f"{block.kind}.{name}": v for name, v in block.stored_options.items()}
-    local = {key: value for key, value in spec.options.items() if key not in options}
-    names: dict[str, Any] = {block.kind: block.name for block in blocks}
-    return spec.model_copy(update=names | {"options": options}), {**local, **objects}
-
-
-def _build_quantum(
+def _circuit(
     spec: RunSpec,
     encoder: Block[Encoder],
     head: Block[Any],
     outputs: int,
     saved: Circuit | None,
-    as_run: Callable[[Circuit], Circuit],
-) -> QuantumModel:
-    encoding = encoder.instance.build(spec.qubits)
-    if saved is None:
-        circuit = head.instance.build(encoding, spec.layers)
-    else:
-        circuit = head.instance.rebuild(encoding, spec.layers, saved)
-    readout = str(head.options["readout"])
-    if readout == "first":
-        circuit = replace(circuit, observables=circuit.observables[:outputs])
-    circuit = as_run(circuit)
-    logits = make_readout(readout, circuit.columns, outputs)
-    return QuantumModel(encoder.instance, head.instance, logits, circuit)
-
-
-def _as_run(
-    circuit: Circuit, *, blocks: tuple[str, str], saved: Circuit | None, entangled: bool
+    *,
+    entangled: bool,
 ) -> Circuit:
+    circuit: Circuit
+    if isinstance(head.instance, SolvedHead):
+        basic = BasicEncoder(encoder.instance, spec.qubits)
+        circuit = head.instance.build(basic, spec.qubits, spec.layers)
+    elif saved is None:
+        circuit = head.instance.build(encoder.instance.build(spec.qubits), spec.layers)
+    else:
+        circuit = head.instance.rebuild(encoder.instance.build(spec.qubits), spec.layers, saved)
+    if head.options.get("readout") == "first":
+        circuit = replace(circuit, observables=circuit.observables[:outputs])
     if not entangled:
         # A prepared state stays, since without it the circuit would see no sample.
         kept = (g for g in circuit.gates if len(g.qubits) == 1 or g.name in PREPARATIONS)
         circuit = replace(circuit, gates=tuple(kept))
     if saved is not None and circuit != saved:
         raise QlegoError(
-            f"The encoder {blocks[0]} and the head {blocks[1]} now build another circuit than "
+            f"The encoder {encoder.name} and the head {head.name} now build another circuit than "
             "the one that the run was trained with. Use the versions named in its manifest.json."
         )
     return circuit
 
 
-def _check_slots(model: QuantumModel, head: str, width: int) -> None:
-    circuit = model.circuit
+def _circuit_model(
+    circuit: Circuit,
+    encoder: Block[Encoder],
+    head: Block[Any],
+    width: int,
+    outputs: int,
+    progress: Progress,
+) -> CircuitModel:
+    if isinstance(head.instance, SolvedHead):
+        return SolvedModel(head.instance, circuit, width)
+    readout = make_readout(str(head.options["readout"]), circuit.columns, outputs)
+    model = QuantumModel(encoder.instance, head.instance, readout, circuit)
     filled = [tuple(slots.shape) for slots in model.eval().slots(torch.zeros(2, width))]
     needed = [(2, circuit.sample_slots), (circuit.shared_slots,)]
     if filled != needed:
         raise QlegoError(
-            f"For two samples the head {head} filled slots of shapes {filled}, "
+            f"For two samples the head {head.name} filled slots of shapes {filled}, "
             f"and its circuit needs {needed}."
         )
+    if head.options["readout"] == "first":
+        _warn_of_unseen_qubits(circuit, progress)
+    front = head.instance.layer_before_encoder(width)
+    return model if front is None else DressedModel(front, model)
+
+
+def _executor(
+    spec: RunSpec, objective: Objective, circuit: Circuit, backend: Block[Backend]
+) -> Executor:
+    if spec.auto_shots and not objective.decides:
+        raise QlegoError(
+            f"{setting('shots', 'auto')} stops once a sample's class is clear, and "
+            f"{objective.task} has no classes. Give a number, such as {setting('shots', 1024)}."
+        )
+    settings = spec.model_dump(include={"shots", "auto_shots", "gradient", "seed"})
+    executor = Executor(circuit, backend, noise=Noise.parse(spec.noise), **settings)
+    executor.plan(spec.batch_size)
+    return executor
 
 
 def _refuse_circuit_settings(

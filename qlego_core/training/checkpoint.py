@@ -1,4 +1,4 @@
-"""Where training stands at the end of an epoch: enough to go on as if it never stopped."""
+"""Where training stands at the end of an epoch: enough to resume as if it never stopped."""
 
 from __future__ import annotations
 

@@ -1,10 +1,47 @@
-"""How long the circuits of a run will keep this machine busy, where the backend can tell."""
+"""What a fit will send to its backend, and how long that will keep this machine busy."""
 
 from collections.abc import Sequence
+
+import torch
 
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import VALUES_SHARE
 from qlego_core.training.assembly import Assembly
+from qlego_core.training.model import QuantumModel, request_sizes
+from qlego_core.training.solved import SolvedModel
+from qlego_core.training.solving import solving_requests
+
+
+def planned_requests(
+    assembly: Assembly, sizes: tuple[int, int, int], rates: int = 1, epochs_done: int = 0
+) -> list[int]:
+    """The rows of each request that the backend has still to get, if training never stops early.
+
+    `sizes` are those of the training, validation and test splits.
+    """
+    model, executor = assembly.model, assembly.executor
+    train_size, validation, test = sizes
+    if isinstance(model, SolvedModel):
+        return solving_requests(assembly, train_size + validation, test)
+    if executor is None or executor.gradient == "offline":
+        return request_sizes(test)
+    assert isinstance(model, QuantumModel)
+    per_sample, shared = model.eval().slots(torch.zeros(1, assembly.width))
+    rows = executor.rows_per_sample(
+        per_sample=per_sample.requires_grad, shared=shared.requires_grad
+    )
+    steps = [rows * size for size in request_sizes(train_size, assembly.spec.batch_size)]
+    epochs = rates * assembly.spec.epochs - epochs_done
+    return epochs * (steps + request_sizes(validation)) + request_sizes(test)
+
+
+def planned_seconds(
+    assembly: Assembly, sizes: tuple[int, int, int], rates: int = 1, epochs_done: int = 0
+) -> float | None:
+    """The time that the circuits still take on this machine, if training never stops early."""
+    epochs = 0 if assembly.solution else rates * assembly.spec.epochs - epochs_done
+    requests = planned_requests(assembly, sizes, rates, epochs_done)
+    return forecast(assembly, requests, epochs * sizes[0], epochs * sizes[1])
 
 
 def forecast(
@@ -20,8 +57,10 @@ def forecast(
     work = {executor: VALUES_SHARE * sum(requests)}
     if trained and executor.gradient == "exact":
         work[executor] += (1 - VALUES_SHARE) * trained
-    elif trained and executor.gradient in ("twin", "offline"):
-        work[executor.twin] = trained + VALUES_SHARE * validated * (executor.gradient == "offline")
+    elif trained and executor.gradient == "twin":
+        work[executor.twin] = trained
+    elif trained and executor.gradient == "offline":
+        work[executor.twin] = trained + VALUES_SHARE * validated
     known = [rows * rate for each, rows in work.items() if (rate := _rate(each, batch))]
     return sum(known) if known else None
 

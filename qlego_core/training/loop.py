@@ -34,7 +34,7 @@ def train(
 ) -> Checkpoint:
     """Train `assembly.model` in place, leaving it at its best epoch. The test split is not read.
 
-    Each epoch's randomness comes from the seed and the epoch's number alone, so a run that goes on
+    Each epoch's randomness comes from the seed and the epoch's number alone, so a run that resumes
     from `start` ends as an unbroken one does. `save` is called after every epoch.
     """
     spec = assembly.spec

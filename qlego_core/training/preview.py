@@ -12,8 +12,10 @@ from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.data.words import count
 from qlego_core.execution.executor import Executor
+from qlego_core.features.extraction import Part
 from qlego_core.training.adaptive import outputs_of
 from qlego_core.training.assembly import Assembly
+from qlego_core.training.intervals import score_intervals
 from qlego_core.training.metrics import METRICS, Scores
 from qlego_core.training.model import CircuitModel
 from qlego_core.training.objectives import Objective
@@ -22,7 +24,7 @@ from qlego_core.training.usage import Facts, Usage, usage_of
 
 _MOST_SECONDS = 30.0  # of `Plan.seconds`, which also counts a gradient
 _FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLES_FOR_SIGNAL = 8, 2000, 64
-_REPEATS, _RESAMPLES = 32, 1000
+_REPEATS = 32
 
 
 class Score(BaseModel):
@@ -83,7 +85,9 @@ def preview(
         found.forecast = _for_all(assembly, outputs, size, len(x)) if real.auto_shots else None
         if y is not None:
             found.test = assembly.objective.score(outputs.values, y[rows])
-            found.score = _score(assembly.objective, outputs.values, y[rows])
+            found.score = _score(
+                assembly.objective, outputs.values, Part(x, y, y).take(rows), found.test
+            )
     if size >= _FEWEST_SAMPLES:
         some = features[rows[np.linspace(0, size - 1, min(size, _SAMPLES_FOR_SIGNAL), dtype=int)]]
         found.signal, found.shot_noise = _signal(model, executor, some, assembly.objective)
@@ -106,16 +110,10 @@ def _for_all(assembly: Assembly, outputs: Outputs, size: int, samples: int) -> U
     return usage_of(executor, bought, model.circuits_a_sample, doubtful)
 
 
-def _score(objective: Objective, outputs: Floats, y: Array) -> Score:
-    value = objective.track(outputs, y)
-    if objective.decides:
-        from scipy.stats import binomtest
-
-        # A bootstrap would give a perfect score no interval.
-        low, high = binomtest(round(value * len(y)), len(y)).proportion_ci(method="wilson")
-    else:
-        draws = np.random.default_rng(0).integers(len(y), size=(_RESAMPLES, len(y)))
-        low, high = np.quantile([objective.track(outputs[d], y[d]) for d in draws], [0.025, 0.975])
+def _score(objective: Objective, outputs: Floats, samples: Part, scores: Scores) -> Score:
+    value = getattr(scores, objective.tracked)
+    intervals = score_intervals(objective, outputs, samples, scores)
+    low, high = intervals.get(objective.tracked, (value, value))
     return Score(metric=objective.tracked, value=value, low=low, high=high)
 
 

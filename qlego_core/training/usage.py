@@ -32,11 +32,11 @@ class Compilation(BaseModel):
         known += [count(number, noun) for noun, number in sizes.items() if number is not None]
         known += [f"{1e6 * self.seconds:,.1f} µs"] if self.seconds else []
         shown = [" ".join(map(str, region)) for region in self.layout[:_REGIONS_SHOWN]]
-        more = len(self.layout) - len(shown)
+        shown += [f"and {more} more"] if (more := len(self.layout) - len(shown)) else []
         return [
             ("Compiled", ", ".join(known) or None),
             ("Copies", f"{self.copies} samples side by side" if self.copies > 1 else None),
-            ("Layout", "; ".join([*shown, *[f"and {more} more"] * bool(more)]) or None),
+            ("Layout", "; ".join(shown) or None),
         ]
 
 

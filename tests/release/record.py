@@ -80,14 +80,14 @@ def record_layers():
 
 def record_study():
     """Stop it as Ctrl-C would, keep the folder, then let it finish."""
-    run_task, started = running.run_task, iter(range(TRIALS_BEFORE_THE_STOP))
+    run_trial, started = running.run_trial, iter(range(TRIALS_BEFORE_THE_STOP))
 
     def until_stopped(*arguments):
         if next(started, None) is None:
             raise KeyboardInterrupt
-        return run_task(*arguments)
+        return run_trial(*arguments)
 
-    with mock.patch.object(running, "run_task", until_stopped):
+    with mock.patch.object(running, "run_trial", until_stopped):
         qlego(*shlex.split(programs.STUDY), code=130)
     shutil.copytree("runs", RELEASE / "stopped-study", ignore=shutil.ignore_patterns(".*"))
     return run(programs.STUDY)
@@ -109,7 +109,7 @@ def record_plans(commands):
 
 
 def record_blocks():
-    """`qlego_core/analysis/studies/legacy.json.xz`: what a trial's key hashed of each block."""
+    """`qlego_core/migrations/trials.json.xz`: what a trial's key hashed of each block."""
     found = {}
     for entry in registry.entries():
         block = make_block(entry.kind, entry.name, {})

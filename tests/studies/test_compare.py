@@ -31,9 +31,9 @@ def compare(data, tmp_path):
 @pytest.fixture
 def tasks(monkeypatch):
     """Every task that is run."""
-    seen, run_task = [], running.run_task
+    seen, run_trial = [], running.run_trial
     monkeypatch.setattr(
-        running, "run_task", lambda task, *a: seen.append(task) or run_task(task, *a)
+        running, "run_trial", lambda task, *a: seen.append(task) or run_trial(task, *a)
     )
     return seen
 

@@ -24,8 +24,8 @@ def overlapping(samples=120):
 
 @pytest.fixture
 def tasks(monkeypatch):
-    seen, run_task = [], running.run_task
-    monkeypatch.setattr(running, "run_task", lambda t, *a: seen.append(t) or run_task(t, *a))
+    seen, run_trial = [], running.run_trial
+    monkeypatch.setattr(running, "run_trial", lambda t, *a: seen.append(t) or run_trial(t, *a))
     return seen
 
 

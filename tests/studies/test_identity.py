@@ -7,10 +7,10 @@ import pytest
 
 from qlego_core import Option, registry
 from qlego_core._util.progress import SILENT
-from qlego_core.analysis.studies.identity import Recipe, folder_name
-from qlego_core.analysis.studies.legacy import released_digest
+from qlego_core.analysis.studies.identity import folder_name, recipe_digest, trial_recipe
 from qlego_core.analysis.studies.planning import plan_studies
 from qlego_core.analysis.studies.study import Study
+from qlego_core.migrations.trials import released_digest
 from qlego_core.runs.config import RunConfig
 from tests.support import FIXTURES
 
@@ -39,8 +39,8 @@ def cell(**changes):
 
 
 def digests(manifest):
-    recipe = Recipe.of(manifest, "data", 3, "head", 1)
-    return recipe.digest, released_digest(recipe, manifest.config.options)
+    recipe = trial_recipe(manifest, "data", 3, "head", 1)
+    return recipe_digest(recipe), released_digest(recipe, manifest.config.options)
 
 
 def test_a_key_keeps_its_value():

@@ -5,7 +5,7 @@ import pytest
 
 from qlego_core import LegoClassifier, LegoRegressor, QlegoError, load
 from qlego_core.runs import tuning as searching
-from qlego_core.training.tuning.folds import deal_folds
+from qlego_core.training.tuning.folds import stratified_folds
 from qlego_core.training.tuning.grid import Axis, GridConfig, search_grid
 from qlego_core.training.tuning.search import Search
 from tests.remote.mock import Cloud, Killed, Qpu
@@ -53,10 +53,13 @@ def test_the_first_stays_unless_clearly_beaten_and_the_hopeless_stop():
 def test_folds_hold_each_sample_once_and_keep_groups_whole(seed):
     random = np.random.RandomState(seed)
     y, groups = random.randint(3, size=50), random.randint(2 + 3 * seed, size=50)
-    folds = deal_folds(y, groups, seed)
+    folds = stratified_folds(y, groups, seed)
     assert sorted(np.concatenate(folds)) == list(range(50))
     assert sum(len(set(groups[fold])) for fold in folds) == len(set(groups))
-    assert np.ptp([np.bincount(y[fold]) for fold in deal_folds(y, None, seed)], axis=0).max() <= 1
+    assert (
+        np.ptp([np.bincount(y[fold]) for fold in stratified_folds(y, None, seed)], axis=0).max()
+        <= 1
+    )
 
 
 @pytest.mark.filterwarnings("ignore:The model")

@@ -124,19 +124,19 @@ BASELINES = {
 }
 
 
-def fit_baseline(task: TrialInput) -> tuple[ModelResult, Floats]:
+def fit_baseline(inputs: TrialInput) -> tuple[ModelResult, Floats]:
     """A user's estimator gets the features and targets as they are, and ours standardised."""
-    baseline, objective, parts = BASELINES[task.variant], task.objective, task.parts
-    ours = ESTIMATOR not in task.objects
-    train = _at_most(parts.train, baseline.most, task.spec.seed)
-    both = parts.train.joined(parts.validation) if task.grid.refit else parts.train
+    baseline, objective, parts = BASELINES[inputs.variant], inputs.objective, inputs.parts
+    ours = ESTIMATOR not in inputs.objects
+    train = _at_most(parts.train, baseline.most, inputs.spec.seed)
+    both = parts.train.joined(parts.validation) if inputs.grid.refit else parts.train
     scaled = StandardScaler(with_mean=ours, with_std=ours).fit(parts.train.x).transform
 
     def fitted(point: Point, part: Part = train) -> Any:
         x, y = scaled(part.x), objective.targets(part.y).numpy() if ours else part.y
-        model = _made(baseline, task, point, part) if ours else clone(task.objects[ESTIMATOR])
+        model = _made(baseline, inputs, point, part) if ours else clone(inputs.objects[ESTIMATOR])
         unseeded = (k for k, v in model.get_params().items() if v is None and "random_state" in k)
-        model.set_params(**dict.fromkeys(unseeded, task.spec.seed))
+        model.set_params(**dict.fromkeys(unseeded, inputs.spec.seed))
         if y.size == len(y):
             return model.fit(x, y.ravel())
         return (
@@ -163,10 +163,10 @@ def fit_baseline(task: TrialInput) -> tuple[ModelResult, Floats]:
     with warnings.catch_warnings(), threadpool_limits(1):
         # Stopping early is one more kind of regularisation, which validation then judges.
         warnings.simplefilter("ignore", ConvergenceWarning)
-        chosen, best = search_grid(baseline.settings, task.grid, validate)
+        chosen, best = search_grid(baseline.settings, inputs.grid, validate)
         validated = outputs(best, parts.validation)
-        if task.grid.refit:
-            train = _at_most(both, baseline.most, task.spec.seed)
+        if inputs.grid.refit:
+            train = _at_most(both, baseline.most, inputs.spec.seed)
             best = fitted(chosen, train)
         tested = outputs(best, parts.test)
     fit = ModelResult(
@@ -181,14 +181,14 @@ def fit_baseline(task: TrialInput) -> tuple[ModelResult, Floats]:
     return fit, tested
 
 
-def _made(baseline: Baseline, task: TrialInput, point: Point, train: Part) -> Any:
+def _made(baseline: Baseline, inputs: TrialInput, point: Point, train: Part) -> Any:
     model = baseline.make().set_params(**point)
     suited: dict[str, Any] = {"min_samples_leaf": int(np.clip(len(train) // 25, 1, 20))}
     if "gamma" in point:
         suited["gamma"] = point["gamma"] / train.x.shape[1]
     if is_classifier(model):
-        weights = type(task.objective)(task.objective.labels, train.y).sample_weights  # type: ignore[call-arg]
-        suited["class_weight"] = dict(enumerate(weights(np.arange(task.objective.width))))
+        weights = type(inputs.objective)(inputs.objective.labels, train.y).sample_weights  # type: ignore[call-arg]
+        suited["class_weight"] = dict(enumerate(weights(np.arange(inputs.objective.width))))
     return model.set_params(**{k: v for k, v in suited.items() if k in model.get_params()})
 
 

@@ -9,13 +9,14 @@ from functools import cached_property
 from qlego_core._util.arrays import Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.seeds import digest_of
 from qlego_core.analysis.studies.baselines import BASELINES, Baseline
-from qlego_core.analysis.studies.identity import Recipe, digest_of, weights_digest
-from qlego_core.analysis.studies.legacy import released_digest
+from qlego_core.analysis.studies.identity import recipe_digest, trial_recipe, weights_digest
 from qlego_core.analysis.studies.sources import Source, shrunk
 from qlego_core.analysis.studies.trial import Record
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
+from qlego_core.migrations.trials import released_digest
 from qlego_core.registry.records import Kind, OptionValue
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of, with_defaults
@@ -35,7 +36,7 @@ class Cell:
     """One model. It is `prepared` on the first split, unless `error` says why it can't be.
 
     `samples_name` is the end of its name, which tells its family from the others.
-    `idle` names the settings that were `asked` of it and are left to its controls.
+    `unused` names the settings that were `asked` of it and are left to its controls.
     `variant` is what it trains: its `head`, that head's circuit `unentangled`, or a baseline.
     A cell with others `among` runs nothing itself. On each split it stands for the one of them
     that validation prefers, and `tuned` names what they differ in. An ablation is held `against`
@@ -46,7 +47,7 @@ class Cell:
     name: str = ""
     samples_name: str = ""
     asked: RunConfig
-    idle: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
     objects: Objects = field(default_factory=dict)
     source: Source
     seeds: range
@@ -73,7 +74,7 @@ class Cell:
     @cached_property
     def config(self) -> RunConfig:
         """With the defaults that all seeds share. Of a search, its first candidate."""
-        unset = {name: RunConfig.model_fields[name].default for name in self.idle}
+        unset = {name: RunConfig.model_fields[name].default for name in self.unused}
         start = starting_point(self.asked).with_settings(unset)
         return with_defaults(start, self.source.first, self.objects)
 
@@ -232,9 +233,9 @@ class Cell:
             objects = {name: id(value) for name, value in self.objects.items()}
             return [digest_of([self.config.model_dump(mode="json"), objects, variant, self._data])]
         manifest, width = self.prepared.manifest, self.prepared.assembly.width
-        recipe = Recipe.of(manifest, self._data, width, variant, self.tune)
+        recipe = trial_recipe(manifest, self._data, width, variant, self.tune)
         released = released_digest(recipe, manifest.config.options)
-        plain = [recipe.digest, released] if released else [recipe.digest]
+        plain = [recipe_digest(recipe), released] if released else [recipe_digest(recipe)]
         if not self.grid.widen:
             return plain
-        return [replace(recipe, variant=f"{variant}, widened").digest, *plain]
+        return [recipe_digest(recipe | {"variant": f"{variant}, widened"}), *plain]

@@ -9,35 +9,35 @@ from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.results import Findings, Results
 from qlego_core.analysis.studies.running import run_trials
 from qlego_core.analysis.studies.scoring import analyse
-from qlego_core.analysis.studies.workers import Labour
+from qlego_core.analysis.studies.workers import WorkerConfig
 
 
 def run_plans(
-    plans: Sequence[StudyPlan], folder: StudyFolder, labour: Labour, progress: Progress
+    plans: Sequence[StudyPlan], folder: StudyFolder, worker_config: WorkerConfig, progress: Progress
 ) -> list[Findings]:
-    known, pending = folder.survey(plans, redo=labour.redo)
+    known, pending = folder.survey(plans, redo=worker_config.redo)
     kept = sum(not isinstance(outcome, str) for outcome in known.values())
     already = f" Finished already in {folder.path}: {kept:,}." if folder.path else ""
     progress.note(f"Trials to run: {len(pending):,}.{already}")
-    known |= run_trials(pending, folder, labour, progress)
+    known |= run_trials(pending, folder, worker_config, progress)
     found = [analyse(plan, known, progress.warnings) for plan in plans]
     for warning in (warning for findings in found for warning in findings.results.warnings):
         progress.warn(warning)
     return found
 
 
-def conduct(
+def run_study(
     plan: StudyPlan,
     folder: StudyFolder,
-    labour: Labour,
+    worker_config: WorkerConfig,
     progress: Progress,
     show: Callable[[Results], object] = id,
 ) -> Findings:
     """`show` gets the results before the report is drawn, which takes a while."""
     with folder.locked():
-        if not labour.redo:
+        if not worker_config.redo:
             folder.protect(plan)
-        (findings,) = run_plans([plan], folder, labour, progress)
+        (findings,) = run_plans([plan], folder, worker_config, progress)
         show(findings.results)
         if folder.path:
             from qlego_core.analysis.studies.report import write_study_report

@@ -80,11 +80,11 @@ def size_matched(cell: Cell, family: Sequence[Cell], progress: Progress) -> Cell
 
 
 def _classical(cell: Cell, head: str, progress: Progress) -> Cell:
-    kept = {name: getattr(cell.asked, name) for name in ("tune", *cell.idle)}
+    kept = {name: getattr(cell.asked, name) for name in ("tune", *cell.unused)}
     config = with_classical_head(cell.config, head).with_settings(kept)
     objects = {key: value for key, value in cell.objects.items() if key.startswith("feature")}
     control = replace(
-        cell, name="", asked=config, idle=(), objects=objects, control=True, among=(), tuned=""
+        cell, name="", asked=config, unused=(), objects=objects, control=True, among=(), tuned=""
     )
     width = cell.assembly.width
     if (
@@ -100,7 +100,9 @@ def _without_search(cell: Cell, progress: Progress) -> Cell:
     """What a baseline starts from. Against a search, its grid grows to about as many points."""
     tune = min(MAX_TUNE, max(cell.tune, math.ceil(math.sqrt(cell.config.tune or 1))))
     asked = cell.config.model_copy(update={"tune": None})
-    start = replace(cell, asked=asked, idle=(), tune=tune, rival=True, refit=_uses_validation(cell))
+    start = replace(
+        cell, asked=asked, unused=(), tune=tune, rival=True, refit=_uses_validation(cell)
+    )
     return _classical(start, "linear", progress)
 
 

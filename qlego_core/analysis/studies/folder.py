@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.seeds import digest_of
 from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.identity import digest_of
 from qlego_core.analysis.studies.planning import StudyPlan
-from qlego_core.analysis.studies.trial import Attempt, Trial
+from qlego_core.analysis.studies.trial import Outcome, Trial
 from qlego_core.runs.destination import JOURNAL, locked
 
 TRIALS = "trials"
@@ -74,9 +74,9 @@ class StudyFolder:
 
     def survey(
         self, plans: Sequence[StudyPlan], *, redo: bool
-    ) -> tuple[dict[str, Attempt], Pending]:
+    ) -> tuple[dict[str, Outcome], Pending]:
         """The outcomes that are known, by key, and the trials that are still to run."""
-        known: dict[str, Attempt] = {}
+        known: dict[str, Outcome] = {}
         pending = []
         cells = (run for plan in plans for cell in plan.cells for run in cell.runs)
         wanted = {cell.key(seed): (cell, seed) for cell in cells for seed in cell.seeds}

@@ -8,14 +8,15 @@ from __future__ import annotations
 
 import hashlib
 import inspect
-import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from qlego_core import registry
+from qlego_core._util.seeds import digest_of
 from qlego_core.circuit.noise import Noise
+from qlego_core.migrations.trials import FIRST_SETTINGS
 from qlego_core.registry.making import core_options
 from qlego_core.registry.records import KINDS, Kind, OptionValue
 from qlego_core.runs.config import RunConfig
@@ -23,70 +24,44 @@ from qlego_core.runs.manifest import Manifest
 
 IDENTITY = 2
 
-# The settings of release 0.1.0, with the defaults that it had. These always count.
+# Like `FIRST_SETTINGS`, these always count.
 _FIRST_DATA = {"data": "quantum-dots"} | dict.fromkeys(
     ["labels", "label_column", "group_column", "negatives", "test_data"]
 )
-FIRST_SETTINGS: dict[str, Any] = {
-    "encoder": "tpe",
-    "backend": "sim",
-    "layers": 4,
-    "epochs": 30,
-    "patience": 6,
-    "lr": 0.02,
-} | dict.fromkeys(["feature", "head", "qubits", "batch_size", "shots", "gradient", "limit"])
 _NOT_THE_MODEL = {"data", "seed", "noise", "options"}
-_CAPS = ("backend.max_usd", "backend.max_qpu_seconds")
 
 
-@dataclass(frozen=True)
-class Recipe:
+def trial_recipe(
+    manifest: Manifest, data: str, width: int, variant: str, tune: int
+) -> dict[str, Any]:
     """All that shapes a trial but its seed: no name, no path, no cap and no version.
 
     `options` are those that leave their default, with a file of weights as its hash. `noise` has
     the channels that are on, and `code` the hash of each block that a third party wrote.
     """
+    spec = manifest.config
+    later = spec.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_defaults=True)
+    names: dict[Kind, str] = {kind: getattr(spec, kind) for kind in KINDS}
+    return {
+        "data": data,
+        "settings": later | spec.model_dump(mode="json", include=set(FIRST_SETTINGS)),
+        "options": _chosen_options(names, spec.options),
+        "noise": {name: rate for name, rate in asdict(Noise.parse(spec.noise)).items() if rate},
+        "width": width,
+        "circuit": manifest.circuit.digest if manifest.circuit else None,
+        "code": {k: _code(k, n) for k, n in names.items() if not registry.is_first_party(k, n)},
+        "variant": variant,
+        "tune": tune,
+    }
 
-    data: str
-    settings: dict[str, Any]
-    options: dict[str, OptionValue]
-    noise: dict[str, Any]
-    width: int
-    circuit: str | None
-    code: dict[Kind, str]
-    variant: str
-    tune: int
 
-    @classmethod
-    def of(cls, manifest: Manifest, data: str, width: int, variant: str, tune: int) -> Recipe:
-        config = manifest.config
-        dumped = config.model_dump(mode="json")
-        later = config.model_dump(mode="json", exclude=_NOT_THE_MODEL, exclude_defaults=True)
-        names: dict[Kind, str] = {kind: dumped[kind] for kind in KINDS}
-        return cls(
-            data=data,
-            settings=later | {name: dumped[name] for name in FIRST_SETTINGS},
-            options=_chosen_options(names, config.options),
-            noise={name: rate for name, rate in asdict(Noise.parse(config.noise)).items() if rate},
-            width=width,
-            circuit=manifest.circuit.digest if manifest.circuit else None,
-            code={k: _code(k, n) for k, n in names.items() if not registry.is_first_party(k, n)},
-            variant=variant,
-            tune=tune,
-        )
-
-    @property
-    def digest(self) -> str:
-        return digest_of([IDENTITY, asdict(self)])
+def recipe_digest(recipe: Mapping[str, Any]) -> str:
+    return digest_of([IDENTITY, recipe])
 
 
 def folder_name(configs: Iterable[RunConfig], train_sizes: Iterable[float | None] = ()) -> str:
     """The same for the same cells as they were typed, whatever the cap or today's defaults."""
     return f"compare-{digest_of([*map(_as_typed, configs), *filter(None, train_sizes)])[:8]}"
-
-
-def digest_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def weights_digest(weights: OptionValue) -> str | None:
@@ -121,6 +96,8 @@ def _as_typed(config: RunConfig) -> dict[str, Any]:
         typed = model.model_dump(mode="json", include=set(first), exclude_unset=True)
         return {**model.model_dump(mode="json", exclude_defaults=True), **first, **typed}
 
-    options = {key: value for key, value in config.options.items() if key not in _CAPS}
     settings = over(FIRST_SETTINGS | {"seed": 0, "noise": None}, config)
-    return settings | {"options": options, "data": over(_FIRST_DATA, config.data)}
+    return settings | {
+        "options": config.without_caps().options,
+        "data": over(_FIRST_DATA, config.data),
+    }

@@ -81,7 +81,7 @@ def _own_words(cell: Cell, asked: Sequence[Cell], unnamed: Sequence[str]) -> lis
     circuits = [other for other in others if other.quantum or other.error]
     for setting, form in _SETTINGS.items():
         peers = circuits if setting in _OF_CIRCUITS else others
-        peers = [peer for peer in peers if setting not in peer.idle]
+        peers = [peer for peer in peers if setting not in peer.unused]
         if cell in peers and setting not in unnamed and _differs(setting, peers):
             words.append(form(_value(cell, setting)))
     for key, value in cell.asked.options.items():

@@ -16,9 +16,9 @@ from qlego_core.analysis.studies.controls import (
     sizes,
 )
 from qlego_core.analysis.studies.naming import called, named
-from qlego_core.analysis.studies.sharing import honoured
+from qlego_core.analysis.studies.sharing import distribute_settings
 from qlego_core.analysis.studies.sources import Source
-from qlego_core.analysis.studies.study import Metric, Study, Wanted
+from qlego_core.analysis.studies.study import CellConfig, Metric, Study
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.spec import DataSpec
 from qlego_core.runs.config import IN_PYTHON
@@ -51,8 +51,8 @@ def plan_studies(
     """
     sources: dict[DataSpec, Source] = {}
 
-    def cell_for(wanted: Wanted, study: Study) -> Cell:
-        if (spec := wanted.config.data) not in sources:
+    def cell_for(request: CellConfig, study: Study) -> Cell:
+        if (spec := request.config.data) not in sources:
             given = corpus if spec.data == IN_PYTHON else None
             sources[spec] = Source.read(spec, study.seeds[0], progress, given)
         source = sources[spec]
@@ -62,18 +62,18 @@ def plan_studies(
                 f"there are at most {folds} seeds."
             )
         return Cell(
-            name=str(wanted.table.get("name", "")),
-            asked=wanted.config,
-            objects=wanted.objects,
+            name=str(request.table.get("name", "")),
+            asked=request.config,
+            objects=request.objects,
             source=source,
             seeds=study.seeds[: folds or None],
-            train_size=source.train_size(wanted.train_size),
+            train_size=source.train_size(request.train_size),
             tune=study.rules.tune,
         )
 
-    asked = [(cell_for(wanted, s), wanted.table) for s in studies for wanted in s.wanted]
-    cells = iter(honoured(asked))
-    return [_plan(s, [next(cells).checked(progress) for _ in s.wanted], progress) for s in studies]
+    asked = [(cell_for(request, s), request.table) for s in studies for request in s.cells]
+    cells = iter(distribute_settings(asked))
+    return [_plan(s, [next(cells).checked(progress) for _ in s.cells], progress) for s in studies]
 
 
 def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:

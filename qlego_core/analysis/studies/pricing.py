@@ -13,7 +13,7 @@ from qlego_core.registry.making import Block
 from qlego_core.remote import Estimate
 from qlego_core.remote.caps import budget_of, would_refuse
 from qlego_core.remote.pricing import combined
-from qlego_core.training.pipeline import planned_requests
+from qlego_core.training.forecast import planned_requests
 
 
 def estimate(pending: Sequence[tuple[Cell, int]]) -> Estimate:

@@ -12,13 +12,13 @@ from qlego_core.analysis.studies.controls import sizes
 from qlego_core.analysis.studies.evidence import Evidence, Pair, compare
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.results import CellResult, Findings, planned_results
-from qlego_core.analysis.studies.trial import Attempt, Record, Trial
+from qlego_core.analysis.studies.trial import Outcome, Record, Trial
 from qlego_core.analysis.studies.verdict import verdict_text
 from qlego_core.runs.manifest import Parameters
 from qlego_core.training.advantage import no_advantage
 from qlego_core.training.metrics import Scores
 
-Outcomes = Mapping[str, Attempt]
+Outcomes = Mapping[str, Outcome]
 
 
 def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Findings:
@@ -68,7 +68,7 @@ def _pick(cell: Cell, seed: int, outcomes: Outcomes) -> Cell:
     return min(cell.runs, key=loss)
 
 
-def _attempt(cell: Cell, seed: int, outcomes: Outcomes) -> Attempt:
+def _attempt(cell: Cell, seed: int, outcomes: Outcomes) -> Outcome:
     pick = _pick(cell, seed, outcomes)
     if isinstance(outcome := outcomes[pick.key(seed)], str):
         return outcome
@@ -90,7 +90,7 @@ def _preferred(family: Sequence[Cell], outcomes: Outcomes) -> Iterator[str]:
 
 
 def _fill_in(
-    result: CellResult, cell: Cell, outcomes: Sequence[Attempt], evidence: Evidence, plan: StudyPlan
+    result: CellResult, cell: Cell, outcomes: Sequence[Outcome], evidence: Evidence, plan: StudyPlan
 ) -> None:
     records = [o.record for o in outcomes if isinstance(o, Trial)]
     by_seed = [next((r for r in records if r.seed == seed), None) for seed in plan.seeds]

@@ -24,7 +24,7 @@ _OF_DESCENT = ("epochs", "patience", "lr", "weight_decay")
 _Table = Mapping[str, Any]
 
 
-def honoured(asked: Sequence[tuple[Cell, _Table]]) -> list[Cell]:
+def distribute_settings(asked: Sequence[tuple[Cell, _Table]]) -> list[Cell]:
     """Each cell, given with its [[cell]] table, without the settings that are meant for others.
 
     A setting that suits no cell stays in, so that assembling refuses it in its own words.
@@ -77,4 +77,4 @@ def _without(cell: Cell, keys: set[str]) -> Cell:
     options = {key: value for key, value in cell.asked.options.items() if key not in keys}
     lifted = {name: value for name, value in _CIRCUIT_SETTINGS.items() if name in keys}
     asked = cell.asked.model_copy(update={"options": options, **lifted})
-    return replace(cell, asked=asked, idle=tuple(name for name in _OF_DESCENT if name in keys))
+    return replace(cell, asked=asked, unused=tuple(name for name in _OF_DESCENT if name in keys))

@@ -11,8 +11,8 @@ import numpy as np
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
+from qlego_core._util.seeds import digest_of
 from qlego_core._util.wording import setting
-from qlego_core.analysis.studies.identity import digest_of
 from qlego_core.data.copies import find_copies
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.named import is_generated

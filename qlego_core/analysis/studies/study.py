@@ -14,20 +14,19 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from qlego_core import registry
-from qlego_core._util.errors import QlegoError, unknown
-from qlego_core._util.wording import setting
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import CAPS, setting
 from qlego_core.analysis.studies.estimators import named_estimators
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
-from qlego_core.runs.config import RunConfig, beside, flatten_options, setting_error
-from qlego_core.training.spec import PATH_FLAGS, Objects
+from qlego_core.runs.config import RunConfig, setting_error, settings_in
+from qlego_core.training.spec import Objects
 
 MAX_CELLS = 200
 MAX_SEEDS = 1000
 MAX_TUNE = 7
 
-CAPS = ("max_usd", "max_qpu_seconds")
 AXES = ("data", *KINDS, "qubits", "layers", "shots", "noise", "train_size")
 _HOLD_COMMAS = ("data", "noise")
 _CELL_KEYS = {*RunConfig.model_fields, *DataSpec.model_fields, *AXES, "search", "name", "set"}
@@ -57,7 +56,7 @@ KEYS = {*_CELL_KEYS, *Rules.model_fields, "seed", "preset", "cell", "out", *CAPS
 
 
 @dataclass(frozen=True, eq=False)
-class Wanted:
+class CellConfig:
     """A cell as it was asked for. `table` is its [[cell]] table, which it may share with others."""
 
     config: RunConfig
@@ -69,7 +68,7 @@ class Wanted:
 @dataclass(frozen=True, eq=False)
 class Study:
     rules: Rules
-    wanted: list[Wanted]
+    cells: list[CellConfig]
 
     @cached_property
     def estimators(self) -> list[tuple[str, Any]]:
@@ -78,7 +77,7 @@ class Study:
     @property
     def seeds(self) -> range:
         """The first also seeds generated data, which all the others then split anew."""
-        first = self.wanted[0].config.seed
+        first = self.cells[0].config.seed
         return range(first, first + self.rules.seeds)
 
     @classmethod
@@ -94,15 +93,15 @@ class Study:
                     "would change nothing. Leave it out, or edit the cells."
                 )
         grids = [_grid(shared, table) for table in tables]
-        if (cells := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CELLS:
+        if (total := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CELLS:
             raise QlegoError(
-                f"These lists multiply to {cells:,} cells, and a study takes at most {MAX_CELLS}. "
+                f"These lists multiply to {total:,} cells, and a study takes at most {MAX_CELLS}. "
                 "Shorten a list, or split the study."
             )
-        wanted = [
-            w for grid, table in zip(grids, tables, strict=True) for w in _wanted(grid, table)
+        cells = [
+            w for grid, table in zip(grids, tables, strict=True) for w in _cell_configs(grid, table)
         ]
-        fixed_rate = any(cell.config.lr == "theorem3" for cell in wanted)
+        fixed_rate = any(cell.config.lr == "theorem3" for cell in cells)
         if fixed_rate and given.setdefault("tune", 1) != 1:
             raise QlegoError(
                 f"{setting('lr', 'theorem3')} fixes the learning rate. Leave out {setting('tune')}."
@@ -115,7 +114,7 @@ class Study:
         if isinstance(given.get("controls"), Mapping | list | tuple):
             raise QlegoError(f"controls is true or false. Add your own as {setting('estimators')}.")
         try:
-            return cls(Rules(**given), wanted)
+            return cls(Rules(**given), cells)
         except ValidationError as error:
             raise setting_error(error) from None
 
@@ -127,21 +126,13 @@ def _cell_tables(tables: object, file: Path | None) -> list[dict[str, Any]]:
 
 
 def _cell_table(table: Mapping[str, Any], file: Path | None) -> dict[str, Any]:
-    settings: dict[str, Any] = {}
-    for key, value in table.items():
-        name = key.lower().replace("-", "_")
-        if name in (*Rules.model_fields, "seed", "preset", "out"):
+    for key in table:
+        if (name := key.lower()) in (*Rules.model_fields, "seed", "preset", "out"):
+            hint = " A cell's own search is written search = N." if name == "tune" else ""
             raise QlegoError(
-                f"{file}: {key} holds for the whole study. Move it above the first [[cell]]."
-                + " A cell's own search is written search = N." * (name == "tune")
+                f"{file}: {key} holds for the whole study. Move it above the first [[cell]].{hint}"
             )
-        if name not in _CELL_KEYS:
-            raise unknown(f"key in a [[cell]] of {file}:", key, _CELL_KEYS)
-        if name in settings:
-            raise QlegoError(f"A [[cell]] of {file} gives {name} twice.")
-        settings[name] = beside(file, value) if name in PATH_FLAGS else value
-    settings["options"] = flatten_options(settings.pop("set", {}))
-    return settings
+    return settings_in(table, _CELL_KEYS, file, f"{file}'s [[cell]]")
 
 
 def _grid(shared: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, list[Any]]:
@@ -219,7 +210,7 @@ def _option_values(key: str, given: Any) -> list[Any]:
     return values
 
 
-def _wanted(grid: Mapping[str, list[Any]], table: Mapping[str, Any]) -> Iterator[Wanted]:
+def _cell_configs(grid: Mapping[str, list[Any]], table: Mapping[str, Any]) -> Iterator[CellConfig]:
     for kind in KINDS:
         for name in (name for name in grid.get(kind, ()) if isinstance(name, str)):
             registry.find(kind, name)
@@ -227,4 +218,4 @@ def _wanted(grid: Mapping[str, list[Any]], table: Mapping[str, Any]) -> Iterator
         given = dict(zip(grid, values, strict=True))
         given["options"] = {key[1:]: given.pop(key) for key in grid if key.startswith(".")}
         size, given["tune"] = given.pop("train_size", None), given.pop("search", None)
-        yield Wanted(*RunConfig.from_python(given), size, table)
+        yield CellConfig(*RunConfig.from_python(given), size, table)

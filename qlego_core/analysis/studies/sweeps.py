@@ -41,7 +41,7 @@ def sweep_plots(findings: Findings) -> Iterator[Plot]:
         cells = [cell for cell in scored if cell.source is source]
         if lines := _lines(findings, [cell for cell in cells if not cell.control], axis):
             name, label = (_AXES | options)[axis]
-            name = f"against-{name}" + f"-{number}" * (len(sources) > 1)
+            name = f"against-{name}-{number}" if len(sources) > 1 else f"against-{name}"
             yield _plot(findings, lines, _best_controls(findings, cells, axis), axis, name, label)
 
 

@@ -126,5 +126,5 @@ class Trial:
         )
 
 
-Attempt = Trial | str
+Outcome = Trial | str
 """A trial, or why it failed."""

@@ -28,7 +28,7 @@ Submit = Callable[[Callable[[Any], Any], Any], Future[Any]]
 
 
 @dataclass(frozen=True)
-class Labour:
+class WorkerConfig:
     """Who runs a study's trials, and whether the finished ones too. No `jobs` is one a core."""
 
     jobs: int | None

@@ -10,11 +10,11 @@ from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import QUIET
 from qlego_core.data.splitting import strata
-from qlego_core.features.extraction import Part, Parts
+from qlego_core.features.extraction import Part
 from qlego_core.features.projection import Projection
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import predict_outputs, set_weights, weights_of
-from qlego_core.training.pipeline import fit_head
+from qlego_core.training.pipeline import train_head, training_on
 from qlego_core.training.tuning.search import FoldResult
 
 FOLDS = 4
@@ -28,7 +28,8 @@ Fold = tuple[Ints, Ints]
 
 def folds_of(samples: Part, seed: int) -> list[Fold]:
     return [
-        holding_out(rows, samples) for rows in deal_folds(strata(samples.y), samples.groups, seed)
+        holding_out(rows, samples)
+        for rows in stratified_folds(strata(samples.y), samples.groups, seed)
     ]
 
 
@@ -36,7 +37,7 @@ def holding_out(rows: Ints, samples: Part) -> Fold:
     return np.setdiff1d(np.arange(len(samples)), rows), rows
 
 
-def deal_folds(strata: Ints, groups: Ints | None, seed: int) -> list[Ints]:
+def stratified_folds(strata: Ints, groups: Ints | None, seed: int) -> list[Ints]:
     """The rows of each fold. Strata are spread evenly, and a group is never divided.
 
     scikit-learn's splitters refuse a class or a number of groups that is smaller than the folds.
@@ -70,9 +71,8 @@ def held_out_losses(
     initial = weights_of(assembly.model)
     for rest, fold in folds:
         projected = replace(samples, x=project(samples.x, rest)(samples.x))
-        nothing = projected.take(rest[:0])
         set_weights(assembly.model, initial)
-        fit_head(assembly, Parts(projected.take(rest), nothing, nothing), QUIET)
+        train_head(assembly, training_on(projected.take(rest)), QUIET)
         held, objective = projected.take(fold), assembly.objective
         outputs = predict_outputs(assembly.model, assembly.executor, held.x)
         losses = objective.errors(torch.tensor(outputs), objective.targets(held.y)).numpy()

@@ -17,8 +17,8 @@ from qlego_core.protocols.tunable import Settings, Value
 from qlego_core.training.metrics import METRICS
 
 # In standard errors of the paired difference from the other's losses.
-_HOPELESS = 1.0
-_CLEARLY = 1.0
+_STOP_AT = 1.0
+_WIN_AT = 1.0
 
 S = TypeVar("S", bound=Settings)
 FoldResult = tuple[Floats, float]
@@ -109,7 +109,7 @@ class Search(BaseModel):
             if not np.isfinite(more).all():
                 raise CandidateError("Its outputs were NaN or infinite.")
             losses, scores, sizes = np.append(losses, more), [*scores, score], [*sizes, len(more)]
-            if leader is not None and _lead(leader[: len(losses)], losses) > _HOPELESS:
+            if leader is not None and _z_score(leader[: len(losses)], losses) > _STOP_AT:
                 break
         candidate.folds, candidate.loss = len(scores), float(losses.mean())
         candidate.score = float(np.average(scores, weights=sizes))
@@ -123,12 +123,12 @@ class Search(BaseModel):
         number = len(self.tuning.candidates)
         first = min(self.losses, default=number)
         self.losses = {first: self.losses.get(first, []), number: losses.tolist()}
-        clear = _lead(losses, np.array(self.losses[first])) > _CLEARLY
+        clear = _z_score(losses, np.array(self.losses[first])) > _WIN_AT
         if clear or number == first:
             self.tuning.winner = number
 
 
-def _lead(ours: Floats, theirs: Floats) -> float:
+def _z_score(ours: Floats, theirs: Floats) -> float:
     """By how many standard errors our losses are lower on the same samples."""
     gaps = theirs - ours
     return float(gaps.mean() / (gaps.std() / math.sqrt(len(gaps)) + 1e-12))

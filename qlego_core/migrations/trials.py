@@ -1,6 +1,6 @@
 """The name that release 0.1.0 gave a trial, so that its studies go on where they stopped.
 
-That name hashed every option, the release's version and the source of the blocks. `legacy.json.xz`
+That name hashed every option, the release's version and the source of the blocks. `trials.json.xz`
 holds, for each of its blocks, the option names and what it hashed of the code: the text of the
 class's file, or for a feature block the hash of its folder. Nothing here may ever change.
 """
@@ -16,26 +16,36 @@ from pathlib import Path
 from typing import Any
 
 from qlego_core import registry
-from qlego_core.analysis.studies.identity import FIRST_SETTINGS, Recipe, digest_of
+from qlego_core._util.seeds import digest_of
 from qlego_core.registry.records import KINDS, Kind, OptionValue
 
 _VERSION = "0.1.0"
 _CHANNELS = ("depolarizing", "dephasing", "damping", "two_qubit", "readout", "readout_bias")
 
+FIRST_SETTINGS: dict[str, Any] = {
+    "encoder": "tpe",
+    "backend": "sim",
+    "layers": 4,
+    "epochs": 30,
+    "patience": 6,
+    "lr": 0.02,
+} | dict.fromkeys(["feature", "head", "qubits", "batch_size", "shots", "gradient", "limit"])
+"""The settings of release 0.1.0, with the defaults that it had."""
 
-def released_digest(recipe: Recipe, resolved: Mapping[str, OptionValue]) -> str | None:
+
+def released_digest(recipe: Mapping[str, Any], resolved: Mapping[str, OptionValue]) -> str | None:
     """`resolved` has every option. None if the release could not have run this trial."""
     blocks = {}
     for kind in KINDS:
-        name = recipe.settings[kind]
-        if kind in recipe.code:
+        name = recipe["settings"][kind]
+        if kind in recipe["code"]:
             blocks[kind] = _third_party(kind, name, resolved)
         elif f"{kind}.{name}" in _record():
             blocks[kind] = _record()[f"{kind}.{name}"]
         else:
             return None
     known = {f"{kind}.{name}" for kind, block in blocks.items() for name in block["options"]}
-    used = {*recipe.settings, *recipe.noise, *recipe.options}
+    used = {*recipe["settings"], *recipe["noise"], *recipe["options"]}
     if not used <= {*FIRST_SETTINGS, *_CHANNELS, *known}:
         return None
 
@@ -43,19 +53,21 @@ def released_digest(recipe: Recipe, resolved: Mapping[str, OptionValue]) -> str 
     feature = blocks["feature"]
     names = set(feature["options"]) - {"projection", "weights"}
     own = {name: options[f"feature.{name}"] for name in names}
-    block = [recipe.settings["feature"], *feature["made_by"], feature["code"], own]
-    projection = [options["feature.projection"], recipe.width]
-    frozen = digest_of([recipe.data, block, recipe.options.get("feature.weights"), projection])
-    rates = ", ".join(f"{name}={recipe.noise.get(name, 0.0)!r}" for name in _CHANNELS)
+    block = [recipe["settings"]["feature"], *feature["made_by"], feature["code"], own]
+    projection = [options["feature.projection"], recipe["width"]]
+    frozen = digest_of(
+        [recipe["data"], block, recipe["options"].get("feature.weights"), projection]
+    )
+    rates = ", ".join(f"{name}={recipe['noise'].get(name, 0.0)!r}" for name in _CHANNELS)
     code = [blocks[kind]["code"].encode("latin-1").hex() for kind in KINDS[1:]]
-    config = recipe.settings | {"options": options}
-    model = [config, f"Noise({rates})", recipe.circuit, code, recipe.variant]
-    return digest_of([frozen, model, recipe.tune, _VERSION])
+    config = recipe["settings"] | {"options": options}
+    model = [config, f"Noise({rates})", recipe["circuit"], code, recipe["variant"]]
+    return digest_of([frozen, model, recipe["tune"], _VERSION])
 
 
 @cache
 def _record() -> dict[str, dict[str, Any]]:
-    packed = resources.files(__package__).joinpath("legacy.json.xz").read_bytes()
+    packed = resources.files(__package__).joinpath("trials.json.xz").read_bytes()
     record: dict[str, dict[str, Any]] = json.loads(lzma.decompress(packed))
     return record
 

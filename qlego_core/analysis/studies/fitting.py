@@ -1,4 +1,4 @@
-"""Doing a task: tune on the validation split, then test once. This is all that a worker runs."""
+"""Running one trial: tune on the validation split, then test once. A worker runs only this."""
 
 import threading
 from importlib import metadata
@@ -37,52 +37,54 @@ class _TrialStore(StoredRun):
         return self._journal
 
     def save_fitted(self, fitted: FittedRun) -> None:
-        """`run_task` takes what it needs."""
+        """`run_trial` takes what it needs."""
 
 
-def run_task(task: TrialInput, journal: Path | None = None, progress: Progress = SILENT) -> Trial:
+def run_trial(
+    inputs: TrialInput, journal: Path | None = None, progress: Progress = SILENT
+) -> Trial:
     """`journal` is the study's, and `progress` tells of its jobs, where the device is billed."""
-    version, needed = metadata.version("qlego-learn"), task.manifest.versions["qlego-learn"]
+    version, needed = metadata.version("qlego-learn"), inputs.manifest.versions["qlego-learn"]
     if version != needed:
         raise QlegoError(f"A worker has qlego {version}, and this study needs {needed}.")
     with (
         _ONE_AT_A_TIME,
         torch_threads(1),
         threadpool_limits(1, user_api="blas"),
-        naming_flags(task.names_flags),
+        naming_flags(inputs.names_flags),
     ):
         # On one thread, sums come out the same in any process.
-        baseline = task.variant in BASELINES
-        fit, logits = fit_baseline(task) if baseline else _fit_head(task, journal, progress)
-    summary = task.manifest.summary
+        baseline = inputs.variant in BASELINES
+        fit, logits = fit_baseline(inputs) if baseline else _fit_head(inputs, journal, progress)
+    summary = inputs.manifest.summary
     record = Record(
         **dict(fit),
-        seed=task.spec.seed,
-        fitted=len(task.parts.train) + len(task.parts.validation),
+        seed=inputs.spec.seed,
+        fitted=len(inputs.parts.train) + len(inputs.parts.validation),
         feature_origin=summary.feature_origin or "",
         frozen_parameters=summary.parameters.classical_frozen or 0,
     )
-    values = task.objective.values(logits)
-    return Trial(record, logits, task.parts.test.y, None if values is logits else values)
+    values = inputs.objective.values(logits)
+    return Trial(record, logits, inputs.parts.test.y, None if values is logits else values)
 
 
 def _fit_head(
-    task: TrialInput, journal: Path | None, shown: Progress
+    inputs: TrialInput, journal: Path | None, shown: Progress
 ) -> tuple[ModelResult, Floats]:
-    parts, progress = task.parts, shown.recording(quiet=True)
-    entangled = task.variant != "unentangled"
+    parts, progress = inputs.parts, shown.recording(quiet=True)
+    entangled = inputs.variant != "unentangled"
     assembly = assemble(
-        task.spec, task.objective, task.objects, entangled=entangled, progress=progress
+        inputs.spec, inputs.objective, inputs.objects, entangled=entangled, progress=progress
     )
-    fitted = fit_run(assembly, parts, _TrialStore(task.manifest, journal), progress, task.grid)
+    fitted = fit_run(assembly, parts, _TrialStore(inputs.manifest, journal), progress, inputs.grid)
     trained, tested = fitted.trained, fitted.tested
     assert tested is not None
     quantum, classical = assembly.model.parameter_counts()
     validation = None
-    if search := task.manifest.summary.tuning:
+    if search := inputs.manifest.summary.tuning:
         validation = Scores.model_validate({search.score_name: search.best.score})
     elif trained.outputs is not None and len(parts.validation):
-        validation = task.objective.score(trained.outputs, parts.validation.y)
+        validation = inputs.objective.score(trained.outputs, parts.validation.y)
     fit = ModelResult(
         executed_on=assembly.executed_on(),
         trained_on=assembly.executed_on(training=True),
