@@ -12,6 +12,7 @@ from qlego_core._util.limits import MAX_QUBITS, WIDE
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.splitting import Splits
 from qlego_core.protocols.tunable import Head, Settings
+from qlego_core.remote import RemoteBackend
 from qlego_core.runs.config import RunConfig, setting_error
 from qlego_core.training.assembly import make_block_of
 from qlego_core.training.model import seeded_torch
@@ -27,7 +28,7 @@ _EMBEDDED_KINDS, _EMBEDDED_QUBITS, _SAMPLES_A_QUBIT = ("text", "audio"), 64, 6
 def resolve(config: RunConfig, splits: Splits, objects: Objects) -> RunSpec:
     if config.head == "auto":
         raise QlegoError("The head auto is a search, which can't be run here. Name a head.")
-    config = with_defaults(config, splits, objects)
+    config = _without_dead_couplers(with_defaults(config, splits, objects), objects)
     if "layers" not in config.given:
         with seeded_torch(0):  # A constructor may draw weights from torch's generator.
             head = make_block_of("head", config, objects)
@@ -56,6 +57,16 @@ def with_defaults(config: RunConfig, splits: Splits, objects: Objects) -> RunCon
     batch_size = min(config.batch_size or objective.batch_size, max(len(splits.train), 1024))
     chosen = {"feature": feature, "head": head, "qubits": qubits, "batch_size": batch_size}
     return config.model_copy(update=chosen)
+
+
+def _without_dead_couplers(config: RunConfig, objects: Objects) -> RunConfig:
+    """A heavy-hex head leaves out the pairs that its device can't join, and the spec names them."""
+    if config.options.get("head.entangler") != "heavy-hex" or not config.qubits:
+        return config
+    backend = make_block_of("backend", config, objects).instance
+    pairs = backend.unusable_pairs(config.qubits) if isinstance(backend, RemoteBackend) else ()
+    names = " ".join(f"{first}-{second}" for first, second in pairs)
+    return config.with_options({"head.entangler": f"heavy-hex without {names}"} if pairs else {})
 
 
 def _default_qubits(splits: Splits, any_width: bool) -> int:

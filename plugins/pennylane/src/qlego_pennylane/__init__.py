@@ -29,6 +29,7 @@ _ENTANGLER = Option(
     "chain",
     "The CNOTs of each layer",
     choices=("chain", "ring", "heavy-hex", "grid", "none"),
+    words=("heavy-hex without *",),
 )
 _TEMPLATE_OPTIONS = (
     Option(
