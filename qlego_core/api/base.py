@@ -84,6 +84,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         noise: str | Noise | None = None,
         gradient: str | None = None,
         options: Mapping[str, Any] | None = None,
+        missing: str | float | list[str | float] | None = None,
         random_state: int | np.random.RandomState | None = 0,
         verbose: bool = False,
     ) -> None:
@@ -104,6 +105,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         self.noise = noise
         self.gradient = gradient
         self.options = options
+        self.missing = missing
         self.random_state = random_state
         self.verbose = verbose
         self._journal = estimator_journal(vars(self))
@@ -321,7 +323,13 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         config, objects = self._config()
         progress = Progress(verbose=self.verbose).recording()
         corpus = from_arrays(
-            X, y, groups, task=self._task, feature=config.feature, progress=progress
+            X,
+            y,
+            groups,
+            task=self._task,
+            feature=config.feature,
+            missing=self.missing,
+            progress=progress,
         )
         splits = split(corpus, config.seed, progress, test=False)
         if weights is not None:

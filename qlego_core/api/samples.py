@@ -37,14 +37,22 @@ def given_corpus(
         x, y, fixed = _with_test(x, y, test)
     if y is None:
         x, y, groups = _from_columns(x, groups, settings)
-    for name in sorted(settings.keys() & DataSpec.model_fields.keys() - {"data", "task"}):
+    for name in sorted(
+        settings.keys() & DataSpec.model_fields.keys() - {"data", "task", "missing"}
+    ):
         raise QlegoError(f"{name}= is for data that is read from a file. Leave it out.")
     if groups is not None and fixed is not None and len(groups) != len(fixed):
         raise QlegoError("With test_data=, groups= names the test samples' too, after the others.")
     settings["data"] = IN_PYTHON
     task = RunConfig.from_flags({"task": settings.get("task")}).data.task
     corpus = from_arrays(
-        x, y, groups, task=task, feature=settings.get("feature"), progress=progress
+        x,
+        y,
+        groups,
+        task=task,
+        feature=settings.get("feature"),
+        missing=settings.get("missing"),
+        progress=progress,
     )
     return corpus if fixed is None else replace(corpus, fixed=fixed)
 

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qlego_core import QlegoError
+from qlego_core import LegoClassifier, QlegoError
 from qlego_core.data.reading import arrays_like, from_arrays, read
 from qlego_core.data.splitting import split
 from tests.data.support import Said, labels, load, load_like, refusal, spec, values, write
@@ -260,3 +260,10 @@ def test_python_refuses_a_row_of_totals():
 def test_a_last_sign_that_equals_the_sum_of_the_others_is_no_total(tmp_path):
     rows = "".join(f"{'ab'[n % 2]},{sign}\n" for n, sign in enumerate([1, -1] * 5 + [1, 1]))
     assert len(load(write(tmp_path / "t.csv", "town,label\n" + rows)).data) == 12
+
+
+def test_an_estimator_takes_the_codes_and_keeps_them_for_predictions():
+    x = np.column_stack([np.where(np.arange(ROWS) < 5, -999, SIZE), SIZE[::-1]])
+    model = LegoClassifier(head="linear", epochs=1, missing=-999).fit(x, KIND % 2)
+    coded, blank = model.predict_proba([[-999, 50], [np.nan, 50]])
+    np.testing.assert_allclose(coded, blank)

@@ -13,6 +13,7 @@ from qlego_core.analysis.reports.mistakes import mistake_elements
 from qlego_core.analysis.reports.page import (
     Bullets,
     Callout,
+    Code,
     Element,
     Facts,
     Page,
@@ -85,7 +86,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
             Section("What the feature block learnt", learnt_plots(run)),
             Section(objective.mistakes_title, mistakes),
             Section("Methods", [methods]),
-            Section("How the data was read", [Bullets(manifest.notes)] if manifest.notes else []),
+            Section("How the data was read", _note_elements(manifest.notes)),
             Section("Record", [_record(manifest)]),
         ],
     )
@@ -172,3 +173,10 @@ def _record(manifest: Manifest) -> Facts:
             ("Data SHA-256", manifest.data_sha256),
         ]
     )
+
+
+def _note_elements(notes: list[str]) -> list[Element]:
+    """A note of several lines is a table, whose columns must stay lined up."""
+    tables: list[Element] = [Code(note) for note in notes if "\n" in note]
+    sentences = [note for note in notes if "\n" not in note]
+    return [*tables, Bullets(sentences)] if sentences else tables
