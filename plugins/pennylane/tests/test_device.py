@@ -92,6 +92,17 @@ def test_jax_differentiates_twice_with_shots_and_samples_under_jit(jax):
     assert samples.mean(axis=1).tolist() == [1, -1]
 
 
+def test_a_kernel_under_vmap_alone_is_one_compiled_program(jax):
+    def overlap(first, second):
+        qml.IQPEmbedding(first, range(3), n_repeats=2)
+        qml.adjoint(qml.IQPEmbedding(second, range(3), n_repeats=2))
+        return qml.probs()
+
+    ours, theirs = (qml.QNode(overlap, qml.device(name)) for name in ("qlego.sim", "default.qubit"))
+    for pairs in np.random.default_rng(0).random((2, 2, 250, 3)):
+        np.testing.assert_allclose(jax.vmap(ours)(*pairs), theirs(*pairs), atol=1e-9)
+
+
 CHANNELS = [
     qml.AmplitudeDamping(0.2, 0),
     qml.GeneralizedAmplitudeDamping(0.2, 0.3, 1),

@@ -44,6 +44,7 @@ class _Known:
     constants: Hashable
     sightings: int = 0
     program: Program | None = None
+    under_jax: Any = None
 
 
 class Runner:
@@ -84,6 +85,8 @@ class Runner:
             known = self._known[key] = _Known(constants)
         elif known.constants is not None and known.constants != constants:
             known = self._known[key] = _Known(None)
+        if not tape.shots and library_of(structure.values).__name__ == "jax.numpy":
+            return self._under_jax(known, structure, tape, wires)
         known.sightings += 1
         bake = known.constants is not None
         if known.sightings >= _SIGHTINGS and is_first_order(structure.values):
@@ -96,6 +99,21 @@ class Runner:
         elif known.sightings == _SIGHTINGS:
             known.sightings -= 1
         return self.engine.results(job_of(tape, wires, dtype, bake=bake))
+
+    def _under_jax(self, known: _Known, structure: "Structure", tape: Any, wires: Any) -> Any:
+        from qlego_pennylane.bridge.jax_program import JaxProgram
+
+        def translated(values: Sequence[Any]) -> Job:
+            return job_of(structure.with_data(values), wires, torch.float64, bake=False)
+
+        if known.under_jax is None:
+            known.under_jax = JaxProgram(self.engine)
+        if known.under_jax:
+            # As in `_program`. A gate may need its numbers, which a concrete array still has.
+            with suppress(Exception):
+                return known.under_jax(translated, structure.values)
+            known.under_jax = False
+        return self.engine.results(job_of(tape, wires, torch.float64, bake=False))
 
     def _program(
         self,
@@ -167,6 +185,10 @@ class Structure:
             alone = _is_alone([values[place] for place in group])
             for place, value in zip(group, [tensor] if alone else tensor.unbind(), strict=True):
                 values[place] = value
+        return self.with_data(values)
+
+    def with_data(self, values: Sequence[Any]) -> Any:
+        """The tape with other `values`."""
         rest = iter(values)
         operations = [
             with_data(op, [next(rest) for _ in range(count)]) if count else op

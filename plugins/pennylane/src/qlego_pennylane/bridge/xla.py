@@ -10,11 +10,12 @@ import ctypes
 import math
 import threading
 from collections.abc import Callable, Hashable, Sequence
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint32, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_size_t, c_uint32, c_void_p
 from typing import Any
 
 import jax
 import numpy as np
+from jax.interpreters import mlir
 
 _TARGET = "qlego_numpy_function"
 _API_VERSION = 0, 1
@@ -36,10 +37,6 @@ _Buffer = _structure(extension=c_void_p, dtype=c_int, data=c_void_p)
 _Buffers = _structure(
     extension=c_void_p, size=c_int64, types=c_void_p, buffers=POINTER(POINTER(_Buffer))
 )
-_Scalar = POINTER(POINTER(c_int64))  # a dtype, which is skipped, and then the value's address
-_Attributes = _structure(
-    extension=c_void_p, size=c_int64, types=c_void_p, names=c_void_p, values=POINTER(_Scalar)
-)
 _Frame = _structure(
     extension=POINTER(_Extension),
     api=POINTER(_Api),
@@ -47,7 +44,6 @@ _Frame = _structure(
     stage=c_int,
     arguments=_Buffers,
     results=_Buffers,
-    attributes=_Attributes,
 )
 
 # Never emptied, since a program may still be running after JAX has dropped it.
@@ -67,8 +63,11 @@ def lowering(
     if key not in _indices:
         _calls.append(_on_buffers(function, context.avals_in, *context.avals_out))
         _indices[key] = len(_calls) - 1
-    rule = jax.ffi.ffi_lowering(_TARGET, has_side_effect=random)
-    return rule(context, *operands, index=np.int64(_indices[key]))
+    # The function's index is the first operand. As an attribute it can abort XLA's compiler, which
+    # reads the attributes of a program's last step as JSON.
+    index = mlir.ir_constant(np.int32(_indices[key]))
+    context = context.replace(avals_in=[jax.core.ShapedArray((), np.int32), *context.avals_in])
+    return jax.ffi.ffi_lowering(_TARGET, has_side_effect=random)(context, index, *operands)
 
 
 def _on_buffers(
@@ -79,7 +78,7 @@ def _on_buffers(
     def call(frame: Any) -> None:
         buffers = frame.arguments.buffers
         # Copies, since XLA reuses the memory, and a backend may keep what it is given.
-        arrays = [view(buffers[place][0].data).copy() for place, view in enumerate(views)]
+        arrays = [view(buffers[place][0].data).copy() for place, view in enumerate(views, 1)]
         result_view(frame.results.buffers[0][0].data)[...] = function(*arrays)
 
     return call
@@ -102,7 +101,7 @@ def _handler(address: int) -> Any:
         # Never released, or every call from one of XLA's threads would make a new thread state.
         _thread.lock_state = ctypes.pythonapi.PyGILState_Ensure()
     try:
-        _calls[frame.attributes.values[0][1][0]](frame)
+        _calls[c_int32.from_address(frame.arguments.buffers[0][0].data).value](frame)
     except BaseException as error:  # whatever escaped would leave the result unwritten, in silence
         message = f"{type(error).__name__}: {error}".encode()
         return frame.api[0].make_error(_Error(ctypes.sizeof(_Error), None, message, _UNKNOWN_ERROR))
