@@ -2,6 +2,7 @@
 
 python benchmarks/calibration.py [STUDIES]
 python benchmarks/calibration.py --whole [STUDIES]
+python benchmarks/calibration.py --walks [STUDIES]
 
 Each study draws a new data set, and on each of ten seeds fits two nearest-mean classifiers, whose
 trials go through `compare`'s own test. The two see the same signal through noise that is partly
@@ -9,18 +10,26 @@ their own, and each fit is jittered as a seed jitters a head. The first is right
 
 With --whole, each study is `compare` itself on five seeds, with every control, the ablation and
 their tuning. Its table's labels have nothing to do with the features, so every finding is false.
+
+With --walks, each study is a table of 400 days of autoregressions or random walks, which qlego
+splits as `compare` does. Two ridge regressions, on two columns each, are equally good unless a
+gap is added.
 """
 
 import argparse
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.stats import binomtest, bootstrap, norm
 
 import qlego_core
 from qlego_core.analysis.studies.evidence import Evidence, Pair, compare
 from qlego_core.analysis.studies.trial import Record, Trial
+from qlego_core.data.reading import from_arrays
+from qlego_core.data.splitting import rolling_places
+from qlego_core.data.timing import time_order
 from qlego_core.training.metrics import Scores
 
 SEEDS, COLUMNS, ACCURACY, JITTER, GROUP_SHIFT = 10, 8, 0.9, 0.05, 0.3
@@ -135,9 +144,55 @@ def whole(studies: int) -> None:
             )
 
 
+def rmse_trial(predicted, y, seed: int, fitted: int) -> Trial:
+    record = Record(
+        executed_on="numpy",
+        classical_parameters=2,
+        test=Scores(rmse=np.sqrt(np.mean((predicted - y) ** 2))),
+        seed=seed,
+        fitted=fitted,
+        feature_origin="simulated",
+        frozen_parameters=0,
+    )
+    return Trial(record, predicted, y)
+
+
+def walk_study(memory: float, gap: float, seeds: int, random: np.random.Generator) -> list[bool]:
+    """Whether drift is found, a difference is called with and without allowing for time, and the
+    first model is called better than the last known value."""
+    z = lfilter([1], [1, -memory], random.standard_normal((400, 5)), axis=0)
+    y = z[:, 4] + gap * z[:, 0]
+    corpus = from_arrays(z[:, :4], y, task="regression", time=np.arange(400))
+    trials: dict[str, list[Trial]] = {"a": [], "b": [], "last": []}
+    for seed, place in enumerate(rolling_places(corpus)[:seeds]):
+        train, validation, test = (np.flatnonzero(place == part) for part in range(3))
+        predicted = {"last": y[test - 1]}
+        for name, x in (("a", z[:, :2]), ("b", z[:, 2:4])):
+            x = (x - x[train].mean(axis=0)) / x[train].std(axis=0)
+            weights = np.linalg.solve(x[train].T @ x[train] + np.eye(2), x[train].T @ y[train])
+            predicted[name] = x[test] @ weights + y[train].mean()
+        for name, values in predicted.items():
+            trials[name].append(rmse_trial(values, y[test], seed, len(train) + len(validation)))
+    rolling, plain = (Evidence("rmse", trials, fixed_test=False, periods=n) for n in (10, 0))
+    pairs = Pair(rolling, "a", "b"), Pair(plain, "a", "b"), Pair(rolling, "a", "last")
+    timed, untimed, last = (compare([pair])[0] for pair in pairs)
+    drifts = time_order(replace(corpus, time_column=None)) is not None
+    return [drifts, timed.significant, untimed.significant, last.verdict == "better"]
+
+
+def walks(studies: int) -> None:
+    print("| Memory | Gap | Seeds | Drift found | Called | Ignoring time | Beats the last value |")
+    print("|---" * 7 + "|")
+    for design in ((1, 0, 10), (1, 0, 5), (0.9, 0, 10), (0, 0, 10), (0.5, 0.6, 10)):
+        random = np.random.default_rng(0)
+        shares = np.mean([walk_study(*design, random) for _ in range(studies)], axis=0)
+        print("|", " | ".join([*map(str, design), *(f"{s:.1%}" for s in shares)]), "|", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", type=int, nargs="?", default=500)
     parser.add_argument("--whole", action="store_true")
+    parser.add_argument("--walks", action="store_true")
     arguments = parser.parse_args()
-    (whole if arguments.whole else main)(arguments.studies)
+    (whole if arguments.whole else walks if arguments.walks else main)(arguments.studies)

@@ -91,7 +91,12 @@ reading_flags = group(
 test_data_flag = click.option(
     "--test-data", type=click.Path(), help="A fixed test set, in place of a split."
 )
-data_flags = group(source_flag, reading_flags, test_data_flag)
+time_flag = click.option(
+    "--time-column",
+    metavar="NAME|none",
+    help="Test on the latest rows by this column, or shuffle. [a date, if the target drifts]",
+)
+data_flags = group(source_flag, reading_flags, time_flag, test_data_flag)
 cap_flags = group(
     click.option("--max-usd", type=float, help="The most that a real device may cost."),
     click.option("--max-qpu-seconds", type=float, help="The most time that a real device may use."),

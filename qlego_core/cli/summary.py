@@ -34,6 +34,8 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
     size = f"{count(summary.qubits, 'qubit')}, {count(summary.layers, 'layer')}"
     trained = f"{counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters"
     splits = f"{data.train:,} train, {data.validation:,} validation, {data.test:,} test"
+    if summary.split_by_time:
+        splits += f", in the order of {summary.split_by_time!r}"
     terminal.facts(
         [
             ("Blocks", " → ".join(list(summary.blocks.values())[: 4 if quantum else 3])),

@@ -64,7 +64,7 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     dealt = replace(corpus, groups=find_copies(corpus).joined(corpus.groups))
     ways = 3 if test and not has_test else 2
     if len(free) and (time := time_order(corpus)):
-        place[free] = _cut(time.ranks[free], _SHARES[ways])
+        place[free] = cut_by_time(time.ranks[free], _SHARES[ways])
         if not test and not _trains_every_class(corpus, free, place[free]):
             place[free] = TRAIN
     elif len(free) and test:
@@ -176,26 +176,34 @@ def leave_out(corpus: Corpus, group: object, seed: int, progress: Progress = SIL
     dealt = replace(corpus, groups=copies.joined(corpus.groups if whole else None))
     _check_enough(dealt, rest, 2)
     place[rest] = _assign(dealt, rest, 2, np.random.default_rng(seed))
-    return _splits(corpus, place, copies.joined(corpus.groups), progress)
+    return split_at(corpus, place, progress)
 
 
-def periods(corpus: Corpus) -> Ints | None:
-    """Each sample's period, if it is split by time and no split is given.
+def periods_of(ranks: Ints, most: int = PERIODS) -> Ints:
+    """Each sample's period: 0 for the earlier half in time, and 1 to `most` for the later."""
+    count = max(1, min(most, len(np.unique(ranks)) // 2))
+    return cut_by_time(ranks, np.array([0.5, *[0.5 / count] * count]))
 
-    Period 0 is the earlier half, which is never tested.
+
+def rolling_places(corpus: Corpus) -> list[Ints]:
+    """Each sample's split, for each period that can be tested in turn, the latest first.
+
+    The latest fifth of the earlier samples validates, and later ones are in no split. The list is
+    empty unless the samples are split by time, and no split is given.
     """
     if (time := time_order(corpus)) is None or (corpus.fixed != FREE).any():
-        return None
-    tested = min(PERIODS, (int(time.ranks.max()) + 1) // 2)
-    return _cut(time.ranks, np.array([0.5, *[0.5 / tested] * tested]))
+        return []
+    period, places = periods_of(time.ranks), []
+    for number in range(period.max(), 0, -1):
+        place, earlier = np.where(period == number, TEST, UNKNOWN), period < number
+        place[earlier] = cut_by_time(time.ranks[earlier], _SHARES[2])
+        if _trains_every_class(corpus, np.arange(len(corpus)), place):
+            places.append(place)
+    return places
 
 
-def roll_forward(corpus: Corpus, period: int, progress: Progress = SILENT) -> Splits:
-    """The period is the test split, and the latest fifth of the earlier ones validates."""
-    own, time = periods(corpus), time_order(corpus)
-    assert own is not None and time is not None
-    place, earlier = np.where(own == period, TEST, UNKNOWN), own < period
-    place[earlier] = _cut(time.ranks[earlier], _SHARES[2])
+def split_at(corpus: Corpus, place: Ints, progress: Progress = SILENT) -> Splits:
+    """The splits that `place` gives each sample, such as one of `rolling_places`."""
     return _splits(corpus, place, find_copies(corpus).joined(corpus.groups), progress)
 
 
@@ -251,7 +259,7 @@ def _trains_every_class(corpus: Corpus, rows: Ints, place: Ints) -> bool:
     return corpus.task != "classification" or set(y[place == TRAIN]) == set(y)
 
 
-def _cut(ranks: Ints, shares: Floats) -> Ints:
+def cut_by_time(ranks: Ints, shares: Floats) -> Ints:
     """Each sample's part in time, nearest to the shares. Equal times share a part."""
     place, dated = np.full(len(ranks), UNKNOWN), ranks != UNKNOWN
     _, time, sizes = np.unique(ranks[dated], return_inverse=True, return_counts=True)

@@ -20,6 +20,7 @@ _FEWEST_TIMES = 3
 _MOST_BLANK = 0.2  # of a date column that is used unasked
 _LONGEST_GROUP = 0.2  # of the samples, between a typical group's first and last
 _SIGNIFICANCE = 0.005  # of each of the two tests of a date column
+_STRETCHES = 5
 _PERMUTATIONS, _MOST_PAIRS = 999, 4000
 
 
@@ -129,3 +130,18 @@ def _is_autocorrelated(values: Array, series: Ints, random: np.random.Generator)
     seen, allowed = likeness(later), round(_SIGNIFICANCE * (_PERMUTATIONS + 1))
     as_alike = (order for order in orders if likeness(later[order]) >= seen)
     return len(list(islice(as_alike, allowed))) < allowed
+
+
+def previous_rows(ranks: Ints) -> Ints:
+    """Each sample's predecessor in its series. One of the first time has none, and is its own."""
+    order, series = np.argsort(ranks, kind="stable"), series_of(ranks)
+    start, end = (np.searchsorted(ranks[order], ranks - 1, side) for side in ("left", "right"))
+    before = order[np.minimum(start + series, end - 1)]
+    return np.where(ranks > 0, before, np.arange(len(ranks)))
+
+
+def resampled_units(groups: Array | None, ranks: Ints | None) -> Array | None:
+    """What a bootstrap draws whole: stretches of time, whose errors go together, or else groups."""
+    if ranks is None or not len(ranks) or ranks.min() == UNKNOWN:
+        return groups
+    return _rank(ranks) * _STRETCHES // len(ranks)

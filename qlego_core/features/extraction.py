@@ -25,7 +25,10 @@ _BATCH = 64
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """One split, as a head sees it: projected features, targets, and ids as text."""
+    """One split, as a head sees it: projected features, targets, and ids as text.
+
+    `times` are the samples' ranks in time, if they are split by it.
+    """
 
     x: Floats
     y: Array
@@ -33,6 +36,7 @@ class Part:
     weights: Floats | None = None
     groups: Ints | None = None
     familiarity: Floats | None = None
+    times: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -60,7 +64,8 @@ class Parts:
         assert splits.data.y is not None
         # Groups may be named by text, and a run stores only numbers.
         groups = None if splits.groups is None else np.unique(splits.groups, return_inverse=True)[1]
-        whole = Part(x, splits.data.y, sample_ids(splits.data), weights, groups)
+        times = splits.time.ranks if splits.time else None
+        whole = Part(x, splits.data.y, sample_ids(splits.data), weights, groups, times=times)
         return cls(*map(whole.take, (splits.train, splits.validation, splits.test)))
 
     @property

@@ -28,7 +28,7 @@ class Problem:
     held_out : Tensor
         Marks samples that share no group with the others, to choose settings by.
     independent : bool
-        Whether there are no groups, so that any sample may be left out to judge the rest.
+        Whether any sample may be left out to judge the rest: there are no groups or times.
     exact : bool
         Whether the backend is `sim` without noise or shots, so that a shortcut may stand in.
     run : callable

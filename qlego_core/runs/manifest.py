@@ -84,6 +84,7 @@ class Summary(BaseModel):
     executed_on: str
     feature_origin: str | None = None
     data: DataCounts
+    split_by_time: str | None = None
     parameters: Parameters
     training: Training | None = None
     solution: str | None = None

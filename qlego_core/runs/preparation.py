@@ -97,6 +97,7 @@ def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -
         noise=spec.noise,
         executed_on=assembly.executed_on(),
         solution=assembly.solution,
+        split_by_time=splits.time.column if splits.time else None,
         data=DataCounts(
             train=len(splits.train),
             validation=len(splits.validation),

@@ -117,9 +117,8 @@ class StoredRun:
 
         def part(split: str) -> Part:
             x, y = (state.arrays[f"{split}/{name}"] for name in "xy")
-            optional = (
-                state.arrays.get(f"{split}/{name}") for name in ("weights", "groups", "familiarity")
-            )
+            names = ("weights", "groups", "familiarity", "times")
+            optional = (state.arrays.get(f"{split}/{name}") for name in names)
             return Part(x, y, np.array(state.meta[split], str), *optional)
 
         return Parts(*map(part, _SPLITS))

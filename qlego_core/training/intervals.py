@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from qlego_core._util.arrays import Floats, Ints
+from qlego_core.data.timing import resampled_units
 from qlego_core.features.extraction import Part
 from qlego_core.training.bootstrap import resampled_scores
 from qlego_core.training.metrics import Scores
@@ -18,13 +19,14 @@ _VALUES, _DRAWS = 20_000_000, (50, 1000)
 
 
 def score_intervals(objective: Objective, outputs: Floats, part: Part, scores: Scores) -> Intervals:
-    """95% intervals by metric, from a bootstrap of the samples, or of their groups if several.
+    """95% intervals by metric, from a bootstrap of the samples, or of their groups or times.
 
     A score that no resample moves has none, unless it is a share of 0 or 1.
     """
     from scipy.special import stdtrit
 
-    groups = np.unique([0] if part.groups is None else part.groups, return_inverse=True)[1]
+    whole = resampled_units(part.groups, part.times)
+    groups = np.unique([0] if whole is None else whole, return_inverse=True)[1]
     unit = groups if (grouped := groups.any()) else np.arange(len(part))
     units, intervals = int(unit.max()) + 1, {}
     for metric in objective.metrics:

@@ -9,6 +9,7 @@ from torch import Tensor
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.seeds import derive_seed
+from qlego_core.data.splitting import cut_by_time
 from qlego_core.features.extraction import Part, Parts
 from qlego_core.protocols.solved import Problem
 from qlego_core.training.assembly import Assembly
@@ -58,13 +59,14 @@ def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
     rehearsal = executor.rehearsal()
     for stream in (executor, rehearsal):
         stream.restart("solving")
+    ungrouped = distinct.groups is None or len(set(distinct.groups)) == len(distinct)
     problem = Problem(
         features=torch.tensor(distinct.x, dtype=torch.float64),
         targets=torch.from_numpy(targets),
         weights=torch.tensor(summed / summed.mean(), dtype=torch.float64),
         margins=objective.decides and codes.shape[1] == 1 and bool((abs(targets) == 1).all()),
         held_out=torch.from_numpy(held_out),
-        independent=distinct.groups is None or len(set(distinct.groups)) == len(distinct),
+        independent=ungrouped and part.times is None,
         exact=is_exact(executor),
         run=partial(run_rows, rehearsal if executor.gradient == "offline" else executor),
         rehearse=partial(run_rows, rehearsal),
@@ -94,9 +96,11 @@ def _distinct(part: Part) -> tuple[Ints, Ints]:
 
 
 def _held_out(part: Part, validation: Array, seed: int) -> Array:
-    """The validation split, or else a fifth of the groups or samples."""
+    """The validation split, or else a fifth of the samples: the latest, or whole groups."""
     if validation.any() and not validation.all():
         return validation
+    if part.times is not None and np.ptp(part.times):
+        return cut_by_time(part.times, np.array([0.8, 0.2])) == 1
     groups = part.groups if part.groups is not None and np.ptp(part.groups) else range(len(part))
     distinct = np.random.default_rng(seed).permutation(np.unique(groups))
     return np.isin(groups, distinct[::5])

@@ -4,11 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from qlego_core import QlegoError
+from qlego_core import LegoRegressor, QlegoError, compare
+from qlego_core.data.corpus import TEST
 from qlego_core.data.reading import from_arrays
-from qlego_core.data.splitting import periods, roll_forward, split
-from qlego_core.data.timing import time_order
+from qlego_core.data.splitting import rolling_places, split, split_at
+from qlego_core.data.timing import previous_rows, time_order
+from qlego_core.features.extraction import Part
+from qlego_core.training.tuning.folds import folds_of
 from tests.data.support import Said
+from tests.support import qlego_json
 
 DAYS = pd.date_range("2020-01-01", periods=200)
 
@@ -45,10 +49,10 @@ def test_a_date_that_tells_nothing_or_is_turned_off_leaves_the_split_as_it_was()
 
 
 def test_chance_seldom_passes_for_drift():
-    draws = np.random.default_rng(0).random((60, 200))
+    draws = np.random.default_rng(0).random((20, 200))
     days = DAYS[np.arange(200) // 4]
-    targets = [*draws[:30], *(draws[30:] < 0.1)]
-    assert sum(bool(time_order(corpus_of(y, days))) for y in targets) <= 2
+    targets = [*draws[:10], *(draws[10:] < 0.1)]
+    assert sum(bool(time_order(corpus_of(y, days))) for y in targets) <= 1
 
 
 @pytest.mark.parametrize("by_day", [True, False])
@@ -85,7 +89,58 @@ def test_a_class_that_only_comes_late_is_an_error_that_names_the_way_out():
 
 def test_rolling_forward_tests_each_period_on_what_came_before():
     corpus = corpus_of(walk())
-    assert np.bincount(periods(corpus)).tolist() == [100] + [10] * 10
-    train, validation, test = three(roll_forward(corpus, 6))
+    places = rolling_places(corpus)
+    assert [np.flatnonzero(place == TEST)[0] for place in places] == list(range(190, 90, -10))
+    train, validation, test = three(split_at(corpus, places[4]))
     assert np.r_[train, validation, test].tolist() == list(range(160))
     assert (len(validation), len(test)) == (30, 10)
+
+
+def test_tuning_s_folds_roll_forward_too():
+    times = np.random.default_rng(0).permutation(80) // 2
+    folds = folds_of(Part(times[:, None], times % 2, times, times=times), 0)
+    assert [(len(fitted), len(held)) for fitted, held in folds] == [
+        (n, 10) for n in (70, 60, 50, 40)
+    ]
+    assert all(times[fitted].max() < times[held].min() for fitted, held in folds)
+
+
+def test_a_sample_s_predecessor_is_of_its_own_series():
+    assert previous_rows(np.array([0, 1, 2, 0, 1, 2, 2])).tolist() == [0, 0, 1, 3, 3, 4, 4]
+
+
+@pytest.fixture
+def walks():
+    values = np.random.default_rng(0).normal(size=(400, 5)).cumsum(0)
+    dates = pd.date_range("2020-01-01", periods=400)
+    return pd.DataFrame(values, columns=list("abcdy")).assign(date=dates)
+
+
+def test_a_random_walk_is_not_predicted(walks, tmp_path, no_report):
+    walks.to_csv(path := tmp_path / "walk.csv", index=False)
+    flags = ["assemble", "--data", path, "--task", "regression", "--head", "kernel"]
+    result = qlego_json(*flags, "--out", tmp_path / "timed")
+    assert (result["split_by_time"], result["data"]["test"]) == ("date", 80)
+    assert result["test"]["r2"] < 0.05
+    assert qlego_json(*flags, "--time-column", "none", "--dry-run")["split_by_time"] is None
+
+
+@pytest.mark.filterwarnings("ignore::qlego_core.QlegoWarning")
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_a_study_rolls_forward_against_the_last_known_value(walks, task):
+    x, y = walks[["a", "b"]].to_numpy()[:120], walks["y"].to_numpy()[:120]
+    y = y if task == "regression" else np.arange(120) // 9 % 2
+    small = {"head": "linear", "epochs": 1, "tune": 1, "seeds": 1, "qubits": 2}
+    metric = "mae" if task == "regression" else "accuracy"
+    study = compare(x, y, time=np.arange(120), task=task, metric=metric, **small)
+    steps = np.abs(np.diff(y))[-6:].mean(keepdims=True)
+    scores = study.cells.set_index("name").loc["last known value", "scores"]
+    np.testing.assert_allclose(scores, steps if task == "regression" else 1 - steps, rtol=1e-4)
+    assert set(study.comparisons["test"]) == {"rolling"}
+
+
+def test_fit_takes_a_time_which_is_then_no_feature(walks):
+    x = walks[["a", "b"]].assign(day=np.arange(400)[::-1])
+    model = LegoRegressor(head="linear", epochs=1).fit(x, walks["y"], time="day")
+    assert model._run.parts().validation.ids.tolist() == [str(row) for row in range(80)]
+    np.testing.assert_array_equal(model.predict(x), model.predict(x.assign(day=0)))

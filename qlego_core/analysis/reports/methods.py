@@ -92,6 +92,8 @@ def _data(manifest: Manifest) -> list[str]:
     ]
     if spec.test_data:
         sentences.append(f"The test samples came from {PurePath(spec.test_data).name}.")
+    if column := manifest.summary.split_by_time:
+        sentences.append(f"Samples were split in the order of {column}, the latest held out.")
     if spec.group_column:
         sentences.append(f"Samples were split by {spec.group_column}.")
     if spec.negatives == "shuffle":

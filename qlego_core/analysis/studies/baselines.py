@@ -32,6 +32,9 @@ from qlego_core.training.tuning.grid import Axis, Point, search_grid
 ESTIMATOR = "estimator"
 """The variant of a user's estimator, and its key among a cell's objects."""
 
+LAST_KNOWN = "last known value"
+"""The variant that repeats the previous time's target, which it gets as its features."""
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -120,12 +123,15 @@ BASELINES = {
     "ridge": _linear(_TARGETS, "ridge", Ridge, {"alpha": Axis(10.0, 10.0)}),
     "tuned svr": _SVRS[1],
     "boosted trees": _boosting(_TARGETS, HistGradientBoostingRegressor),
+    LAST_KNOWN: Baseline(LAST_KNOWN, "the previous time's target", None, object, constant=True),
     ESTIMATOR: Baseline("", "", None, object, unprojected=True),
 }
 
 
 def fit_baseline(inputs: TrialInput) -> tuple[ModelResult, Floats]:
     """A user's estimator gets the features and targets as they are, and ours standardised."""
+    if inputs.variant == LAST_KNOWN:
+        return _last_known(inputs)
     baseline, objective, parts = BASELINES[inputs.variant], inputs.objective, inputs.parts
     ours = ESTIMATOR not in inputs.objects
     train = _at_most(parts.train, baseline.most, inputs.spec.seed)
@@ -179,6 +185,26 @@ def fit_baseline(inputs: TrialInput) -> tuple[ModelResult, Floats]:
         test=scores(best, tested, parts.test),
     )
     return fit, tested
+
+
+def _last_known(inputs: TrialInput) -> tuple[ModelResult, Floats]:
+    """For classes, it is as sure as the label was steady in training."""
+    objective, parts = inputs.objective, inputs.parts
+
+    def outputs(part: Part) -> Floats:
+        if not objective.decides:
+            return objective.targets(part.x).numpy()
+        changes = (parts.train.x != parts.train.y).sum() + 1
+        odds = (len(parts.train) + 2 - changes) / changes * (objective.width - 1)
+        return np.eye(objective.width)[part.x.astype(int)] * np.log(max(odds, 1.01))
+
+    fit = ModelResult(
+        executed_on="classical computation",
+        classical_parameters=0,
+        validation=objective.score(outputs(parts.validation), parts.validation.y),
+        test=objective.score(outputs(parts.test), parts.test.y),
+    )
+    return fit, outputs(parts.test)
 
 
 def _made(baseline: Baseline, inputs: TrialInput, point: Point, train: Part) -> Any:

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.analysis.studies.baselines import BASELINES, ESTIMATOR
+from qlego_core.analysis.studies.baselines import BASELINES, ESTIMATOR, LAST_KNOWN
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.sharing import with_classical_head
 from qlego_core.analysis.studies.study import MAX_TUNE
@@ -22,6 +22,8 @@ def controls(reference: Cell, family: Sequence[Cell], progress: Progress) -> Ite
     widest = max(reference.runs, key=lambda cell: cell.assembly.width)
     constant, *others = _baselines(widest, progress)
     yield constant
+    if reference.source.periods:
+        yield replace(constant, variant=LAST_KNOWN)
     yield as_rival(_classical(widest, "linear", progress), widest)
     mlp = size_matched(_classical(widest, "mlp", progress), [widest, *family], progress)
     yield as_rival(mlp, widest)

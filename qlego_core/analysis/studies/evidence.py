@@ -22,7 +22,7 @@ from qlego_core.analysis.studies.trial import Trial
 from qlego_core.training.bootstrap import resampled_scores
 
 Verdict = Literal["better", "worse", "no detectable difference", "too few seeds", "inconclusive"]
-Test = Literal["nadeau-bengio", "bootstrap"]
+Test = Literal["nadeau-bengio", "rolling", "bootstrap"]
 
 
 class Comparison(BaseModel):
@@ -50,6 +50,7 @@ class Evidence:
 
     `groups` are the groups of a fixed test set's samples. `pool` is the number of training and
     validation samples before `train_size` cut them, which bounds how much the splits overlap.
+    Seeds take turns over `periods` test sets, if the study rolls forward in time.
     """
 
     def __init__(
@@ -60,9 +61,11 @@ class Evidence:
         fixed_test: bool,
         groups: Array | None = None,
         pool: int | None = None,
+        periods: int = 0,
     ) -> None:
         self.scale = scale_of(metric)
-        self.test: Test = "bootstrap" if fixed_test else "nadeau-bengio"
+        self.test: Test = "bootstrap" if fixed_test else "rolling" if periods else "nadeau-bengio"
+        self._periods = periods
         scored = {
             (name, trial.record.seed): trial
             for name, own in trials.items()
@@ -84,8 +87,9 @@ class Evidence:
             self._resampled = dict(zip(scored, draws.T, strict=True))
 
     def seeds(self, *names: str) -> list[int]:
-        """The seeds on which all of these cells have a score."""
-        return sorted(set.intersection(*(set(self.values[name]) for name in names)))
+        """The seeds on which all of these cells have a score, in the order of any periods."""
+        shared = set.intersection(*(set(self.values[name]) for name in names))
+        return sorted(shared, key=lambda seed: seed % self._periods if self._periods else seed)
 
     def by_seed(self, signs: Mapping[str, int]) -> Floats:
         """The sum of the cells' scores, each with its sign, on each seed that they share."""
@@ -97,9 +101,11 @@ class Evidence:
         if not (seeds := self.seeds(*signs)):
             return None
         values = self.by_seed(signs)
-        if self.test == "nadeau-bengio":
+        if self.test != "bootstrap":
             tested, fitted = np.mean([self._sizes[s] for s in seeds], axis=0)
-            return over_resplits(values, tested, fitted, share=self.scale.share)
+            return over_resplits(
+                values, tested, fitted, share=self.scale.share, in_time=self.test == "rolling"
+            )
         draws = [sum(self._resampled[n, s] * by for n, by in signs.items()) for s in seeds]
         return over_bootstrap(values, np.array(draws).T, self._units, share=self.scale.share)
 

@@ -35,7 +35,11 @@ def _data(cell: Cell) -> str:
     drawn = "drew a new stratified split"
     if splits.fixed_test:
         drawn = "kept the test set and drew new initial weights and any split that wasn't given"
-    if len(source.folds):
+    if source.periods:
+        drawn = (
+            "tested on one period, validated on the samples before it and trained on the earliest"
+        )
+    elif len(source.folds):
         assert splits.groups is not None
         apart = {*splits.groups[splits.train]}.isdisjoint(splits.groups[splits.validation])
         held = "whole groups" if apart else "a fifth of the other groups' samples"

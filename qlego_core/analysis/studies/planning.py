@@ -56,17 +56,12 @@ def plan_studies(
             given = corpus if spec.data == IN_PYTHON else None
             sources[spec] = Source.read(spec, study.seeds[0], progress, given)
         source = sources[spec]
-        if folds := len(source.folds):
-            progress.note(
-                f"{source.name} has few groups, so each seed leaves one out for the test, and "
-                f"there are at most {folds} seeds."
-            )
         return Cell(
             name=str(request.table.get("name", "")),
             asked=request.config,
             objects=request.objects,
             source=source,
-            seeds=study.seeds[: folds or None],
+            seeds=study.seeds[: len(source.test_sets) or None],
             train_size=source.train_size(request.train_size),
             tune=study.rules.tune,
         )
@@ -132,9 +127,7 @@ def _reference(words: str | None, family: Sequence[Cell]) -> str:
 
 def _metric(study: Study, asked: Sequence[Cell]) -> Metric:
     source, objective = asked[0].source, asked[0].objective
-    y, groups = source.corpus.y, source.corpus.groups
-    tests = [y[groups == group] for group in source.folds]
-    metric = study.rules.metric or objective.compared_by(y, tests)
+    metric = study.rules.metric or objective.compared_by(source.corpus.y, source.test_sets)
     for objective in (cell.objective for cell in asked if metric not in cell.objective.metrics):
         choices = ", ".join(name for name in objective.metrics if name != "loss")
         raise QlegoError(

@@ -17,6 +17,7 @@ from pathlib import Path
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import names_flags
+from qlego_core.analysis.studies.baselines import LAST_KNOWN
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.fitting import run_trial
 from qlego_core.analysis.studies.folder import Pending, StudyFolder
@@ -31,6 +32,7 @@ from qlego_core.analysis.studies.workers import (
     run_here,
 )
 from qlego_core.data.splitting import Splits
+from qlego_core.data.timing import previous_rows
 from qlego_core.features.extraction import Parts, extract
 from qlego_core.registry.making import make_block
 from qlego_core.runs.tuning import tune_and_prepare
@@ -150,6 +152,9 @@ def _shared_inputs(
             block = make_block("feature", "raw", {}) if cell.sees_samples else extractor.block
             parts = Parts.of(splits, extract(block, splits.data, progress))
             frozen = block.instance.parameter_count()
+        if cell.variant == LAST_KNOWN:
+            assert splits.time is not None
+            parts = Parts.of(splits, cell.source.corpus.y[previous_rows(splits.time.ranks)])
         tested = parts.test.take(objective.limited_rows(parts.test.y, cell.asked.limit))
         parts = replace(parts, test=tested)
         spec, summary = own.assembly.spec, own.manifest.summary.model_copy(deep=True)

@@ -14,6 +14,7 @@ from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.results import CellResult, Findings, planned_results
 from qlego_core.analysis.studies.trial import Outcome, Record, Trial
 from qlego_core.analysis.studies.verdict import verdict_text
+from qlego_core.data.timing import resampled_units
 from qlego_core.runs.manifest import Parameters
 from qlego_core.training.advantage import no_advantage
 from qlego_core.training.metrics import Scores
@@ -36,6 +37,7 @@ def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Fin
             {name: trials[name] for name in names.values()},
             fixed_test=first.fixed_test,
             pool=len(first.train) + len(first.validation) if family[0].train_size else None,
+            periods=len(family[0].source.periods),
             groups=_test_groups(family[0], results.warnings),
         )
         evidence |= dict.fromkeys(names.values(), shared)
@@ -102,9 +104,7 @@ def _fill_in(
         some = f"On {len(errors)} of {len(outcomes)} seeds: " if records else ""
         result.error = some + errors[0]
     if mean := evidence.mean({cell.name: 1}):
-        constant = mean.constant or (
-            cell.baseline and cell.baseline.constant and evidence.scale.share
-        )
+        constant = mean.constant or cell.variant == "majority"
         result.mean = mean.value
         result.interval = None if constant else evidence.scale.within(mean.interval())
     if not records:
@@ -139,10 +139,14 @@ def _mean_scores(scores: Sequence[Scores]) -> Scores:
 
 def _test_groups(cell: Cell, warnings: list[str]) -> Array | None:
     splits = cell.source.first
-    if not splits.fixed_test or splits.groups is None:
+    if not splits.fixed_test:
         return None
-    groups: Array = splits.groups[cell.tested_rows(splits)]
-    if len(np.unique(groups)) > 1:
+    rows = cell.tested_rows(splits)
+    groups = resampled_units(
+        None if splits.groups is None else splits.groups[rows],
+        splits.time.ranks[rows] if splits.time else None,
+    )
+    if groups is None or len(np.unique(groups)) > 1:
         return groups
     warnings.append(
         "The test set is one group, so its samples were resampled as if they were independent. "

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import PurePath
 
 import numpy as np
 
-from qlego_core._util.arrays import Array
+from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.seeds import digest_of
 from qlego_core._util.wording import setting
 from qlego_core.data.copies import find_copies
-from qlego_core.data.corpus import Corpus
+from qlego_core.data.corpus import TEST, Corpus
 from qlego_core.data.named import is_generated
 from qlego_core.data.reading import read
 from qlego_core.data.spec import DataSpec
-from qlego_core.data.splitting import Splits, groups_to_leave_out, leave_out, split
+from qlego_core.data.splitting import (
+    Splits,
+    groups_to_leave_out,
+    leave_out,
+    rolling_places,
+    split,
+    split_at,
+)
 from qlego_core.data.words import count
 from qlego_core.runs.defaults import objective_of
 
@@ -26,14 +33,17 @@ FEW_GROUPS = 10
 """With no more than this, drawn splits would repeat, and hold out far more than their share."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Source:
-    """`first` is the first seed's split. `folds` are the groups that are each left out in turn."""
+    """`first` is the first seed's split. Seeds draw their own splits, or else take in turn the
+    `folds`, which are groups to leave out, or the `periods`, which are splits that roll forward.
+    """
 
     spec: DataSpec
     corpus: Corpus
     folds: Array
-    first: Splits
+    periods: list[Ints]
+    first: Splits = field(init=False)
 
     @classmethod
     def read(
@@ -42,12 +52,23 @@ class Source:
         corpus = given or read(spec, seed, progress)
         groups = 0 if corpus.groups is None else len(np.unique(corpus.groups))
         folds = groups_to_leave_out(corpus) if groups <= FEW_GROUPS else np.empty(0)
+        source = cls(spec, corpus, folds, rolling_places(corpus))
         if 0 < len(folds) < groups:
             progress.warn(
                 f"{spec.data}: {count(groups - len(folds), 'group')} can never be tested, since "
                 "training would then lack a class."
             )
-        return cls(spec, corpus, folds, _split(corpus, folds, seed, progress))
+        if tests := len(source.test_sets):
+            how = "tests one period on the earlier ones" if source.periods else "leaves a group out"
+            progress.note(f"{source.name}: each seed {how}, so there are at most {tests} seeds.")
+        source.first = source.split(seed, progress)
+        return source
+
+    @property
+    def test_sets(self) -> list[Array]:
+        """The targets of each test split, where seeds take those in turn."""
+        tested = [self.corpus.groups == group for group in self.folds]
+        return [self.corpus.y[rows] for rows in tested or [p == TEST for p in self.periods]]
 
     @property
     def name(self) -> str:
@@ -62,7 +83,11 @@ class Source:
         return f"{self.name} (generated)" if self.generated else self.name
 
     def split(self, seed: int, progress: Progress) -> Splits:
-        return _split(self.corpus, self.folds, seed, progress)
+        if self.periods:
+            return split_at(self.corpus, self.periods[seed % len(self.periods)], progress)
+        if len(self.folds):
+            return leave_out(self.corpus, self.folds[seed % len(self.folds)], seed, progress)
+        return split(self.corpus, seed, progress)
 
     def train_size(self, asked: float | None) -> int | None:
         """A number or a share of the training samples as a number. None is all of them."""
@@ -94,6 +119,8 @@ class Source:
         ]
         if find_copies(corpus).count:
             parts.append("copies together")  # Trials on splits that parted them are not reused.
+        if time := self.first.time:
+            parts.append(time.ranks.tolist())
         return digest_of([*parts, self.generated, *self.folds.tolist()])
 
 
@@ -112,9 +139,3 @@ def shrunk(splits: Splits, size: int | None) -> Splits:
         for rows, most in ((splits.train, size), (splits.validation, held))
     )
     return replace(splits, train=train, validation=validation)
-
-
-def _split(corpus: Corpus, folds: Array, seed: int, progress: Progress) -> Splits:
-    if len(folds):
-        return leave_out(corpus, folds[seed % len(folds)], seed, progress)
-    return split(corpus, seed, progress)

@@ -16,6 +16,7 @@ ALPHA = 0.05
 POWER = 0.8
 FEWEST_SEEDS = 5
 
+_ENOUGH_PERIODS = 10
 _ROUNDING = 1e-10  # A smaller relative spread is floating-point error.
 
 
@@ -53,15 +54,34 @@ class Mean:
         return float(quantiles.sum()) * self.error
 
 
-def over_resplits(values: Floats, tested: float, fitted: float, *, share: bool = True) -> Mean:
-    """Nadeau and Bengio's correction, for splits of `tested` and `fitted` samples that overlap."""
-    seeds, mean = len(values), float(values.mean())
-    if seeds < 2:
+def over_resplits(
+    values: Floats, tested: float, fitted: float, *, share: bool = True, in_time: bool = False
+) -> Mean:
+    """Nadeau and Bengio's correction, for splits of `tested` and `fitted` samples that overlap.
+
+    Values `in_time` are of periods that follow each other, and count as fewer than they are.
+    """
+    mean = float(values.mean())
+    if len(values) < 2:
         return Mean(mean)
     if (constant := _is_constant(values)) and not share:
         return Mean(mean, constant=True)
     variance = _least_variance(mean, tested) if constant else float(values.var(ddof=1))
-    return Mean(mean, math.sqrt((1 / seeds + tested / fitted) * variance), seeds - 1, constant)
+    count = _effective_count(values) if in_time else len(values)
+    return Mean(mean, math.sqrt((1 / count + tested / fitted) * variance), count - 1, constant)
+
+
+def _effective_count(values: Floats) -> float:
+    """How many independent values a first-order autoregression of this length is worth.
+
+    The autocorrelation gets Kendall's correction for its bias. A few values can't show it, so it is
+    then taken to be at least a half.
+    """
+    centred, count = values - values.mean(), len(values)
+    seen = 0.0 if _is_constant(values) else centred[1:] @ centred[:-1] / (centred @ centred)
+    least = 0.0 if count >= _ENOUGH_PERIODS else 0.5
+    correlation = float(np.clip(seen + (1 + 3 * seen) / count, least, 1))
+    return max(2.0, count * (1 - correlation) / (1 + correlation))
 
 
 def over_bootstrap(values: Floats, resampled: Floats, units: int, *, share: bool = True) -> Mean:

@@ -10,7 +10,8 @@ from qlego_core.training.metrics import METRICS
 
 TESTS = {
     "nadeau-bengio": "Nadeau and Bengio's corrected t-test over the splits",
-    "bootstrap": "a paired bootstrap over the test samples (or their groups) and the seeds",
+    "rolling": "a corrected t-test over the periods, allowing for their autocorrelation",
+    "bootstrap": "a paired bootstrap over the test samples (or groups or times) and the seeds",
 }
 
 

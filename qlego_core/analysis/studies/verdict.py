@@ -64,10 +64,10 @@ def _inconclusive(plan: StudyPlan, comparisons: Sequence[Comparison]) -> Iterato
 def _too_few(plan: StudyPlan, comparisons: Sequence[Comparison]) -> Iterator[str]:
     if few := [c for c in comparisons if c.verdict == "too few seeds"]:
         which = "" if len(few) == len(comparisons) else f" for {listed([c.b for c in few])}"
-        groups = any(0 < len(cell.source.folds) < FEWEST_SEEDS for cell in plan.cells)
+        short = (c.source for c in plan.cells if 0 < len(c.source.test_sets) < FEWEST_SEEDS)
+        what = next(("periods" if source.periods else "groups" for source in short), "seeds")
         yield (
-            f"There are too few {'groups' if groups else 'seeds'}{which} to call any difference: "
-            f"that takes {FEWEST_SEEDS}."
+            f"There are too few {what}{which} to call any difference: that takes {FEWEST_SEEDS}."
         )
 
 

@@ -9,7 +9,7 @@ import torch
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import QUIET
-from qlego_core.data.splitting import strata
+from qlego_core.data.splitting import periods_of, strata
 from qlego_core.features.extraction import Part
 from qlego_core.features.projection import Projection
 from qlego_core.training.assembly import Assembly
@@ -27,10 +27,24 @@ Fold = tuple[Ints, Ints]
 
 
 def folds_of(samples: Part, seed: int) -> list[Fold]:
+    if samples.times is not None:
+        return _rolling_folds(samples.times, samples.groups)
     return [
         holding_out(rows, samples)
         for rows in stratified_folds(strata(samples.y), samples.groups, seed)
     ]
+
+
+def _rolling_folds(times: Ints, groups: Ints | None) -> list[Fold]:
+    """Each period of the later half is scored by a fit to all before it, the latest first."""
+    period = periods_of(times, FOLDS)
+    folds = []
+    for number in range(period.max(), 0, -1):
+        earlier, held = period < number, period == number
+        if groups is not None and (apart := earlier & ~np.isin(groups, groups[held])).any():
+            earlier = apart
+        folds.append((np.flatnonzero(earlier), np.flatnonzero(held)))
+    return folds
 
 
 def holding_out(rows: Ints, samples: Part) -> Fold:
