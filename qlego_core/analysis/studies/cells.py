@@ -123,8 +123,9 @@ class Cell:
     def grid(self) -> GridConfig:
         if self.searches:
             return UNTUNED
-        # Fewer values have no middle, and a price must be known beforehand.
-        widen = self.rival and self.tune >= FEWEST_TO_WIDEN and bool(self.axes) and not self.billed
+        # Fewer values have no middle. An ablation keeps the grid of the circuit that it is held
+        # against, or the extra tuning would pass for an effect of entanglement.
+        widen = self.rival and self.tune >= FEWEST_TO_WIDEN and bool(self.axes) and not self.quantum
         return GridConfig(self.tune, widen, self.refit)
 
     @property
@@ -168,7 +169,7 @@ class Cell:
     @property
     def billed(self) -> bool:
         executor = self.prepared.assembly.executor if self.prepared else None
-        return bool(executor and executor.remote and executor.remote.device().runs == "service")
+        return bool(executor and executor.billing.billed)
 
     @property
     def samples(self) -> tuple[Source, int | None, int | None]:
