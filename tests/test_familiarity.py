@@ -2,6 +2,7 @@
 
 import io
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from scipy.special import softmax
 from sklearn.calibration import calibration_curve
+from sklearn.datasets import load_digits
 
 from qlego_core import LegoClassifier, LegoRegressor, QlegoError, QlegoWarning, load
 from qlego_core.data.images.sketch import sketch
@@ -52,6 +54,29 @@ def test_the_unit_of_a_feature_makes_no_difference(scale):
         return judge([x[200:]])
 
     np.testing.assert_allclose(shares(x * np.float32([1, 1, scale])), shares(x), atol=0.011)
+
+
+@pytest.mark.parametrize("name", ["digits", "heavy tails"])
+def test_at_most_one_ordinary_split_in_twenty_is_warned_of(name):
+    random = np.random.default_rng(0)
+    x = load_digits().data if name == "digits" else random.standard_t(3, (1000, 5))
+    x, progress, splits = x.astype(np.float32), Mock(), 100
+    for seed in range(splits):
+        test, held, train = np.split(random.permutation(len(x)), [len(x) // 5, len(x) // 3])
+        judge = Familiarity.fit(lambda rows: [x[rows]], train[:500], held, seed)
+        judge.review(judge([x[test]]), progress)
+    assert progress.warn.call_count <= splits / 20
+
+
+def test_one_far_sample_among_many_is_warned_of():
+    x = np.random.default_rng(0).normal(size=(1000, 4)).astype(np.float32)
+    judge, progress = (
+        Familiarity.fit(lambda rows: [x[rows]], *np.split(np.arange(800), 2), 0),
+        Mock(),
+    )
+    x[-1, 0] = 100
+    judge.review(judge([x[800:]]), progress)
+    progress.warn.assert_called_once()
 
 
 def test_predict_counts_the_unfamiliar_and_adds_columns_only_when_asked(run):
@@ -116,7 +141,7 @@ def test_a_run_of_format_1_judges_by_its_projected_features(tmp_path):
     model, samples = load(folder / "run"), pd.read_csv(folder / "samples.csv")
     numbers = samples.select_dtypes(float)
     assert np.median(model.familiarity(samples)) > 0.1
-    assert (model.familiarity(samples.assign(**(numbers + 1e3))) == 0).all()
+    assert (model.familiarity(samples.assign(**(numbers + 1e3))) < 1e-4).all()
 
 
 def test_a_temperature_undoes_overconfidence():

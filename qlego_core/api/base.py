@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -55,59 +56,37 @@ class _Drawing(str):
         return str(self)
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class LegoEstimator(BaseEstimator):  # type: ignore[misc]
     """A fitted one is `_stored`: the files of a run, and the arguments of `load` that open them.
 
     A pickle holds that and none of the core's objects, which are restored from it on first use.
     """
 
-    _task: Task
-    _stored: dict[str, Any]
+    feature: object = None
+    encoder: object = None
+    head: object = None
+    backend: object = None
+    qubits: int | None = None
+    layers: int | None = None
+    epochs: int | None = None
+    patience: int | None = None
+    batch_size: int | None = None
+    lr: float | str | None = None
+    weight_decay: float | None = None
+    tune: int | None = None
+    calibrate: bool = False
+    shots: int | str | None = None
+    noise: str | Noise | None = None
+    gradient: str | None = None
+    options: Mapping[str, Any] | None = None
+    missing: object = None
+    random_state: int | np.random.RandomState | None = 0
+    verbose: bool = False
 
-    def __init__(
-        self,
-        *,
-        feature: object = None,
-        encoder: object = None,
-        head: object = None,
-        backend: object = None,
-        qubits: int | None = None,
-        layers: int | None = None,
-        epochs: int | None = None,
-        patience: int | None = None,
-        batch_size: int | None = None,
-        lr: float | str | None = None,
-        weight_decay: float | None = None,
-        tune: int | None = None,
-        calibrate: bool = False,
-        shots: int | str | None = None,
-        noise: str | Noise | None = None,
-        gradient: str | None = None,
-        options: Mapping[str, Any] | None = None,
-        missing: str | float | list[str | float] | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-        verbose: bool = False,
-    ) -> None:
-        self.feature = feature
-        self.encoder = encoder
-        self.head = head
-        self.backend = backend
-        self.qubits = qubits
-        self.layers = layers
-        self.epochs = epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.lr = lr
-        self.weight_decay = weight_decay
-        self.tune = tune
-        self.calibrate = calibrate
-        self.shots = shots
-        self.noise = noise
-        self.gradient = gradient
-        self.options = options
-        self.missing = missing
-        self.random_state = random_state
-        self.verbose = verbose
+    _task: ClassVar[Task]
+
+    def __post_init__(self) -> None:
         self._journal = estimator_journal(vars(self))
 
     def __sklearn_clone__(self) -> Self:
@@ -263,13 +242,13 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         -------
         float
         """
-        objective = self._assembly.objective
         if y is None:
             if not is_path(X):
                 raise QlegoError("Give y, or as X the path of data that holds its labels.")
             X = self._read(X, labelled=True)
-            y = objective.decode(X.y)
-        return objective.default_score(y, self.predict(X), sample_weight)
+            y = self._assembly.objective.decode(X.y)
+        metric = r2_score if self._task == "regression" else accuracy_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
 
     def draw(self, width: int = 100) -> str:
         """The circuit as text, a line for each qubit.
@@ -319,7 +298,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         return self.circuit_
 
     @plain_torch()
-    def _fit(self, X: Any, y: Any, groups: Any, weights: Floats | None = None) -> None:
+    def _fit(self, X: Any, y: Any, groups: Any, time: Any, weights: Floats | None = None) -> None:
         config, objects = self._config()
         progress = Progress(verbose=self.verbose).recording()
         corpus = from_arrays(
@@ -328,6 +307,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             groups,
             task=self._task,
             feature=config.feature,
+            time=time,
             missing=self.missing,
             progress=progress,
         )
@@ -360,7 +340,8 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             # The caller's own module may be trained further, and this copy of it is not.
             blocks["feature"] = extractor.block.instance
         arguments = backend_arguments(assembly) | {"blocks": blocks}
-        self._stored = {"format": estimators.FORMAT, "files": run.files, "arguments": arguments}
+        stored = {"format": estimators.FORMAT, "files": run.files, "arguments": arguments}
+        self._stored: dict[str, Any] = stored
         self.__dict__.update(_run=run, _extractor=extractor, _assembly=assembly)
         tuning = run.manifest.summary.tuning
         self.tuning_ = tuning and tuning.model_dump()

@@ -32,6 +32,7 @@ def compare(
     y: Any = None,
     *,
     groups: Any = None,
+    time: Any = None,
     data: Any = None,
     test_data: Any = None,
     task: str | None = None,
@@ -69,7 +70,7 @@ def compare(
 
     Parameters
     ----------
-    X, y, groups : array-like, optional
+    X, y, groups, time : array-like, optional
         The samples, as `LegoClassifier.fit` takes them.
     data : str, Path, list of them, or DataFrame, optional
         In place of `X` and `y`: a file, a folder, a named set, or a table with a ``label_column``.
@@ -150,7 +151,7 @@ def compare(
         1 if jobs is None and not scheduler else jobs, scheduler, overwrite
     )
     progress = Progress(verbose=verbose).recording()
-    corpus = given_corpus(X, y, groups, settings, progress)
+    corpus = given_corpus(X, y, groups, time, settings, progress)
     (plan,) = plan_studies([Study.from_settings(settings, file)], progress, corpus)
     if dry_run:
         _, pending = folder.survey([plan], redo=overwrite)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, column_or_1d, validate_data
@@ -54,6 +55,8 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
     options : mapping, optional
         The blocks' options, such as ``{"head.entangler": "ring"}``. A search may name one as
         ``head__entangler``.
+    missing : str, number or list, optional
+        The codes that stand for a missing value in a table, such as -200, or ``"none"``.
     random_state : int, RandomState or None
         Fixes the validation split, the weights and the shots.
     verbose : bool
@@ -63,6 +66,8 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
     ----------
     classes_ : ndarray
         The labels as they were given, sorted.
+    thresholds_ : ndarray
+        One for each class. `predict` gives the largest of ``predict_proba(X) / thresholds_``.
     history_ : list of dict
         One for each epoch, as in a run's ``history.csv``.
     best_params_, tuning_ : dict or None
@@ -83,7 +88,9 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
     _task = "classification"
     score = LegoEstimator.score
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> LegoClassifier:
+    def fit(
+        self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None, time: Any = None
+    ) -> LegoClassifier:
         """Fit the frozen half and train the head. A fifth is held out to choose the best epoch.
 
         Parameters
@@ -96,6 +103,10 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
             Samples of one group stay on one side of the validation split.
         sample_weight : array-like, optional
             How much each sample counts in the loss. One of weight 0 is left out.
+        time : str or array-like, optional
+            A column of `X`, or a date or a number for each sample. The latest samples are then the
+            ones held out. By default a table's date is used if the target drifts with it, and
+            ``"none"`` shuffles.
 
         Returns
         -------
@@ -104,12 +115,19 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
         X = self._checked(X, reset=True)
         y = column_or_1d(validate_data(LegoClassifier(), y=y), warn=True)
         check_classification_targets(y)
-        self._fit(X, y, groups, _weights(sample_weight, y))
+        self._fit(X, y, groups, time, _weights(sample_weight, y))
         self.classes_ = np.unique(y)
         return self
 
+    @property
+    def thresholds_(self) -> Floats:
+        """The classes' thresholds, which sum to 1. They are equal unless some classes are rare."""
+        objective = self._assembly.objective
+        equal = np.full(objective.width, 1 / objective.width)
+        return equal if objective.thresholds is None else objective.thresholds
+
     def predict(self, X: Any) -> Array:
-        """The most probable label of each sample.
+        """The label whose probability is largest beside its threshold in `thresholds_`.
 
         Parameters
         ----------
@@ -121,8 +139,8 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
         ndarray of shape (samples,)
             Labels of the type that `fit` was given.
         """
-        most_probable = self._outputs(X).argmax(axis=1)
-        labels: Array = self.classes_[most_probable]
+        predicted = self._outputs(X).argmax(axis=1)
+        labels: Array = self.classes_[predicted]
         return labels
 
     def predict_proba(self, X: Any) -> Floats:
@@ -137,10 +155,11 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
         -------
         ndarray of shape (samples, classes)
         """
-        return self._assembly.objective.probabilities(self._outputs(X))
+        chances: Floats = softmax(self._assembly.objective.values(self._outputs(X)), axis=1)
+        return chances
 
     def decision_function(self, X: Any) -> Floats:
-        """The logits. With two classes, the second's lead over the first, as in scikit-learn.
+        """The logits that `predict` goes by. With two classes, the second's lead over the first.
 
         Parameters
         ----------
@@ -151,7 +170,8 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
         -------
         ndarray of shape (samples,) or (samples, classes)
         """
-        return self._assembly.objective.margins(self._outputs(X))
+        logits = self._outputs(X) / self._assembly.objective.temperature
+        return logits[:, 1] - logits[:, 0] if len(self.classes_) == 2 else logits
 
 
 class LegoRegressor(RegressorMixin, LegoEstimator):  # type: ignore[misc]
@@ -161,43 +181,14 @@ class LegoRegressor(RegressorMixin, LegoEstimator):  # type: ignore[misc]
 
     Parameters
     ----------
-    feature : str, FeatureBlock or torch.nn.Module, optional
-        The frozen block. By default it follows the kind of data.
-    encoder : str or Encoder, optional
-        From features to a quantum state.
-    head : str, QuantumHead, ClassicalHead or SolvedHead, optional
-        The trained block. ``"auto"`` chooses among the quantum heads.
-    backend : str or Backend, optional
-        Where circuits run.
-    qubits, layers : int, optional
-        The circuit's width and depth.
-    epochs : int, optional
-        The most epochs.
-    patience : int, optional
-        Stop after this many epochs with no gain on the validation split.
-    batch_size : int, optional
-        Samples a step.
-    lr : float or "theorem3", optional
-        Adam's learning rate.
-    weight_decay : float, optional
-        The L2 penalty on every trained weight but the biases.
-    tune : int, optional
-        Try this many settings by cross-validation, then fit the best to all of the samples.
+    feature, encoder, head, backend, qubits, layers, options
+        The model, as for `LegoClassifier`.
+    epochs, patience, batch_size, lr, weight_decay, tune, gradient, missing, random_state, verbose
+        Its training, as for `LegoClassifier`.
+    shots, noise
+        As for `LegoClassifier`, but that "auto" shots need classes.
     calibrate : bool
         Must stay False: there are no probabilities to scale.
-    shots : int, optional
-        Shots a circuit. By default values are exact.
-    noise : str or Noise, optional
-        Such as ``"depolarizing=0.01,readout=0.02"``.
-    gradient : str, optional
-        ``exact``, ``parameter-shift``, ``spsa``, ``twin`` or ``offline``.
-    options : mapping, optional
-        The blocks' options, such as ``{"head.entangler": "ring"}``. A search may name one as
-        ``head__entangler``.
-    random_state : int, RandomState or None
-        Fixes the validation split, the weights and the shots.
-    verbose : bool
-        Whether to print what was read and chosen, and a line for each epoch.
 
     Attributes
     ----------
@@ -224,7 +215,7 @@ class LegoRegressor(RegressorMixin, LegoEstimator):  # type: ignore[misc]
         tags.target_tags.multi_output = True
         return tags
 
-    def fit(self, X: Any, y: Any, groups: Any = None) -> LegoRegressor:
+    def fit(self, X: Any, y: Any, groups: Any = None, time: Any = None) -> LegoRegressor:
         """Fit the frozen half and train the head. A fifth is held out to choose the best epoch.
 
         Parameters
@@ -235,6 +226,8 @@ class LegoRegressor(RegressorMixin, LegoEstimator):  # type: ignore[misc]
             The numbers to predict, in any units.
         groups : array-like, optional
             Samples of one group stay on one side of the validation split.
+        time : str or array-like, optional
+            As for `LegoClassifier.fit`.
 
         Returns
         -------
@@ -242,7 +235,7 @@ class LegoRegressor(RegressorMixin, LegoEstimator):  # type: ignore[misc]
         """
         X = self._checked(X, reset=True)
         values = validate_data(LegoRegressor(), y=y, multi_output=True, y_numeric=True)
-        self._fit(X, y if hasattr(y, "iloc") else values, groups)
+        self._fit(X, y if hasattr(y, "iloc") else values, groups, time)
         self._target_shape = values.shape[1:]
         return self
 

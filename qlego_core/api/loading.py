@@ -102,5 +102,6 @@ def _arguments(run: StoredRun, assembly: Assembly) -> dict[str, Any]:
         "head": None if imports_by_name(assembly.head) else config.head,
         "gradient": config.gradient if assembly.backend.name == config.backend else None,
         "options": {k: v for k, v in (trained | opened["options"]).items() if v is not None},
+        "missing": config.data.missing,
         "random_state": config.seed,
     }

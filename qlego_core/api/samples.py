@@ -18,7 +18,7 @@ from qlego_core.runs.config import IN_PYTHON, RunConfig
 
 
 def given_corpus(
-    x: Any, y: Any, groups: Any, settings: dict[str, Any], progress: Progress
+    x: Any, y: Any, groups: Any, time: Any, settings: dict[str, Any], progress: Progress
 ) -> Corpus | None:
     """The samples if they were passed in memory. `settings` then name them as such."""
     if x is not None and "data" in settings:
@@ -28,6 +28,10 @@ def given_corpus(
     if x is None and not hasattr(settings.get("data"), "columns"):
         if y is not None or groups is not None:
             raise QlegoError("y and groups go with X. A file has label_column= and group_column=.")
+        if time is not None:
+            if not isinstance(time, str):
+                raise QlegoError("For data that is read from a file, time= names a column.")
+            settings["time_column"] = time
         return None
     x = settings["data"] if x is None else x
     if y is None and not (hasattr(x, "columns") and "label_column" in settings):
@@ -37,9 +41,8 @@ def given_corpus(
         x, y, fixed = _with_test(x, y, test)
     if y is None:
         x, y, groups = _from_columns(x, groups, settings)
-    for name in sorted(
-        settings.keys() & DataSpec.model_fields.keys() - {"data", "task", "missing"}
-    ):
+    column, missing = settings.pop("time_column", None), settings.pop("missing", None)
+    for name in sorted(settings.keys() & DataSpec.model_fields.keys() - {"data", "task"}):
         raise QlegoError(f"{name}= is for data that is read from a file. Leave it out.")
     if groups is not None and fixed is not None and len(groups) != len(fixed):
         raise QlegoError("With test_data=, groups= names the test samples' too, after the others.")
@@ -51,7 +54,8 @@ def given_corpus(
         groups,
         task=task,
         feature=settings.get("feature"),
-        missing=settings.get("missing"),
+        time=column if time is None else time,
+        missing=missing,
         progress=progress,
     )
     return corpus if fixed is None else replace(corpus, fixed=fixed)

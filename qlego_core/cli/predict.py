@@ -49,6 +49,8 @@ def command(
         return
     table = work.predict(familiarity=familiarity)
     terminal.note(f"Executed on {summary.executed_on}.")
+    if rule := summary.threshold_words:
+        terminal.note(f"Some classes are rare, so {rule}.")
     if out is None:
         click.echo(table.replace("\r\n", "\n"), nl=False)
         return

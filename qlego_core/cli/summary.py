@@ -59,6 +59,7 @@ def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: boo
         elsewhere = training.executed_on != summary.executed_on
         facts += [("Fitted", summary.solution) if summary.solution else ("Training", epochs)]
         facts += [("Tuning", summary.tuning and summary.tuning.verdict())]
+        facts += [("Threshold", summary.threshold_words)]
         facts += [("Trained on", training.executed_on if elsewhere else None)]
     facts += [("Executed on", summary.executed_on), *summary.device_facts()]
     terminal.facts(facts, title="Result")

@@ -1,4 +1,4 @@
-"""Running the frozen half of the model: the feature block, then the projection."""
+"""The frozen half of the model: any clipping, the feature block, then the projection."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from qlego_core._util.tensorfile import state_digest
 from qlego_core._util.wording import count
 from qlego_core.data.splitting import Splits
 from qlego_core.features.caching import cached
+from qlego_core.features.clipping import Clipping
 from qlego_core.features.familiarity import Familiarity, Views, views_of
 from qlego_core.features.projection import Projection
 from qlego_core.features.weights import cache_identity, fit_feature
@@ -75,22 +76,30 @@ class Parts:
 
 @dataclass(frozen=True, eq=False)
 class Extractor:
-    """A fitted feature block with its projection. `origin` says where its weights came from."""
+    """A fitted feature block with its projection. `origin` says where its weights came from.
+
+    `clipping` comes before the block, and is there only for a table with outliers.
+    """
 
     block: Block[FeatureBlock]
     projection: Projection
     origin: str
     familiarity: Familiarity | None
+    clipping: Clipping | None
 
     def __call__(
         self, data: Dataset, progress: Progress = SILENT, *, cache: bool = True
     ) -> tuple[Floats, Floats | None]:
         """The projected features, and each sample's familiarity."""
-        features = extract(self.block, data, progress, cache=cache)
+        features = extract(self.block, self.clipped(data), progress, cache=cache)
         x = self.projection(features)
         if self.familiarity is None:
             return x, None
         return x, self.familiarity([x] if self.familiarity.projected else views_of(data, features))
+
+    def clipped(self, data: Dataset) -> Dataset:
+        """The samples as the block gets them."""
+        return _clipped(data, self.clipping)
 
     def review(self, shares: Floats | None, progress: Progress, *, test: bool = False) -> None:
         if self.familiarity and shares is not None:
@@ -108,7 +117,7 @@ def fit_extractor(
     weights: Floats | None = None,
 ) -> tuple[Extractor, Parts]:
     """Fit on the training split and project every sample. `data_name` is the value of --data."""
-    origin, features = fit_and_extract(block, splits, context, data_name)
+    origin, features, clipping = fit_and_extract(block, splits, context, data_name)
     projection = fit_projection(block, splits.data.kind, context, features, splits.train)
     if not projection.matrix.any():
         context.progress.warn(
@@ -124,16 +133,38 @@ def fit_extractor(
     shares = familiarity(views(splits.test))
     familiarity.review(shares, context.progress, test=True)
     parts = replace(parts, test=replace(parts.test, familiarity=shares))
-    return Extractor(block, projection, origin, familiarity), parts
+    return Extractor(block, projection, origin, familiarity, clipping), parts
 
 
 def fit_and_extract(
     block: Block[FeatureBlock], splits: Splits, context: FitContext, data_name: str | None
-) -> tuple[str, Floats]:
-    """Where the block's weights came from, and every sample's unprojected features."""
-    origin = fit_feature(block, splits.data.take(splits.train), context, data_name)
+) -> tuple[str, Floats, Clipping | None]:
+    """Where the block's weights came from, every sample's unprojected features, and any clipping."""
+    clipping = _fit_clipping(splits, context.progress)
+    data = _clipped(splits.data, clipping)
+    origin = fit_feature(block, data.take(splits.train), context, data_name)
     # All samples at once, so that every resplit of them finds the same cache entry.
-    return origin, extract(block, splits.data, context.progress)
+    return origin, extract(block, data, context.progress), clipping
+
+
+def _fit_clipping(splits: Splits, progress: Progress) -> Clipping | None:
+    """The validation split counts too, since an outlier there would choose the best epoch."""
+    if splits.data.kind != "table":
+        return None
+    values = np.concatenate([*splits.data.take(np.r_[splits.train, splits.validation]).batches()])
+    if clipping := Clipping.fit(values):
+        counts = clipping.counts(values)
+        progress.note(
+            f"Clipped {count(sum(counts), 'outlier')} in "
+            f"{count(len(np.flatnonzero(counts)), 'column')}, whose scale they would have set."
+        )
+    return clipping
+
+
+def _clipped(data: Dataset, clipping: Clipping | None) -> Dataset:
+    if clipping is None or not len(data):
+        return data
+    return replace(data, x=np.concatenate([clipping(batch) for batch in data.batches()]))
 
 
 def fit_projection(

@@ -17,6 +17,7 @@ import numpy as np
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.progress import Progress
 from qlego_core._util.tensorfile import BlockState
+from qlego_core._util.wording import count
 from qlego_core.data.kinds import kind_of
 from qlego_core.protocols.dataset import Dataset
 
@@ -28,6 +29,8 @@ _ROWS = (200, 4096)  # The fewest and the most that are kept, if there are so ma
 _VALUES = 2_000_000
 _FEWEST_RANKED = 100
 _ROWS_AT_ONCE = 512
+_TAIL = 3  # The largest distances, which say how fast the chance of a larger one falls.
+_FALSE_ALARMS = 0.01  # For each of two tests: the number of unfamiliar samples, and the farthest.
 # In standard deviations. A sketch's small differences, as between instruments, seldom matter.
 _SKETCH_SLACK = 3.0
 
@@ -88,7 +91,7 @@ class Familiarity:
         held = random.permutation(held)[: _ROWS[1]]
         # Training samples stand in only as needed: those of one group lie too near each other.
         lacking = max(0, _FEWEST_RANKED - len(held)) if len(held) else 10 * _FEWEST_RANKED
-        lacking *= len(train) > 1
+        lacking = lacking if len(train) > 1 else 0
         known, usual = [], []
         for view, other, least in zip(kept, views(held), (1e-3, _SKETCH_SLACK), strict=False):
             one = _Known.of(view)
@@ -117,31 +120,43 @@ class Familiarity:
         return cls(tuple(known), state.arrays["usual"], state.meta.get("projected", False))
 
     def __call__(self, views: Views) -> Floats:
-        """The share of held-out samples that lie as far out, falling to 0 at twice the farthest."""
+        """The share of held-out samples that lie as far out."""
         distances = np.max(list(map(_Known.distances, self.known, views)), axis=0)
         farther = len(self.usual) - np.searchsorted(self.usual, distances)
-        beyond = np.clip(2 - distances / self.usual.max(initial=1), 0, 1)
-        shares: Floats = (farther + beyond) / (len(self.usual) + 1)
+        shares: Floats = (farther + self._tail(distances)) / (len(self.usual) + 1)
         return shares
 
+    def _tail(self, distances: Floats) -> Floats:
+        """Of the ordinary samples beyond the farthest held-out one, the share that lie as far.
+
+        The largest distances are taken to have a Pareto tail. This is its predictive distribution,
+        which allows for the exponent being estimated from so few.
+        """
+        logs = np.log(np.r_[self.usual[-_TAIL - 1 :], 1].clip(min=0.1))
+        spread = max(0.3, _TAIL * np.mean(logs - logs.min()) + np.ptp(logs))
+        beyond = np.log(np.maximum(distances / self.usual.max(initial=1), 1))
+        tail: Floats = (1 + beyond / spread) ** -_TAIL
+        return tail
+
     def review(self, shares: Floats, progress: Progress, *, test: bool = False) -> None:
-        """Count the unfamiliar samples: in a warning, unless chance would flag as many."""
+        """Count the unfamiliar samples: in a warning, unless chance would explain them."""
         if not (flagged := int((shares < UNFAMILIAR).sum())):
             return
         from scipy.stats import betabinom
 
-        noun = f"{'test ' * test}sample{'s' * (len(shares) > 1)}"
-        count = f"{flagged:,} of {len(shares):,} {noun} {'are' if flagged > 1 else 'is'} unfamiliar"
+        samples = count(len(shares), "test sample" if test else "sample")
+        found = f"{flagged:,} of {samples} {'are' if flagged > 1 else 'is'} unfamiliar"
         ranks = len(self.usual) + 1
         outer = UNFAMILIAR * ranks
-        chance = betabinom.sf(flagged - 1, len(shares), outer, ranks - outer)
-        if chance <= 2 * UNFAMILIAR or not shares.all():
+        as_many = betabinom.sf(flagged - 1, len(shares), outer, ranks - outer)
+        as_far = len(shares) * shares.min()
+        if min(as_many, as_far) <= _FALSE_ALARMS:
             progress.warn(
-                f"{count}. The training data holds nothing like that, so don't trust the model's "
+                f"{found}. The training data holds nothing like that, so don't trust the model's "
                 "answer there, however confident."
             )
         elif not test:
-            progress.note(f"{count}, which is no more than chance would flag.")
+            progress.note(f"{found}, which is no more than chance would flag.")
 
 
 def views_of(data: Dataset, features: Floats) -> Views:

@@ -12,4 +12,10 @@ def _to_2(manifest: Document) -> Document:
     return manifest
 
 
-STEPS = [_to_2]
+def _to_3(manifest: Document) -> Document:
+    """Format 3 added clipping, and thresholds. A run with neither predicts as it always did."""
+    manifest["clips_targets"] = False
+    return manifest
+
+
+STEPS = [_to_2, _to_3]

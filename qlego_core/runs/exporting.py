@@ -66,6 +66,9 @@ def run_qasm(run: RunFolder, assembly: Assembly) -> str:
             assembly.objective.formula.format("expectations of the observables @ weights + bias")
             + ".",
         ]
+        if (thresholds := assembly.objective.thresholds) is not None:
+            comments.append("The predicted class has the largest probability / threshold.")
+            facts["thresholds"] = thresholds.tolist()
     comments += [f"{name} = {json.dumps(value)}" for name, value in facts.items()]
     return circuit_qasm(circuit, shared.numpy(), comments)
 

@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PositiveFloat, model_validator
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import DamagedFileError
@@ -56,12 +56,15 @@ class Parameters(BaseModel):
 
 
 class Training(BaseModel):
+    """`temperature` and `thresholds` are the objective's."""
+
     executed_on: str
     gradient: str | None
     lr: float
     epochs: int
     best_epoch: int
-    temperature: float = 1.0
+    temperature: PositiveFloat = 1.0
+    thresholds: list[PositiveFloat] | None = None
 
 
 class Summary(BaseModel):
@@ -104,12 +107,27 @@ class Summary(BaseModel):
             return f"up to {MOST_SHOTS:,} automatic shots"
         return count(self.shots, "shot") if self.shots else None
 
+    @property
+    def threshold_words(self) -> str | None:
+        """The rule that predicts a class, where that isn't simply the most probable."""
+        if not (self.training and (thresholds := self.training.thresholds)):
+            return None
+        rarest = min(range(len(thresholds)), key=thresholds.__getitem__)
+        label, least = self.data.labels[rarest], f"{thresholds[rarest]:.3g}"
+        if len(thresholds) == 2:
+            return f"the class {label!r} is predicted from a probability of {least} up"
+        return (
+            "the predicted class has the largest ratio of probability to threshold, and the "
+            f"thresholds run from {least} for {label!r} to {max(thresholds):.3g}"
+        )
+
     def device_facts(self) -> Facts:
         return [fact for part in (self.compiled, self.usage) if part for fact in part.facts()]
 
     def record_training(self, assembly: Assembly, trained: Checkpoint) -> None:
         self.solution, self.no_advantage = assembly.solution, no_advantage(assembly)
         self.parameters.classical_trained = assembly.model.parameter_counts()[1]
+        thresholds = assembly.objective.thresholds
         self.training = Training(
             executed_on=assembly.executed_on(training=True),
             gradient=assembly.spec.gradient,
@@ -117,6 +135,7 @@ class Summary(BaseModel):
             epochs=len(trained.history),
             best_epoch=trained.best_epoch,
             temperature=assembly.objective.temperature,
+            thresholds=None if thresholds is None else thresholds.tolist(),
         )
 
     def record_test(
@@ -143,11 +162,19 @@ class Manifest(BaseModel):
     unpackaged: list[Kind] = []
     data_schema: Schema
     data_sha256: str
+    clips_targets: bool = True
     notes: list[str] = []
     summary: Summary
     files: dict[str, str] = {}
     circuit: Circuit | None
     chip: Chip | None = None
+
+    @model_validator(mode="after")
+    def _has_a_threshold_for_each_class(self) -> Manifest:
+        thresholds = self.summary.training and self.summary.training.thresholds
+        if thresholds and len(thresholds) != len(self.data_schema.labels):
+            raise ValueError("its thresholds don't match its classes")
+        return self
 
     def content(self) -> bytes:
         document = self.model_dump(mode="json")

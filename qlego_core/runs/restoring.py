@@ -77,7 +77,7 @@ def restore_extractor(
             "trained with: its weights have another hash, or it is another class."
         )
     origin = run.manifest.summary.feature_origin or ""
-    return Extractor(block, run.projection(), origin, run.familiarity())
+    return Extractor(block, run.projection(), origin, run.familiarity(), run.clipping())
 
 
 def restore_assembly(

@@ -19,6 +19,7 @@ from qlego_core._util.tensorfile import (
     state_bytes,
     state_digest,
 )
+from qlego_core.features.clipping import Clipping
 from qlego_core.features.extraction import Extractor, Part, Parts
 from qlego_core.features.familiarity import Familiarity
 from qlego_core.features.projection import Projection
@@ -29,7 +30,7 @@ from qlego_core.training.objectives import Objective, objective_for
 from qlego_core.training.pipeline import FittedRun
 
 _SPLITS = tuple(field.name for field in fields(Parts))
-_STATES = ("feature", "projection", "familiarity", "samples", "head", "test")
+_STATES = ("clipping", "feature", "projection", "familiarity", "samples", "head", "test")
 _IN_MEMORY = Path("<memory>")
 
 
@@ -63,6 +64,8 @@ class StoredRun:
         ids = {name: arrays.pop(f"{name}/ids").tolist() for name in splits}
         self._write("feature", extractor.block.instance.state())
         self._write("projection", extractor.projection.state())
+        if extractor.clipping:
+            self._write("clipping", BlockState(vars(extractor.clipping)))
         if extractor.familiarity:
             self._write("familiarity", extractor.familiarity.state())
         self._write("samples", BlockState(arrays, ids))
@@ -103,6 +106,10 @@ class StoredRun:
     def projection(self) -> Projection:
         return Projection.restore(self._read("projection"))
 
+    def clipping(self) -> Clipping | None:
+        stored = "clipping" in self.manifest.files
+        return Clipping(**self._read("clipping").arrays) if stored else None
+
     def familiarity(self) -> Familiarity | None:
         """A run without that file is judged by its projected samples, if it kept any."""
         if "familiarity" in self.manifest.files:
@@ -124,9 +131,12 @@ class StoredRun:
         return Parts(*map(part, _SPLITS))
 
     def objective(self) -> Objective:
-        objective = objective_for(self.manifest.data_schema, self.parts().train.y)
-        if training := self.manifest.summary.training:
+        manifest, parts = self.manifest, self.parts()
+        held_out = parts.validation.y if manifest.clips_targets else None
+        objective = objective_for(manifest.data_schema, parts.train.y, held_out)
+        if training := manifest.summary.training:
             objective.temperature = training.temperature
+            objective.thresholds = np.array(training.thresholds) if training.thresholds else None
         return objective
 
     def trained(self) -> Checkpoint:

@@ -35,7 +35,7 @@ def score_intervals(objective: Objective, outputs: Floats, part: Part, scores: S
         if metric == "loss" or score is None or units < 2 or costly:
             continue
         draws = int(np.clip(_VALUES // size, *_DRAWS))
-        drawn = resampled_scores(metric, [objective.values(outputs)], part.y, unit, draws)
+        drawn = resampled_scores(metric, [objective.scored(outputs, metric)], part.y, unit, draws)
         drawn = drawn[np.isfinite(drawn)]
         error = float(drawn.std()) * math.sqrt(units / (units - 1)) if len(drawn) else 0.0
         moves = error > 1e-10 * abs(score)

@@ -96,15 +96,17 @@ def rate_axes(spec: RunSpec) -> dict[str, Axis]:
 def review_training(
     assembly: Assembly, parts: Parts, trained: Checkpoint, progress: Progress
 ) -> None:
-    """Warn of signs that training failed, and calibrate the probabilities if that was asked."""
+    """Warn of signs that training failed, and calibrate the probabilities."""
     if warning := _training_warning(assembly, parts, trained):
         norm = f" Gradient norm in the last epoch: {trained.history[-1].gradient_norm:.2g}."
         progress.warn(f"{warning}{'' if assembly.solution else norm} `qlego diagnose` says more.")
     if warning := silent_outputs_warning(assembly, parts.train):
         progress.warn(warning)
-    if assembly.spec.calibrate and len(parts.validation) and trained.outputs is not None:
-        assembly.objective.calibrate(trained.outputs, parts.validation.y)
-    elif assembly.spec.calibrate:
+    scales = assembly.spec.calibrate and len(parts.validation) > 0
+    if trained.outputs is not None:
+        scored = parts.validation or parts.train
+        assembly.objective.calibrate(trained.outputs, scored, temperature=scales)
+    if assembly.spec.calibrate and not scales:
         progress.warn(f"No sample is held out, so {setting('calibrate', True)} changes nothing.")
 
 

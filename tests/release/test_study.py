@@ -1,5 +1,6 @@
 """The command that release 0.1.0 was stopped in goes on from the trials that it kept."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -62,4 +63,6 @@ def test_the_trials_of_a_third_partys_blocks_are_found():
 )
 def test_a_released_trial_is_not_taken_for_another(change):
     command = programs.PLANS[5]
-    assert found(f"{command} {change}", programs.recorded("trial-keys")[command]) == 0
+    flag = change.split()[0]
+    others = command if flag == "--set" else re.sub(rf" {flag} \S+", "", command)
+    assert found(f"{others} {change}", programs.recorded("trial-keys")[command]) == 0

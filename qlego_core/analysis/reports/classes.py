@@ -30,7 +30,7 @@ _MOST_TABULATED = 100  # classes, in the confusion matrix's files and in the ROC
 
 def elements(objective: Classification, logits: Floats, y: Ints) -> list[Element]:
     counts, labels = confusion_counts(logits, y), objective.labels
-    roc = roc_plot(logits, y, labels)
+    roc = roc_plot(objective.values(logits), y, labels)
     plots = [confusion_plot(counts, labels), *([roc] if roc else [])]
     plots.append(reliability_plot(objective, logits, y))
     pairs = [_pairs_table(counts, labels)] if len(labels) > _NAMED_CLASSES else []
@@ -138,8 +138,9 @@ def roc_plot(logits: Floats, y: Ints, labels: Sequence[Label]) -> Plot | None:
 
 @house_style()
 def reliability_plot(objective: Classification, logits: Floats, y: Ints) -> Plot:
-    chances = objective.probabilities(logits)
-    counts, claimed, achieved = reliability(chances.max(axis=1), chances.argmax(axis=1) == y)
+    predicted = logits.argmax(axis=1)
+    confidence = objective.probabilities(logits)[np.arange(len(y)), predicted]
+    counts, claimed, achieved = reliability(confidence, predicted == y)
     figure, (axes,) = new_figure(4.2, 3.8)
     axes.plot([0, 1], [0, 1], color=COLOURS[-1], linestyle=":", linewidth=1)
     axes.scatter(claimed, achieved, s=10 + 200 * counts / len(y), clip_on=False)

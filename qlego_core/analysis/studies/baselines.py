@@ -134,6 +134,8 @@ def fit_baseline(inputs: TrialInput) -> tuple[ModelResult, Floats]:
         return _last_known(inputs)
     baseline, objective, parts = BASELINES[inputs.variant], inputs.objective, inputs.parts
     ours = ESTIMATOR not in inputs.objects
+    if baseline.constant or not ours:
+        objective.thresholds = None  # We gave these no class weights, so there are none to undo.
     train = _at_most(parts.train, baseline.most, inputs.spec.seed)
     both = parts.train.joined(parts.validation) if inputs.grid.refit else parts.train
     scaled = StandardScaler(with_mean=ours, with_std=ours).fit(parts.train.x).transform

@@ -20,6 +20,7 @@ from qlego_core.analysis.studies.statistics import (
 from qlego_core.analysis.studies.study import Metric
 from qlego_core.analysis.studies.trial import Trial
 from qlego_core.training.bootstrap import resampled_scores
+from qlego_core.training.objectives.base import DECISION_METRICS
 
 Verdict = Literal["better", "worse", "no detectable difference", "too few seeds", "inconclusive"]
 Test = Literal["nadeau-bengio", "rolling", "bootstrap"]
@@ -82,7 +83,10 @@ class Evidence:
             names = np.arange(len(y)) if groups is None else groups
             _, unit = np.unique(names, return_inverse=True)
             self._units = int(unit.max()) + 1
-            values = [t.logits if t.values is None else t.values for t in scored.values()]
+            decided = metric in DECISION_METRICS
+            values = [
+                t.logits if decided or t.values is None else t.values for t in scored.values()
+            ]
             draws = resampled_scores(metric, values, y, unit)
             self._resampled = dict(zip(scored, draws.T, strict=True))
 

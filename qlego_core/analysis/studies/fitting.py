@@ -1,6 +1,8 @@
 """Running one trial: tune on the validation split, then test once. A worker runs only this."""
 
 import threading
+from copy import copy
+from dataclasses import replace
 from importlib import metadata
 from pathlib import Path
 
@@ -47,6 +49,8 @@ def run_trial(
     version, needed = metadata.version("qlego-learn"), inputs.manifest.versions["qlego-learn"]
     if version != needed:
         raise QlegoError(f"A worker has qlego {version}, and this study needs {needed}.")
+    # Fitting calibrates the objective, which the trials of one split share.
+    inputs = replace(inputs, objective=copy(inputs.objective))
     with (
         _ONE_AT_A_TIME,
         torch_threads(1),

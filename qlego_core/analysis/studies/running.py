@@ -150,7 +150,7 @@ def _shared_inputs(
         parts, frozen = projected, extractor.parameter_count()
         if (baseline := cell.baseline) and baseline.unprojected:
             block = make_block("feature", "raw", {}) if cell.sees_samples else extractor.block
-            parts = Parts.of(splits, extract(block, splits.data, progress))
+            parts = Parts.of(splits, extract(block, extractor.clipped(splits.data), progress))
             frozen = block.instance.parameter_count()
         if cell.variant == LAST_KNOWN:
             assert splits.time is not None

@@ -9,13 +9,13 @@ import numpy as np
 from torch import Tensor
 
 from qlego_core._util.arrays import Array, Floats, Ints
-from qlego_core._util.errors import QlegoError
 from qlego_core.data.splitting import strata
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
 
 ABOVE_CHANCE = 0.1
+DECISION_METRICS = ("accuracy", "balanced_accuracy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,11 @@ class Objective(ABC):
     """The defaults that suit the task."""
 
     temperature: float = 1.0
-    """What `calibrate` found."""
+    thresholds: Floats | None = None
+    """What `calibrate` found. Probabilities are `softmax(outputs / temperature + log(thresholds))`.
+
+    The largest output is the answer. So with two classes, each is predicted from its threshold up.
+    """
 
     def __init__(self, labels: Sequence[Label]) -> None:
         self.labels = tuple(labels)
@@ -97,13 +101,17 @@ class Objective(ABC):
         """What `losses` multiplies each sample's by."""
         return np.ones(len(y))
 
+    @abstractmethod
     def values(self, outputs: Floats) -> Floats:
-        """The outputs in their own units, by an affine map."""
-        return outputs / self.temperature
+        """The outputs in their own units, by an affine map: logits, or the targets' units."""
 
-    def calibrate(self, outputs: Floats, y: Array) -> None:
-        """Set the `temperature` from held-out samples, for a task that `decides`."""
-        raise NotImplementedError
+    def scored(self, outputs: Floats, metric: str) -> Floats:
+        """What a metric is computed from."""
+        return outputs if metric in DECISION_METRICS else self.values(outputs)
+
+    def calibrate(self, outputs: Floats, part: Part, *, temperature: bool) -> None:
+        """Fit any `thresholds`, and if asked the `temperature`, to these outputs of `part`."""
+        return
 
     @abstractmethod
     def track(self, outputs: Floats, y: Array) -> float:
@@ -143,16 +151,6 @@ class Objective(ABC):
     @abstractmethod
     def decode(self, y: Any) -> Array:
         """A data set's `y` as `predict` would give it."""
-
-    @abstractmethod
-    def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
-        """What scikit-learn's `score` is for this task."""
-
-    def probabilities(self, outputs: Floats) -> Floats:
-        raise QlegoError(f"A model for {self.task} gives no probabilities. Use predict.")
-
-    def margins(self, outputs: Floats) -> Floats:
-        raise QlegoError(f"A model for {self.task} has no decision function. Use predict.")
 
     @abstractmethod
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:

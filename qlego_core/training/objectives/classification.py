@@ -1,4 +1,8 @@
-"""Classification: the outputs are logits, and the loss is the class-weighted cross-entropy."""
+"""Classification: the outputs are logits, and the loss is the class-weighted cross-entropy.
+
+Weighting makes the outputs those of equally common classes, so the largest one is the balanced
+decision. The thresholds take the weights out again, so that the probabilities are true to the data.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +19,11 @@ from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives.base import ABOVE_CHANCE, Mistakes, Objective
-from qlego_core.training.objectives.calibration import calibration_error, fitted_temperature
+from qlego_core.training.objectives.calibration import (
+    calibration_error,
+    fitted_offsets,
+    fitted_temperature,
+)
 
 IMBALANCE = 1.5
 """Data is imbalanced when its largest class is this many times its smallest."""
@@ -48,10 +56,12 @@ class Classification(Objective):
         counts, samples = counts[kept], kept[y].sum()
         self.weighted = bool(counts.max() >= IMBALANCE * counts.min())
         self.weights, self.chance = np.ones(self.width), 1 / self.width
+        self.counts = np.bincount(y, minlength=self.width)
         if self.weighted:
             self.weights[kept] = samples / (len(counts) * counts)
-        self.loss_name = f"{'class-weighted ' * self.weighted}cross-entropy"
-        self.error_name = f"{'class-weighted ' * self.weighted}Brier score"
+            self.thresholds = softmax(-np.log(self.weights))
+        prefix = "class-weighted " if self.weighted else ""
+        self.loss_name, self.error_name = f"{prefix}cross-entropy", f"{prefix}Brier score"
         self.readout = "pooled" if self.width == 2 else "linear"
         # Enough to hold about one sample of the rarest class, whose weight jolts a smaller batch.
         self.batch_size = int(np.clip(counts.max() // counts.min(), self.batch_size, _MOST_BATCH))
@@ -80,19 +90,32 @@ class Classification(Objective):
     def track(self, outputs: Floats, y: Array) -> float:
         return float((outputs.argmax(axis=1) == y).mean())
 
-    def score(self, outputs: Floats, y: Array) -> Scores:
-        return score(self.values(outputs), y)
+    def values(self, outputs: Floats) -> Floats:
+        logits = outputs / self.temperature
+        return logits if self.thresholds is None else logits + np.log(self.thresholds)
 
-    def calibrate(self, outputs: Floats, y: Array) -> None:
-        self.temperature = fitted_temperature(outputs, y)
+    def score(self, outputs: Floats, y: Array) -> Scores:
+        return score(self.values(outputs), y, outputs.argmax(axis=1))
+
+    def calibrate(self, outputs: Floats, part: Part, *, temperature: bool) -> None:
+        if temperature:
+            self.temperature = fitted_temperature(outputs, part.y, self.weights[part.y])
+        if self.weighted:
+            # A few held-out samples needn't have the classes in the training split's proportions.
+            shares = self.counts[part.y] / np.bincount(part.y)[part.y]
+            weights = shares if part.weights is None else shares * part.weights
+            expected = -np.log(self.weights)
+            offsets = fitted_offsets(outputs / self.temperature, part.y, weights, expected)
+            self.thresholds = softmax(offsets)
 
     def probe(self, train: Part, scored: Part) -> Scores:
         from sklearn.linear_model import LogisticRegression
 
         probe = LogisticRegression(max_iter=1000, class_weight="balanced").fit(train.x, train.y)
-        chances = np.zeros((len(scored), self.width))
-        chances[:, probe.classes_] = probe.predict_proba(scored.x)
-        return score(np.log(chances.clip(1e-30)), scored.y)
+        balanced = np.zeros((len(scored), self.width))
+        balanced[:, probe.classes_] = probe.predict_proba(scored.x)
+        chances = balanced * np.bincount(train.y, minlength=self.width)
+        return score(np.log(chances.clip(1e-30)), scored.y, balanced.argmax(axis=1))
 
     def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
         shares = np.bincount(outputs.argmax(axis=1)) / len(y)
@@ -127,9 +150,9 @@ class Classification(Objective):
     def warnings(self) -> list[str]:
         if not (scarce := [self.labels[number] for number in np.flatnonzero(self.scarce)]):
             return []
+        named = f"classes {quoted(scarce)} are" if len(scarce) > 1 else f"class {quoted(scarce)} is"
         return [
-            f"With under {_FEWEST} training samples, the class{'es' * (len(scarce) > 1)} "
-            f"{quoted(scarce)} {'are' if scarce[1:] else 'is'} too small to learn or to score. "
+            f"With under {_FEWEST} training samples, the {named} too small to learn or to score. "
             "Add samples, or merge or remove such a class."
         ]
 
@@ -140,27 +163,20 @@ class Classification(Objective):
         labels: Array = np.array(self.labels)[y]
         return labels
 
-    def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
-        from sklearn.metrics import accuracy_score
-
-        return float(accuracy_score(true, predicted, sample_weight=weights))
-
     def probabilities(self, outputs: Floats) -> Floats:
         chances: Floats = softmax(self.values(outputs), axis=1)
         return chances
 
-    def margins(self, outputs: Floats) -> Floats:
-        logits = self.values(outputs)
-        return logits[:, 1] - logits[:, 0] if self.width == 2 else logits
-
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:
         chances = self.probabilities(outputs.astype(np.float64))
-        rows = [[self.labels[p.argmax()], *p.round(8).tolist()] for p in chances]
+        pairs = zip(outputs.argmax(axis=1), chances, strict=True)
+        rows = [[self.labels[predicted], *p.round(8).tolist()] for predicted, p in pairs]
         return ["prediction", *(f"p_{label}" for label in self.labels)], rows
 
     def mistakes(self, outputs: Floats, y: Array, most: int) -> Mistakes:
         chances = self.probabilities(outputs.astype(np.float64))
-        predicted, confidence = chances.argmax(axis=1), chances.max(axis=1)
+        predicted = outputs.argmax(axis=1)
+        confidence = chances[np.arange(len(y)), predicted]
         wrong = np.flatnonzero(predicted != y)
         shown = wrong[np.argsort(-confidence[wrong], kind="stable")][:most]
         names = [str(label) for label in self.labels]
@@ -221,21 +237,22 @@ class Classification(Objective):
         return "balanced_accuracy" if counts.max() >= IMBALANCE * counts.min() else "accuracy"
 
 
-def score(logits: Floats, y: Ints) -> Scores:
-    """Log-probabilities serve as logits too. The loss is unweighted."""
+def score(logits: Floats, y: Ints, predicted: Ints | None = None) -> Scores:
+    """The loss is unweighted. By default the most probable class is the `predicted` one."""
     from sklearn.metrics import average_precision_score, roc_auc_score
 
     if not len(y):
         return Scores()
     log_p = log_softmax(logits.astype(np.float64), axis=1)
-    right = log_p.argmax(axis=1) == y
+    predicted = log_p.argmax(axis=1) if predicted is None else predicted
+    right, samples = predicted == y, np.arange(len(y))
     present = np.unique(y)
     scores = Scores(
         accuracy=right.mean(),
         balanced_accuracy=np.mean([right[y == c].mean() for c in present]),
-        loss=-log_p[np.arange(len(y)), y].mean(),
+        loss=-log_p[samples, y].mean(),
         majority_rate=np.bincount(y).max() / len(y),
-        calibration_error=calibration_error(np.exp(log_p.max(axis=1)), right),
+        calibration_error=calibration_error(np.exp(log_p[samples, predicted]), right),
     )
     classes = logits.shape[1]
     if len(present) == classes:

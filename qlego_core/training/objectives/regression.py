@@ -8,13 +8,16 @@ import torch
 from torch import Tensor
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.errors import QlegoError
 from qlego_core.data.words import quoted
+from qlego_core.features.clipping import Clipping
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives.base import ABOVE_CHANCE, Mistakes, Objective
 
 _PENALTIES = np.logspace(-3, 3, 7)
+_MOST_RANGE = 1e150
 
 
 class Regression(Objective):
@@ -32,24 +35,36 @@ class Regression(Objective):
     heads = ("dressed",)
     readout = "centred"
 
-    def __init__(self, labels: Sequence[Label], y: Floats) -> None:
+    def __init__(
+        self, labels: Sequence[Label], y: Floats, clipping: Clipping | None = None
+    ) -> None:
+        """With a `clipping`, training takes the clipped targets. Scores never do."""
         super().__init__(labels)
-        self.mean = y.mean(axis=0, dtype=np.float64)
-        spread = y.std(axis=0, dtype=np.float64)
-        self.varies = np.ptp(y, axis=0) > 0
-        self.scale = np.where(self.varies, spread, 1.0)
+        self.clipping, y = clipping, clipping(y) if clipping else y
+        ranges = np.ptp(y, axis=0)
+        self.varies = ranges > 0
+        for name, size in zip(self.labels, ranges, strict=True):
+            if size and not 1 / _MOST_RANGE < size < _MOST_RANGE:
+                raise QlegoError(
+                    f"The target {name!r} has a range of {size:.3g}, whose square no float can "
+                    "hold. Give it in other units."
+                )
+        self.mean = np.where(self.varies, y.mean(axis=0, dtype=np.float64), y[0])
+        self.scale = np.where(self.varies, y.std(axis=0, dtype=np.float64), 1.0)
 
     def targets(self, y: Array) -> Tensor:
-        return torch.tensor((y - self.mean) / self.scale, dtype=torch.float32)
+        return torch.tensor(self.codes(y)[0], dtype=torch.float32)
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return (outputs - targets).square().mean(dim=1)
 
     def codes(self, y: Array) -> tuple[Floats, Floats]:
-        return (y - self.mean) / self.scale, np.eye(self.width)
+        clipped = self.clipping(y) if self.clipping else y
+        return (clipped - self.mean) / self.scale, np.eye(self.width)
 
     def values(self, outputs: Floats) -> Floats:
-        values: Floats = outputs * self.scale + self.mean
+        """A target that never varied is predicted as that constant."""
+        values: Floats = outputs * np.where(self.varies, self.scale, 0.0) + self.mean
         return values
 
     def track(self, outputs: Floats, y: Array) -> float:
@@ -76,7 +91,7 @@ class Regression(Objective):
 
     def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
         scores, constant = self.score(outputs, y), self.score(0 * outputs, y)
-        if len(y) < 2 or (scores.loss or 0.0) < (constant.loss or 0.0):
+        if len(y) < 2 or not self.varies.any() or (scores.loss or 0.0) < (constant.loss or 0.0):
             return None
         return (
             f"The model's RMSE on the {split} samples, {scores.rmse:.4g}, is no better than the "
@@ -87,10 +102,22 @@ class Regression(Objective):
         return float(2 * (1 - skill) * np.sqrt(max(skill, ABOVE_CHANCE) / len(y)))
 
     def warnings(self) -> list[str]:
-        constant = (
-            name for name, varies in zip(self.labels, self.varies, strict=True) if not varies
-        )
-        return [f"The target {name!r} is the same for every training sample." for name in constant]
+        named = list(zip(self.labels, self.varies, strict=True))
+        texts = [
+            f"The target {name!r} is the same for every training sample, and is predicted as that."
+            for name, varies in named
+            if not varies
+        ]
+        if self.clipping:
+            bounds = zip(self.labels, self.clipping.low, self.clipping.high, strict=True)
+            texts += [
+                f"The target {name!r} has outliers so far out that they would set its scale. "
+                f"Training clips it to between {low:.4g} and {high:.4g}, and the scores don't. "
+                "Check those values."
+                for name, low, high in bounds
+                if np.isfinite([low, high]).any()
+            ]
+        return texts
 
     def predict(self, outputs: Floats) -> Array:
         return self.decode(self.values(outputs))
@@ -98,11 +125,6 @@ class Regression(Objective):
     def decode(self, y: Any) -> Array:
         values: Array = y[:, 0] if self.width == 1 else y
         return values
-
-    def default_score(self, true: Any, predicted: Array, weights: Any) -> float:
-        from sklearn.metrics import r2_score
-
-        return float(r2_score(true, predicted, sample_weight=weights))
 
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:
         names = ["prediction"] if self.width == 1 else [f"prediction_{n}" for n in self.labels]
