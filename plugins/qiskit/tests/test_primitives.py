@@ -97,6 +97,12 @@ def test_a_circuit_that_is_changed_in_place_is_read_again():
     assert value(1.0) == pytest.approx(-np.cos(2))
 
 
+def test_a_raw_feature_vector_runs_again_and_again():
+    raw, estimator = learning("circuit.library").raw_feature_vector(2), Estimator()
+    for state, z in ([0.6, 0.8], -0.28), ([3, 0], 1):
+        assert estimator.run([(raw, "Z", state)]).result()[0].data.evs == pytest.approx(z)
+
+
 def test_a_precision_takes_shots_whose_error_is_within_stds():
     pub = (MODEL, SUM, np.tile(VALUES[0, 0], (300, 1)))
     exact = Estimator().run([pub], precision=0.1).result()[0]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from qiskit.exceptions import QiskitError
 from qiskit.primitives import BasePrimitiveJob, BindingsArray
 from qiskit.providers import JobStatus
 
@@ -80,11 +81,13 @@ class Template:
         self._circuits: dict[tuple[Any, ...], Circuit] = {}
 
     def is_current(self) -> bool:
-        """Whether the circuit has not been changed in place since it was read."""
+        """Whether the circuit is known not to have been changed in place since it was read."""
         now, then = self._original, self._copy
-        return bool(
-            (now.qubits, now.clbits) == (then.qubits, then.clbits) and now.data == then.data
-        )
+        try:
+            return bool((now.qubits, now.clbits, now.data) == (then.qubits, then.clbits, then.data))
+        except QiskitError:
+            # Qiskit compares definitions, and an unbound `raw_feature_vector` has none.
+            return False
 
     @cached_property
     def sampled(self) -> tuple[list[Gate], dict[int, int]]:
