@@ -139,7 +139,7 @@ def fit_extractor(
 def fit_and_extract(
     block: Block[FeatureBlock], splits: Splits, context: FitContext, data_name: str | None
 ) -> tuple[str, Floats, Clipping | None]:
-    """Where the block's weights came from, every sample's unprojected features, and any clipping."""
+    """The origin of the block's weights, every sample's unprojected features, and any clipping."""
     clipping = _fit_clipping(splits, context.progress)
     data = _clipped(splits.data, clipping)
     origin = fit_feature(block, data.take(splits.train), context, data_name)
