@@ -8,7 +8,7 @@ from sklearn.svm import LinearSVC
 
 from qlego_core import LegoClassifier, LegoRegressor, Problem, QlegoError, QlegoWarning, load
 from qlego_core.blocks.kernel.measures import Projected
-from qlego_core.blocks.kernel.selection import _surprise
+from qlego_core.blocks.kernel.selection import _negative_log_likelihood
 from qlego_core.blocks.kernel.solvers import RIDGES, Full, LowRank, best_fit
 from tests.remote.mock import Cloud, Qpu
 from tests.support import OnlyRuns, blobs, qlego, qlego_json, write_blobs
@@ -90,7 +90,7 @@ def test_alignment_follows_the_likelihood():
     exact = (targets @ torch.linalg.solve(system, targets)).log() + torch.logdet(system) / 20
     found, expected = (
         torch.autograd.grad(value, points, retain_graph=True)[0].numpy()
-        for value in (_surprise(gram, noise, problem), exact)
+        for value in (_negative_log_likelihood(gram, noise, problem), exact)
     )
     assert found == pytest.approx(expected, abs=1e-5)
 
