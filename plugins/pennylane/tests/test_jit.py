@@ -91,6 +91,13 @@ def test_it_returns_what_the_qnode_would(name, library):
     assert [(type(r), r.dtype) for r in found] == [(type(r), r.dtype) for r in expected]
 
 
+def test_it_returns_lightnings_types_for_its_qnode():
+    function = qnode(embedded, MEASUREMENTS["tuple"]).func
+    circuit = qml.QNode(function, qml.device("lightning.qubit", wires=3))
+    arguments = [torch.tensor(each) for each in numbers(0)]
+    torch.testing.assert_close(jit(circuit)(*arguments), circuit(*arguments))
+
+
 def test_it_runs_under_jax():
     assert_frozen(qnode(lambda w, x: embedded(w, qml.math.arcsin(x) * w[0])), "jax")
 
@@ -108,6 +115,13 @@ NUMPY_STYLES = {
     "a list": lambda w, x: embedded(w, [x[2], x[0] ** 2, 0.3]),
     "a new array": lambda w, x: embedded(w, pnp.sin(pnp.array([w[0] * x[1], x[0], w[1]]))),
     "products": lambda w, x: embedded(w, pnp.dot(w.reshape(3, 3), x) / np.linalg.norm(x)),
+    "math": lambda w, x: qml.RX(math.atan(x[0]), 0),
+    "rearranging": lambda w, x: embedded(
+        w, np.repeat(np.split(x, 3)[1], 3) / np.max(x) + np.std(x)
+    ),
+    "a state made by gates": lambda w, x: qml.adjoint(qml.StatePrep)(
+        x[:2] - 0.5, 0, normalize=True
+    ),
     "a copy": lambda w, x: embedded(w, x.astype(float).copy()),
     "items": lambda w, x: [qml.RX(x[0].item(), 0), qml.RY(x.tolist()[1], 1)],
     "bits": lambda w, x: qml.BasisState(1 * (x > 0.5), range(3)),
@@ -123,6 +137,10 @@ def test_code_for_numpy_is_frozen(name):
     assert_frozen(qnode(NUMPY_STYLES[name]), "autograd")
 
 
+def test_a_wire_may_come_from_an_array():
+    assert_frozen(qnode(lambda w, x: qml.X(np.sum(1 * (x > 0.5)) % 3)), "numpy")
+
+
 def test_an_observable_may_be_an_argument():
     @qml.qnode(qml.device("default.qubit"))
     def circuit(w, x):
@@ -130,6 +148,18 @@ def test_an_observable_may_be_an_argument():
         return qml.expval(qml.Hermitian(qml.math.outer(x[:2], x[:2]), 0))
 
     assert_frozen(circuit, "autograd")
+
+
+@pytest.mark.parametrize("rows", [(), (2,)])
+def test_amplitudes_and_coefficients_have_their_gradients(rows):
+    @qml.qnode(qml.device("default.qubit"))
+    def circuit(w, x):
+        qml.StatePrep(torch.stack([w[:2] * x[0], w[2:4]]) if rows else w[:2], 0)
+        qml.Rot(*w[3:6], 1)
+        qml.CRX(x[0], [0, 1])
+        return qml.probs(op=qml.X(0)), qml.expval(w[6] * qml.Y(1) + w[7] * qml.Z(0)), qml.probs(1)
+
+    assert_frozen(circuit, "torch")
 
 
 @dataclass
@@ -174,6 +204,7 @@ def test_autograd_may_follow_a_list_or_a_dict_whole():
     assert_same(*(qml.grad(each, argnums=0)(angles) for each in (jit(circuit), circuit)))
 
 
+@pytest.mark.filterwarnings("ignore:jit can't freeze")
 def test_whole_numbers_stay_exact():
     @jit
     @qml.qnode(qml.device("default.qubit"))
@@ -278,7 +309,7 @@ def test_the_guard_goes_on_checking():
 @pytest.mark.parametrize(
     ("circuit", "cause"),
     [
-        (qnode(lambda w, x: qml.RX(math.sin(x[0]), 0)), "Python number"),
+        (qnode(lambda w, x: qml.RX(float(x[0]), 0)), "Python number"),
         (qnode(lambda w, x: qml.RX(x[0] * isinstance(x, np.ndarray), 0)), "other gates"),
         (qnode(embedded, qml.state), "its own device"),
         (qnode(lambda w, x: (qml.H(0), qml.Projector([1], 0))), "postselection"),

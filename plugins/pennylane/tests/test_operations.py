@@ -27,7 +27,7 @@ def named(kind):
 
 KINDS = {
     name: kind
-    for name in qml.ops.qubit.__all__ + qml.ops.op_math.controlled_ops.__dir__()
+    for name in sorted(qml.ops.qubit.__all__ + dir(qml.ops.op_math.controlled_ops))
     if inspect.isclass(kind := getattr(qml, name, None))
     and issubclass(kind, qml.operation.Operation)
     and not issubclass(kind, qml.operation.StatePrepBase)

@@ -66,4 +66,7 @@ class Contents:
 
 
 def _real(array: Any) -> Any:
-    return real_pairs(array.reshape(-1), library_of([array])) if is_complex(array) else array
+    """Without imaginary parts that are all zero, which a stand-in doesn't have."""
+    if not is_complex(array):
+        return array
+    return real_pairs(array.reshape(-1), library_of([array])) if array.imag.any() else array.real

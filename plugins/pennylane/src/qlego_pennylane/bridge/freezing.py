@@ -190,8 +190,12 @@ class Frozen:
 
     def _wraps(self, recording: Recording) -> bool:
         """Whether the QNode would return PennyLane's tensors in place of NumPy's arrays."""
-        if self._qnode.interface != "auto":
-            return bool(self._qnode.interface == "autograd")
+        qnode = self._qnode
+        backpropagates = qnode.diff_method in ("best", "backprop") and not qnode.shots
+        if not backpropagates or qnode.device.name.startswith("lightning."):
+            return False
+        if qnode.interface != "auto":
+            return bool(qnode.interface == "autograd")
         values = (value for tape in recording.tapes for op in tape.operations for value in op.data)
         return any(isinstance(value, qml.numpy.tensor) for value in values)
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pennylane as qml
+import torch
+from torch import Tensor
 
 from qlego_core import Backend, DrawnSeed, Noise, QlegoError, setting
 from qlego_pennylane.bridge import calling
@@ -115,6 +117,9 @@ class FrozenQNode(qml.QNode):  # type: ignore[misc]
             tracker.record()
         if self._interface is qml.math.Interface.TORCH:
             results = [r if isinstance(r, dict) else as_tensor(r) for r in results]
+        if state.rounds_means and isinstance(results[0], Tensor):
+            dtype = torch.get_default_dtype()
+            results = [r.to(dtype) if r.ndim == layout.batched else r for r in results]
         return layout.filled(results)
 
     def __copy__(self) -> "FrozenQNode":
@@ -129,6 +134,7 @@ class _State:
     def __init__(self, settings: dict[str, Any], runner: Runner | None = None) -> None:
         self.settings, self.runner = settings, runner
         self.frozen: Frozen | None = None
+        self.rounds_means = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the options of a billed backend: a copy gets no cap of its own to spend."""
@@ -156,6 +162,8 @@ class _State:
             if self.runner and not self._is_on_sim:
                 raise QlegoError(f"On this backend, give jit the {setting('shots')}.")
             self.runner = Runner(self._engine(qnode)) if self.settings or shots else _exact()
+        # Lightning's means are Python floats, which reach torch in its default precision.
+        self.rounds_means = qnode.device.name.startswith("lightning.") and not shots
         self.frozen = Frozen(qnode, partial(_record, qnode), self.runner)
         return self.frozen
 

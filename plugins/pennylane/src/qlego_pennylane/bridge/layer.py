@@ -115,6 +115,14 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
                 state["qnode"] = _Named(name)
         return state
 
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The QNode's results for one sample, or for each along the last axis."""
+        if inputs.ndim != 2:
+            return super().forward(inputs)  # type: ignore[no-any-return]
+        # PennyLane's two reshapes would be a tenth of a small circuit's step.
+        results = self._evaluate_qnode(inputs)
+        return torch.stack(results) if isinstance(results, tuple) else results
+
     def _evaluate_qnode(self, x: Tensor) -> Any:
         # `functional_call` replaces the attribute, and code for PennyLane may replace the entry.
         weights = [

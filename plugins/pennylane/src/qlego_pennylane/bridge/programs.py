@@ -21,9 +21,10 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from qlego_core import QlegoError, Trace
-from qlego_pennylane.bridge.measurements import Columns, Drawn
+from qlego_pennylane.bridge.measurements import Drawn
+from qlego_pennylane.bridge.reading import Reader
 from qlego_pennylane.bridge.replay import Replay
-from qlego_pennylane.bridge.translation import Engine, Job, Translation
+from qlego_pennylane.bridge.translation import Engine, Job
 
 Pullback = Callable[[Any], list[Any]]
 """From the cotangent of the results, side by side, to that of each argument."""
@@ -51,17 +52,18 @@ class Program:
         self._engine, self._trace, self._dtype = engine, trace, dtype
         self._slots = Replay(trace, examples, slice(1, 4))
         self._translation = translation = job.translation
-        self._drawn = [isinstance(reading, Drawn) for reading in translation.readings]
-        if any(self._drawn) and not all(self._drawn):
-            raise QlegoError("returns samples beside other measurements")
+        if job.factors.ndim > 1:
+            raise QlegoError("has an observable for each sample")
         self._precision = np.float64 if dtype is torch.float64 else np.float32
         self._batched = job.per_sample.ndim > 1
         self._slots_wanted: dict[tuple[bool, ...], tuple[bool, ...]] = {}
-        self._readings, self._places = None, []
-        if not any(self._drawn):
-            self._readings, self._places = _readings(job, dtype)
+        # Samples and counts have no gradient, and are left to PennyLane's own reading.
+        self._drawn = all(isinstance(reading, Drawn) for reading in translation.readings)
+        if not self._drawn:
+            self._reader = Reader(translation)
+        self._places = [] if self._drawn else self._reader.places
         # With a seed at stake, a checkpoint's second call must be recognised, as `torch_call` does.
-        self._fuses_torch = not engine.first.is_random and all(
+        self._fuses_torch = not (self._drawn or engine.first.is_random) and all(
             each.dtype in _NUMPY_TYPES and each.is_cpu for each in examples
         )
 
@@ -76,13 +78,13 @@ class Program:
                 boxes.append(array)
             elif isinstance(array, Tensor):
                 return self._under_torch(arrays, joined)
-        if boxes and self._places:
+        if boxes and not self._drawn:
             return self._under_autograd(arrays, boxes)
         if boxes:
             arrays = [array._value if type(array) is ArrayBox else array for array in arrays]
         if (found := self._slots.run(arrays)) is None:
             return None
-        if not self._places:
+        if self._drawn:
             return self._engine.results(Job(self._translation, *found[0]))
         values = self._values(found[0])
         if wrap:
@@ -104,9 +106,10 @@ class Program:
     def _values(self, slots: list[Any]) -> Any:
         rows, shared = self._request(slots)
         columns = [circuit.run(rows, shared) for circuit in self._circuits]
-        if self._readings:
-            return self._read(slots, columns, ())[0][0]
-        return columns[0] if self._batched else columns[0][0]
+        values = columns[0]
+        if self._reader.is_needed:
+            values = self._reader(rows, shared, slots[2], columns)[0]
+        return values if self._batched else values[0]
 
     def _with_pullback(
         self, arrays: Sequence[Any], wanted: tuple[bool, ...]
@@ -117,7 +120,7 @@ class Program:
         if (needed := self._slots_wanted.get(wanted)) is None:
             needed = self._slots_wanted[wanted] = tuple(self._slots.depends(wanted)[:2])
         rows, shared = self._request(slots)
-        if self._readings is None:
+        if not self._reader.is_needed:
             values, to_slots = self._circuits[0].run_with_vjp(rows, shared, needed)
 
             def pullback(cotangent: Any) -> list[Any]:
@@ -125,26 +128,20 @@ class Program:
 
             return values if self._batched else values[0], pullback
         runs = [circuit.run_with_vjp(rows, shared, needed) for circuit in self._circuits]
-        every = (*needed, True, *(True for _ in runs))
-        (read,), to_columns = self._read(slots, [columns for columns, _ in runs], every)
+        read, to_columns = self._reader(rows, shared, slots[2], [columns for columns, _ in runs])
 
         def through_readings(cotangent: Any) -> list[Any]:
-            by_rows, by_shared, by_factors, *by_columns = to_columns([cotangent])
-            for (columns, to_slots), each in zip(runs, by_columns, strict=True):
-                more = to_slots(each.reshape(columns.shape))
+            by_rows, by_shared, by_factors, by_columns = to_columns(cotangent.reshape(read.shape))
+            for (_, to_slots), each in zip(runs, by_columns, strict=True):
+                more = to_slots(each)
                 by_rows, by_shared = by_rows + more[0], by_shared + more[1]
             return to_arguments([by_rows, by_shared, by_factors])
 
-        return read, through_readings
+        return read if self._batched else read[0], through_readings
 
     def _request(self, slots: list[Any]) -> tuple[Any, Any]:
         rows = slots[0] if self._batched else slots[0][None]
         return rows.astype(self._precision, copy=False), slots[1]
-
-    def _read(self, slots: list[Any], columns: list[Any], wanted: tuple[bool, ...]) -> Any:
-        assert self._readings
-        columns = columns if self._batched else [each[0] for each in columns]
-        return self._readings.run([*slots, *columns], wanted)
 
     def _under_autograd(self, arrays: Sequence[Any], boxes: list[Any]) -> list[Any] | None:
         wanted = tuple([type(array) is ArrayBox for array in arrays])
@@ -152,7 +149,7 @@ class Program:
         if (found := self._with_pullback(plain, wanted)) is None:
             return None
         values, pullback = found
-        result = _wrapped(values[..., self._places[0]] if len(self._places) == 1 else values)
+        result = values[..., self._places[0]] if len(self._places) == 1 else values
 
         def to_boxes(cotangent: Any) -> list[Any]:
             if isbox(cotangent):
@@ -200,30 +197,6 @@ def outside_checkpoints() -> AbstractContextManager[Any]:
     if torch._C._autograd._top_saved_tensors_default_hooks(False) is None:
         return _NOTHING_TO_DO
     return torch.autograd.graph.saved_tensors_hooks(Tensor.detach, lambda tensor: tensor)
-
-
-def _readings(job: Job, dtype: torch.dtype) -> tuple[Replay | None, list[Any]]:
-    """The way from the circuits' columns to the results side by side, and the place of each."""
-    translation: Translation = job.translation
-    readings = [reading for reading in translation.readings if isinstance(reading, Columns)]
-    if translation.is_plain and not translation.states:
-        return None, [r.start if r.stop is None else slice(r.start, r.stop) for r in readings]
-    rows, places = job.per_sample.shape[:-1], []
-
-    def side_by_side(*tensors: Tensor) -> list[Tensor]:
-        results = translation.read(Job(translation, *tensors[:3]), tensors[3:])
-        blocks, start = [result.reshape(*rows, -1) for result in results], 0
-        places.clear()
-        for result, block in zip(results, blocks, strict=True):
-            places.append(start if result.shape == rows else slice(start, start + block.shape[-1]))
-            start += block.shape[-1]
-        return [torch.cat(blocks, -1)]
-
-    if job.factors.ndim > 1:
-        raise QlegoError("has an observable for each sample")
-    columns = [job.shared.new_full((*rows, each.columns), 0.5) for each in translation.circuits]
-    examples = [each.to(dtype) for each in (*job[1:], *columns)]
-    return Replay(Trace(side_by_side, *examples), examples, slice(1)), places
 
 
 def _wrapped(values: Any) -> Any:

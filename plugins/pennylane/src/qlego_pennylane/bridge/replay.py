@@ -38,6 +38,10 @@ _POINTWISE: dict[str, Rule] = {
     "asin": (np.arcsin, lambda y, a: 1 / np.sqrt(1 - a * a)),
     "acos": (np.arccos, lambda y, a: -1 / np.sqrt(1 - a * a)),
     "atan": (np.arctan, lambda y, a: 1 / (1 + a * a)),
+    "log": (np.log, lambda y, a: 1 / a),
+    "reciprocal": (np.reciprocal, lambda y, a: -y * y),
+    "sigmoid": (lambda a: 1 / (1 + np.exp(-a)), lambda y, a: y * (1 - y)),
+    "nextafter": (np.nextafter, lambda y, a, b: a != b, lambda *_: 0.0),
     "eq": (np.equal,),
     "ne": (np.not_equal,),
     "gt": (np.greater,),
@@ -45,6 +49,7 @@ _POINTWISE: dict[str, Rule] = {
     "lt": (np.less,),
     "le": (np.less_equal,),
 }
+_WITHOUT_GRADIENT = {"any.default": np.ndarray.any, "all.default": np.ndarray.all}
 _SINGLE = (torch.float32, torch.uint8, torch.bool)
 _EXACT_INTEGERS = 2**53
 
@@ -69,6 +74,7 @@ class Replay:
             (_operator(step), [read.places(starts) for read in step.reads], span)
             for step, span in zip(steps, spans[count + 1 :], strict=True)
         ]
+        self._forward = _merged(self._steps)
         self._results = [read.places(starts) for read in results]
         self._all_results = np.concatenate([places.ravel() for places in self._results])
         self._guards, self._expected = graph.guards.places(starts), graph.expected
@@ -84,7 +90,7 @@ class Replay:
             np.concatenate(arrays, axis=None, out=values[self._given])
         if self._steps:
             with np.errstate(all="ignore"):
-                for operator, reads, span in self._steps:
+                for operator, reads, span in self._forward:
                     values[span] = operator.forward(*[values[places] for places in reads])
             if self._has_integers and np.abs(values).max() >= _EXACT_INTEGERS:
                 return None
@@ -159,15 +165,15 @@ class _Pointwise(_ByTorch):
 
     def __init__(self, step: Step, rule: Rule) -> None:
         super().__init__(step)
-        (self._function, *self._slopes), self._numbers = rule, step.args[len(step.reads) :]
+        (self._function, *self._slopes), self.numbers = rule, step.args[len(step.reads) :]
 
     def forward(self, *taken: Floats) -> Any:
-        return self._function(*taken, *self._numbers)
+        return self._function(*taken, *self.numbers)
 
     def backward(self, cotangent: Floats, y: Floats, taken: Any, moving: list[int]) -> list[Any]:
         if moving[-1] >= len(self._slopes):
             return super().backward(cotangent, y, taken, moving)
-        return [cotangent * self._slopes[k](y, *taken, *self._numbers) for k in moving]
+        return [cotangent * self._slopes[k](y, *taken, *self.numbers) for k in moving]
 
 
 class _RowSums(_ByTorch):
@@ -184,8 +190,28 @@ class _RowSums(_ByTorch):
         return [rows * np.where(y > 0, cotangent / y, 0)[:, None]]
 
 
+def _merged(steps: list[Any]) -> list[Any]:
+    """Like steps in a row as one. A trace keeps them apart if they read different arguments."""
+    merged = steps[:1]
+    for operator, reads, span in steps[1:]:
+        other, earlier, before = merged[-1]
+        step, last = operator.step, other.step
+        alike = step.name == last.name and step.pointwise and not step.kwargs
+        plain = type(operator) is type(other) is _Pointwise and operator.numbers == other.numbers
+        if alike and plain and all(places.max(initial=0) < before.start for places in reads):
+            reads = [np.concatenate(pair) for pair in zip(earlier, reads, strict=True)]
+            merged[-1] = other, reads, slice(before.start, span.stop)
+        else:
+            merged.append((operator, reads, span))
+    return merged
+
+
 def _operator(step: Step) -> _ByTorch:
     name, reads = step.name.partition(".")[0], step.reads
+    if function := _WITHOUT_GRADIENT.get(step.name):
+        return _Pointwise(step, (function,))
+    if name == "_to_copy" and step.kwargs == {"dtype": torch.int64}:
+        return _Pointwise(step, (np.trunc,))
     # Narrow integers wrap around, and truth values saturate, as floats would not.
     if step.kwargs or any(read.dtype not in (None, torch.int64) for read in reads):
         return _ByTorch(step)

@@ -4,9 +4,10 @@ None of this has to be complete. A trace is compared with a call on the real arg
 function that tells the two apart is just not frozen.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import reduce
+from functools import partial, reduce
 from threading import RLock
 from typing import Any
 
@@ -24,6 +25,8 @@ _RENAMED = {
     "equal": "eq",
     "fabs": "abs",
     "invert": "bitwise_not",
+    "max": "amax",
+    "min": "amin",
     "power": "pow",
     "radians": "deg2rad",
     "rint": "round",
@@ -32,7 +35,9 @@ _RENAMED = {
 _FUNCTIONS = (
     *(np.clip, np.concatenate, np.dot, np.hstack, np.linalg.norm, np.mean, np.outer, np.prod),
     *(np.ravel, np.real, np.reshape, np.squeeze, np.stack, np.sum, np.tile, np.where),
+    *(np.max, np.min),
 )
+_MATH = ("acos", "asin", "atan", "atan2", "cos", "exp", "log", "sin", "sqrt", "tan", "tanh")
 _patching = RLock()
 
 
@@ -63,13 +68,20 @@ class StandIn(Tensor):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **kwargs: Any) -> Any:
         twin = getattr(torch, _RENAMED.get(ufunc.__name__, ufunc.__name__), None)
         if twin is None or method != "__call__" or kwargs:
-            return getattr(ufunc, method)(*tree_map_only(Tensor, np.asarray, args), **kwargs)
+            result = getattr(ufunc, method)(*tree_map_only(Tensor, np.asarray, args), **kwargs)
+            return tree_map_only(np.ndarray, _traced_again, result)
         tensors = [_tensor(arg) for arg in args]
         return twin(*(_promoted(tensors) if ufunc is np.matmul else tensors))
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function not in _FUNCTIONS:
-            return function._implementation(*args, **kwargs)
+        if function in (np.shape, np.ndim):
+            return function._implementation(*args)
+        if function in (np.std, np.var):
+            kwargs["correction"] = kwargs.pop("ddof", 0)
+        elif function not in _FUNCTIONS:
+            # NumPy's own code then moves the elements about, and calls their operators.
+            args, kwargs = tree_map_only(StandIn, np.asarray, (args, kwargs))
+            return tree_map_only(np.ndarray, _traced_again, function(*args, **kwargs))
         home = torch.linalg if function is np.linalg.norm else torch
         twin = getattr(home, _RENAMED.get(function.__name__, function.__name__))
         if function is np.dot:
@@ -84,6 +96,10 @@ class StandIn(Tensor):
         for place, member in enumerate(self.flatten().unbind()):
             members[place] = member
         return members.reshape(self.shape)
+
+    def __hash__(self) -> int:
+        """A whole number's is its value, so that it can be looked up. That is a branch on it."""
+        return hash(int(self)) if self.ndim == 0 and not self.is_floating_point() else id(self)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice) and (index.step or 1) < 0:
@@ -110,7 +126,10 @@ class StandIn(Tensor):
         return [member.tolist() for member in self] if self.ndim else self.item()
 
     def astype(self, dtype: Any) -> Tensor:
-        return self.to(torch.from_numpy(np.empty(0, dtype)).dtype)
+        if not isinstance(dtype, torch.dtype):
+            dtype = torch.from_numpy(np.empty(0, dtype)).dtype
+        # A trace is real, and so are these numbers still.
+        return self.to(dtype.to_real() if dtype.is_complex else dtype)
 
     def copy(self) -> Tensor:
         return self.clone()
@@ -121,7 +140,7 @@ class StandIn(Tensor):
 
 @contextmanager
 def taking_stand_ins() -> Iterator[None]:
-    """Replace what would read a stand-in's numbers, in torch and in PennyLane.
+    """Replace what would read a stand-in's numbers, in math, torch and PennyLane.
 
     For any other value the replacements do what the originals do, so other threads see no change.
     """
@@ -131,6 +150,8 @@ def taking_stand_ins() -> Iterator[None]:
             (qml.BasisState, "__init__", _basis_state),
             (tensor, "__array_ufunc__", _array_ufunc),
             (tensor, "__new__", _new_tensor),
+            (qml.wires.Wires, "__init__", _wires),
+            *((math, name, partial(_by_torch, name)) for name in _MATH),
         ):
             stack.callback(setattr, owner, name, vars(owner)[name])
             setattr(owner, name, _before(replacement, getattr(owner, name)))
@@ -156,6 +177,14 @@ def _basis_state(original: Any, self: Any, state: Any, wires: Any, id: str | Non
         raise ValueError("A traced basis state is a vector of 0s and 1s.")
     original(self, np.zeros(len(bits)), wires, id)
     self.data = (bits.long(),)
+
+
+def _wires(original: Any, self: Any, wires: Any, **kwargs: Any) -> None:
+    original(self, _tensor(wires).long().tolist(), **kwargs)
+
+
+def _by_torch(name: str, original: Any, *numbers: Any) -> Any:
+    return getattr(torch, name)(*(_tensor(number).reshape(()) for number in numbers)).detach()
 
 
 def _array_ufunc(*_: Any, **__: Any) -> Any:
@@ -197,7 +226,12 @@ def _tensor(value: Any) -> Tensor:
     # Through numpy, which keeps a Python float in double precision.
     if (array := np.asarray(value)).dtype != object:
         return torch.tensor(array)
-    return torch.stack([_tensor(member) for member in array.flat]).reshape(array.shape)
+    members = [m if isinstance(m, Tensor) else _tensor(np.asarray(m).tolist()) for m in array.flat]
+    return torch.stack(members).reshape(array.shape)
+
+
+def _traced_again(array: Any) -> Any:
+    return _tensor(array) if _has_stand_ins(array) else array
 
 
 def _promoted(tensors: list[Tensor]) -> list[Tensor]:

@@ -1,5 +1,6 @@
 """One frozen call of a quantum function: what torch's tracing, or JAX's own, made of it."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -61,7 +62,9 @@ class TorchTrace:
         self._captured, examples = list(captured), [example(leaf) for leaf in leaves]
         if sum(each.numel() for each in examples) > _MOST_TRACED:
             raise QlegoError(f"gets over {_MOST_TRACED:,} numbers at once")
-        trace = Trace(function, *examples, captured=captured)
+        # The call on the real arguments gives the function's own warnings.
+        with warnings.catch_warnings(action="ignore"):
+            trace = Trace(function, *examples, captured=captured)
         self._program = Program(engine, trace, [*examples, *captured], dtype)
         self._numbers = Replay(trace, [*examples, *captured], slice(4, 5))
         with torch.no_grad():
