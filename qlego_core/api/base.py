@@ -273,7 +273,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         matplotlib.figure.Figure
             A notebook shows it, and its ``savefig`` writes it.
         """
-        from qlego_core.analysis.reports.curves import curves_figure  # matplotlib is slow to import
+        from qlego_core.analysis.reports.run import curves_figure  # matplotlib is slow to import
 
         tracked = self._assembly.objective.tracked
         history = [Epoch.model_validate(epoch) for epoch in self.history_]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,11 @@ import numpy as np
 
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import Progress
-from qlego_core.analysis.studies.conducting import run_study
+from qlego_core.analysis.studies import pricing
 from qlego_core.analysis.studies.folder import StudyFolder
 from qlego_core.analysis.studies.planning import plan_studies
-from qlego_core.analysis.studies.pricing import estimate
-from qlego_core.analysis.studies.results import Findings, planned_results
+from qlego_core.analysis.studies.results import planned_findings
+from qlego_core.analysis.studies.running import run_study
 from qlego_core.analysis.studies.study import KEYS, Study
 from qlego_core.analysis.studies.workers import WorkerConfig
 from qlego_core.api.base import seed_of
@@ -147,18 +146,14 @@ def compare(
     settings = merge_settings(read_config(file, KEYS) if file else {}, given | {"options": options})
     out = settings.pop("out", None)
     folder = StudyFolder(Path(out).expanduser() if out else None)
-    worker_config = WorkerConfig(
-        1 if jobs is None and not scheduler else jobs, scheduler, overwrite
-    )
+    workers = WorkerConfig(1 if jobs is None and not scheduler else jobs, scheduler, overwrite)
     progress = Progress(verbose=verbose).recording()
     corpus = given_corpus(X, y, groups, time, settings, progress)
     (plan,) = plan_studies([Study.from_settings(settings, file)], progress, corpus)
     if dry_run:
         _, pending = folder.survey([plan], redo=overwrite)
-        price = {"dry_run": True, "trials": len(pending), "estimate": asdict(estimate(pending))}
-        nothing: dict[str, list[Any]] = {cell.name: [] for cell in plan.cells}
-        return StudyResult(Findings(plan, planned_results(plan), nothing, {}), price)
-    findings = run_study(plan, folder, worker_config, progress)
+        return StudyResult(planned_findings(plan), pricing.dry_run(pending))
+    findings = run_study(plan, folder, workers, progress)
     failures = findings.results.failures()
     if not any(findings.trials.values()):
         raise QlegoError(failures[0])

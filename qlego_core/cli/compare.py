@@ -87,11 +87,11 @@ def command(
     out = chosen.pop("out", None)
     study = Study.from_settings(chosen, file)
 
-    from qlego_core.analysis.studies.conducting import run_study
     from qlego_core.analysis.studies.folder import StudyFolder
     from qlego_core.analysis.studies.identity import folder_name
     from qlego_core.analysis.studies.planning import plan_studies
     from qlego_core.analysis.studies.results import planned_results
+    from qlego_core.analysis.studies.running import run_study
 
     name = folder_name((c.config for c in study.cells), (c.train_size for c in study.cells))
     folder = StudyFolder(Path(str(out)) if out else Path("runs", name))

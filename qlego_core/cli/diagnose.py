@@ -11,7 +11,7 @@ import click
 from qlego_core.cli import flags
 
 if TYPE_CHECKING:
-    from qlego_core.analysis.diagnosis.planning import Step
+    from qlego_core.analysis.diagnosis.examination import Step
     from qlego_core.analysis.diagnosis.results import Diagnosis, Shots
     from qlego_core.cli.terminal import Terminal
 

@@ -111,10 +111,10 @@ class StudyCommand:
 
         `settings` override the files, and typed flags override both. A dry run shows the plan.
         """
-        from qlego_core.analysis.studies.conducting import run_plans
         from qlego_core.analysis.studies.folder import StudyFolder
         from qlego_core.analysis.studies.planning import plan_studies
         from qlego_core.analysis.studies.results import planned_findings
+        from qlego_core.analysis.studies.running import run_plans
         from qlego_core.analysis.studies.study import KEYS, Study
         from qlego_core.api.study import StudyResult
         from qlego_core.runs.config import merge_settings, read_config

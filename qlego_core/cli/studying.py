@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -40,7 +39,7 @@ def show_dry_run(
     terminal: Terminal, plans: Sequence[StudyPlan], folder: StudyFolder, *, redo: bool
 ) -> dict[str, Any]:
     """Show the cells and their price, and return what a dry run adds to the JSON."""
-    from qlego_core.analysis.studies.pricing import estimate, refusal
+    from qlego_core.analysis.studies.pricing import dry_run, estimate
     from qlego_core.analysis.studies.results import planned_results
     from qlego_core.analysis.studies.tables import trained_text
     from qlego_core.cli.summary import estimate_facts
@@ -53,15 +52,15 @@ def show_dry_run(
         terminal.table(["cell", "trained parameters", "runs on"], rows, results.title or "Cells")
     known, pending = folder.survey(plans, redo=redo)
     kept = sum(not isinstance(outcome, str) for outcome in known.values())
-    price, refused = estimate(pending), refusal(pending)
+    added = dry_run(pending)
     facts = [
         *(("Seeds", len(plan.seeds)) for plan in plans[:1]),
         *(("Values tried a setting", plan.study.rules.tune) for plan in plans[:1]),
         ("Trials", f"{len(pending):,} to run, and {kept:,} finished in {folder.path}"),
-        *estimate_facts(price, refused),
+        *estimate_facts(estimate(pending), added["refused"]),
     ]
     terminal.facts(facts, title="Plan (a dry run: nothing was trained or submitted)")
-    return {"dry_run": True, "trials": len(pending), "estimate": asdict(price), "refused": refused}
+    return added
 
 
 def show_results(terminal: Terminal, results: Results) -> None:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from qlego_core.analysis.diagnosis import plateau, refits
-from qlego_core.analysis.diagnosis.planning import Step, share_out
+from qlego_core.analysis.diagnosis.examination import Step, share_out
 from qlego_core.analysis.diagnosis.shots import measure_shots, shots_needed
 from qlego_core.features.extraction import Part
 from qlego_core.runs.config import RunConfig

@@ -1,6 +1,8 @@
 """Diagnosing a run from its folder alone. All circuits run on `sim`, so nothing is ever billed."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -9,20 +11,56 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
-from qlego_core.analysis.diagnosis import findings, plateau, refits, remarks
-from qlego_core.analysis.diagnosis.planning import Step, share_out
+from qlego_core.analysis.diagnosis import findings, plateau, refits
+from qlego_core.analysis.diagnosis.plateau import can_change_width
 from qlego_core.analysis.diagnosis.results import Diagnosis, Finding, Theory
 from qlego_core.analysis.diagnosis.shots import measure_shots, runs_a_sample
-from qlego_core.features.extraction import Part
+from qlego_core.features.extraction import Part, Parts
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.restoring import ON_SIM, Target, restore_assembly
 from qlego_core.training import theory
 from qlego_core.training.assembly import Assembly
+from qlego_core.training.spec import RunSpec
 from qlego_core.training.surface import OWN_WEIGHTS_SECONDS, Surface
 
 _VALUES_ALONE = 0.35  # the cost of expectations, as a share of that with their gradient
 _LEAST_DRAWS = 16
 _WIDTHS_SHARE = 1 / 3  # of the time, at most
+
+
+@dataclass(frozen=True)
+class Step:
+    """A measurement that takes `seconds_each` a sample, and needs `least` to `most` samples."""
+
+    name: str
+    seconds_each: float
+    least: int
+    most: int
+    samples: int = 0
+
+    @property
+    def least_seconds(self) -> float:
+        return min(self.least, self.most) * self.seconds_each
+
+
+def share_out(steps: Sequence[Step], seconds: float) -> list[Step]:
+    """The steps with their samples, which are 0 for those that don't fit.
+
+    Steps are chosen, cheapest first, while their minimum number of samples fits in the time. The
+    remaining time is then divided equally among them.
+    """
+    admitted = []
+    for step in sorted(steps, key=lambda step: step.least_seconds):
+        if step.least_seconds <= seconds:
+            admitted.append(step)
+            seconds -= step.least_seconds
+    samples = {}
+    # What a cheap step can't use goes to the more expensive ones after it.
+    for done, step in enumerate(sorted(admitted, key=lambda step: step.most * step.seconds_each)):
+        more = int(seconds / (len(admitted) - done) / step.seconds_each)
+        samples[step.name] = min(step.most, step.least + more)
+        seconds -= max(0, samples[step.name] - step.least) * step.seconds_each
+    return [replace(step, samples=samples.get(step.name, 0)) for step in steps]
 
 
 class Examination:
@@ -66,8 +104,8 @@ class Examination:
             blocks=folder.manifest.summary.blocks | {"backend": assembly.backend.name},
             executed_on=self._executed_on(),
             seed=seed,
-            not_measured=remarks.omissions(assembly, self._parts, skipped, enough),
-            notes=remarks.notes(assembly, folder.manifest.config, self._trained.lr),
+            not_measured=_omissions(assembly, self._parts, skipped, enough),
+            notes=_notes(assembly, folder.manifest.config, self._trained.lr),
         )
 
     def run(self, progress: Progress = SILENT) -> Diagnosis:
@@ -76,7 +114,7 @@ class Examination:
             if step.samples:
                 measure(step.samples)
         self.diagnosis.findings = self._findings()
-        self.diagnosis.notes += remarks.broken_bounds(self.diagnosis)
+        self.diagnosis.notes += _broken_bounds(self.diagnosis)
         return self.diagnosis
 
     def _offered(self, limit: int | None) -> dict[Step, Callable[[int], None]]:
@@ -202,3 +240,71 @@ def _refuse_other_simulators(assembly: Assembly) -> None:
             f"diagnose runs thousands of circuits, so it uses sim or a device's twin, and {name} "
             f"{cause}. Leave {setting('backend')} out."
         )
+
+
+def _omissions(
+    assembly: Assembly, parts: Parts, skipped: Sequence[str], enough: float
+) -> list[str]:
+    """`skipped` are the measurements that there was no time for, and `enough` seconds fit all."""
+    omitted = [
+        "Theorem 1's source-data term, √(C(F_c)/|D_A|), is not measured: it needs the data that "
+        "the feature block was pre-trained on, and the complexity of that block's whole class."
+    ]
+    if skipped:
+        omitted.append(
+            f"{'; '.join(skipped)}: too slow here. {setting('seconds', math.ceil(enough))} allows "
+            "it all."
+        )
+    if not assembly.objective.decides:
+        omitted.append(
+            "Theorem 2's complexity and gap, and the shots that margins need: they need classes."
+        )
+    if not len(parts.test):
+        omitted.append("The train-test gap, collapse and the probe: there is no test split.")
+    if assembly.executor is None:
+        omitted.append("Plateaus, saturation and shots: the head runs no circuit.")
+    elif assembly.solution:
+        omitted.append(
+            "The theorems' constants, plateaus and the shots that margins need: they are about "
+            "gradient descent and a linear readout, and this head is fitted by solving."
+        )
+    elif not can_change_width(assembly):
+        omitted.append(
+            "Gradient variance at other widths: building this head again would import code that "
+            "the run names."
+        )
+    return omitted
+
+
+def _notes(assembly: Assembly, stored: RunSpec, lr: float) -> list[str]:
+    """`stored` and `lr` are what the run was trained with."""
+    found = []
+    if not assembly.solution:
+        found.append(
+            f"This run used plain SGD at {lr:.3g}: Eq. 9 with the constants of its pilot. That "
+            "rate falls as 1/T, so more epochs take the weights no farther."
+            if stored.lr == "theorem3"
+            else f"Theorems 3 and 4 assume plain SGD at Eq. 9's rate, and this run used Adam at "
+            f"{lr:.3g}. Training with {setting('lr', 'theorem3')} follows them."
+        )
+    if assembly.executor and assembly.backend.name == "sim" != stored.backend:
+        found.append(
+            f"The run used {stored.backend}, and these figures leave out any noise of its own. "
+            f"For a device, {setting('backend')} diagnoses its twin, at no cost."
+        )
+    return found
+
+
+def _broken_bounds(diagnosis: Diagnosis) -> list[str]:
+    theory, seen = diagnosis.theory, diagnosis.optimisation
+    if not (theory and seen):
+        return []
+    bounds = {"Theorem 3's": theory.theorem3_bound, "Theorem 4's": theory.theorem4_bound}
+    broken = [name for name, bound in bounds.items() if bound is not None and seen.error > bound]
+    if not broken:
+        return []
+    return [
+        f"The observed error is above {' and '.join(broken)} figure. A bound in R speaks only of "
+        f"weights within R = {theory.R:.3g} of the initial ones, and the better weights lie "
+        f"{seen.distance:.3g} from them."
+    ]

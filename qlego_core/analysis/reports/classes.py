@@ -71,9 +71,8 @@ def _pairs_table(counts: Ints, labels: Sequence[Label]) -> Table:
 def confusion_counts(logits: Floats, y: Ints) -> Ints:
     """Rows are true classes, and columns predicted ones."""
     classes = logits.shape[1]
-    return np.bincount(y * classes + logits.argmax(axis=1), minlength=classes**2).reshape(
-        classes, classes
-    )
+    pairs = y * classes + logits.argmax(axis=1)
+    return np.bincount(pairs, minlength=classes**2).reshape(classes, classes)
 
 
 @house_style()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,9 @@ COLOURS = (
 LEGEND = {"frameon": False, "fontsize": 8.5}
 
 _DPI = 200
+
+_LETTERS = 44
+_INCHES_A_COLUMN = 3.2
 
 
 @contextmanager
@@ -116,3 +120,25 @@ def is_drawable(text: str) -> bool:
 def _code_points() -> frozenset[int]:
     font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
     return frozenset(font.get_charmap())
+
+
+def wrapped_label(name: str, letters: int = _LETTERS) -> str:
+    """A name that is wrapped and never cut."""
+    lines = textwrap.wrap(name, letters, break_on_hyphens=False)
+    return "\n".join(plain(line, letters) for line in lines)
+
+
+def legend_below(figure: Figure, *panels: Axes) -> None:
+    """One entry for each label in the panels."""
+    entries = {
+        label: handle
+        for axes in panels
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    longest = max(len(line) for label in entries for line in label.splitlines())
+    inches = _INCHES_A_COLUMN * (longest + 8) / (_LETTERS + 8)
+    columns = max(1, min(len(entries), int(figure.get_figwidth() / inches)))
+    legend = figure.legend(
+        entries.values(), entries, loc="outside lower center", ncols=columns, **LEGEND
+    )
+    figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)

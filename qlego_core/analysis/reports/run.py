@@ -1,15 +1,18 @@
-"""The report of one run."""
+"""The report of one run, and of its later evaluations."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from qlego_core import registry
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
-from qlego_core.analysis.reports.curves import curves_plot
-from qlego_core.analysis.reports.evaluations import evaluations_section
+from qlego_core.analysis.reports.figures import COLOURS, LEGEND, Plot, house_style, new_figure
 from qlego_core.analysis.reports.layout import layout_plots
-from qlego_core.analysis.reports.learnt import learnt_plots
 from qlego_core.analysis.reports.methods import data_name, run_methods
-from qlego_core.analysis.reports.mistakes import mistake_elements
 from qlego_core.analysis.reports.page import (
     Bullets,
     Callout,
@@ -21,16 +24,22 @@ from qlego_core.analysis.reports.page import (
     add_section,
     write_page,
 )
-from qlego_core.analysis.reports.results import result_elements
+from qlego_core.analysis.reports.predictions import mistake_elements, result_elements
 from qlego_core.analysis.reports.scores import intervals_tables, score_table
 from qlego_core.analysis.reports.tables import Table
-from qlego_core.analysis.reports.tuning import tuning_elements
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.dataset import Dataset
+from qlego_core.protocols.feature import FeatureBlock
+from qlego_core.runs.evaluations import SavedEvaluation, saved_evaluations
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import Manifest, Summary
-from qlego_core.training.checkpoint import Checkpoint
+from qlego_core.runs.restoring import restore_extractor
+from qlego_core.training.checkpoint import Checkpoint, Epoch
+from qlego_core.training.metrics import METRICS
 from qlego_core.training.objectives import Objective
+from qlego_core.training.tuning.search import Candidate, Tuning
+
+_MARKED_EPOCHS = 40
 
 
 def try_run_report(run: RunFolder, progress: Progress, test_samples: Dataset | None = None) -> bool:
@@ -52,7 +61,7 @@ def try_report_of_evaluations(run: RunFolder, progress: Progress) -> bool:
     try:
         if not (run.path / "report.html").exists():
             write_run_report(run)
-        elif (section := evaluations_section(run, progress)).elements:
+        elif (section := _evaluations(run, progress)).elements:
             add_section(run.path / "report.html", section)
     except Exception as error:
         progress.warn(f"The report of {run.path} could not be brought up to date ({error}).")
@@ -80,10 +89,10 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
         sections=[
             Section("Results", [*results[:1], *filter(None, [summary.no_advantage]), *results[1:]]),
             Section("On the chip", layout_plots("layout", summary.compiled, manifest.chip)),
-            Section("Tuning", tuning_elements(summary.tuning) if summary.tuning else []),
+            Section("Tuning", _tuning(summary.tuning) if summary.tuning else []),
             Section("Training", [_training(summary, trained, objective)]),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
-            Section("What the feature block learnt", learnt_plots(run)),
+            Section("What the feature block learnt", _learnt_plots(run)),
             Section(objective.mistakes_title, mistakes),
             Section("Methods", [methods]),
             Section("How the data was read", _note_elements(manifest.notes)),
@@ -91,7 +100,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
         ],
     )
     path = write_page(run.path / "report.html", page)
-    if (section := evaluations_section(run, SILENT)).elements:
+    if (section := _evaluations(run, SILENT)).elements:
         add_section(path, section)
     return path
 
@@ -125,7 +134,12 @@ def _test_elements(
 def _training(summary: Summary, trained: Checkpoint, objective: Objective) -> Element:
     if summary.solution:
         return f"The head was fitted by solving, in one step. It is {summary.solution}."
-    return curves_plot(trained.history, trained.best_epoch, objective.tracked)
+    caption = (
+        "Training figures are averages over each epoch's steps, and validation figures come from "
+        "its end. On imbalanced data the loss is weighted by class."
+    )
+    figure = curves_figure(trained.history, trained.best_epoch, objective.tracked)
+    return Plot.of("curves", caption, figure)
 
 
 def _execution(summary: Summary) -> Facts:
@@ -180,3 +194,80 @@ def _note_elements(notes: list[str]) -> list[Element]:
     tables: list[Element] = [Code(note) for note in notes if "\n" in note]
     sentences = [note for note in notes if "\n" not in note]
     return [*tables, Bullets(sentences)] if sentences else tables
+
+
+def _evaluations(run: RunFolder, progress: Progress) -> Section:
+    """The section that lists the saved evaluations, newest first."""
+    saved = reversed(saved_evaluations(run, progress))
+    return Section("Evaluations", [element for each in saved for element in _evaluation(each)])
+
+
+def _evaluation(saved: SavedEvaluation) -> list[Element]:
+    summary = saved.summary
+    given = ", ".join(f"{name}={value}" for name, value in saved.settings.items())
+    facts = [
+        ("Settings", given or None),
+        ("Shots", summary.shots_words),
+        ("Noise", summary.noise),
+        *summary.device_facts(),
+        *(("Warning", warning) for warning in summary.warnings),
+    ]
+    return [
+        Callout(f"{saved.created:%Y-%m-%d %H:%M} UTC. Executed on {summary.executed_on}."),
+        Facts(facts),
+        replace(score_table(summary), name=f"{saved.name}-scores"),
+        *intervals_tables(summary, f"{saved.name}-intervals"),
+        *layout_plots(f"{saved.name}-layout", summary.compiled, saved.chip),
+    ]
+
+
+def _tuning(tuning: Tuning) -> list[Element]:
+    def outcome(candidate: Candidate) -> str:
+        stopped = "stopped early" if candidate.folds < tuning.folds else ""
+        return "won" if candidate is tuning.best else candidate.error or stopped
+
+    rows = [
+        [str(number), Tuning.described(c.settings), c.folds, c.loss, c.score, outcome(c)]
+        for number, c in enumerate(tuning.candidates, 1)
+    ]
+    caption = (
+        "The candidates in the order tried, with means over the folds that each one ran. One is "
+        "stopped when its loss is a standard error behind the leader's, and the first is kept "
+        "unless another is a standard error ahead of it."
+    )
+    header = ["candidate", "settings", "folds", "loss", METRICS[tuning.score_name], "outcome"]
+    return [
+        f"{tuning.verdict()} Having been chosen, that score flatters it. The test samples played "
+        "no part in the choice.",
+        Table("tuning", caption, header, rows, float_format="z.4g"),
+    ]
+
+
+@house_style()
+def _learnt_plots(run: RunFolder) -> list[Plot]:
+    """The block's figures. One that draws none is not restored, since loading may be slow."""
+    name = run.manifest.config.feature
+    if name is None or "feature" in run.manifest.unpackaged:
+        return []
+    draws = getattr(registry.load_class("feature", name), "figures", FeatureBlock.figures)
+    if draws is FeatureBlock.figures:
+        return []
+    figures = restore_extractor(run).block.instance.figures().items()
+    return [Plot.of(f"learnt-{n}", *captioned) for n, captioned in enumerate(figures, start=1)]
+
+
+@house_style()
+def curves_figure(history: Sequence[Epoch], best_epoch: int, tracked: str) -> Figure:
+    figure, panels = new_figure(8.4, 2.9, panels=2)
+    epochs = [epoch.epoch for epoch in history]
+    marker = "o" if len(history) <= _MARKED_EPOCHS else None
+    for axes, quantity in zip(panels, ("loss", tracked), strict=True):
+        for split in ("train", "validation"):
+            values = [getattr(epoch, f"{split}_{quantity}") for epoch in history]
+            if None not in values:
+                axes.plot(epochs, values, marker=marker, markersize=3, label=split)
+        axes.axvline(best_epoch, color=COLOURS[-1], linestyle=":", label="epoch kept", zorder=0)
+        axes.set(xlabel="Epoch", ylabel=METRICS[quantity][0].upper() + METRICS[quantity][1:])
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+    panels[0].legend(**LEGEND)
+    return figure

@@ -6,7 +6,8 @@ A grid is then widened while its edge wins.
 
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,94 +39,85 @@ LAST_KNOWN = "last known value"
 
 @dataclass(frozen=True)
 class Baseline:
-    """`settings` has the axes of its grid.
-
-    `most` is how many of each stratum it is fitted on, where time grows with their square.
-    It is left out of a study unless it `affords` so many (samples, columns, outputs).
-    """
+    """A control that is fitted by scikit-learn. `words` describe it in the methods."""
 
     name: str
     words: str
     task: str | None
     make: Callable[[], Any]
-    settings: Mapping[str, Axis] = field(default_factory=dict)
+    settings: Mapping[str, Axis] = field(default_factory=dict)  # the axes of its grid
     unprojected: bool = False
     tables_only: bool = False
     constant: bool = False
-    most: int | None = None
-    affords: Callable[[int, int, int], bool] = lambda *_: True
+    most: int | None = None  # samples of each stratum, where time grows with their square
+    affords: Callable[[int, int, int], bool] = lambda *_: True  # samples, columns and outputs
 
 
-def _kernel_machines(task: str, make: Any, most: int, fitted_on: str) -> list[Baseline]:
-    shared: dict[str, Any] = {"task": task, "make": make, "most": most}
-    # A classifier fits a machine for each pair of classes.
-    shared["affords"] = lambda samples, columns, outputs: outputs <= 100
+def _learners(task: str, svm: Any, linear: Any, boosting: Any) -> list[Baseline]:
+    """An SVM on the projected features, then three models on the unprojected ones."""
+    decides = task == "classification"
+    kind, most = ("logistic", "5,000 samples a class") if decides else ("ridge", "10,000 samples")
     # Every width that is too wide for the data scores alike, so no edge would win. The grid
     # therefore reaches the narrowest width of the kernel head from the start.
-    others = {"gamma": Axis(1.0, 4.0, reach=6, start=(0, -1, 1, 2, 3))}
-    if make is SVR:
-        others["epsilon"] = Axis(0.1, 4.0, start=(0,))
-    words = f"an RBF SVM (fitted on at most {fitted_on})"
+    axes = {"gamma": Axis(1.0, 4.0, reach=6, start=(0, -1, 1, 2, 3))}
+    axes |= {} if decides else {"epsilon": Axis(0.1, 4.0, start=(0,))}
+    machine = Baseline(
+        "rbf svm",
+        f"an RBF SVM (fitted on at most {most})",
+        task,
+        svm,
+        {"C": Axis(1.0, 10.0), **axes},
+        most=5000 if decides else 100,
+        affords=lambda samples, columns, outputs: outputs <= 100,  # It fits each pair of classes.
+    )
     return [
-        Baseline("rbf svm", words, settings={"C": Axis(1.0, 10.0), **others}, **shared),
+        machine,
         Baseline(
-            "rbf svm, unprojected",
-            f"{words} on the table's own columns",
-            settings={"C": Axis(10.0, 10.0), **others},
+            f"{kind} regression, unprojected",
+            f"{kind} regression on the unprojected features",
+            task,
+            linear,
+            {"C": Axis(0.1, 10.0)} if decides else {"alpha": Axis(10.0, 10.0)},
+            unprojected=True,
+            affords=lambda samples, columns, outputs: samples * columns <= 200_000_000,
+        ),
+        replace(
+            machine,
+            name="rbf svm, unprojected",
+            words="the same SVM on the table's own columns",
+            settings={"C": Axis(10.0, 10.0), **axes},
             unprojected=True,
             tables_only=True,
-            **shared,
+        ),
+        Baseline(
+            "gradient boosting, unprojected",
+            "100 rounds of gradient-boosted trees on the table's own columns",
+            task,
+            partial(boosting, early_stopping=False),
+            {"learning_rate": Axis(0.1, 2.5)},
+            unprojected=True,
+            tables_only=True,
+            affords=lambda samples, columns, outputs: columns * outputs <= 5000,
         ),
     ]
 
 
-def _boosting(task: str, make: Any) -> Baseline:
-    return Baseline(
-        "gradient boosting, unprojected",
-        "100 rounds of gradient-boosted trees on the table's own columns",
-        task,
-        lambda: make(early_stopping=False),
-        {"learning_rate": Axis(0.1, 2.5)},
-        unprojected=True,
-        tables_only=True,
-        affords=lambda samples, columns, outputs: columns * outputs <= 5000,
-    )
-
-
-def _linear(task: str, kind: str, make: Any, settings: Any) -> Baseline:
-    return Baseline(
-        f"{kind} regression, unprojected",
-        f"{kind} regression on the unprojected features",
-        task,
-        make,
-        settings,
-        unprojected=True,
-        affords=lambda samples, columns, outputs: samples * columns <= 200_000_000,
-    )
-
-
 _CLASSES, _TARGETS = "classification", "regression"
-_SVCS = _kernel_machines(_CLASSES, SVC, 5000, "5,000 samples a class")
-_SVRS = _kernel_machines(_TARGETS, SVR, 100, "10,000 samples")
+_LOGISTIC = partial(LogisticRegression, max_iter=500)
+_CLASSIFIERS = _learners(_CLASSES, SVC, _LOGISTIC, HistGradientBoostingClassifier)
+_REGRESSORS = _learners(_TARGETS, SVR, Ridge, HistGradientBoostingRegressor)
 
 BASELINES = {
     "majority": Baseline(
         "majority class", "the majority class", _CLASSES, DummyClassifier, constant=True
     ),
-    "svm": _SVCS[0],
-    "logistic": _linear(
-        _CLASSES, "logistic", lambda: LogisticRegression(max_iter=500), {"C": Axis(0.1, 10.0)}
-    ),
-    "tuned svm": _SVCS[1],
-    "boosting": _boosting(_CLASSES, HistGradientBoostingClassifier),
+    **dict(zip(("svm", "logistic", "tuned svm", "boosting"), _CLASSIFIERS, strict=True)),
     "mean": Baseline("training mean", "the training mean", _TARGETS, DummyRegressor, constant=True),
-    "svr": _SVRS[0],
-    "ridge": _linear(_TARGETS, "ridge", Ridge, {"alpha": Axis(10.0, 10.0)}),
-    "tuned svr": _SVRS[1],
-    "boosted trees": _boosting(_TARGETS, HistGradientBoostingRegressor),
+    **dict(zip(("svr", "ridge", "tuned svr", "boosted trees"), _REGRESSORS, strict=True)),
     LAST_KNOWN: Baseline(LAST_KNOWN, "the previous time's target", None, object, constant=True),
     ESTIMATOR: Baseline("", "", None, object, unprojected=True),
 }
+"""By variant, which is a part of each stored trial's key."""
 
 
 def fit_baseline(inputs: TrialInput) -> tuple[ModelResult, Floats]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 from qlego_core._util.arrays import Ints
 from qlego_core._util.errors import QlegoError
@@ -30,36 +31,32 @@ from qlego_core.training.tuning.grid import UNTUNED, Axis, GridConfig
 
 FEWEST_TO_WIDEN = 3
 
+CIRCUIT_SETTINGS: dict[str, Any] = {"backend": "sim", "auto_shots": False} | dict.fromkeys(
+    ["shots", "noise", "gradient"]
+)
+"""The settings that only a circuit can honour, with the values that a classical head has."""
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Cell:
-    """One model. It is `prepared` on the first split, unless `error` says why it can't be.
-
-    `samples_name` is the end of its name, which tells its family from the others.
-    `unused` names the settings that were `asked` of it and are left to its controls.
-    `variant` is what it trains: its `head`, that head's circuit `unentangled`, or a baseline.
-    A cell with others `among` runs nothing itself. On each split it stands for the one of them
-    that validation prefers, and `tuned` names what they differ in. An ablation is held `against`
-    the cell of that identity. A `rival` must not lose for lack of tuning or of samples: its grid is
-    widened, and it is `refit` with the validation samples if the reference learns from them.
-    """
+    """One model of a study. It is `prepared` on the first split, unless `error` says why not."""
 
     name: str = ""
-    samples_name: str = ""
+    samples_name: str = ""  # the end of its name, which tells its family from the others
     asked: RunConfig
-    unused: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()  # settings that were asked of it, and are left to its controls
     objects: Objects = field(default_factory=dict)
     source: Source
     seeds: range
     train_size: int | None = None
     tune: int
-    variant: str = "head"
+    variant: str = "head"  # what it trains: its head, that head "unentangled", or a baseline
     control: bool = False
-    among: tuple[Cell, ...] = ()
-    tuned: str = ""
-    against: str | None = None
-    rival: bool = False
-    refit: bool = False
+    among: tuple[Cell, ...] = ()  # if any, it is the one of them that each split's validation picks
+    tuned: str = ""  # what those differ in
+    against: str | None = None  # of an ablation, the identity of the whole model
+    rival: bool = False  # whether it must not lose for lack of tuning or of samples
+    refit: bool = False  # whether it learns from the validation samples too, as the reference does
     prepared: Prepared | None = None
     error: str | None = None
 
@@ -103,9 +100,7 @@ class Cell:
         """Its name, or an object's class."""
         if kind in self.objects:
             return type(self.objects[kind]).__name__
-        return str(
-            self.asked.head if kind == "head" and self.asked.head else getattr(self.config, kind)
-        )
+        return str((kind == "head" and self.asked.head) or getattr(self.config, kind))
 
     @property
     def baseline(self) -> Baseline | None:
@@ -145,22 +140,19 @@ class Cell:
         names = [RATE] if self.descends else self.axes
         return dict(zip(names, [record.tuned], strict=False)) | record.chosen
 
-    def edges(self, record: Record, grid: GridConfig | None = None) -> list[str]:
+    def edges(self, record: Record, *, widened: bool = True) -> list[str]:
         """The settings for which a trial chose a value that its grid could not go past."""
-        chosen = self.chosen(record)
+        chosen, grid = self.chosen(record), replace(self.grid, widen=self.grid.widen and widened)
         return [
             f"{side} {name.replace('_', ' ')}, {value:g}"
             for name, axis in self.axes.items()
-            if isinstance(value := chosen.get(name), float)
-            and (side := axis.edge(value, grid or self.grid))
+            if isinstance(value := chosen.get(name), float) and (side := axis.edge(value, grid))
         ]
 
     def widening_changes(self, record: Record) -> bool:
         """Whether a trial that was run on the unwidened grid might now come out otherwise."""
-        if not self.grid.widen:
-            return False
-        narrow = replace(self.grid, widen=False)
-        return any(axis.start for axis in self.axes.values()) or bool(self.edges(record, narrow))
+        starts_wider = any(axis.start for axis in self.axes.values())
+        return self.grid.widen and (starts_wider or bool(self.edges(record, widened=False)))
 
     @property
     def quantum(self) -> bool:
@@ -173,7 +165,7 @@ class Cell:
 
     @property
     def samples(self) -> tuple[Source, int | None, int | None]:
-        """Cells are trained and tested on the same samples, and so are paired, if this is."""
+        """Cells that agree in this are a family: their trials are paired, on the same samples."""
         return self.source, self.asked.limit, self.train_size
 
     def tested_rows(self, splits: Splits) -> Ints:
@@ -191,7 +183,7 @@ class Cell:
 
     @cached_property
     def frozen(self) -> str:
-        """Cells get the same projected features if this is the same."""
+        """A hash of the frozen half. Cells that agree in it share their projected features."""
         assert self.prepared is not None
         if self.searches:
             return self.identity

@@ -9,8 +9,7 @@ from sklearn.base import is_classifier
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.analysis.studies.baselines import BASELINES, ESTIMATOR, LAST_KNOWN
-from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.sharing import with_classical_head
+from qlego_core.analysis.studies.cells import CIRCUIT_SETTINGS, Cell
 from qlego_core.analysis.studies.study import MAX_TUNE
 from qlego_core.blocks.classical import matching_hidden
 
@@ -82,30 +81,29 @@ def size_matched(cell: Cell, family: Sequence[Cell], progress: Progress) -> Cell
 
 
 def _classical(cell: Cell, head: str, progress: Progress) -> Cell:
+    """The same features and training, for a classical head with its default options."""
+    options = {
+        key: value for key, value in cell.config.options.items() if key.startswith("feature.")
+    }
     kept = {name: getattr(cell.asked, name) for name in ("tune", *cell.unused)}
-    config = with_classical_head(cell.config, head).with_settings(kept)
-    objects = {key: value for key, value in cell.objects.items() if key.startswith("feature")}
-    control = replace(
-        cell, name="", asked=config, unused=(), objects=objects, control=True, among=(), tuned=""
+    config = cell.config.model_copy(
+        update={"head": head, "options": options} | CIRCUIT_SETTINGS | kept
     )
-    width = cell.assembly.width
-    if (
-        width != cell.assembly.encoder.instance.width(cell.assembly.spec.qubits)
-        or "encoder" in cell.objects
-    ):
-        # The head has a layer of its own before the encoder.
-        control = replace(control, asked=config.with_settings({"encoder": "tpe", "qubits": width}))
-    return control.checked(progress)
+    objects = {key: value for key, value in cell.objects.items() if key.startswith("feature")}
+    whole = cell.assembly
+    if "encoder" in cell.objects or whole.width != whole.encoder.instance.width(whole.spec.qubits):
+        # The encoder's name and width don't tell how many features the head gets.
+        config = config.with_settings({"encoder": "tpe", "qubits": whole.width})
+    plain = replace(cell, name="", unused=(), control=True, among=(), tuned="")
+    return replace(plain, asked=config, objects=objects).checked(progress)
 
 
 def _without_search(cell: Cell, progress: Progress) -> Cell:
     """What a baseline starts from. Against a search, its grid grows to about as many points."""
     tune = min(MAX_TUNE, max(cell.tune, math.ceil(math.sqrt(cell.config.tune or 1))))
     asked = cell.config.model_copy(update={"tune": None})
-    start = replace(
-        cell, asked=asked, unused=(), tune=tune, rival=True, refit=_uses_validation(cell)
-    )
-    return _classical(start, "linear", progress)
+    plain = _classical(replace(cell, asked=asked, unused=()), "linear", progress)
+    return replace(plain, tune=tune, rival=True, refit=_uses_validation(cell))
 
 
 def _baselines(cell: Cell, progress: Progress) -> Iterator[Cell]:
@@ -124,9 +122,9 @@ def _baselines(cell: Cell, progress: Progress) -> Iterator[Cell]:
 
 
 def _is_entangled(cell: Cell) -> bool:
-    circuit = (
-        cell.prepared.manifest.circuit if cell.prepared and cell.asked.head != "auto" else None
-    )
+    if cell.prepared is None or cell.asked.head == "auto":
+        return False
+    circuit = cell.prepared.manifest.circuit
     return circuit is not None and any(len(gate.qubits) > 1 for gate in circuit.gates)
 
 

@@ -1,13 +1,14 @@
 """From studies as they were asked for to checked cells, with their controls. Nothing is trained."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import cast
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
+from qlego_core import registry
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
-from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.cells import CIRCUIT_SETTINGS, Cell
 from qlego_core.analysis.studies.controls import (
     as_rival,
     controls,
@@ -16,12 +17,20 @@ from qlego_core.analysis.studies.controls import (
     sizes,
 )
 from qlego_core.analysis.studies.naming import called, named
-from qlego_core.analysis.studies.sharing import distribute_settings
 from qlego_core.analysis.studies.sources import Source
 from qlego_core.analysis.studies.study import CellConfig, Metric, Study
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.spec import DataSpec
+from qlego_core.protocols.solved import SolvedHead
+from qlego_core.protocols.trained import ClassicalHead
+from qlego_core.registry.making import core_options
+from qlego_core.registry.options import by_kind
+from qlego_core.registry.records import Kind
 from qlego_core.runs.config import IN_PYTHON
+
+_OF_DESCENT = ("epochs", "patience", "lr", "weight_decay")
+
+_Table = Mapping[str, Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,3 +143,53 @@ def _metric(study: Study, asked: Sequence[Cell]) -> Metric:
             f"{setting('metric', metric)} is no score of {objective.task}. Choose from: {choices}."
         )
     return cast(Metric, metric)
+
+
+def distribute_settings(asked: Sequence[tuple[Cell, _Table]]) -> list[Cell]:
+    """Each cell, given with its [[cell]] table, without the settings that are meant for others.
+
+    A setting that suits no cell stays in, so that assembling refuses it in its own words.
+    """
+    unsuited = [(cell, table, _unsuited(cell)) for cell, table in asked]
+    used = {_scope(table, key) for cell, table, keys in unsuited for key in _given(cell) - keys}
+    return [
+        _without(cell, {key for key in keys if _scope(table, key) in used})
+        for cell, table, keys in unsuited
+    ]
+
+
+def _scope(table: _Table, key: str) -> tuple[int | None, str]:
+    """The setting, with the [[cell]] table that gave it if it isn't the whole study's."""
+    return id(table) if key in table or key in table["options"] else None, key
+
+
+def _given(cell: Cell) -> set[str]:
+    changed = (k for k, plain in CIRCUIT_SETTINGS.items() if getattr(cell.asked, k) != plain)
+    return {*changed, *cell.asked.options, *cell.asked.given.intersection(_OF_DESCENT)}
+
+
+def _unsuited(cell: Cell) -> set[str]:
+    config, objects = cell.config, cell.objects
+
+    def class_of(kind: Kind) -> type:
+        given = objects.get(kind)
+        return registry.load_class(kind, getattr(config, kind)) if given is None else type(given)
+
+    classical = issubclass(class_of("head"), ClassicalHead)
+    keys = _given(cell) & set(CIRCUIT_SETTINGS) if classical else set()
+    if issubclass(class_of("head"), SolvedHead) and cell.asked.head != "auto":
+        keys = _given(cell) & set(_OF_DESCENT)
+    for kind, names in by_kind(cell.asked.options).items():
+        declared = set()
+        if names and not (classical and kind in ("encoder", "backend")):
+            own = () if kind in objects else registry.find(kind, getattr(config, kind)).options
+            declared = {option.name for option in (*own, *core_options(class_of(kind)))}
+        keys |= {f"{kind}.{name}" for name in names.keys() - declared}
+    return keys
+
+
+def _without(cell: Cell, keys: set[str]) -> Cell:
+    options = {key: value for key, value in cell.asked.options.items() if key not in keys}
+    lifted = {name: value for name, value in CIRCUIT_SETTINGS.items() if name in keys}
+    asked = cell.asked.model_copy(update={"options": options, **lifted})
+    return replace(cell, asked=asked, unused=tuple(name for name in _OF_DESCENT if name in keys))

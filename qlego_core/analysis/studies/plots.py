@@ -6,11 +6,17 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from qlego_core.analysis.reports.figures import COLOURS, Plot, house_style, new_figure
+from qlego_core.analysis.reports.figures import (
+    COLOURS,
+    Plot,
+    house_style,
+    legend_below,
+    new_figure,
+    wrapped_label,
+)
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.labels import legend_below, whole
+from qlego_core.analysis.studies.evidence import scale_of
 from qlego_core.analysis.studies.results import Findings
-from qlego_core.analysis.studies.scales import scale_of
 from qlego_core.analysis.studies.sweeps import sweep_plots
 from qlego_core.analysis.studies.tables import trials_table
 from qlego_core.analysis.studies.trial import Record
@@ -35,7 +41,7 @@ def differences_plot(findings: Findings) -> Plot:
     results, scale = findings.results, scale_of(findings.results.metric)
     cells, caption = _in_view(findings)
     against = {comparison.b: comparison for comparison in results.comparisons}
-    labels = [whole(cell.name) for cell in cells]
+    labels = [wrapped_label(cell.name) for cell in cells]
     heights = np.array([0.3 + 0.15 * label.count("\n") for label in labels])
     rows = heights.cumsum() - heights / 2
     figure, panels = new_figure(8.4, 0.9 + heights.sum(), panels=2 if against else 1)
@@ -107,7 +113,7 @@ def curves_plot(findings: Findings, name: str = "curves") -> Plot | None:
         _curves(axes, findings, cells, quantity, colours)
         if len(families) > 1:
             title = cells[0].samples_name.replace(cells[0].source.name, cells[0].source.described)
-            axes.set_title(whole(title), fontsize=10)
+            axes.set_title(wrapped_label(title), fontsize=10)
     legend_below(figure, *panels)
     caption = (
         "Validation figures after each epoch that every seed reached, then the test figure of the "
@@ -142,7 +148,7 @@ def _curves(
         curves = np.array(
             [[getattr(r.history[e - 1], f"validation_{quantity}") for e in epochs] for r in own]
         )
-        label = whole(cell.name.removesuffix(f", {cell.samples_name}"))
+        label = wrapped_label(cell.name.removesuffix(f", {cell.samples_name}"))
         colour = colours.setdefault(label, COLOURS[len(colours) % len(COLOURS)])
         style = "-" if cell.quantum else "--"
         axes.plot(epochs, curves.mean(axis=0), style, color=colour, label=label, linewidth=1.4)

@@ -1,7 +1,7 @@
 """What a study will send and cost. One cap and one journal cover all of its cells."""
 
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.folder import Pending
 from qlego_core.registry.making import Block
 from qlego_core.remote import Estimate
 from qlego_core.remote.caps import budget_of, would_refuse
@@ -16,7 +17,16 @@ from qlego_core.remote.pricing import combined
 from qlego_core.training.forecast import planned_requests
 
 
-def estimate(pending: Sequence[tuple[Cell, int]]) -> Estimate:
+def dry_run(pending: Pending) -> dict[str, Any]:
+    """What a dry run adds to the results. `refused` is why the cap would not allow it."""
+    billed = [(cell, seed) for cell, seed in pending if cell.billed]
+    total = estimate(billed)
+    refused = next(filter(None, (would_refuse(b, total) for b in _backends(billed))), None)
+    price = asdict(estimate(pending))
+    return {"dry_run": True, "trials": len(pending), "estimate": price, "refused": refused}
+
+
+def estimate(pending: Pending) -> Estimate:
     """For these trials, if no training stops early and each split has the first one's sizes."""
     trials = Counter(cell for cell, _ in pending if cell.quantum)
     each = [_estimate(cell, count) for cell, count in trials.items()]
@@ -25,17 +35,7 @@ def estimate(pending: Sequence[tuple[Cell, int]]) -> Estimate:
     return combined(each, rates or "no circuit is left to run")
 
 
-def refusal(pending: Sequence[tuple[Cell, int]]) -> str | None:
-    """Why the cap that was given would not allow these trials, if it would not."""
-    billed = [(cell, seed) for cell, seed in pending if cell.billed]
-    total = estimate(billed)
-    reasons = (would_refuse(backend, total) for backend in _backends(billed))
-    return next(filter(None, reasons), None)
-
-
-def authorise(
-    pending: Sequence[tuple[Cell, int]], journal: Path | None, progress: Progress
-) -> None:
+def authorise(pending: Pending, journal: Path | None, progress: Progress) -> None:
     """Before any work, refuse a study that would cost more than its cap, or has none.
 
     Every trial then writes to the same journal, whose sum is held against the cap before each job.
@@ -55,7 +55,7 @@ def authorise(
             checked.add(device)
 
 
-def _backends(billed: Sequence[tuple[Cell, int]]) -> list[Block[Any]]:
+def _backends(billed: Pending) -> list[Block[Any]]:
     cells = dict.fromkeys(cell for cell, _ in billed)
     return [cell.prepared.assembly.backend for cell in cells if cell.prepared]
 

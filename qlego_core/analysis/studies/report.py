@@ -5,7 +5,6 @@ from pathlib import Path
 
 from qlego_core._util.progress import Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
-from qlego_core.analysis.reports.mistakes import mistake_elements
 from qlego_core.analysis.reports.page import (
     Bullets,
     Callout,
@@ -15,7 +14,7 @@ from qlego_core.analysis.reports.page import (
     fragment,
     write_page,
 )
-from qlego_core.analysis.reports.results import result_elements
+from qlego_core.analysis.reports.predictions import mistake_elements, result_elements
 from qlego_core.analysis.studies import tables
 from qlego_core.analysis.studies.methods import study_methods
 from qlego_core.analysis.studies.plots import curves_plot, score_plots, study_plots

@@ -6,9 +6,8 @@ a worker needs neither the data, nor a backbone's weights, nor a disk in common.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -16,19 +15,21 @@ from pathlib import Path
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
+from qlego_core._util.storage import write_json
 from qlego_core._util.wording import names_flags
 from qlego_core.analysis.studies.baselines import LAST_KNOWN
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.fitting import run_trial
-from qlego_core.analysis.studies.folder import Pending, StudyFolder
+from qlego_core.analysis.studies.folder import RESULTS, Pending, StudyFolder
+from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.pricing import authorise
+from qlego_core.analysis.studies.results import Findings, Results
+from qlego_core.analysis.studies.scoring import analyse
 from qlego_core.analysis.studies.sources import shrunk
 from qlego_core.analysis.studies.trial import Outcome, Trial, TrialInput
 from qlego_core.analysis.studies.workers import (
     WorkerConfig,
     Workers,
-    cluster_workers,
-    local_workers,
     run_here,
 )
 from qlego_core.data.splitting import Splits
@@ -36,26 +37,53 @@ from qlego_core.data.timing import previous_rows
 from qlego_core.features.extraction import Parts, extract
 from qlego_core.registry.making import make_block
 from qlego_core.runs.tuning import tune_and_prepare
-from qlego_core.simulator.resources import thread_count
 
-# Each process holds its own torch. Further cores go to the simulator's threads.
-_MOST_JOBS_BY_DEFAULT = 8
-_WORTH_SENDING = 2_000_000
+_WORTH_SENDING = 2_000_000  # bytes of features
 
 
-def run_trials(
-    pending: Pending, folder: StudyFolder, worker_config: WorkerConfig, progress: Progress
-) -> dict[str, Outcome]:
+def run_plans(
+    plans: Sequence[StudyPlan], folder: StudyFolder, worker_config: WorkerConfig, progress: Progress
+) -> list[Findings]:
+    """Run the trials that the folder lacks, and analyse each plan. The caller locks the folder."""
+    outcomes, pending = folder.survey(plans, redo=worker_config.redo)
+    kept = sum(isinstance(outcome, Trial) for outcome in outcomes.values())
+    already = f" Finished already in {folder.path}: {kept:,}." if folder.path else ""
+    progress.note(f"Trials to run: {len(pending):,}.{already}")
     folder.begin()
     authorise(pending, folder.journal, progress)
-    outcomes = {}
-    with _workers(len(pending), worker_config, progress) as workers:
+    with worker_config.workers(len(pending), progress) as workers:
         finished = _finished(pending, workers, folder.journal, progress)
         for cell, seed, outcome in progress.track(finished, "Trials", len(pending)):
             outcomes[cell.key(seed)] = outcome
             if isinstance(outcome, Trial):
                 folder.keep(cell, outcome)
-    return outcomes
+    found = [analyse(plan, outcomes, progress.warnings) for plan in plans]
+    for warning in (warning for findings in found for warning in findings.results.warnings):
+        progress.warn(warning)
+    return found
+
+
+def run_study(
+    plan: StudyPlan,
+    folder: StudyFolder,
+    worker_config: WorkerConfig,
+    progress: Progress,
+    show: Callable[[Results], object] = id,
+) -> Findings:
+    """Run one plan and save its report. `show` gets the results before the slow drawing."""
+    with folder.locked():
+        if not worker_config.redo:
+            folder.protect(plan)
+        (findings,) = run_plans([plan], folder, worker_config, progress)
+        show(findings.results)
+        if folder.path:
+            from qlego_core.analysis.studies.report import write_study_report
+
+            report = folder.path / "report.html"
+            findings.results.report = str(report)
+            write_json(folder.path / RESULTS, findings.results.model_dump(mode="json"))
+            write_study_report(report, findings, progress)
+    return findings
 
 
 def attempt(
@@ -70,16 +98,6 @@ def attempt(
 
 def _reason(error: BaseException) -> str:
     return str(error) if isinstance(error, QlegoError) else f"{type(error).__name__}: {error}"
-
-
-def _workers(
-    trials: int, worker_config: WorkerConfig, progress: Progress
-) -> AbstractContextManager[Workers]:
-    if worker_config.scheduler and trials:
-        return cluster_workers(worker_config.scheduler, progress)
-    cores = thread_count()
-    jobs = max(1, min(worker_config.jobs or min(cores, _MOST_JOBS_BY_DEFAULT), trials))
-    return local_workers(jobs, max(1, cores // jobs))
 
 
 def _finished(
@@ -123,12 +141,10 @@ def _inputs(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, T
             sharing.setdefault(cell.frozen, []).append(cell)
         splits = None
         for cells in sharing.values():
-            batch: list[TrialInput | str]
+            batch: Sequence[TrialInput | str]
             try:
                 splits = splits or source.split(seed, progress)
-                batch = [
-                    *_shared_inputs(cells, shrunk(splits, cells[0].train_size), seed, progress)
-                ]
+                batch = _shared_inputs(cells, shrunk(splits, cells[0].train_size), seed, progress)
             except Exception as error:
                 batch = [_reason(error)] * len(cells)
             yield from ((cell, seed, inputs) for cell, inputs in zip(cells, batch, strict=True))

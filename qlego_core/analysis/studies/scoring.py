@@ -6,14 +6,13 @@ from statistics import fmean, mode
 import numpy as np
 
 from qlego_core._util.arrays import Array
-from qlego_core.analysis.studies.cautions import cautions, handicap
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.controls import sizes
 from qlego_core.analysis.studies.evidence import Evidence, Pair, compare
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.results import CellResult, Findings, planned_results
 from qlego_core.analysis.studies.trial import Outcome, Record, Trial
-from qlego_core.analysis.studies.verdict import verdict_text
+from qlego_core.analysis.studies.verdict import cautions, handicap, verdict_text
 from qlego_core.data.timing import resampled_units
 from qlego_core.runs.manifest import Parameters
 from qlego_core.training.advantage import no_advantage

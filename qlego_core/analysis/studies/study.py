@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,7 +18,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import CAPS, setting
-from qlego_core.analysis.studies.estimators import named_estimators
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
@@ -35,6 +36,8 @@ _CELL_KEYS -= {"options", "seed", "tune"}
 Metric = Literal[
     "accuracy", "balanced_accuracy", "roc_auc", "average_precision", "rmse", "mae", "r2"
 ]
+
+_EXAMPLE = "sklearn.ensemble:RandomForestClassifier"
 
 
 class Rules(BaseModel):
@@ -219,3 +222,45 @@ def _cell_configs(grid: Mapping[str, list[Any]], table: Mapping[str, Any]) -> It
         given["options"] = {key[1:]: given.pop(key) for key in grid if key.startswith(".")}
         size, given["tune"] = given.pop("train_size", None), given.pop("search", None)
         yield CellConfig(*RunConfig.from_python(given), size, table)
+
+
+def named_estimators(given: Any) -> list[tuple[str, Any]]:
+    """From one, a list or a mapping by name. Each is an object, a class, or an import name."""
+    if isinstance(given, Mapping):
+        return [(str(name), _estimator(each)) for name, each in given.items()]
+    listed = given if isinstance(given, list | tuple) else [given]
+    return [(_name(estimator), estimator) for estimator in map(_estimator, listed)]
+
+
+def _estimator(given: Any) -> Any:
+    found = _imported(given) if isinstance(given, str) else given
+    if not all(hasattr(found, method) for method in ("fit", "get_params", "__sklearn_tags__")):
+        raise QlegoError(
+            f"{given!r} is not a scikit-learn estimator. Give one as in "
+            f"{setting('estimators', _EXAMPLE)}."
+        )
+    try:
+        return found() if isinstance(found, type) else found
+    except TypeError as error:
+        raise QlegoError(
+            f"{error}. Make the estimator in a module, and name that object."
+        ) from None
+
+
+def _imported(name: str) -> Any:
+    # The `qlego` command, unlike `python`, doesn't look in the current folder by itself.
+    sys.path.append(here := str(Path.cwd()))
+    try:
+        return resolve_name(name)
+    except Exception as error:
+        raise QlegoError(
+            f"The estimator {name} failed to import: {type(error).__name__}: {error}. Write it "
+            f"like {_EXAMPLE}, or as mine:model for the object model in mine.py."
+        ) from error
+    finally:
+        sys.path.remove(here)
+
+
+def _name(estimator: Any) -> str:
+    """A pipeline is named by its last step."""
+    return _name(estimator[-1]) if hasattr(estimator, "steps") else type(estimator).__name__

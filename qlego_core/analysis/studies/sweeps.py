@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from qlego_core.analysis.reports.figures import COLOURS, Plot, house_style, new_figure
+from qlego_core.analysis.reports.figures import (
+    COLOURS,
+    Plot,
+    house_style,
+    legend_below,
+    new_figure,
+    wrapped_label,
+)
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.labels import legend_below, whole
+from qlego_core.analysis.studies.evidence import scale_of
 from qlego_core.analysis.studies.results import Findings
-from qlego_core.analysis.studies.scales import scale_of
 from qlego_core.circuit.noise import Noise
 from qlego_core.training.metrics import METRICS
 
@@ -135,7 +141,8 @@ def _places(axes: Axes, values: list[Any], axis: str, label: str) -> dict[Any, f
         axes.minorticks_off()
     shown = sorted(known, key=known.__getitem__)[:: -(-len(known) // _MOST_TICKS)]
     axes.set_xticks(
-        [known[v] for v in shown], [whole(ticks[v], max(8, 72 // len(shown))) for v in shown]
+        [known[v] for v in shown],
+        [wrapped_label(ticks[v], max(8, 72 // len(shown))) for v in shown],
     )
     axes.set_xlabel(label)
     return known
@@ -168,7 +175,7 @@ def _draw(
     axes.plot(
         x,
         np.array([result.mean for _, result in points]),
-        label=whole(label),
+        label=wrapped_label(label),
         linewidth=1.4,
         **style,
     )

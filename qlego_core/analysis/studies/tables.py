@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from qlego_core.analysis.reports.tables import Table
-from qlego_core.analysis.studies.evidence import Comparison
+from qlego_core.analysis.studies.evidence import Comparison, Scale, scale_of
 from qlego_core.analysis.studies.results import CellResult, Findings, Results
-from qlego_core.analysis.studies.scales import Scale, scale_of
 from qlego_core.training.metrics import METRICS
 
 TESTS = {

@@ -3,13 +3,15 @@
 This module imports nothing heavy, so that a new process can set its threads before numpy loads.
 """
 
+from __future__ import annotations
+
 import multiprocessing
 import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
@@ -21,10 +23,9 @@ from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 
 _MOST_JOBS = 256
+_MOST_JOBS_BY_DEFAULT = 8  # Each holds its own torch. Further cores go to the simulator's threads.
 _CONNECT_SECONDS = 10
 _AHEAD_OF_A_CLUSTER = 512
-
-Submit = Callable[[Callable[[Any], Any], Any], Future[Any]]
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,21 @@ class WorkerConfig:
                 "Give only one."
             )
 
+    def workers(self, tasks: int, progress: Progress) -> AbstractContextManager[Workers]:
+        if self.scheduler and tasks:
+            return cluster_workers(self.scheduler, progress)
+        from qlego_core.simulator.resources import thread_count
+
+        cores = thread_count()
+        jobs = max(1, min(self.jobs or min(cores, _MOST_JOBS_BY_DEFAULT), tasks))
+        return local_workers(jobs, max(1, cores // jobs))
+
 
 @dataclass(frozen=True)
 class Workers:
     """`ahead` is how many tasks to have out at once, each of which holds its features."""
 
-    submit: Submit
+    submit: Callable[..., Future[Any]]
     ahead: int
 
 
