@@ -1,11 +1,21 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 
 from qlego_core.analysis.studies import running
 from qlego_core.analysis.studies.trial import Trial
-from tests.support import FIXTURES, QUICK, blobs, qlego, qlego_json, refusal, write_blobs
+from tests.support import (
+    FIXTURES,
+    QUICK,
+    blobs,
+    overridden,
+    qlego,
+    qlego_json,
+    refusal,
+    write_blobs,
+)
 
 pytestmark = pytest.mark.usefixtures("no_study_report")
 
@@ -25,7 +35,8 @@ CONTROLS = [
 @pytest.fixture
 def compare(data, tmp_path):
     short = ["--epochs", 3, "--lr", 0.1, "--tune", 1, "--jobs", 1]
-    return ["compare", *QUICK, *short, "--data", data, "--out", tmp_path / "study"]
+    words = ["compare", *QUICK, *short, "--data", data, "--out", tmp_path / "study"]
+    return partial(overridden, words)
 
 
 @pytest.fixture
@@ -43,7 +54,7 @@ def names(results):
 
 
 def test_the_first_cell_meets_the_controls_on_splits_that_they_share(compare, tasks, tmp_path):
-    results = qlego_json(*compare, "--seeds", 6, "--epochs", 12)
+    results = qlego_json(*compare("--seeds", 6, "--epochs", 12))
     assert names(results) == ["reupload", *CONTROLS]
     assert results == json.loads((tmp_path / "study/results.json").read_text())
     tested = {
@@ -65,14 +76,14 @@ def test_the_first_cell_meets_the_controls_on_splits_that_they_share(compare, ta
 
 
 def test_under_five_seeds_nothing_is_called(compare):
-    results = qlego_json(*compare, "--seeds", 4)
+    results = qlego_json(*compare("--seeds", 4))
     assert {c["verdict"] for c in results["comparisons"]} == {"too few seeds"}
     assert not any(c["significant"] for c in results["comparisons"])
 
 
 def test_a_fixed_test_set_is_bootstrapped(compare, tmp_path):
     test = write_blobs(tmp_path / "test.npz", seed=1)
-    results = qlego_json(*compare, "--seeds", 5, "--test-data", test)
+    results = qlego_json(*compare("--seeds", 5, "--test-data", test))
     assert {c["test"] for c in results["comparisons"]} == {"bootstrap"}
     assert results["comparisons"][0]["significant"]
 
@@ -80,7 +91,7 @@ def test_a_fixed_test_set_is_bootstrapped(compare, tmp_path):
 def test_groups_stay_together_on_every_seed(compare, tasks, tmp_path):
     x, y = blobs(120)
     np.savez(tmp_path / "grouped.npz", x=x, y=y, group=np.arange(120) // 6)
-    qlego(*compare, "--data", tmp_path / "grouped.npz", "--seeds", 3, "--no-controls")
+    qlego(*compare("--data", tmp_path / "grouped.npz", "--seeds", 3, "--no-controls"))
     assert len(tasks) == 3
     for task in tasks:
         train, test = (
@@ -96,14 +107,14 @@ def test_the_test_labels_play_no_part_in_tuning(compare, tmp_path):
         np.savez(tmp_path / f"{name}.npz", x=x, y=labels)
         flags = ["--seeds", 2, "--tune", 3, "--test-data", tmp_path / f"{name}.npz"]
         flags += ["--out", tmp_path / name]
-        tuned.append([cell["tuned"] for cell in qlego_json(*compare, *flags)["cells"]])
+        tuned.append([cell["tuned"] for cell in qlego_json(*compare(*flags))["cells"]])
     assert tuned[0] == tuned[1]
     assert set(tuned[0][0]) <= {0.025, 0.1, 0.4}
 
 
 def test_lists_multiply_and_a_classical_head_takes_no_circuit_setting(compare):
     lists = ["--head", "reupload,linear", "--shots", "exact,100", "--noise", "none"]
-    results = qlego_json(*compare, *lists, "--noise", "readout=0.1", "--no-controls", "--dry-run")
+    results = qlego_json(*compare(*lists, "--noise", "readout=0.1", "--no-controls", "--dry-run"))
     assert names(results) == [
         "reupload, exact, no noise",
         "reupload, exact, readout=0.1",
@@ -120,25 +131,25 @@ def test_a_study_file_gives_what_its_flags_give(compare, data, tmp_path):
         "[[cell]]\nhead = 'linear'\n"
     )
     from_file = qlego_json("compare", tmp_path / "study.toml", "--jobs", 1, "--out", tmp_path / "b")
-    typed = qlego_json(*compare, "--head", "reupload,linear", "--seeds", 2, "--no-controls")
+    typed = qlego_json(*compare("--head", "reupload,linear", "--seeds", 2, "--no-controls"))
     assert names(from_file) == ["ours", "linear"]
     assert [c["scores"] for c in from_file["cells"]] == [c["scores"] for c in typed["cells"]]
 
 
 def test_a_rerun_does_only_what_is_missing_or_damaged(compare, tasks, tmp_path):
-    command = [*compare, "--no-controls", "--seeds"]
+    command = compare("--no-controls", "--seeds")
     first = qlego_json(*command, 2)["cells"][0]["scores"]
     next(tmp_path.glob("study/trials/*-1.safetensors")).write_bytes(b"cut short")
     assert qlego_json(*command, 3)["cells"][0]["scores"][:2] == first
     assert [task.spec.seed for task in tasks] == [0, 1, 1, 2]
-    qlego(*command, 1, "--lr", 0.05)
+    qlego(*overridden(command[:-1], "--seeds", 1, "--lr", 0.05))
     assert len(tasks) == 5
 
 
 def test_a_failed_cell_stops_only_itself(compare, tmp_path, monkeypatch):
     monkeypatch.setattr("qlego_core.blocks.classical.Mlp.forward", lambda *_: 1 / 0)
     flags = ["--head", "reupload,mlp,linear", "--seeds", 2, "--no-controls", "--json"]
-    done = qlego(*compare, *flags, code=1)
+    done = qlego(*compare(*flags), code=1)
     results = json.loads(done.stdout)
     assert [cell["mean"] is None for cell in results["cells"]] == [False, True, False]
     assert [c["b"] for c in results["comparisons"]] == ["linear"]
@@ -162,7 +173,7 @@ def test_a_trial_of_format_1_is_read():
     ],
 )
 def test_a_mistake_is_refused_before_any_work(compare, flags, words, tmp_path):
-    assert words in refusal(*compare, *flags)
+    assert words in refusal(*compare(*flags))
     assert not (tmp_path / "study").exists()
 
 
@@ -177,5 +188,5 @@ def test_other_data_under_the_same_name_gets_a_folder_of_its_own(tmp_path, monke
 def test_a_folder_of_other_files_is_left_alone(compare, tmp_path):
     (tmp_path / "study").mkdir()
     (tmp_path / "study/report.html").write_text("mine")
-    assert "is not a study" in refusal(*compare)
+    assert "is not a study" in refusal(*compare())
     assert (tmp_path / "study/report.html").read_text() == "mine"

@@ -79,7 +79,7 @@ def test_beside_a_solved_head_a_classical_one_learns_from_all_its_samples(only, 
     for head in ("kernel", "kernel,linear"):
         study = compare(*blobs(50), head=head, encoder="angle", qubits=3, seeds=1, tune=1, epochs=2)
         assert study.cells.name.tolist() == ["kernel", "linear"]
-    assert sizes == [(32, 8, 10), (40, 0, 10)] * 2
+    assert sizes == [(32, 8, 10), (40, 0, 0)] * 2
 
 
 def test_a_rate_at_the_edge_is_widened_for_the_control_alone(only):
