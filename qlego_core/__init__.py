@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qlego_core.api.comparing import compare as compare
     from qlego_core.api.estimator import LegoClassifier as LegoClassifier
     from qlego_core.api.estimator import LegoRegressor as LegoRegressor
+    from qlego_core.api.inspecting import Inspectable as Inspectable
     from qlego_core.api.layer import CircuitLayer as CircuitLayer
     from qlego_core.api.layer import QuantumLayer as QuantumLayer
     from qlego_core.api.loading import load as load
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from qlego_core.data.readers.delimited import split_lines as split_lines
     from qlego_core.execution.autograd import torch_call as torch_call
     from qlego_core.execution.compiled import CompiledCircuit as CompiledCircuit
+    from qlego_core.execution.redirection import layer_call as layer_call
     from qlego_core.execution.tracing.head import TracedHead as TracedHead
     from qlego_core.execution.tracing.trace import Trace as Trace
     from qlego_core.protocols.backend import Backend as Backend
@@ -83,6 +85,7 @@ _HOMES = {
     "FitContext": "protocols.feature",
     "Gate": "circuit",
     "Hermitian": "circuit.outputs",
+    "Inspectable": "api.inspecting",
     "KindInfo": "registry.records",
     "LegoClassifier": "api.estimator",
     "LegoRegressor": "api.estimator",
@@ -112,6 +115,7 @@ _HOMES = {
     "compare": "api.comparing",
     "entangling_layer": "circuit",
     "hookimpl": "registry.hookspecs",
+    "layer_call": "execution.redirection",
     "load": "api.loading",
     "setting": "_util.wording",
     "split_lines": "data.readers.delimited",

@@ -91,7 +91,7 @@ def test_readout_noise_shrinks_the_values_by_its_closed_form():
         ({"noise": "depolarising=0.1"}, "Did you mean 'depolarizing'"),
         ({"noise": "readout=2"}, "not a probability"),
         ({"dtype": torch.float16}, "float32 or torch.float64"),
-        ({"shots": 0}, "shots = 0"),
+        ({"shots": 0}, "shots must be from 1"),
     ],
 )
 def test_what_the_layer_cannot_honour_is_refused(settings, cause):

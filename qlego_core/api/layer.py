@@ -10,12 +10,14 @@ from torch import Tensor, nn
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.seeds import DrawnSeed, derive_seed
+from qlego_core.api.inspecting import Inspectable
 from qlego_core.blocks.encoders import TensorProduct
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Samples
 from qlego_core.execution.autograd import torch_call
 from qlego_core.execution.compiled import CompiledCircuit
+from qlego_core.execution.redirection import layer_call
 from qlego_core.migrations.layers import upgraded
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.solved import SolvedHead
@@ -27,7 +29,7 @@ from qlego_core.runs.config import RunConfig
 from qlego_core.training.model import seeded_torch
 
 
-class CircuitLayer(nn.Module):
+class CircuitLayer(Inspectable, nn.Module):
     """A circuit as a torch function of its slots, called as ``layer(per_sample, shared)``.
 
     It has no parameters of its own, and has derivatives of every order in both arguments. Its
@@ -106,6 +108,7 @@ class CircuitLayer(nn.Module):
         other.compiled.plan(batch=1)
         return other
 
+    @layer_call
     def forward(self, per_sample: Tensor | None = None, shared: Tensor | None = None) -> Tensor:
         """From (..., sample_slots) and (shared_slots,) to (..., columns), in their common dtype.
 
@@ -131,6 +134,9 @@ class CircuitLayer(nn.Module):
         if isinstance(circuit.observables[0], Samples):
             return values.reshape(*shape[:-1], compiled.shots or 1, circuit.columns)
         return values
+
+    def _example(self) -> tuple[Tensor, ...]:
+        return torch.ones(3, self.circuit.sample_slots), torch.ones(self.circuit.shared_slots)
 
     def extra_repr(self) -> str:
         circuit, backend = self.circuit, self.compiled.backend.name
@@ -244,6 +250,7 @@ class QuantumLayer(CircuitLayer):
             with torch.no_grad():
                 weights.copy_(torch.as_tensor(value, dtype=weights.dtype))
 
+    @layer_call
     def forward(self, angles: Tensor) -> Tensor:  # type: ignore[override]
         """The head's outputs, as (..., columns)."""
         qubits, head = self.compiled.circuit.qubits, self._modules["head"]
@@ -262,6 +269,9 @@ class QuantumLayer(CircuitLayer):
         if len(shape) != 2:
             values = values.reshape(*shape[:-1], *values.shape[1:])
         return values if rows is angles else values.to(angles.device)
+
+    def _example(self) -> tuple[Tensor, ...]:
+        return (torch.ones(3, self.circuit.qubits),)
 
     def extra_repr(self) -> str:
         return f"{self._description}, backend={self.compiled.backend.name}"

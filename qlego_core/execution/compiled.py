@@ -25,6 +25,7 @@ from qlego_core.circuit.storing import from_json, to_json
 from qlego_core.execution.billing import Billing
 from qlego_core.execution.derivatives import Derivatives
 from qlego_core.execution.lowered import Lowered, runner_for
+from qlego_core.execution.redirection import redirectable
 from qlego_core.execution.shifts import SHIFT_RULES
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
 from qlego_core.registry.making import Block, make_block
@@ -141,6 +142,7 @@ class CompiledCircuit:
         """Another circuit with these settings, under the same cap, journal and stream of seeds."""
         return self.sibling(circuit, self.shots)
 
+    @redirectable
     def run(self, per_sample: Floats, shared: Floats) -> Floats:
         """From (batch, sample_slots) and (shared_slots,) to the outputs, (batch, columns).
 
@@ -157,6 +159,7 @@ class CompiledCircuit:
             return lowered.read(direct(rows, vector, False)[0])
         return lowered.read(np.array(lowered.runner.run(self._request(rows, vector)), rows.dtype))
 
+    @redirectable
     def run_with_vjp(
         self, per_sample: Floats, shared: Floats, wanted: tuple[bool, bool] | Array = (True, True)
     ) -> tuple[Floats, Pullback]:
@@ -189,6 +192,7 @@ class CompiledCircuit:
 
         return observables.read(values), through
 
+    @redirectable
     def jvp(self, slots: Floats, *tangents: Floats) -> Floats:
         """The outputs' derivative along each of the tangents in turn, as (..., columns).
 
@@ -197,6 +201,7 @@ class CompiledCircuit:
         """
         return self._derivatives.jvp(slots, tangents)
 
+    @redirectable
     def vjp(
         self,
         slots: Floats,

@@ -2,23 +2,20 @@
 
 import json
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import check_range
 from qlego_core._util.spreadsheet import csv_text
-from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.noise import Noise
 from qlego_core.circuit.outputs import Variance
 from qlego_core.circuit.qasm import circuit_qasm, input_names
-from qlego_core.circuit.table import GATES
 from qlego_core.execution.executor import Executor
+from qlego_core.execution.export import lowered_for_qasm, observable_names
 from qlego_core.execution.lowered import Lowered
 from qlego_core.features.extraction import Part
-from qlego_core.protocols.backend import Backend, Request
+from qlego_core.protocols.backend import Request
 from qlego_core.registry.making import make_block
 from qlego_core.runs.folder import RunFolder
 from qlego_core.training.assembly import Assembly
@@ -26,18 +23,6 @@ from qlego_core.training.model import CircuitModel
 from qlego_core.training.objectives import Objective
 
 _MOST_OBSERVABLES = 4096
-
-
-class _Qasm(Backend):
-    """Stands for a reader of OpenQASM, who knows the gates of stdgates.inc."""
-
-    def runs_natively(self, circuit: Circuit, noise: Noise) -> list[str]:
-        return [name for name, row in GATES.items() if row.qasm]
-
-    def run(self, request: Request) -> Floats:
-        """Zeros, and then each observable at 1 alone: enough to read off a linear map."""
-        columns = request.circuit.columns
-        return np.eye(columns + 1, columns, -1, np.float32)
 
 
 def run_qasm(run: RunFolder, assembly: Assembly) -> str:
@@ -50,7 +35,7 @@ def run_qasm(run: RunFolder, assembly: Assembly) -> str:
     facts: dict[str, object] = {
         "blocks": [run.manifest.summary.blocks[kind] for kind in ("feature", "encoder", "head")],
         "labels": list(run.manifest.data_schema.labels),
-        "observables": _observable_names(circuit),
+        "observables": observable_names(circuit),
     }
     if assembly.solution:
         comments = [
@@ -97,7 +82,7 @@ def inputs_csv(assembly: Assembly, samples: Part) -> str:
         [str(name), *given[list(inputs)].tolist(), *expected.tolist()]
         for name, given, expected in zip(ids, angles, values, strict=True)
     )
-    return csv_text(["id", *inputs.values(), *_observable_names(circuit)], rows)
+    return csv_text(["id", *inputs.values(), *observable_names(circuit)], rows)
 
 
 def _quantum(assembly: Assembly) -> CircuitModel:
@@ -115,7 +100,7 @@ def _lowered(assembly: Assembly) -> tuple[CircuitModel, Lowered]:
             f"The head {assembly.head.name} measures a variance, and an exported answer must be a "
             "weighted sum of expectations. Train a head that measures those, or probabilities."
         )
-    lowered = Lowered(model.circuit, _Qasm(), Noise(), basic=False)
+    lowered = lowered_for_qasm(model.circuit)
     check_range("The number of observables to export", lowered.sent.columns, _MOST_OBSERVABLES)
     return model, lowered
 
@@ -124,11 +109,3 @@ def _slots(model: CircuitModel, lowered: Lowered, features: Tensor) -> tuple[Ten
     per_sample, shared = model.slots(features)
     rows, vector, _ = lowered.fill(*(s.double().numpy(force=True) for s in (per_sample, shared)))
     return torch.from_numpy(rows), torch.from_numpy(vector)
-
-
-def _observable_names(circuit: Circuit) -> list[str]:
-    return [
-        "".join(f"{letter}{q}" for letter, q in zip(pauli.letters, pauli.qubits, strict=True))
-        for pauli in circuit.observables
-        if isinstance(pauli, Pauli)
-    ]

@@ -10,14 +10,25 @@ from qiskit import QuantumCircuit
 from qiskit.circuit import Parameter
 from torch import Tensor, nn
 
-from qlego_core import Backend, Circuit, CircuitLayer, Gate, Noise, QlegoError, Slot, Trace
+from qlego_core import (
+    Backend,
+    Circuit,
+    CircuitLayer,
+    Gate,
+    Inspectable,
+    Noise,
+    QlegoError,
+    Slot,
+    Trace,
+    layer_call,
+)
 from qlego_qiskit.expressions import formula_of
 from qlego_qiskit.gates import Translation
 from qlego_qiskit.observables import outputs_of
 from qlego_qiskit.qubits import without_idle_qubits
 
 
-class CircuitModule(nn.Module):
+class CircuitModule(Inspectable, nn.Module):
     """A translated circuit as a function of its inputs and of `weight`.
 
     `parameters` are the inputs and the weights, and `settings` are `CircuitLayer`'s.
@@ -46,6 +57,7 @@ class CircuitModule(nn.Module):
         with torch.random.fork_rng(devices=[]):
             self.run = CircuitLayer(whole, **settings)
 
+    @layer_call
     def forward(self, input_data: Tensor | None = None) -> Tensor:
         """The outputs, as (..., columns). A circuit with no inputs takes no argument."""
         weight, circuit = self.weight, self.run.circuit
@@ -64,6 +76,9 @@ class CircuitModule(nn.Module):
         own = own.expand(len(rows), circuit.sample_slots)
         values: Tensor = self.run(own, shared).to(inputs.device, weight.dtype)
         return values.reshape(*inputs.shape[:-1], circuit.columns)
+
+    def _example(self) -> tuple[Tensor, ...]:
+        return (torch.linspace(0.1, 0.9, 3)[:, None].expand(3, self.num_inputs),)
 
     # A connector stores its weight under a second name too.
     def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, keep_vars: bool) -> None:
