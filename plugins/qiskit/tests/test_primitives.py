@@ -97,6 +97,14 @@ def test_a_circuit_that_is_changed_in_place_is_read_again():
     assert value(1.0) == pytest.approx(-np.cos(2))
 
 
+def test_an_observable_that_is_changed_in_place_is_read_again():
+    estimator, observable = Estimator(), SUM.copy()
+    before = estimator.run([(MODEL, observable, VALUES)]).result()[0].data.evs
+    observable.coeffs[:] *= 2
+    after = estimator.run([(MODEL, observable, VALUES)]).result()[0].data.evs
+    np.testing.assert_allclose(after, 2 * before)
+
+
 def test_a_raw_feature_vector_runs_again_and_again():
     raw, estimator = learning("circuit.library").raw_feature_vector(2), Estimator()
     for state, z in ([0.6, 0.8], -0.28), ([3, 0], 1):

@@ -1,18 +1,17 @@
 """Qiskit's Estimator primitive, on qlego's backends."""
 
 import math
-import uuid
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from qiskit.primitives import BaseEstimatorV2, DataBin, PrimitiveResult, PubResult
+from qiskit.primitives import BaseEstimatorV2, DataBin, PubResult
 from qiskit.primitives.containers.estimator_pub import EstimatorPub
 
 from qlego_core import Backend, Noise, Pauli, QlegoError
 from qlego_qiskit.observables import pauli_terms
-from qlego_qiskit.pubs import Batch, FinishedJob, Floats, Runner, Work, batches_of, core_seed
+from qlego_qiskit.pubs import Batch, FinishedJob, Floats, Runner, Work, core_seed
 
 
 class Estimator(BaseEstimatorV2):  # type: ignore[misc]
@@ -57,20 +56,13 @@ class Estimator(BaseEstimatorV2):  # type: ignore[misc]
     def run(self, pubs: Iterable[Any], *, precision: float | None = None) -> FinishedJob:
         """Estimate each PUB's observables, and return the finished job."""
         precision = self.default_precision if precision is None else precision
-        batches = batches_of(pubs, partial(EstimatorPub.coerce, precision=precision), position=2)
-        sums = [_PauliSums(batch.pub.observables) for batch in batches]
-        works = []
-        for batch, each in zip(batches, sums, strict=True):
-            template = self._runner.template(batch.pub.circuit)
-            circuit = template.circuit(each.paulis, sampled=False)
-            works.append(Work(circuit, self._shots(batch.pub), template.slots(batch.rows)))
-        results: dict[int, Any] = {}
-        for batch, each, work, means in zip(
-            batches, sums, works, self._runner.run(works), strict=True
-        ):
-            results.update(zip(batch.places, _results(batch, each, means, work.shots), strict=True))
-        ordered = [results[place] for place in sorted(results)]
-        return FinishedJob(str(uuid.uuid4()), PrimitiveResult(ordered, metadata={"version": 2}))
+        batches = self._runner.batches(pubs, EstimatorPub, precision)
+        works = [self._work(batch) for batch in batches]
+        return FinishedJob(batches, map(_results, batches, works, self._runner.run(works)))
+
+    def _work(self, batch: Batch) -> Work:
+        circuit = batch.template.circuit(_sums_of(batch.pub).paulis, sampled=False)
+        return Work(circuit, self._shots(batch.pub), batch.slots)
 
     def _shots(self, pub: Any) -> int | None:
         if not (pub.precision and (self.default_precision or self._runner.default_shots)):
@@ -79,9 +71,12 @@ class Estimator(BaseEstimatorV2):  # type: ignore[misc]
 
 
 class _PauliSums:
-    """An array of observables, as weights on the distinct Pauli strings and on the identity."""
+    """A PUB's observables, as weights on the distinct Pauli strings and on the identity."""
 
-    def __init__(self, observables: Any) -> None:
+    def __init__(self, pub: Any) -> None:
+        bindings, observables = pub.parameter_values, pub.observables
+        self._sizes = bindings.size, observables.size
+        self._places = [np.arange(a.size).reshape(a.shape) for a in (bindings, observables)]
         each = [pauli_terms(one) for one in observables.sparse_observables_array().flat]
         strings = dict.fromkeys(pauli for terms, _ in each for _, pauli in terms)
         # A circuit needs some output, even where every observable is a constant.
@@ -93,22 +88,23 @@ class _PauliSums:
                 self.weights[rows[pauli], column] += weight
         self.constants = np.array([constant for _, constant in each])
 
+    def by_pub(self, table: Floats, pubs: int) -> Floats:
+        """From a row for each binding and a column for each observable, to (pubs, *pub.shape)."""
+        return table.reshape(pubs, *self._sizes)[:, *self._places]
 
-def _results(batch: Batch, sums: _PauliSums, means: Floats, shots: int | None) -> Iterator[Any]:
+
+_sums_of = lru_cache(maxsize=64)(_PauliSums)
+
+
+def _results(batch: Batch, work: Work, means: Floats) -> Iterator[Any]:
     """`means` has the Pauli strings' for each of the batch's rows."""
-    pub, bindings, observables = batch.pub, batch.pub.parameter_values, batch.pub.observables
-    rows = np.arange(bindings.size).reshape(bindings.shape)
-    columns = np.arange(observables.size).reshape(observables.shape)
-
-    def by_pub(table: Floats) -> Floats:
-        return table.reshape(len(batch.places), bindings.size, observables.size)[:, rows, columns]
-
-    evs = by_pub(means @ sums.weights + sums.constants)
+    pub, pubs, shots, sums = batch.pub, len(batch.places), work.shots, _sums_of(batch.pub)
+    evs = sums.by_pub(means @ sums.weights + sums.constants, pubs)
     # The strings' errors are added, which is the most that their correlations can make of them.
     errors = np.sqrt(np.clip(1 - means**2, 0, None) / shots) if shots else np.zeros_like(means)
-    stds = by_pub(errors @ np.abs(sums.weights))
+    stds = sums.by_pub(errors @ np.abs(sums.weights), pubs)
     facts = {"target_precision": pub.precision, "shots": shots}
     facts["circuit_metadata"] = pub.circuit.metadata
-    for place in range(len(batch.places)):
+    for place in range(pubs):
         data = DataBin(evs=evs[place, ...], stds=stds[place, ...], shape=pub.shape)
         yield PubResult(data, metadata=dict(facts))

@@ -1,16 +1,22 @@
 """Running a primitive's PUBs: all those of one circuit go to the backend as one batch."""
 
+import pickle
+import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from qiskit import QuantumCircuit
+from qiskit.circuit import Parameter
 from qiskit.exceptions import QiskitError
-from qiskit.primitives import BasePrimitiveJob, BindingsArray
+from qiskit.primitives import BasePrimitiveJob, PrimitiveResult
+from qiskit.primitives.containers.estimator_pub import EstimatorPub
 from qiskit.providers import JobStatus
 
 from qlego_core import Circuit, CompiledCircuit, Gate, QlegoError
@@ -25,42 +31,22 @@ _KEPT = 64  # circuits, translated and compiled
 
 @dataclass
 class Batch:
-    """PUBs that differ only in their parameters' values. `places` are theirs in the job."""
+    """PUBs that differ only in their parameters' values. `places` are theirs in the job.
+
+    `pub` is one like them, perhaps from an earlier job.
+    """
 
     pub: Any
+    template: "Template"
     places: list[int]
     values: list[Any]
 
     @property
-    def rows(self) -> Floats:
-        """The values of each binding of each PUB in turn."""
+    def slots(self) -> Floats:
+        """The angles for each binding of each PUB in turn."""
         bindings = self.pub.parameter_values
         shape = len(self.places) * bindings.size, bindings.num_parameters
-        return np.asarray(self.values, float).reshape(shape)
-
-
-def batches_of(pubs: Iterable[Any], coerce: Callable[[Any], Any], position: int) -> list[Batch]:
-    """`position` is where a PUB that is a tuple has its values.
-
-    A gradient or a kernel gives thousands of PUBs with one circuit, and Qiskit takes longer to
-    check one than the simulator to run it. So of those alike, only the first is checked.
-    """
-    batches: dict[object, Batch] = {}
-    pubs = list(pubs)  # The keys below hold only while the objects live.
-    for place, pub in enumerate(pubs):
-        values = pub[position] if isinstance(pub, tuple) and len(pub) > position else None
-        if values is None or isinstance(values, Mapping | BindingsArray):
-            coerced = coerce(pub)
-            values = coerced.parameter_values.as_array(coerced.circuit.parameters)
-            batches[place] = Batch(coerced, [place], [values])
-            continue
-        values = np.asarray(values, float)
-        key = (*map(id, pub[:position]), values.shape, *pub[position + 1 :])
-        if key not in batches:
-            batches[key] = Batch(coerce(pub), [], [])
-        batches[key].places.append(place)
-        batches[key].values.append(values)
-    return list(batches.values())
+        return self.template.slots(np.asarray(self.values, float).reshape(shape))
 
 
 class Template:
@@ -72,12 +58,12 @@ class Template:
         self._names = [parameter.name for parameter in circuit.parameters]
         self.translation = Translation(circuit, constants_in_slots=True)
         angles = self.translation.angles
-        self._constants = np.array([angle if isinstance(angle, float) else 0 for angle in angles])
-        self._formulas = {
-            slot: formula_of(angle, np)
-            for slot, angle in enumerate(angles)
-            if not isinstance(angle, float)
-        }
+        self._constants = np.array([a if isinstance(a, float) else 0 for a in angles], float)
+        columns = {parameter: column for column, parameter in enumerate(circuit.parameters)}
+        varying = {slot: angle for slot, angle in enumerate(angles) if not isinstance(angle, float)}
+        self._bare = {slot: columns[a] for slot, a in varying.items() if isinstance(a, Parameter)}
+        self._formulas = {s: formula_of(a, np) for s, a in varying.items() if s not in self._bare}
+        self.checked: dict[Any, Any] = {}
         self._circuits: dict[tuple[Any, ...], Circuit] = {}
 
     def is_current(self) -> bool:
@@ -104,7 +90,8 @@ class Template:
 
     def slots(self, rows: Floats) -> Floats:
         """From rows of the parameters' values to rows of angles."""
-        slots = np.tile(self._constants.astype(float), (len(rows), 1))
+        slots = np.tile(self._constants, (len(rows), 1))
+        slots[:, list(self._bare)] = rows[:, list(self._bare.values())]
         values = dict(zip(self._names, rows.T, strict=True))
         with np.errstate(all="ignore"):
             for slot, formula in self._formulas.items():
@@ -134,7 +121,38 @@ class Runner:
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_settings": None, "_templates": {}, "_compiled": {}}
 
-    def template(self, circuit: Any) -> Template:
+    def batches(self, pubs: Iterable[Any], kind: Any, default: Any) -> list[Batch]:
+        """`kind` is EstimatorPub or SamplerPub, and `default` the job's precision or shots.
+
+        Qiskit takes longer to check a PUB than the simulator to run it. A gradient or a kernel
+        gives thousands that are alike, and training gives the same at every step. So of those
+        that differ only in their values, only the first is checked.
+        """
+        at = 2 if kind is EstimatorPub else 1  # where a tuple has its values
+        batches: dict[object, Batch] = {}
+        pubs = list(pubs)  # The ids below hold only while the objects live.
+        for place, pub in enumerate(pubs):
+            values = pub[at] if isinstance(pub, tuple) and len(pub) > at else None
+            if not (isinstance(values, np.ndarray | list) and isinstance(pub[0], QuantumCircuit)):
+                checked = kind.coerce(pub, default)
+                values = checked.parameter_values.as_array(checked.circuit.parameters)
+                batches[place] = Batch(checked, self._template(checked.circuit), [place], [values])
+                continue
+            values = np.asarray(values, float)
+            key = (*map(id, pub[:at]), values.shape, *pub[at + 1 :])
+            if key not in batches:
+                template = self._template(pub[0])
+                # By content, since an observable may have been changed in place.
+                content = pickle.dumps((pub[1:at], key[at:], default))
+                if (checked := template.checked.get(content)) is None:
+                    checked = template.checked[content] = kind.coerce(pub, default)
+                    _forget_oldest(template.checked)
+                batches[key] = Batch(checked, template, [], [])
+            batches[key].places.append(place)
+            batches[key].values.append(values)
+        return list(batches.values())
+
+    def _template(self, circuit: Any) -> Template:
         known = self._templates.get(id(circuit))
         if known is None or not known.is_current():
             known = self._templates[id(circuit)] = Template(circuit)
@@ -150,8 +168,8 @@ class Runner:
         for (circuit, shots), places in together.items():
             slots = [works[place].slots for place in places]
             values = self._compile(circuit, shots).run(np.concatenate(slots), np.zeros(0))
-            ends = np.cumsum([len(each) for each in slots])
-            outputs.update(zip(places, np.split(values, ends[:-1]), strict=True))
+            ends = pairwise(accumulate(map(len, slots), initial=0))
+            outputs.update(zip(places, (values[start:stop] for start, stop in ends), strict=True))
         return [outputs[place] for place in range(len(works))]
 
     def _compile(self, circuit: Circuit, shots: int | None) -> CompiledCircuit:
@@ -177,11 +195,14 @@ def core_seed(seed: Any) -> int | None:
 
 
 class FinishedJob(BasePrimitiveJob):  # type: ignore[misc]
-    """What `run` returns. It has already waited for the result."""
+    """What `run` returns. It already has `results`, which are those of each batch's PUBs."""
 
-    def __init__(self, job_id: str, result: Any) -> None:
-        super().__init__(job_id)
-        self._result = result
+    def __init__(self, batches: Sequence[Batch], results: Iterable[Iterable[Any]]) -> None:
+        super().__init__(str(uuid.uuid4()))
+        found: dict[int, Any] = {}
+        for batch, own in zip(batches, results, strict=True):
+            found.update(zip(batch.places, own, strict=True))
+        self._result = PrimitiveResult([found[place] for place in sorted(found)], {"version": 2})
 
     def result(self) -> Any:
         return self._result

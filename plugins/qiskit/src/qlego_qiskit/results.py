@@ -21,11 +21,14 @@ class Shots(BitArray):  # type: ignore[misc]
         if self.num_bits > 62:
             return dict(super().get_int_counts(loc))
         packed = (self.array if loc is None else self.array[loc]).reshape(-1, self.array.shape[-1])
+        if self.num_bits <= 8:
+            counts = np.bincount(packed[:, 0]).tolist()
+            return {outcome: count for outcome, count in enumerate(counts) if count}
         numbers = packed[:, 0].astype(np.int64)
         for byte in packed.T[1:]:
             numbers = numbers << 8 | byte
-        outcomes, counts = np.unique(numbers, return_counts=True)
-        return dict(zip(outcomes.tolist(), counts.tolist(), strict=True))
+        outcomes, times = np.unique(numbers, return_counts=True)
+        return dict(zip(outcomes.tolist(), times.tolist(), strict=True))
 
     def get_counts(self, loc: Any = None) -> dict[str, int]:
         return _in_binary(self.get_int_counts(loc), self.num_bits)
@@ -81,14 +84,14 @@ class ExactResult(SamplerPubResult):  # type: ignore[misc]
         return Distribution(self._probabilities, places)
 
 
-def packed(bits: NDArray[Any], places: Places) -> NDArray[np.uint8]:
-    """From (..., an outcome's bits) to a register's bytes, as a `BitArray` holds them."""
-    array = np.zeros((*bits.shape[:-1], -(-len(places) // 8)), np.uint8)
+def packed(outcomes: NDArray[Any], places: Places) -> NDArray[np.uint8]:
+    """A register's bytes for each outcome, as a `BitArray` holds them."""
+    array = np.zeros((*outcomes.shape, -(-len(places) // 8)), np.uint8)
     for bit, place in enumerate(places):
         if place is not None:
-            array[..., -1 - bit // 8] |= bits[..., place] << bit % 8
+            array[..., -1 - bit // 8] |= (outcomes >> place & 1).astype(np.uint8) << bit % 8
     return array
 
 
 def _in_binary(counts: Mapping[int, Any], width: int) -> dict[str, Any]:
-    return {f"{outcome:0{width}b}": count for outcome, count in counts.items()}
+    return {bin(outcome)[2:].zfill(width): count for outcome, count in counts.items()}

@@ -1,31 +1,23 @@
 """Qiskit's Sampler primitive, on qlego's backends."""
 
-import uuid
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from qiskit.primitives import BaseSamplerV2, DataBin, PrimitiveResult
+from qiskit.primitives import BaseSamplerV2, DataBin
 from qiskit.primitives.containers.sampler_pub import SamplerPub
 
 from qlego_core import Backend, Noise, Probabilities, QlegoError, Samples
-from qlego_qiskit.pubs import (
-    Batch,
-    FinishedJob,
-    Floats,
-    Runner,
-    Template,
-    Work,
-    batches_of,
-    core_seed,
-)
+from qlego_qiskit.pubs import Batch, FinishedJob, Floats, Runner, Work, core_seed
 from qlego_qiskit.results import ExactResult, SampledResult, Shots, packed
 
 # Up to this width an ideal circuit's shots are drawn from its probabilities, as Qiskit draws them.
 _WIDEST_TABLE = 16
+
+# Up to so many outcomes, comparing a draw with each is quicker than a binary search.
+_FEW_OUTCOMES = 32
 
 # The most outputs, of 8 bytes each, that are held at once.
 _MOST_VALUES = 2**24
@@ -75,29 +67,24 @@ class Sampler(BaseSamplerV2):  # type: ignore[misc]
     def run(self, pubs: Iterable[Any], *, shots: int | None = None) -> FinishedJob:
         """Sample each PUB's circuit, and return the finished job."""
         shots = self.default_shots if shots is None else shots
-        batches = batches_of(pubs, partial(SamplerPub.coerce, shots=shots), position=1)
+        batches = self._runner.batches(pubs, SamplerPub, shots)
         if not all(batch.pub.circuit.cregs for batch in batches):
             warnings.warn("A circuit measures nothing, so its result is empty.", stacklevel=2)
-        template = self._runner.template
-        plans = [_Plan(batch, template(batch.pub.circuit), self.is_ideal) for batch in batches]
+        plans = [_Plan(batch, self.is_ideal) for batch in batches]
         pieces = [(plan, work) for plan in plans for work in plan.works()]
         for step in _within_memory(pieces):
             outputs = self._runner.run([work for _, work in step])
             for (plan, _), values in zip(step, outputs, strict=True):
                 plan.take(values, self.seed)
-        results: dict[int, Any] = {}
-        for plan in plans:
-            results.update(zip(plan.batch.places, plan.results(), strict=True))
-        ordered = [results[place] for place in sorted(results)]
-        return FinishedJob(str(uuid.uuid4()), PrimitiveResult(ordered, metadata={"version": 2}))
+        return FinishedJob(batches, (plan.results() for plan in plans))
 
 
 class _Plan:
     """How one batch is sampled. Bit k of an outcome is the k-th of the qubits that are measured."""
 
-    def __init__(self, batch: Batch, template: Template, ideal: bool) -> None:
-        self.batch, self._template, self._shots = batch, template, batch.pub.shots
-        circuit, readings = batch.pub.circuit, template.sampled[1]
+    def __init__(self, batch: Batch, ideal: bool) -> None:
+        self.batch, self._shots = batch, batch.pub.shots
+        circuit, readings = batch.pub.circuit, batch.template.sampled[1]
         # A circuit needs some output, even where nothing is measured.
         self._qubits = sorted(set(readings.values())) or [0]
         places = {bit: self._qubits.index(qubit) for bit, qubit in readings.items()}
@@ -110,24 +97,23 @@ class _Plan:
 
     def works(self) -> Iterator[Work]:
         """The batch, in pieces whose outputs fit in memory."""
-        qubits, slots = tuple(self._qubits), self._template.slots(self.batch.rows)
+        qubits, slots = tuple(self._qubits), self.batch.slots
         output = Probabilities(qubits[::-1]) if self._tabled else Samples(qubits)
-        circuit = self._template.circuit((output,), sampled=True)
+        circuit = self.batch.template.circuit((output,), sampled=True)
         whole = Work(circuit, None if self._tabled else self._shots, slots)
         step = max(1, _MOST_VALUES // _values_a_row(whole))
         for start in range(0, max(1, len(slots)), step):
             yield whole._replace(slots=slots[start : start + step])
 
     def take(self, values: Floats, seed: Any) -> None:
-        """Keep the next piece's probabilities, or its bits as (rows, shots, qubits)."""
-        shape = len(values), self._shots, len(self._qubits)
+        """Keep the next piece's probabilities, or its outcomes as (rows, shots)."""
         if not self._shots:
             self._taken.append(values)
         elif self._tabled:
-            outcomes = _drawn(values, self._shots, seed).astype("<u4")[..., None].view(np.uint8)
-            self._taken.append(np.unpackbits(outcomes, -1, count=shape[2], bitorder="little"))
+            self._taken.append(_drawn(values, self._shots, seed))
         else:
-            self._taken.append(values.astype(np.uint8).reshape(shape))
+            bits = values.astype(np.uint32).reshape(len(values), self._shots, len(self._qubits))
+            self._taken.append(bits @ (1 << np.arange(len(self._qubits), dtype=np.uint32)))
 
     def results(self) -> Iterator[Any]:
         pub, taken = self.batch.pub, np.concatenate(self._taken)
@@ -148,7 +134,11 @@ def _drawn(probabilities: Floats, shots: int, seed: Any) -> NDArray[Any]:
     uniform = np.random.default_rng(seed).random((1 if restarts else len(probabilities), shots))
     cumulative = np.clip(probabilities, 0, None).cumsum(axis=1)
     cumulative /= cumulative[:, -1:]
-    outcomes = np.empty((len(cumulative), shots), np.uint32)
+    shape = len(cumulative), shots
+    if cumulative.shape[1] <= _FEW_OUTCOMES:
+        passed = (edge[:, None] <= uniform for edge in cumulative.T[:-1])
+        return sum(passed, np.zeros(shape, np.uint8))
+    outcomes = np.empty(shape, np.uint32)
     for row, each in enumerate(cumulative):
         outcomes[row] = each.searchsorted(uniform[0 if restarts else row], side="right")
     return outcomes
