@@ -46,8 +46,9 @@ class Simulator(SharesShots):
         method: str = "auto",
         memory_gb: float = DEFAULT_MEMORY_GB,
         trajectories: int | None = None,
+        tolerance: float | None = None,
     ) -> None:
-        self._settings = Settings(method, memory_gb, trajectories)
+        self._settings = Settings(method, memory_gb, trajectories, tolerance)
 
     def runs_natively(self, circuit: Circuit, noise: Noise) -> Collection[str]:
         return taken_whole(circuit, noise, self._settings)

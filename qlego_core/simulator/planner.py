@@ -34,14 +34,20 @@ class Settings:
     method: str
     memory_gb: float
     trajectories: int | None
+    tolerance: float | None = None
 
     def __post_init__(self) -> None:
         if self.method not in (choices := ("auto", *METHODS)):
             raise unknown("value of backend.method:", self.method, choices)
-        if self.trajectories is not None and self.method not in ("auto", "trajectories"):
+        for option, method in ("trajectories", "trajectories"), ("tolerance", "pauli"):
+            if getattr(self, option) is not None and self.method not in ("auto", method):
+                raise QlegoError(
+                    f"backend.method={self.method} can't use backend.{option}. "
+                    f"Drop one of them, or use {setting('backend.method', method)}."
+                )
+        if self.trajectories is not None and self.tolerance is not None:
             raise QlegoError(
-                f"backend.method={self.method} draws none, so it can't use backend.trajectories. "
-                f"Drop one of them, or use {setting('backend.method', 'trajectories')}."
+                "backend.trajectories and backend.tolerance are for different methods. Drop one."
             )
 
     @property
@@ -112,7 +118,9 @@ def _compile(key: _ByDigest, noise: Noise, dtype: np.dtype[Any], settings: Setti
         kinds=_every_kind(),
         forced=settings.forced,
         trajectories=settings.trajectories,
-        most_numbers=budget // dtype.itemsize,
+        tolerance=settings.tolerance,
+        budget=budget,
+        itemsize=dtype.itemsize,
     )
     too_large = []
     for method in ranked(kinds, simulation):
@@ -157,6 +165,8 @@ def _refusal(circuit: Circuit, smallest: Compiled, settings: Settings) -> QlegoE
     ways = ["use fewer qubits or layers"]
     if settings.forced:
         ways.append("drop backend.method")
+    elif settings.tolerance is None:
+        ways.insert(0, f"allow an error in each value with {setting('backend.tolerance', 0.01)}")
     if needed < 1000:
         ways.append(f"allow it with {setting('backend.memory_gb', math.ceil(needed * 10) / 10)}")
     return QlegoError(

@@ -8,6 +8,7 @@ METHODS = {
     "statevector": "qlego_core.simulator.methods.statevector:StateVector",
     "trajectories": "qlego_core.simulator.methods.trajectories:Trajectories",
     "cones": "qlego_core.simulator.methods.light_cones:LightCones",
+    "pauli": "qlego_core.simulator.methods.pauli:PauliPropagation",
 }
 """Each value of `backend.method` but auto, and its `Method`. The planner asks in this order."""
 
@@ -39,6 +40,14 @@ SIM = BlockInfo(
             f"For each sample, where noise is sampled (default: {DEFAULT_TRAJECTORIES})",
             minimum=1,
             maximum=MAX_TRAJECTORIES,
+        ),
+        Option(
+            "tolerance",
+            float,
+            None,
+            "The error allowed in a value, so that Pauli propagation may drop small terms",
+            minimum=1e-9,
+            maximum=1.0,
         ),
     ),
 )

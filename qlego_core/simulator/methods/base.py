@@ -41,14 +41,17 @@ class Simulation:
     """Whether the user named the method."""
 
     trajectories: int | None
-    most_numbers: int
-    """What the memory holds."""
+    tolerance: float | None
+    budget: int
+    """The bytes of memory."""
+
+    itemsize: int
 
     to_beat: float = math.inf
     """The `cycles` of the best exact method so far. One that can't do better need not propose."""
 
     def fits(self, method: Method) -> bool:
-        return method.saved + method.scratch <= self.most_numbers
+        return (method.saved + method.scratch) * self.itemsize <= self.budget
 
 
 class Method(ABC):
@@ -63,6 +66,9 @@ class Method(ABC):
 
     holds_amplitudes: ClassVar[bool] = False
     """Whether it takes the `pure` program, and so matrices, amplitudes and probabilities whole."""
+
+    splits_terms: ClassVar[bool] = False
+    """Whether it runs each term on its own, so that a light cone gains it nothing."""
 
     worth: ClassVar[float] = 10
     """An exact method is preferred to an inexact one at up to so many times its cost."""
@@ -85,7 +91,7 @@ class Method(ABC):
     """Roughly the processor cycles for one tile's values and gradient."""
 
     error: float = 0.0
-    """The most standard error of a term, or 0 if it is exact."""
+    """The most standard or estimated error of a term, or 0 if it is exact."""
 
     sampled: bool = False
     """Whether it draws random numbers. Its `backward` then needs nothing from `forward`."""
@@ -131,7 +137,8 @@ def ranked(kinds: Iterable[type[Method]], simulation: Simulation) -> list[Method
     """What the methods propose, best first: the cheapest exact one, unless it isn't worth it."""
     methods = []
     for kind in kinds:
-        if method := kind.propose(simulation):
+        method = kind.propose(simulation)
+        if method and method.error <= (simulation.tolerance or math.inf):
             methods.append(method)
             if not method.error and simulation.fits(method):
                 simulation = replace(simulation, to_beat=min(simulation.to_beat, method.cycles))

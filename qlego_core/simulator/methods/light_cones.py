@@ -33,6 +33,7 @@ class _Part(NamedTuple):
 
 class LightCones(Method):
     reach = "can't take prepared amplitudes or probabilities whole"
+    splits_terms = True
 
     def __init__(self, program: Program, parts: list[_Part]) -> None:
         self.program, self._parts, methods = program, parts, [part.method for part in parts]
@@ -111,7 +112,7 @@ def _gains_nothing(cone: Program, whole: Program, cones: int) -> bool:
 def _part(whole: Simulation, cone: Program, terms: list[int]) -> _Part:
     mixed = cone.noise.on_gates or any(rotation.channel for rotation in cone.rotations)
     own = replace(whole, in_paulis=cone, pure=None if mixed else cone, forced=False, to_beat=np.inf)
-    methods = ranked([kind for kind in whole.kinds if kind is not LightCones], own)
+    methods = ranked([kind for kind in whole.kinds if not kind.splits_terms], own)
     exact = [method for method in methods if not method.error]
     method = next(filter(whole.fits, exact), min(exact, key=lambda each: each.scratch))
     rows = [each.angle.index if isinstance(each.angle, Slot) else -1 for each in cone.rotations]
