@@ -15,7 +15,7 @@ from sklearn.calibration import calibration_curve
 from sklearn.datasets import load_digits
 
 from qlego_core import LegoClassifier, LegoRegressor, QlegoError, QlegoWarning, load
-from qlego_core.data.images.sketch import sketch
+from qlego_core.data.images import sketch
 from qlego_core.features.familiarity import UNFAMILIAR, Familiarity
 from qlego_core.training.objectives.calibration import calibration_error, fitted_temperature
 from tests.support import FIXTURES, QUICK, blobs, qlego, qlego_json, write_blobs

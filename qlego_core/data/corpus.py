@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats, Ints
+from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core.data import matching
+from qlego_core._util.wording import setting
+from qlego_core.data import images, matching
 from qlego_core.data.kinds import kind_of
+from qlego_core.data.labels import classes_of
+from qlego_core.data.raw import RawData, ReadOptions
+from qlego_core.data.samples import column_offsets
 from qlego_core.data.schema import Column, Schema
 from qlego_core.data.spec import Task
-from qlego_core.data.words import count, some
+from qlego_core.data.tabular import codes
+from qlego_core.data.words import count, find_name, some
 from qlego_core.protocols.dataset import Dataset, Label, SampleArray
-from qlego_core.registry.records import DataKind
 
 TRAIN, VALIDATION, TEST, FREE = range(4)
+
+_CHECKED_CELLS = 20_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -30,7 +38,7 @@ class Corpus:
     """
 
     source: str
-    kind: DataKind
+    kind: str
     x: SampleArray | None
     frame: dict[str, Array] | None
     task: Task
@@ -104,7 +112,100 @@ class Corpus:
             columns=fitted,
             label_column=self.label_column,
             text_column=self.text_column,
-            magnitude=matching.magnitude(data.x, train) if self.kind == "image" else None,
+            magnitude=images.magnitude(data.x, train) if self.kind == "image" else None,
             missing=self.missing,
             offsets=self.offsets,
         )
+
+
+def build(
+    raws: list[RawData],
+    source: str,
+    options: ReadOptions,
+    read_test: Callable[[ReadOptions], list[RawData]] = lambda options: [],
+) -> Corpus:
+    """The first data sets the columns or the image size, and test data is read to match it."""
+    first, task, progress = raws[0], options.task, options.progress
+    targets = {}
+    if task == "regression":
+        labels = _target_names(first)
+        y = matching.joined_labels([first], labels, task)
+        targets = dict(zip(map(str, labels), y.T, strict=True))
+    else:
+        labels = _training_classes(raws, source)
+    frame, units = None, dict[str, str]()
+    if first.frame is not None:
+        from qlego_core.data.tabular import columns
+
+        frame, units = columns.choose_features(first, options)
+    numbers = _numeric_columns(first, frame) if first.kind == "table" else {}
+    codes.check(numbers, targets, options.missing, first.source)
+    offsets = column_offsets(np.array([*numbers.values()]).T) if numbers else ()
+    like = options.like(first.kind, first.label_column, first.text_column, frame or ())
+    raws, x = raws + read_test(like), None
+    if frame is None:
+        samples = matching.joined(raws, first.kind, first.content.shape[1:], progress, offsets)
+        x = kind_of(first.kind).encoded(samples, ())
+    elif raws[1:]:
+        trained = columns.fit_columns(frame, units, np.arange(len(first)))
+        others = [matching.matched_columns(raw, trained, options) for raw in raws[1:]]
+        frame = columns.join([frame, *others])
+    rest = TRAIN if any(raw.split == "validation" for raw in raws) else FREE
+    places = [{"validation": VALIDATION, "test": TEST}.get(r.split or "", rest) for r in raws]
+    return Corpus(
+        source=source,
+        kind=first.kind,
+        x=x,
+        frame=frame,
+        task=task,
+        y=matching.joined_labels(raws, labels, task),
+        labels=labels,
+        ids=matching.joined_ids(raws),
+        groups=matching.joined_groups(raws),
+        times={name: np.concatenate([_times(raw, name) for raw in raws]) for name in first.times},
+        fixed=np.repeat(places, [len(raw) for raw in raws]),
+        label_column=first.label_column,
+        text_column=first.text_column,
+        time_column=next(iter(first.times)) if options.named_time else None,
+        missing=options.missing,
+        units=units,
+        offsets=offsets,
+        origins=tuple((raw.source, len(raw), raw.rows) for raw in raws),
+    )
+
+
+def _numeric_columns(raw: RawData, frame: dict[str, Array] | None) -> dict[str, Floats]:
+    """A table's columns, or evenly spaced rows of a large one. A column of text is all NaN."""
+    rows = np.arange(0, len(raw), 1 + len(raw) * raw.content.shape[1] // _CHECKED_CELLS)
+    if frame is None:
+        x = np.asarray(getattr(raw.content, "array", raw.content)[rows], np.float64)
+        return {str(place): column for place, column in enumerate(x.T, 1)}
+    blank = np.full(len(rows), np.nan)
+    return {name: blank if cells.dtype == object else cells[rows] for name, cells in frame.items()}
+
+
+def _times(raw: RawData, name: str) -> Floats:
+    found = find_name([name], raw.times)
+    return np.full(len(raw), np.nan) if found is None else raw.times[found]
+
+
+def _target_names(raw: RawData) -> tuple[Label, ...]:
+    assert raw.labels is not None
+    width, names = raw.labels.reshape(len(raw), -1).shape[1], raw.label_columns or ("y",)
+    return names if len(names) == width else tuple(f"{names[0]}{n}" for n in range(width))
+
+
+def _training_classes(raws: list[RawData], source: str) -> tuple[Label, ...]:
+    first = raws[0]
+    training = [p.labels for p in raws if p.split == first.split and p.labels is not None]
+    labels = classes_of(np.concatenate(training), source)
+    if len(labels) < 2:
+        advice = "."
+        if kind_of(first.kind).has_negatives:
+            advice = f", or if these are all positives, add {setting('negatives', 'shuffle')}."
+        elif first.of_files and isinstance(labels[0], str):
+            advice = f": {setting('data')} is the folder that holds a folder for each class."
+        raise QlegoError(
+            f"{source} has only one class, {labels[0]!r}. Give samples of two or more{advice}"
+        )
+    return labels

@@ -1,22 +1,15 @@
-"""Folders: of splits, of classes, or of files without labels."""
+"""How a folder is laid out: which of its entries are splits, samples, labels or strays."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.data import files
-from qlego_core.data.labels import labels_from_text
-from qlego_core.data.matching import joined
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.raw import RawData
-from qlego_core.data.readers import calling, choosing, unreadable
-from qlego_core.data.roles.given import from_file
-from qlego_core.data.roles.paths import from_files, warn_of_unread
+from qlego_core.data.raw import ReadOptions
+from qlego_core.data.readers import choosing
+from qlego_core.data.roles.samplefiles import warn_of_unread
 from qlego_core.data.words import SPLIT_NAMES, Split, count, fold, quoted, split_in
 from qlego_core.registry import Entry
 
@@ -24,21 +17,21 @@ from qlego_core.registry import Entry
 _LABEL_FILES = ("_classes.csv", "metadata.csv", "metadata.jsonl", "labels.csv")
 
 
-def _entries(folder: Path) -> list[Path]:
-    try:
-        return sorted(folder.iterdir())
-    except OSError as error:
-        raise QlegoError(f"The folder {folder} can't be read: {error.strerror}.") from error
-
-
-def _is_hidden(path: Path) -> bool:
-    return path.name.startswith(".") or path.name in ("__MACOSX", "__pycache__", "@eaDir")
-
-
-def _note_skipped(folder: Path, skipped: list[Path], progress: Progress) -> None:
-    if skipped:
-        names = quoted(path.relative_to(folder).as_posix() for path in skipped)
-        progress.note(f"{folder}: skipped {count(len(skipped), 'hidden or stray item')}: {names}.")
+def splits_of(folder: Path, progress: Progress) -> dict[Split, Path]:
+    """The folders or files called train, val and test, if the folder is laid out so."""
+    entries = _entries(folder)
+    readable = [path for path in entries if choosing.by_ending(path) and not _is_hidden(path)]
+    # Beside folders or samples, a train.csv is a list of labels.
+    has_samples = any(all(r.info.one_sample for r in choosing.by_ending(p)) for p in readable)
+    found: dict[Split, Path] = {}
+    for split, entry in _named_as_splits(_subfolders(folder) or ([] if has_samples else readable)):
+        if found.setdefault(split, entry) != entry:
+            raise QlegoError(f"{found[split]} and {entry} are both the {split} split. Keep one.")
+    # Beside car/ and truck/, a train/ that holds no class folders is a class.
+    if len(found) < 2 and not any(map(_subfolders, found.values())):
+        return {}
+    _note_skipped(folder, [entry for entry in entries if entry not in found.values()], progress)
+    return {split: _unwrapped(entry) for split, entry in found.items()}
 
 
 def _named_as_splits(entries: list[Path]) -> list[tuple[Split, Path]]:
@@ -54,129 +47,87 @@ def _named_as_splits(entries: list[Path]) -> list[tuple[Split, Path]]:
 
 
 def _are_splits(splits: Iterable[Split | None]) -> bool:
-    return set(splits) - {None} > {"train"}
+    return None not in (found := set(splits)) and found > {"train"}
 
 
-def split_entries(folder: Path, progress: Progress) -> dict[Split, Path]:
-    """The folders or files called train, val and test, if the folder is laid out so."""
-    entries = _entries(folder)
-    subfolders = _subfolders(folder)
-    readable = [path for path in entries if choosing.by_ending(path) and not _is_hidden(path)]
-    # Beside folders or samples, a train.csv is a list of labels.
-    has_samples = any(all(r.info.one_sample for r in choosing.by_ending(p)) for p in readable)
-    found: dict[Split, Path] = {}
-    for split, entry in _named_as_splits(subfolders or ([] if has_samples else readable)):
-        if found.setdefault(split, entry) != entry:
-            raise QlegoError(f"{found[split]} and {entry} are both the {split} split. Keep one.")
-    # Beside car/ and truck/, a train/ that holds no class folders is a class.
-    if len(found) < 2 and not any(path.is_dir() and _subfolders(path) for path in found.values()):
-        return {}
-    _note_skipped(folder, [entry for entry in entries if entry not in found.values()], progress)
-    return found
+def _unwrapped(entry: Path) -> Path:
+    """An archive is often unpacked into a folder of its own name."""
+    inner = entry / entry.name
+    return inner if inner.is_dir() and len(list(entry.glob("[!._]*"))) == 1 else entry
 
 
-def _subfolders(folder: Path) -> list[Path]:
-    return [path for path in _entries(folder) if path.is_dir() and not _is_hidden(path)]
-
-
-def _walk(folder: Path, seen: set[Path], skipped: list[Path]) -> list[Path]:
-    found = []
-    for entry in _entries(folder):
-        if _is_hidden(entry):
-            skipped.append(entry)
-        elif not entry.is_dir():
-            found.append(entry)
-        elif (real := entry.resolve()) in seen:  # a link back to a folder above
-            skipped.append(entry)
-        else:
-            found += _walk(entry, seen | {real}, skipped)
-    return found
-
-
-def read_folder(folder: Path, options: ReadOptions) -> RawData:
-    """A folder for each class, or where a file holds many samples, a file for each."""
+def samples_in(folder: Path, options: ReadOptions) -> tuple[Entry, list[Path], Path | None]:
+    """The reader of the folder's samples, their files, and the folder's own label file."""
     skipped: list[Path] = []
     found = _walk(folder, {folder.resolve()}, skipped)
     reader, chosen = choosing.for_samples(found, options.kind)
     if reader is None:
         raise _no_samples(folder, found)
     depth = len(folder.parts)
-    nested = [path for path in chosen if len(path.parts) > depth + 1]
+    nested = [path for path in chosen if path.parent != folder]
     if reader.info.one_sample and len({path.parts[depth] for path in nested}) > 1:
         chosen = nested  # beside class folders, a loose file has no class
-    elif len(nested) < len(chosen):
-        nested = []
-    lists = [] if nested else [folder / name for name in _LABEL_FILES if folder / name in found]
-    kept = {*chosen, *lists[:1]}
-    others = [path for path in found if path not in kept]
-    if lost := _lost_samples(others, chosen):
-        warn_of_unread(lost, str(folder), options)
+    lists = [folder / name for name in _LABEL_FILES if nested != chosen and folder / name in found]
+    others = sorted(set(found).difference(chosen, lists[:1]))
+    # Media that lie where the samples do are samples too, unless they are another form of one.
+    depths, stems = {len(p.parts) for p in chosen}, {p.with_suffix("") for p in chosen}
+    media = (path for path in others if choosing.is_media(path) and len(path.parts) in depths)
+    lost = [path for path in media if path.with_suffix("") not in stems]
+    warn_of_unread(lost, str(folder), options.progress)
     _note_skipped(folder, skipped + sorted(set(others) - set(lost)), options.progress)
+    return reader, chosen, lists[0] if lists else None
 
-    if reader.info.one_sample:
-        source = str(folder if len(chosen) > 1 else chosen[0])
-        raw, rows = from_files(reader, chosen, source, options)
-        names = [chosen[row].parts[depth:] for row in rows]
-        raw = replace(raw, names=np.array(["/".join(name) for name in names]))
-        classes = [name[0] for name in names] if nested else []
-    else:
-        raw, classes = _class_files(folder, reader, chosen, options)
-    if lists and options.labelled and raw.of_files:
-        from qlego_core.data.roles.labelfile import labelled_by
 
-        options.progress.note(f"{folder}: the labels are in {lists[0].name}.")
-        table = calling.call(choosing.for_labels(lists[0]), lists[0], options)
-        return labelled_by(raw, table, str(lists[0]), options, in_order=False)
-    if not classes or not options.labelled:
-        return raw
-    if empty := sorted({path.name for path in _subfolders(folder)} - set(classes)):
-        options.progress.warn(f"{folder}: {quoted(empty)} has nothing to read, so is not a class.")
-    if _are_splits(splits := [split_in(name)[0] for name in set(classes)]) and all(splits):
-        options.progress.warn(
-            f"{folder}: {quoted(sorted(set(classes)))} are read as classes. If they are splits, "
-            "call them train and test."
+def review_classes(folder: Path, classes: set[str], progress: Progress) -> None:
+    if empty := sorted({path.name for path in _subfolders(folder)} - classes):
+        progress.warn(f"{folder}: {quoted(empty)} has nothing to read, so is not a class.")
+    if _are_splits(split_in(name)[0] for name in classes):
+        progress.warn(
+            f"{folder}: {quoted(sorted(classes))} are read as classes. If they are splits, call "
+            "them train and test."
         )
-    return replace(raw, labels=labels_from_text(classes))
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return sorted(folder.iterdir()) if folder.is_dir() else []
+    except OSError as error:
+        raise QlegoError(f"The folder {folder} can't be read: {error.strerror}.") from error
+
+
+def _is_hidden(path: Path) -> bool:
+    return path.name.startswith(".") or path.name in ("__MACOSX", "__pycache__", "@eaDir")
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    return [path for path in _entries(folder) if path.is_dir() and not _is_hidden(path)]
+
+
+def _walk(folder: Path, above: set[Path], skipped: list[Path]) -> list[Path]:
+    """Every file below the folder. A link back to a folder `above` is skipped."""
+    found = []
+    for entry in _entries(folder):
+        if _is_hidden(entry) or (entry.is_dir() and entry.resolve() in above):
+            skipped.append(entry)
+        else:
+            found += _walk(entry, above | {entry.resolve()}, skipped) if entry.is_dir() else [entry]
+    return found
+
+
+def _note_skipped(folder: Path, skipped: list[Path], progress: Progress) -> None:
+    if skipped:
+        names = quoted(path.relative_to(folder).as_posix() for path in skipped)
+        progress.note(f"{folder}: skipped {count(len(skipped), 'hidden or stray item')}: {names}.")
 
 
 def _no_samples(folder: Path, found: list[Path]) -> QlegoError:
+    advice = ""
     if readable := [path.name for path in found if choosing.by_ending(path)]:
         advice = f" To read one of {quoted(readable)}, give its own path."
-    else:
-        advice = (
-            f" A file's ending says what it holds, and {found[0].name!r} has no known one."
-            if found
-            else ""
-        )
-    known = (f" {path.name} {text}" for path in found if (text := unreadable.advice(path)))
+    elif found:
+        advice = f" A file's ending says what it holds, and {found[0].name!r} has no known one."
+    known = (f" {path.name} {text}" for path in found if (text := choosing.advice(path)))
     return QlegoError(
         f"The folder {folder} has no images and no other samples."
-        + (next(known, "") or f"{advice}{registry.missing_kinds()}{registry.broken_plugins()}")
+        + next(known, f"{advice}{registry.missing_kinds()}{registry.broken_plugins()}")
     )
-
-
-def _lost_samples(others: list[Path], chosen: list[Path]) -> list[Path]:
-    """The media that lie where the samples do, and aren't another form of one of them."""
-    depths = {len(path.parts) for path in chosen}
-    stems = {path.with_suffix("") for path in chosen}
-    return [
-        path
-        for path in others
-        if unreadable.is_media(path)
-        and len(path.parts) in depths
-        and path.with_suffix("") not in stems
-    ]
-
-
-def _class_files(
-    folder: Path, reader: Entry, paths: list[Path], options: ReadOptions
-) -> tuple[RawData, list[str]]:
-    raws, classes = [], []
-    for path in paths:
-        (raw,) = from_file(reader, path, options)
-        raws.append(raw)
-        classes += [files.stem(folder / path.relative_to(folder).parts[0])] * len(raw)
-    kind = raws[0].kind
-    content = joined(raws, kind, raws[0].content.shape[1:], options.progress)
-    names = np.concatenate([raw.ids for raw in raws])
-    return RawData(source=str(folder), kind=kind, content=content, names=names), classes

@@ -9,7 +9,7 @@ import numpy as np
 from qlego_core import registry
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.images.sketch import sketch
+from qlego_core.data import images
 from qlego_core.data.words import count, shortened, tidy
 from qlego_core.protocols.dataset import Dataset, SampleArray
 from qlego_core.registry.records import KindInfo
@@ -38,7 +38,7 @@ class SampleKind:
     fixed_width : bool
         Whether a report should line up the letters of the samples that it shows.
     has_negatives : bool
-        Whether `--negatives` applies, through `own_signs` and `shuffled`.
+        Whether `--negatives` applies, through `signs` and `with_negatives`.
 
     Examples
     --------
@@ -90,14 +90,16 @@ class SampleKind:
         """The feature blocks for a run that names none. The first that is installed is used."""
         return ()
 
-    def own_signs(
-        self, source: str, columns: Mapping[str, list[str]], label: str | None, progress: Any
-    ) -> Sequence[int] | None:
-        """1 or 0 for each sample, if one of these spare columns already marks the negatives."""
+    def signs(
+        self, source: str, y: Any, label: str | None, spare: Mapping[str, list[str]], progress: Any
+    ) -> Array | None:
+        """1 or 0 for each sample, if its labels `y` or a spare column already mark negatives."""
         return None
 
-    def shuffled(self, positives: Sequence[Any], seed: int) -> Sequence[Any]:
-        """A negative made from each positive."""
+    def with_negatives(
+        self, splits: Sequence[Dataset], given: Dataset | None, seed: int, progress: Any
+    ) -> Sequence[tuple[int, Dataset]]:
+        """Positives (1) and negatives (0), given or made, in parts, each with its split's place."""
         raise NotImplementedError
 
     def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
@@ -134,12 +136,10 @@ class _Images(SampleKind):
         return f"{count(shape[0], noun)} of {shape[2]}×{shape[3]}"
 
     def shown(self, sample: Floats) -> bytes:
-        from qlego_core.data.images.pixels import thumbnail
-
-        return thumbnail(sample)
+        return images.thumbnail(sample)
 
     def sketch(self, data: Dataset) -> Floats:
-        return np.concatenate([sketch(batch.mean(axis=1)) for batch in data.batches()])
+        return np.concatenate([images.sketch(batch.mean(axis=1)) for batch in data.batches()])
 
     def preferred_features(self, shape: tuple[int, ...], qubits: int) -> Sequence[str]:
         backbone = ["resnet18"] if max(shape[1:]) >= _SMALLEST_SIDE_FOR_A_BACKBONE else []

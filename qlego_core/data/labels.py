@@ -1,7 +1,6 @@
 """Labels in whatever form they come, as plain Python values and then as class numbers."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,15 +10,14 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data.spec import Task
-from qlego_core.data.spellings import meaning, spelling, whole
+from qlego_core.data.spellings import meaning, places_among, whole
 from qlego_core.data.words import count, quoted, rows, tidy
 from qlego_core.protocols.dataset import Label
 
 _FEW_NUMBERS = 10
 # --negatives calls its classes 0 and 1, and a test folder calls them by words.
-_SIGNS = dict.fromkeys(("neg", "negative", "negatives"), 0) | dict.fromkeys(
-    ("pos", "positive", "positives"), 1
-)
+_SIGNS: dict[Label, int] = dict.fromkeys(("neg", "negative", "negatives"), 0)
+_SIGNS |= dict.fromkeys(("pos", "positive", "positives"), 1)
 
 
 def labels_from_text(cells: Sequence[str]) -> Array:
@@ -125,17 +123,10 @@ def regression_advice() -> str:
 
 def class_numbers(labels: Array, classes: tuple[Label, ...], source: str) -> Ints:
     """Each label's place among `classes`, which it may spell another way."""
-    meanings = Counter(map(meaning, classes))
-    loose = {meaning(c): place for place, c in enumerate(classes) if meanings[meaning(c)] == 1}
+    found = places_among(classes, set(labels.tolist()))
     if classes == (0, 1):
-        loose.update(_SIGNS.items())
-    spelt = {spelling(label): place for place, label in enumerate(classes)}
-    exact = {label: place for place, label in enumerate(classes)}
-    found = {
-        label: exact.get(label, spelt.get(spelling(label), loose.get(meaning(label))))
-        for label in set(labels.tolist())
-    }
-    if unknown := sorted(label for label, place in found.items() if place is None):
+        found = {label: _SIGNS.get(meaning(label), place) for label, place in found.items()}
+    if unknown := sorted(label for label, place in found.items() if place < 0):
         raise QlegoError(
             f"{source} has labels that the training data lacks: {quoted(unknown)}. The classes are "
             f"{quoted(classes, 20)}. Rename those labels, or remove their samples."

@@ -25,6 +25,8 @@ def check_label_copies(data: Dataset, schema: Schema, train: Ints, progress: Pro
     else:
         rows = np.concatenate([train[data.y[train] == c][:_PER_CLASS] for c in range(classes)])
     x, y = data.x[rows], data.y[rows]
+    if len(rows) < 3 * classes:  # with a row or two in each class, any measurement would do
+        return
     names = [repr(column.name) for column in schema.columns]
     widths = [len(column.categories or "1") for column in schema.columns] or [1] * x.shape[1]
     for place, cells in enumerate(np.split(x, np.cumsum(widths)[:-1], axis=1)):

@@ -1,8 +1,8 @@
-"""The samples of one file or folder with their roles, before they are matched to any others."""
+"""What goes into the stages of reading, `ReadOptions`, and what comes out of them, `RawData`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,38 +10,98 @@ import numpy as np
 
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.words import Split, count
+from qlego_core._util.progress import SILENT, Progress
+from qlego_core.data.spec import DataSpec, Task
+from qlego_core.data.words import LABEL_NAMES, Split, count, listed_names
 from qlego_core.protocols.dataset import SampleArray
-from qlego_core.registry.records import DataKind
+
+_FLAGS = ("group_column", "time_column", "text_column", "use_columns", "drop_columns", "missing")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Each stage takes the columns that it finds, and `flags` reports those that are missing.
+
+    `features` and `kind` are the training data's, when this data must match it. Unless
+    `labelled`, a label column is set aside unread.
+    """
+
+    label_names: tuple[str, ...] = LABEL_NAMES
+    labelled: bool = True
+    task: Task = "classification"
+    group_column: str | None = None
+    time_column: str | None = None
+    text_column: str | None = None
+    use_columns: str | None = None
+    drop_columns: str | None = None
+    missing: str | None = None
+    features: tuple[str, ...] = ()
+    kind: str | None = None
+    progress: Progress = SILENT
+
+    @property
+    def named_time(self) -> str | None:
+        """The time column, unless `none` was given in place of one."""
+        return None if (self.time_column or "").lower() == "none" else self.time_column
+
+    def label_columns(self, names: Iterable[str]) -> tuple[str, ...]:
+        """Those of `names` that hold the labels. Several are targets, or one-hot classes."""
+        names = list(names)
+        for given in self.label_names:
+            found = listed_names(given, names).values()
+            if found and None not in found:
+                return tuple(dict.fromkeys(filter(None, found)))
+        return ()
+
+    def with_flags(self, spec: DataSpec) -> ReadOptions:
+        """A trained run's label, text column and missing codes hold unless others are given."""
+        given = {name: value for name, value in spec if name in _FLAGS and value is not None}
+        names = self.label_names if spec.label_column is None else (spec.label_column,)
+        return replace(self, label_names=names, **given)
+
+    def like(
+        self, kind: str, label: str | None, text: str | None, features: Iterable[str]
+    ) -> ReadOptions:
+        """For data that must match the training data, whose columns are given."""
+        names = LABEL_NAMES if label is None else (label, *LABEL_NAMES)
+        return replace(self, label_names=names, features=(*features,), kind=kind, text_column=text)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RawData:
-    """`content` is the samples. For a table of named columns it is the whole DataFrame.
+    """The samples of one file or folder with their roles, before they are matched to any others.
 
-    `names` are the file's own ids, and `rows` a table's row numbers. `columns` are the data's
-    columns or arrays, and `label_choices` those that a flag could name as labels or groups: they
-    differ where a label file brings its own. `few_valued` holds the spare columns that could be
-    classes.
+    `columns` are the data's columns or arrays, and `label_choices` those that a flag could name as
+    labels or groups. They differ where a label file brings its own.
     """
 
     source: str
-    kind: DataKind
-    content: SampleArray
+    kind: str
+    content: SampleArray  # the samples, or for a table of named columns, its whole DataFrame
     labels: Array | None = None
-    names: Array | None = None
+    names: Array | None = None  # the file's own ids
     groups: Array | None = None
     times: Mapping[str, Floats] = field(default_factory=dict)
-    rows: Ints | None = None
+    rows: Ints | None = None  # a table's row numbers
     split: Split | None = None
     columns: tuple[str, ...] = ()
     label_choices: tuple[str, ...] = ()
     label_columns: tuple[str, ...] = ()
     text_column: str | None = None
-    few_valued: Mapping[str, list[str]] = field(default_factory=dict)
+    few_valued: Mapping[str, list[str]] = field(default_factory=dict)  # spare columns of classes
     of_files: bool = False  # whether each sample is a file, and `names` are their paths
     roles: Mapping[str, str] = field(default_factory=dict)  # of the columns that are no features
     unlabelled: int = 0  # rows that were left out
+
+    def __post_init__(self) -> None:
+        known = [("label", self.labels), ("id", self.names), ("group", self.groups)]
+        for noun, values in (*known, *(("time", times) for times in self.times.values())):
+            if values is not None and len(values) != len(self):
+                raise QlegoError(
+                    f"{self.source} has {count(len(self), 'sample')}, but comes with "
+                    f"{count(len(values), noun)}. Give one for each, with samples along the first "
+                    "axis."
+                )
 
     def __len__(self) -> int:
         return self.content.shape[0]
@@ -63,16 +123,9 @@ class RawData:
     def ids(self) -> Array:
         return np.arange(len(self)) if self.names is None else self.names
 
-    def take(self, rows: Sequence[int] | Ints) -> RawData:
-        """With what is known of these samples only. `content` is the caller's to change."""
+    def take(self, rows: Sequence[int] | Ints, content: SampleArray) -> RawData:
+        """Only these rows, whose samples are `content`."""
         known = {name: getattr(self, name) for name in ("labels", "names", "groups", "rows")}
         taken: dict[str, Any] = {name: a if a is None else a[rows] for name, a in known.items()}
-        return replace(self, **taken, times={name: t[rows] for name, t in self.times.items()})
-
-    def check_length(self, values: Array, what: str) -> None:
-        if len(values) != len(self):
-            raise QlegoError(
-                f"{what} has {count(len(values), 'value')}, but {self.source} has "
-                f"{count(len(self), 'sample')}. Give one for each, with samples along the first "
-                "axis."
-            )
+        times = {name: times[rows] for name, times in self.times.items()}
+        return replace(self, **taken, times=times, content=content)

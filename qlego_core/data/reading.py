@@ -12,23 +12,22 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import setting
 from qlego_core.data import flags, matching
-from qlego_core.data.corpus import Corpus as Corpus
-from qlego_core.data.joining import build, joined_groups, joined_ids, joined_labels
+from qlego_core.data.corpus import Corpus, build
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_array
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.raw import RawData
-from qlego_core.data.roles.arrays import times_in
-from qlego_core.data.roles.given import as_array, from_python
+from qlego_core.data.raw import RawData, ReadOptions
+from qlego_core.data.roles.values import from_python, times_in
+from qlego_core.data.samples import as_array
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import DataSpec, Task
-from qlego_core.protocols.dataset import Dataset
+from qlego_core.data.spellings import respell
+from qlego_core.protocols.dataset import Dataset, as_objects
 from qlego_core.registry.records import DATA_KINDS
 
 
 def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
     """Everything labelled that the flags name. `seed` seeds built-in sets and shuffles."""
-    options = flags.with_flags(ReadOptions(task=spec.task, progress=progress), spec)
+    options = ReadOptions(task=spec.task, progress=progress).with_flags(spec)
     raws = flags.read_data(spec, seed, options)
     if raws[0].split not in (None, "train"):
         raise QlegoError(f"{spec.data} has splits, but none called train. Add or rename one.")
@@ -36,8 +35,11 @@ def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
         raws = flags.with_test_split(raws, progress)
     elif any(raw.split == "test" for raw in raws):
         raise QlegoError(f"{spec.data} has its own test split. Leave out {setting('test_data')}.")
-    read_test = partial(flags.read_test_data, spec, seed, raws[0])
-    corpus = build(raws, spec.data, options, read_test)
+    first, y = raws[0], raws[0].labels
+    if spec.task == "classification" and y is not None and isinstance(y[0], str):
+        spelt = respell(y, f"{first.source}: the labels", progress)
+        raws[0] = replace(first, labels=as_objects([spelt[label] for label in y]))
+    corpus = build(raws, spec.data, options, partial(flags.read_test_data, spec, seed, first))
     source = spec.data if spec.test_data is None else f"{spec.data} and {spec.test_data}"
     progress.note(f"Read {source}: {corpus.summary()}.")
     return corpus
@@ -72,18 +74,15 @@ def from_arrays(
         raise unknown("time column", options.named_time, raw.columns)
     if not (time is None or isinstance(time, str)):
         raw = replace(raw, times={"time": times_in(np.asarray(time), "time")})
-        raw.check_length(raw.times["time"], "time")
         options = replace(options, time_column="time")
     labels = labels_from_array(as_array(y, "y"), "y", task, as_given=True)
-    raw.check_length(labels, "y")
     if groups is not None:
         groups = as_array(groups, "groups").ravel()
-        raw.check_length(groups, "groups")
         groups = groups.astype(str) if groups.dtype == object else groups
     names = getattr(y, "columns", [getattr(y, "name", None)]) if task == "regression" else ()
     fields = tuple(name for name in names if isinstance(name, str))
     raw = replace(raw, labels=labels, groups=groups, label_columns=fields)
-    return build([raw], "y", options, as_given=True)
+    return build([raw], "y", options)
 
 
 def read_like(
@@ -94,7 +93,7 @@ def read_like(
         raise QlegoError(
             f"{setting('test_data')} is for training. Give the data to use as {setting('data')}."
         )
-    options = flags.with_flags(replace(_like(schema, progress), labelled=labelled), spec)
+    options = _like(schema, progress, labelled=labelled).with_flags(spec)
     raws = flags.read_data(spec, seed, options)
     if labelled:
         raws = flags.held_out(raws, progress)
@@ -104,20 +103,20 @@ def read_like(
     progress.note(f"Read {spec.data}: {kind_of(data.kind).describe(shape)}.")
     if not labelled:
         return data
-    y = joined_labels(raws, schema.labels, schema.task)
-    return replace(data, y=y, groups=joined_groups(raws))
+    y = matching.joined_labels(raws, schema.labels, schema.task)
+    return replace(data, y=y, groups=matching.joined_groups(raws))
 
 
 def arrays_like(x: Any, schema: Schema) -> Dataset:
     """Unlabelled samples from Python, for a trained run."""
-    options = replace(_like(schema, SILENT), labelled=False)
+    options = _like(schema, SILENT, labelled=False)
     raw = from_python([x] if isinstance(x, str | Path) else x, options)
     return _dataset_like([raw], schema, options)
 
 
 def _dataset_like(raws: list[RawData], schema: Schema, options: ReadOptions) -> Dataset:
     x = matching.like(raws, schema, options)
-    ids = joined_ids(raws)
+    ids = matching.joined_ids(raws)
     ids = ids if len(ids) == x.shape[0] else np.arange(x.shape[0])  # an array was one image
     return Dataset(kind=schema.kind, x=x, labels=schema.labels, ids=ids)
 
@@ -127,8 +126,9 @@ def only_kind(feature: object) -> str | None:
     return inputs[0] if len(inputs) == 1 and inputs[0] not in DATA_KINDS else None
 
 
-def _like(schema: Schema, progress: Progress) -> ReadOptions:
-    features = tuple(column.name for column in schema.columns)
-    return ReadOptions(task=schema.task, missing=schema.missing, progress=progress).like(
-        schema.kind, schema.label_column, schema.text_column, features
+def _like(schema: Schema, progress: Progress, *, labelled: bool) -> ReadOptions:
+    base = ReadOptions(
+        task=schema.task, missing=schema.missing, labelled=labelled, progress=progress
     )
+    features = (column.name for column in schema.columns)
+    return base.like(schema.kind, schema.label_column, schema.text_column, features)

@@ -10,7 +10,7 @@ import numpy as np
 from qlego_core._util import limits
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.options import ReadOptions
+from qlego_core.data.raw import ReadOptions
 from qlego_core.data.words import rows as row_numbers
 from qlego_core.protocols.dataset import SampleArray
 
@@ -64,15 +64,23 @@ def end_to_end(samples: Sequence[SampleArray]) -> SampleArray:
     return samples[0] if len(samples) == 1 else _Joined(samples)
 
 
-def dense(x: Any, source: str) -> Array:
-    """A sparse matrix with its zeros filled in."""
-    if 4 * math.prod(x.shape) > limits.MAX_DECOMPRESSED_BYTES:
-        raise QlegoError(
-            f"{source} is sparse, and its {'×'.join(f'{n:,}' for n in x.shape)} values would pass "
-            f"the limit of {limits.MAX_DECOMPRESSED_BYTES / 2**30:g} GiB. Reduce its columns "
-            "first, with scikit-learn's TruncatedSVD for one."
-        )
-    return np.asarray((x if x.dtype.kind in "bc" else x.astype(np.float32)).toarray())
+def as_array(given: Any, source: str) -> Array:
+    """From nested lists, a tensor, or a sparse matrix, whose zeros are filled in."""
+    if hasattr(given, "toarray"):
+        if 4 * math.prod(given.shape) > limits.MAX_DECOMPRESSED_BYTES:
+            raise QlegoError(
+                f"{source} is sparse, and its {'×'.join(f'{n:,}' for n in given.shape)} values "
+                f"would pass the limit of {limits.MAX_DECOMPRESSED_BYTES / 2**30:g} GiB. Reduce "
+                "its columns first, with scikit-learn's TruncatedSVD for one."
+            )
+        given = (given if given.dtype.kind in "bc" else given.astype(np.float32)).toarray()
+    try:
+        values = np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    except ValueError as error:
+        raise QlegoError(f"The rows of {source} differ in shape. Give them all one.") from error
+    # numpy would turn the numbers and blanks in a list of text into text.
+    is_text = values.dtype.kind == "U" and isinstance(given, list | tuple)
+    return np.array(given, dtype=object) if is_text else values
 
 
 def check_numeric(x: Array, source: str) -> None:
@@ -86,32 +94,6 @@ def check_numeric(x: Array, source: str) -> None:
         raise QlegoError(
             f"{source} has shape {x.shape}. Reshape your data to (samples, columns), "
             "(samples, height, width) or the same with channels."
-        )
-
-
-def channels_first(x: Array, source: str) -> Array:
-    """A stack of images as (samples, 1 or 3, height, width)."""
-    given = x.shape
-    if x.ndim == 3:
-        x = x[:, None]
-    elif x.shape[3] < x.shape[1]:
-        x = np.moveaxis(x, 3, 1)
-    check_pixels(x.shape[2], x.shape[3], source)
-    if x.shape[1] == 4 and x[:, 3].min() == x[:, 3].max():
-        x = x[:, :3]  # an opacity that never varies
-    if x.shape[1] not in (1, 3):
-        raise QlegoError(
-            f"{source} has shape {given}, which gives images {x.shape[1]} channels. Keep 1 or 3 of "
-            "them, first or last."
-        )
-    return x
-
-
-def check_pixels(height: int, width: int, source: str) -> None:
-    if height * width > limits.MAX_PIXELS:
-        raise QlegoError(
-            f"{source} has {height:,}×{width:,} pixels in one image, and the limit is "
-            f"{limits.MAX_PIXELS:,}. Crop it or scale it down."
         )
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from qlego_core._util.progress import Progress
 from qlego_core.data.words import fold, quoted, tidy
@@ -67,15 +67,24 @@ def respell(cells: Iterable[str], what: str, progress: Progress) -> dict[str, st
     return respelt
 
 
-def folded(cell: str) -> str:
+def places_among(known: Sequence[Label], values: Iterable[Label]) -> dict[Label, int]:
+    """Each value's place, or -1. Letter case counts only where it tells known values apart."""
+    meanings = Counter(map(meaning, known))
+    loose = {meaning(k): place for place, k in enumerate(known) if meanings[meaning(k)] == 1}
+    spelt = {spelling(k): place for place, k in enumerate(known)}
+    exact = {k: place for place, k in enumerate(known)}
+    return {v: exact.get(v, spelt.get(spelling(v), loose.get(meaning(v), -1))) for v in values}
+
+
+def _folded(cell: str) -> str:
     return str(meaning(cell)).lower()
 
 
 def category_names(respelt: Mapping[str, str]) -> dict[str, str]:
     """A name for each cell's value: in lower case, unless its case tells it from another."""
-    forms = Counter(map(folded, set(respelt.values())))
+    forms = Counter(map(_folded, set(respelt.values())))
     return {
-        cell: folded(value) if forms[folded(value)] == 1 else str(spelling(value))
+        cell: _folded(value) if forms[_folded(value)] == 1 else str(spelling(value))
         for cell, value in respelt.items()
     }
 

@@ -90,7 +90,7 @@ def with_value(x, place, value):
         ({"x": with_value(TABLE, (4, 1), 1e300)}, "over 3e38: row 4"),
         ({"y": with_value(Y, 5, np.nan)}, "NaN or infinite in row 5"),
         ({"y": np.ones((12, 2))}, "Multi-label data is not supported"),
-        ({"y": Y[:-1]}, "has 11 values, but"),
+        ({"y": Y[:-1]}, "has 12 samples, but comes with 11 labels"),
         ({"y": 0 * Y}, "only one class"),
         ({"x": np.zeros((200, 2)), "y": np.linspace(0, 1, 200)}, "200 different numbers"),
         ({"x": X * 1j}, "Complex data not supported"),

@@ -9,9 +9,9 @@ from PIL import Image
 
 from qlego_core import QlegoError
 from qlego_core._util import limits
-from qlego_core.data.images import pixels as images
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.roles import imagefiles
+from qlego_core.data import images
+from qlego_core.data.raw import ReadOptions
+from qlego_core.data.roles import samplefiles
 from qlego_core.data.sources import read_path
 from tests.data.support import (
     Said,
@@ -113,9 +113,9 @@ def test_large_pictures_are_scaled_down(tmp_path, monkeypatch):
 
 def test_a_folder_too_large_to_hold_streams_the_same_pixels(tmp_path, monkeypatch):
     held = load(image_folder(tmp_path))
-    monkeypatch.setattr(imagefiles, "HELD_BYTES", 400)
+    monkeypatch.setattr(samplefiles, "HELD_BYTES", 400)
     streamed = load(tmp_path)
-    assert len(streamed.data.x.held) == 2
+    assert len(streamed.data.x.originals.held) == 2
     assert_same(streamed, held)
 
 

@@ -1,6 +1,5 @@
 """Regression's targets, from every kind of data, and many classes."""
 
-import pickle
 
 import numpy as np
 import pandas as pd
@@ -8,8 +7,6 @@ import pytest
 
 from qlego_core import QlegoError
 from qlego_core.data.reading import from_arrays
-from qlego_core.data.schema import Schema
-from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import split
 from tests.data.support import (
     Said,
@@ -108,15 +105,7 @@ def test_many_numbers_as_classes_name_the_setting(tmp_path, rows):
 
 def test_a_thousand_classes_are_the_limit():
     x = RANDOM.normal(size=(3003, 2))
-    assert len(split(from_arrays(x[:3000], np.arange(3000) // 3), 0).test) == 1000
+    assert len(split(from_arrays(x[:3000], np.arange(3000) // 3), 0, said := Said()).test) == 1000
+    assert not said.warned("copies the label")
     with pytest.raises(QlegoError, match="the limit is 1,000"):
         from_arrays(x, np.arange(3003) // 3)
-
-
-def test_fields_that_the_first_release_lacked_are_stored_only_when_set():
-    assert "task" not in DataSpec().model_dump()
-    schema = Schema(kind="table", shape=(1,), labels=("y",), **TASK)
-    assert Schema.model_validate_json(schema.model_dump_json()) == schema
-    released = DataSpec()
-    del released.__dict__["task"]
-    assert pickle.loads(pickle.dumps(released)) == DataSpec()

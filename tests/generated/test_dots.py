@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from qlego_core.data.generated import dots
+from qlego_core.data import generated as dots
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -18,7 +18,7 @@ from scipy.io import savemat
 from qlego_core import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import naming_flags
-from qlego_core.data.options import ReadOptions
+from qlego_core.data.raw import ReadOptions
 from qlego_core.data.readers.calling import ReaderContext
 from qlego_core.data.readers.pictures import read_picture
 from qlego_core.data.reading import read, read_like

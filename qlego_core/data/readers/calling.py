@@ -8,10 +8,10 @@ from typing import Any, TextIO
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
+from qlego_core.data.images import check_pixels
 from qlego_core.data.kinds import usual_column_names
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.samples import check_pixels
-from qlego_core.data.words import ID_NAMES, name_key
+from qlego_core.data.raw import ReadOptions
+from qlego_core.data.words import ID_NAMES, listed_names, name_key
 from qlego_core.registry import Entry
 
 
@@ -21,8 +21,7 @@ class ReaderContext:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path, self._options = path, options
         self.progress = options.progress
-        listed = (options.use_columns or "").split(",")
-        self.use_columns = tuple(filter(None, map(str.strip, listed)))
+        self.use_columns = tuple(listed_names(options.use_columns or "", ()))
 
     def open_text(self) -> TextIO:
         """The file as UTF-8 text, unpacked if its name ends in .gz."""
@@ -51,9 +50,13 @@ class ReaderContext:
 
     def _keys(self) -> set[str]:
         """The names that mark a row as the header."""
-        return set(
-            map(name_key, (*self._options.expected_names(), *usual_column_names(), *ID_NAMES))
-        )
+        told = self._options
+        given = [*told.label_names, told.group_column, told.named_time, told.text_column]
+        given += [told.use_columns, told.drop_columns]
+        listed = [name for names in filter(None, given) for name in (names, *names.split(","))]
+        expected = (*listed, *told.features, *usual_column_names(), *ID_NAMES)
+        # A column's number, as a flag gives it for a table without a header, is no name.
+        return {name_key(name) for name in expected if not name.strip().isdigit()}
 
 
 def call(reader: Entry, path: Path, options: ReadOptions) -> Any:

@@ -1,4 +1,4 @@
-"""Which reader takes a file."""
+"""Which reader takes a file, and what to tell a user whose file none takes."""
 
 import re
 from collections.abc import Callable
@@ -8,38 +8,49 @@ from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data import files
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.readers import unreadable
+from qlego_core.data.raw import ReadOptions
+from qlego_core.data.records import PICTURES
 from qlego_core.registry import Entry
 from qlego_core.registry.records import ReaderInfo
 
 # Endings that many formats have, and those that they are read as unless a plugin takes the file.
-_READ_AS = dict.fromkeys(
-    (
-        "",
-        ".data",
-        ".dat",
-        ".asc",
-        ".train",
-        ".valid",
-        ".test",
-        ".trn",
-        ".tra",
-        ".tst",
-        ".tes",
-        ".t",
-    ),
-    "any.txt",
-) | {".json": "any.jsonl"}
+_PLAIN_TEXT = ".data .dat .asc .train .valid .test .trn .tra .tst .tes .t"
+_READ_AS = dict.fromkeys(["", *_PLAIN_TEXT.split()], "any.txt") | {".json": "any.jsonl"}
+# The endings that each first-party plugin reads.
+_PLUGINS = {
+    "dna": ".fa .fasta .fna .fas .seq",
+    "formats": ".xlsx .xlsm .xls .arff .h5 .hdf5 .nc .nc4 .mat .dta .sas7bdat .xpt .feather "
+    ".libsvm .svm .svmlight -ubyte",
+    "transformers": ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .au",
+}
+# How a text file starts, if it is no table but is in a format that one of them reads.
+_STARTS = {
+    "dna": re.compile(r"(?i)([;#].*\n|\s)*>.*\s+[ACGTUN]{8}"),
+    "formats": re.compile(r"(?i)(%.*\n|\s)*@relation\s|__label__|[+-]?[\d.]+( +\d+:[-+\d.e]+){2}"),
+}
 
-
-def installed() -> list[Entry]:
-    return registry.data_entries(ReaderInfo)
+_MEDIA = {
+    ".m4a .aac .wma .amr .caf .weba .mka .ac3 .sph": "is audio in a format that isn't read. "
+    "Convert it to WAV or FLAC, with `ffmpeg -i IN OUT.wav` for one.",
+    ".mp4 .webm .mov .mkv .avi .3gp .m4v .mpg .wmv": "is a video container. Extract its sound as "
+    "WAV, with `ffmpeg -i IN OUT.wav` for one, or its frames as PNG.",
+    ".heic .heif .avif .jp2 .jxl .svg .psd .exr .tga .dng .cr2 .nef .arw .dcm .nii .fits": "is an "
+    "image in a format that isn't read. Convert it to PNG or TIFF, with ImageMagick for one.",
+}
+_OTHERS = {
+    ".zip .tar .tgz .7z .rar .bz2 .xz .zst": "is an archive. Unpack it first.",
+    ".ods .numbers .xlsb": "is a spreadsheet in a format that isn't read. Save it as CSV or .xlsx.",
+    ".sav .zsav .por": "is an SPSS file. Export it as CSV.",
+    ".rds .rda .rdata": "is an R file. Save its table with write.csv.",
+    ".pkl .pickle .joblib .pt .pth": "is a pickle, which could run code when loaded. Save its "
+    "arrays with numpy.savez, or its table with to_csv.",
+    ".pdf .doc .docx .odt .rtf": "is a document. Save its text as .txt, or its table as CSV.",
+}
 
 
 def by_ending(path: Path) -> list[Entry]:
     name = path.name.lower()
-    return [reader for reader in installed() if name.endswith(tuple(reader.info.endings))]
+    return [r for r in registry.data_entries(ReaderInfo) if name.endswith(tuple(r.info.endings))]
 
 
 def choose(path: Path, suits: Callable[[ReaderInfo], bool], name: str = "") -> Entry | None:
@@ -70,7 +81,7 @@ def read_as(path: Path) -> str:
     ending = files.ending(path)
     # What follows the last dot of kddcup.data_10_percent or of counts.2024 is no format's ending.
     is_ending = re.fullmatch(r"\.\d?[a-z][a-z\d]*", ending) or by_ending(path)
-    return "" if unreadable.advice(path) else _READ_AS.get(ending if is_ending else "", "")
+    return "" if advice(path) else _READ_AS.get(ending if is_ending else "", "")
 
 
 def for_file(path: Path, options: ReadOptions) -> Entry:
@@ -85,9 +96,10 @@ def for_file(path: Path, options: ReadOptions) -> Entry:
             return one
     if found := whole or choose(path, lambda info: info.one_sample):
         return found
-    if advice := unreadable.advice(path):
-        raise QlegoError(f"{path} {advice}")
-    endings = [e for reader in installed() for e in reader.info.endings if not e.endswith(".gz")]
+    if why := advice(path):
+        raise QlegoError(f"{path} {why}")
+    every = (ending for each in registry.data_entries(ReaderInfo) for ending in each.info.endings)
+    endings = [ending for ending in every if not ending.endswith(".gz")]
     raise QlegoError(
         f"{path} is not a kind of file that qlego reads. Save it with one of these endings: "
         f"{' '.join(dict.fromkeys(endings))}. Tables in plain text may also end in .gz."
@@ -103,8 +115,8 @@ def for_labels(path: Path) -> Entry:
 
     if found := choose(path, suits) or choose(path, suits, read_as(path)):
         return found
-    if advice := unreadable.advice(path):
-        raise QlegoError(f"{path} {advice}")
+    if why := advice(path):
+        raise QlegoError(f"{path} {why}")
     if by_ending(path) or not (found := choose(path, suits, "any.csv")):
         raise QlegoError(f"{setting('labels')} takes a file of arrays or a table, not {path}.")
     return found
@@ -122,7 +134,7 @@ def for_samples(paths: list[Path], kind: str | None) -> tuple[Entry | None, list
     for path in paths:
         if reader := choose(path, _holds_samples, "any.txt" if path in plain else ""):
             claimed.setdefault(id(reader), []).append(path)
-    found = [(reader, claimed[id(reader)]) for reader in installed() if id(reader) in claimed]
+    found = [(r, claimed[id(r)]) for r in registry.data_entries(ReaderInfo) if id(r) in claimed]
     found = [(reader, taken) for reader, taken in found if reader.info.kind == kind] or found
     most = max((len(taken) for _, taken in found), default=0)
     return next((pair for pair in found if 2 * len(pair[1]) > most), (None, []))
@@ -140,3 +152,35 @@ def _holds_many(info: ReaderInfo) -> bool:
 def _holds_samples(info: ReaderInfo) -> bool:
     """In a folder, a table or a stack of arrays is something else, such as the labels."""
     return info.one_sample or info.kind not in ("table", None)
+
+
+def _has_ending(path: Path, endings: str) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(tuple(endings.split()))
+
+
+def _needs(plugin: str) -> str | None:
+    if any(entry.provider == f"qlego-learn-{plugin}" for entry in registry.entries().data):
+        return None
+    return f"takes a plugin to read. {registry.install_hint(plugin)}{registry.broken_plugins()}"
+
+
+def is_media(path: Path) -> bool:
+    return _has_ending(path, " ".join([*_MEDIA, _PLUGINS["transformers"], PICTURES]))
+
+
+def is_known(path: Path) -> bool:
+    return bool(by_ending(path)) or is_media(path)
+
+
+def advice(path: Path) -> str | None:
+    """What the file is and what to do with it, to follow its name, if its ending is known."""
+    found = [_needs(plugin) for plugin, endings in _PLUGINS.items() if _has_ending(path, endings)]
+    found += [text for endings, text in (_MEDIA | _OTHERS).items() if _has_ending(path, endings)]
+    return next(iter(found), None)
+
+
+def advice_on_text(path: Path) -> str | None:
+    """The same, of a text file whose first line shows that it is no table."""
+    with files.opening(path), files.open_text(path) as file:
+        top = file.read(100_000)
+    return next((_needs(plugin) for plugin, start in _STARTS.items() if start.match(top)), None)

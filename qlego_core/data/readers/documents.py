@@ -11,7 +11,7 @@ from pyarrow import parquet
 from qlego_core._util.errors import QlegoError
 from qlego_core.data import files
 from qlego_core.data.readers.calling import ReaderContext
-from qlego_core.data.readers.unreadable import advice_on_text
+from qlego_core.data.readers.choosing import advice_on_text
 
 
 def read_text(path: Path, context: ReaderContext) -> pd.DataFrame:

@@ -15,10 +15,8 @@ from qlego_core import registry
 from qlego_core._util import limits
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
-from qlego_core.data import files
-from qlego_core.data.images import pixels as images
-from qlego_core.data.readers.choosing import installed
-from qlego_core.data.samples import check_pixels
+from qlego_core.data import files, images
+from qlego_core.registry.records import ReaderInfo
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP", "PPM")
 
@@ -44,7 +42,7 @@ def _with_pillow(file: BinaryIO, path: Path) -> Array | None:
         if file.read(4) in PREFIXES:
             return None  # a TIFF of a type that Pillow has no mode for
         raise OSError("no image format matches it") from None
-    check_pixels(image.height, image.width, str(path))
+    images.check_pixels(image.height, image.width, str(path))
     if _is_too_deep(image):
         return None
     image.draft(None, (images.MAX_SIDE,) * 2)  # a large JPEG decodes faster at a smaller size
@@ -71,7 +69,7 @@ def _is_too_deep(image: ImageFile.ImageFile) -> bool:
 
 
 def _deep(path: Path, context: object) -> Array:
-    for reader in installed():
+    for reader in registry.data_entries(ReaderInfo):
         if reader.info.name == "deep-picture":
             return np.asarray(reader.load()(path, context))
     raise QlegoError(

@@ -9,24 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data import files
 from qlego_core.data.kinds import usual_column_names
 from qlego_core.data.labels import labels_from_array, plain
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.raw import RawData
-from qlego_core.data.roles.shapes import from_array, from_table
-from qlego_core.data.samples import dense
-from qlego_core.data.words import (
-    LABEL_NAMES,
-    SPLIT_NAMES,
-    Split,
-    find_name,
-    listed_names,
-    quoted,
-)
+from qlego_core.data.raw import RawData, ReadOptions
+from qlego_core.data.roles.values import from_array, from_table, times_in
+from qlego_core.data.samples import as_array
+from qlego_core.data.words import LABEL_NAMES, SPLIT_NAMES, Split, find_name, listed_names, quoted
 
 _ROLE = "[xy]|data|images|features|labels?|targets?"
 _IN_SPLIT = re.compile(
@@ -74,7 +66,7 @@ def _find(wanted: Iterable[str], names: Iterable[str]) -> str | None:
 
 def _loaded(array: Any, what: str) -> Array:
     if hasattr(array, "toarray"):
-        return dense(array, what)
+        return as_array(array, what)
     files.check_size(what, math.prod(array.shape) * array.dtype.itemsize)
     values = np.asarray(array)
     if values.dtype.kind in "OS":
@@ -129,8 +121,8 @@ def _assigned(
         return from_table(table, source, options, in_file=True)
     if x.ndim == 2 and label is None and "".join(options.label_names[:1]).isdigit():
         return from_table(x, source, options, in_file=True)
-    y = None
-    if label is not None and (options.labelled or either_end):
+    y, has_labels = None, options.labelled
+    if label is not None and (has_labels or either_end):
         y = np.column_stack(list(map(load, fields))) if len(fields) > 1 else load(label)
     if label is not None and (dims := getattr(arrays[label], "dims", None)):
         # netCDF names its axes, and the one that the labels run along may come anywhere.
@@ -140,36 +132,20 @@ def _assigned(
         x, y = _samples_first(x, y)
     is_text = bool(chosen and options.text_column)
     raw = from_array(x, source, replace(options, kind="text") if is_text else options)
-    raw = replace(raw, text_column=samples if raw.kind == "text" else None)
-    labels = (
-        labels_from_array(y, source, options.task) if options.labelled and y is not None else None
-    )
-    groups = None if group is None else load(group).ravel()
-    times = {time: times_in(load(time), f"{source}: {time!r}")} if time else {}
-    for name, values in ((label, labels), (group, groups), *times.items()):
-        if values is not None:
-            raw.check_length(values, f"{source}: {name!r}")
     names = load(id_) if id_ is not None and arrays[id_].shape == (len(raw),) else None
     if unused := [name for name in arrays if name not in (samples, *taken)]:
         options.progress.note(f"{source}: read the samples from {samples!r}, not {quoted(unused)}.")
     return replace(
         raw,
-        labels=labels,
-        groups=groups,
-        times=times,
+        labels=labels_from_array(y, source, options.task) if has_labels and y is not None else None,
+        groups=None if group is None else load(group).ravel(),
+        times={time: times_in(load(time), f"{source}: {time!r}")} if time else {},
+        text_column=samples if raw.kind == "text" else None,
         names=names,
         label_choices=tuple(arrays),
         columns=(*arrays, *(name for name in (given, *dropped) if name and find(name))),
         label_columns=fields,
     )
-
-
-def times_in(values: Array, what: str) -> Floats:
-    """Numbers as they are, and dates as seconds since 1970."""
-    from qlego_core.data.roles.tables import times_of
-    from qlego_core.data.tabular.frames import as_frame
-
-    return times_of(as_frame({"time": values.ravel()}, what)["time"])
 
 
 def _columns(

@@ -12,11 +12,10 @@ from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data.kinds import kind_of, plugin_kinds
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.raw import RawData
-from qlego_core.data.readers import choosing, unreadable
+from qlego_core.data.raw import RawData, ReadOptions
+from qlego_core.data.readers import choosing
 from qlego_core.data.roles.ids import id_columns
-from qlego_core.data.roles.paths import from_paths
+from qlego_core.data.roles.samplefiles import from_paths
 from qlego_core.data.tabular.frames import is_prose, origin, parsed, text, where
 from qlego_core.data.words import find_name, quoted, rows, split_in
 from qlego_core.protocols.dataset import as_objects
@@ -139,7 +138,7 @@ def _fractional(columns: Iterable[Floats]) -> int:
 
 
 def _is_sample_file(path: Path) -> bool:
-    return unreadable.is_media(path) or any(r.info.one_sample for r in choosing.by_ending(path))
+    return choosing.is_media(path) or any(r.info.one_sample for r in choosing.by_ending(path))
 
 
 def _as_labels(source: str) -> str:
@@ -187,4 +186,4 @@ def _with_files(raw: RawData, column: pd.Series, options: ReadOptions) -> RawDat
         paths, raw.source, replace(options, use_columns=None), every=not in_file
     )
     raw = replace(raw, names=np.array(cells) if raw.names is None else raw.names)
-    return replace(raw.take(kept), kind=found.kind, content=found.content)
+    return replace(raw.take(kept, found.content), kind=found.kind)

@@ -11,24 +11,18 @@ import pandas as pd
 from qlego_core._util.arrays import Array, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.raw import RawData
+from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.readers import choosing
 from qlego_core.data.roles.ids import id_columns
-from qlego_core.data.roles.tables import every_label, groups_of, times_of, zeros_and_ones
+from qlego_core.data.roles.tables import groups_of, labels_of, unlabelled_rows, zeros_and_ones
 from qlego_core.data.spellings import meaning
+from qlego_core.data.tabular.dates import times_of
 from qlego_core.data.tabular.frames import as_frame, origin, text, where
 from qlego_core.data.words import count, find_name, quoted, tidy
 
 
 def labelled_by(
-    raw: RawData,
-    given: Any,
-    source: str,
-    options: ReadOptions,
-    *,
-    in_order: bool,
-    train: RawData | None = None,
+    raw: RawData, given: Any, source: str, options: ReadOptions, in_order: bool, train: RawData
 ) -> RawData:
     """`in_order` allows the file's rows to be taken as the samples', where no ids are shared.
 
@@ -52,13 +46,13 @@ def labelled_by(
         _check_order(raw, table, [name for name in others if name not in fields], options, in_order)
         places = np.arange(len(raw))
     elif (spare := len(table) - len(set(places.tolist()))) and in_order:
-        options.progress.note(
-            f"{_source(table)}: {count(spare, 'row')} name no sample of {raw.source}."
-        )
+        options.progress.note(f"{source}: {count(spare, 'row')} name no sample of {raw.source}.")
     table = table.take(places)
+    for row in table.index[unlabelled_rows(table, fields, options)][:1]:
+        raise QlegoError(f"{where(table[fields[0]], row)}: the label is blank. Fill it in.")
     return replace(
         raw,
-        labels=every_label(table, fields, options),
+        labels=labels_of(table, fields, options),
         groups=raw.groups if group is None else groups_of(table[group], options),
         times={time: times_of(table[time])} if time else raw.times,
         label_choices=tuple(table.columns),
@@ -66,30 +60,21 @@ def labelled_by(
     )
 
 
-def _source(table: pd.DataFrame) -> str:
-    return origin(table).source
-
-
 def _unnamed_labels(
     table: pd.DataFrame, rest: list[str], id_: str | None, options: ReadOptions
 ) -> tuple[str, ...]:
     """The one column that is left, or several that are one-hot, or are targets without names."""
     is_regression = options.task == "regression"
-    if len(rest) > 1 and (
-        not origin(table).has_header if is_regression else zeros_and_ones(table, rest) is not None
-    ):
+    if rest[1:] and is_regression and not origin(table).has_header:
         return tuple(rest)
-    if (
-        len(rest) == 2
-        and id_ is None
-        and table[rest[0]].nunique() == len(table)
-        and not is_regression
-    ):
-        rest = rest[1:]
+    if rest[1:] and not is_regression:
+        if zeros_and_ones(table, rest) is not None:
+            return tuple(rest)
+        rest = rest[1:] if id_ is None and table[rest[0]].is_unique else rest
     if len(rest) != 1:
         raise QlegoError(
-            f"{_source(table)} has the columns {quoted(table.columns, 12)}. Name the one that "
-            f"holds the labels with {setting('label_column')}."
+            f"{origin(table).source} has the columns {quoted(table.columns, 12)}. Name the one "
+            f"that holds the labels with {setting('label_column')}."
         )
     return tuple(rest)
 
@@ -104,7 +89,7 @@ def _split_at_spaces(table: pd.DataFrame, raw: RawData) -> pd.DataFrame:
     firsts, rests = zip(*([*line.split(maxsplit=1), "", ""][:2] for line in lines), strict=True)
     if not any(rests) or ids.isdisjoint(firsts):
         return table
-    return as_frame({"1": firsts, "2": rests}, _source(table), in_file=True).set_axis(places)
+    return as_frame({"1": firsts, "2": rests}, origin(table).source, in_file=True).set_axis(places)
 
 
 def _spelt(names: Array) -> list[tuple[object, ...]]:
@@ -116,11 +101,8 @@ def _spelt(names: Array) -> list[tuple[object, ...]]:
 def _spellings(name: str) -> tuple[object, ...]:
     """Ways to refer to a sample, the most exact first."""
     path = PurePosixPath(tidy(name).replace("\\", "/").removeprefix(">"))
-    stem = (
-        path.stem
-        if path.suffix[1:2].isalpha() and choosing.by_ending(Path(path.name))
-        else path.name
-    )
+    is_file = path.suffix[1:2].isalpha() and choosing.by_ending(Path(path.name))
+    stem = path.stem if is_file else path.name
     return name, str(path), path.name, meaning(stem), meaning(path.name.partition(" ")[0])
 
 
@@ -155,7 +137,7 @@ def _row_numbers(
     raw: RawData, table: pd.DataFrame, columns: list[str], options: ReadOptions
 ) -> tuple[str | None, Ints | None]:
     """The same, where the ids are the samples' row numbers, from 0 or 1, in another order."""
-    source = _source(table)
+    source = origin(table).source
     first = [name for name in columns if name == table.columns[0] and table.shape[1] > 1]
     for name in (*id_columns(table, columns), *first):
         ids = [meaning(cell) for cell in text(table[name])]
@@ -175,11 +157,7 @@ def _row_numbers(
 
 
 def _places(
-    raw: RawData,
-    table: pd.DataFrame,
-    column: str,
-    samples: Sequence[object],
-    listed: Sequence[object],
+    raw: RawData, table: pd.DataFrame, column: str, samples: Sequence[Any], listed: Sequence[Any]
 ) -> Ints:
     places: dict[object, int] = {}
     columns = [text(table[name]) for name in table.columns]
@@ -190,12 +168,10 @@ def _places(
                 f"{where(table[column], table.index[place])}: {name!r} is also in row "
                 f"{table.index[first]}, with other values. Keep one."
             )
-    if missing := [
-        id_ for id_, n in zip(raw.ids.tolist(), samples, strict=True) if n not in places
-    ]:
+    if missing := raw.ids[[name not in places for name in samples]].tolist():
         raise QlegoError(
-            f"{_source(table)} has no label for {count(len(missing), 'sample')} of {raw.source}: "
-            f"{quoted(missing)}. Add them to its column {column!r}, or remove those samples."
+            f"{origin(table).source} has no label for {count(len(missing), 'sample')} of "
+            f"{raw.source}: {quoted(missing)}. Add them to its column {column!r}, or remove them."
         )
     return np.array([places[name] for name in samples])
 
@@ -204,21 +180,22 @@ def _check_order(
     raw: RawData, table: pd.DataFrame, others: list[str], options: ReadOptions, in_order: bool
 ) -> None:
     """Refuse to take labels in order where the file seems to mean them by id."""
+    source = origin(table).source
     ids = {name: list(map(meaning, text(table[name]))) for name in id_columns(table, others)}
     is_text = any(isinstance(id_, str) for column in ids.values() for id_ in column)
     if not in_order or (raw.names is not None and (is_text or Path(raw.source).is_dir())):
         raise QlegoError(
-            f"No column of {_source(table)} has the ids of {raw.source}, such as "
+            f"No column of {source} has the ids of {raw.source}, such as "
             f"{quoted(raw.ids[:2].tolist())}. Give a column of ids beside the labels."
         )
     if len(table) != len(raw):
         header = f" below the header {table.columns[0]!r}" if origin(table).has_header else ""
         raise QlegoError(
-            f"{_source(table)} has {count(len(table), 'label')}{header}, but {raw.source} has "
+            f"{source} has {count(len(table), 'label')}{header}, but {raw.source} has "
             f"{count(len(raw), 'sample')}. Give one for each, under the header 'label'."
         )
     if ids and not is_text and all(column != sorted(column) for column in ids.values()):
         options.progress.warn(
-            f"{_source(table)}: the labels are taken in the order of its rows, which isn't that "
+            f"{source}: the labels are taken in the order of its rows, which isn't that "
             f"of its column {quoted(ids)}. If the samples are in that column's order, sort by it."
         )

@@ -1,6 +1,6 @@
 """What each column of a table is for: the label, the group, the time, the id or the samples."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,24 +10,16 @@ import pandas as pd
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
+from qlego_core.data import words
 from qlego_core.data.labels import labels_from_text
-from qlego_core.data.options import ReadOptions
-from qlego_core.data.raw import RawData
+from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.roles import contents
 from qlego_core.data.roles.ids import best_id, id_columns
 from qlego_core.data.spellings import category_names, meaning, respell
 from qlego_core.data.tabular import codes, dates, frames, summary
 from qlego_core.data.tabular.frames import origin, text
 from qlego_core.data.tabular.totals import without_totals
-from qlego_core.data.words import (
-    LABEL_NAMES,
-    count,
-    find_name,
-    listed_names,
-    matched_names,
-    quoted,
-    rows,
-)
+from qlego_core.data.words import LABEL_NAMES, count, find_name, listed_names, quoted, rows
 
 _FEW_CLASSES = 20
 
@@ -47,7 +39,7 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
     names = tuple(frame.columns)
     if options.kind is None:
         codes.check_columns(options.missing, names, source)
-    features = set(matched_names(options.features, names).values())
+    features = set(words.matched_names(options.features, names).values())
     free = [name for name in names if name not in features]
     if not origin(frame).has_header and len(names) == len(options.features):
         free = []
@@ -70,8 +62,8 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
     used = set(listed_names(options.use_columns or "", names).values())
     dropped = set(listed_names(options.drop_columns or "", rest).values())
     chosen = [name for name in rest if name not in dropped and (not used or name in used)]
-    tops = {name: top for name in rest if (top := frames.top_words(frame[name], 200))}
-    dated = {} if "samples" in declared else _dates(frame, rest, tops, options)
+    tops = {name: top for name in rest if (top := frames.top_words(frame[name]))}
+    dated = {} if "samples" in declared else dates.find_dates(frame, rest, tops, options)
     roles |= dict.fromkeys(set(rest).difference(chosen), "dropped")
     roles |= {name: "date" for name in dated if name not in used or name in tops}
     chosen = [name for name in chosen if name not in roles]
@@ -80,6 +72,7 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
     roles = dict.fromkeys(ids, "id") | roles
     id_ = declared.get("id") or best_id(frame, ids)
 
+    times = {time: dates.times_of(frame[time])} if time else dated
     raw = RawData(
         source=source,
         kind="table",
@@ -87,7 +80,7 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
         labels=labels_of(frame, fields, options) if fields and options.labelled else None,
         names=None if id_ is None else text(frame[id_], as_is=True).astype(str),
         groups=None if group is None else groups_of(frame[group], options),
-        times=_times(frame, time, dated, options),
+        times={name: values for name, values in times.items() if values is not None},
         rows=frame.index.to_numpy() if in_file and "id" not in declared else None,
         columns=names,
         label_choices=names,
@@ -98,15 +91,17 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
     if column is None:
         return raw
     spare = [name for name in chosen if name not in (column, id_)]
+    if "samples" not in declared and options.kind is None:
+        summary.report(raw, dict.fromkeys(spare, "unused") | roles | {column: "samples"}, options)
+    # A format's own fields, such as those of FASTA's titles, are offered only as classes.
+    cells = {
+        n: text(frame[n]).tolist() for n in (*spare, *(fields if "samples" in declared else ()))
+    }
+    most = min(_FEW_CLASSES, max(2, len(raw) // 2))
+    raw = replace(raw, few_valued={n: c for n, c in cells.items() if 1 < len(set(c)) <= most})
     if "samples" in declared:
-        raw = _with_few_valued(raw, frame, [*spare, *fields])
-        offered = tuple(name for name in names if name in (*fields, group, *raw.few_valued))
-        raw = replace(raw, label_choices=offered)
-    else:
-        raw = _with_few_valued(raw, frame, spare)
-        if options.kind is None:
-            roles = dict.fromkeys(spare, "unused") | roles | {column: "samples"}
-            summary.report(frame, roles, {}, raw.unlabelled, options.progress)
+        offered = (name for name in names if name in (*fields, group, *raw.few_valued))
+        raw = replace(raw, label_choices=tuple(offered))
     return contents.with_samples(raw, frame[column], kind, options)
 
 
@@ -120,67 +115,10 @@ def _label_columns(
     return options.label_columns(free)
 
 
-def _dates(
-    frame: pd.DataFrame, names: list[str], tops: Mapping[str, list[str]], options: ReadOptions
-) -> dict[str, Floats | None]:
-    """The columns of dates, with their times. Numbers are dates only under a name such as date."""
-    found: dict[str, Floats | None] = {}
-    wants_times = options.time_column is None
-    for name in names:
-        if name in tops and dates.are_dates(tops[name]):
-            found[name] = dates.from_text(frame[name]) if wants_times else None
-            if found[name] is None and wants_times and options.kind is None:
-                options.progress.warn(f"{_ambiguous(frame[name])} Until then, they order nothing.")
-        elif dates.is_date_name(name) and (times := dates.from_numbers(frame[name])) is not None:
-            found[name] = times
-    return found
-
-
-def _times(
-    frame: pd.DataFrame, named: str | None, dated: Mapping[str, Floats | None], options: ReadOptions
-) -> dict[str, Floats]:
-    if named:
-        return {named: times_of(frame[named])}
-    found = {} if options.time_column else dated
-    return {name: t for name, t in found.items() if t is not None and np.isnan(t).mean() < 0.5}
-
-
-def times_of(column: pd.Series) -> Floats:
-    """Seconds since 1970 of dates, and numbers as they are, with NaN for a blank."""
-    top = frames.top_words(column, 200)
-    if dates.are_clock_times(top):
-        raise QlegoError(
-            f"{origin(column).source}: {column.name!r} holds times of day, which repeat. Name a "
-            f"column of dates or numbers with {setting('time_column')}."
-        )
-    if not dates.are_dates(top):
-        return frames.checked_numbers(column, frames.parsed(column))
-    if (times := dates.from_text(column)) is None:
-        raise QlegoError(_ambiguous(column))
-    if (bad := np.isnan(times) & (text(column) != "")).any():
-        raise QlegoError(
-            f"{frames.where(column, column.index[bad][0])}: {text(column)[bad][0]!r} is not a date."
-        )
-    return times
-
-
-def _ambiguous(column: pd.Series) -> str:
-    return (
-        f"{origin(column).source}: the dates in {column.name!r} could have the day or the month "
-        "first. Write them as 2024-01-31."
-    )
-
-
-def _with_few_valued(raw: RawData, frame: pd.DataFrame, names: list[str]) -> RawData:
-    most = min(_FEW_CLASSES, max(2, len(raw) // 2))
-    cells = {name: text(frame[name]).tolist() for name in names}
-    return replace(raw, few_valued={n: c for n, c in cells.items() if 1 < len(set(c)) <= most})
-
-
 def _labelled_rows(
     frame: pd.DataFrame, fields: tuple[str, ...], options: ReadOptions
 ) -> pd.DataFrame:
-    blank, label = _unlabelled(frame, fields, options), ",".join(fields)
+    blank, label = unlabelled_rows(frame, fields, options), ",".join(fields)
     source = origin(frame).source
     if blank.all():
         raise QlegoError(f"{source}: the label column {label!r} is blank in every row.")
@@ -193,7 +131,7 @@ def _labelled_rows(
     return frame[~blank]
 
 
-def _unlabelled(frame: pd.DataFrame, fields: tuple[str, ...], options: ReadOptions) -> Array:
+def unlabelled_rows(frame: pd.DataFrame, fields: tuple[str, ...], options: ReadOptions) -> Array:
     """Which rows lack a label."""
     blank = np.zeros(len(frame), bool)
     for name in fields:
@@ -204,16 +142,6 @@ def _unlabelled(frame: pd.DataFrame, fields: tuple[str, ...], options: ReadOptio
             own = codes.codes_of(name, options.missing, own=True)
             blank |= frames.without_codes(frame[name], own) == ""
     return blank
-
-
-def every_label(frame: pd.DataFrame, fields: tuple[str, ...], options: ReadOptions) -> Array:
-    """The labels of samples that are elsewhere, so that no row can be left out."""
-    if len(blank := frame.index[_unlabelled(frame, fields, options)]):
-        raise QlegoError(
-            f"{origin(frame).source}, row {blank[0]}, column {','.join(fields)!r}: the label is "
-            "blank. Fill it in."
-        )
-    return labels_of(frame, fields, options)
 
 
 def labels_of(frame: pd.DataFrame, fields: tuple[str, ...], options: ReadOptions) -> Array:

@@ -14,7 +14,6 @@ from qlego_core.data.words import name_key, quoted, rows
 
 _FEW_VALUES = 8
 _FAR = 10  # ranges of the other values. Numbers that are usual as codes needn't lie as far out.
-_USUAL = 10, 1
 _USUAL = re.compile(r"-?(9{2,}(\.9+)?|9{2,}[78]|8{3,}|7{3,}|32767|32768|65535)|-[1-9]0*")
 
 

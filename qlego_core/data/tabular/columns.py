@@ -15,15 +15,15 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
-from qlego_core.data.options import ReadOptions
+from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.samples import too_fine
 from qlego_core.data.schema import Column
-from qlego_core.data.spellings import category_names, folded, respell, spelling
+from qlego_core.data.spellings import category_names, places_among, respell
 from qlego_core.data.tabular import dates, frames
 from qlego_core.data.tabular.codes import codes_of
 from qlego_core.data.tabular.frames import origin
 from qlego_core.data.tabular.numbers import FEW_VALUES, Parsed
-from qlego_core.data.tabular.summary import ColumnSummary
+from qlego_core.data.tabular.summary import ColumnSummary, report
 from qlego_core.data.words import count, matched_names, quoted, rows, some
 
 Features = dict[str, Array]
@@ -31,10 +31,9 @@ Features = dict[str, Array]
 MAX_CATEGORIES = 100
 
 
-def choose_features(
-    frame: pd.DataFrame, names: Sequence[str], options: ReadOptions
-) -> tuple[Features, dict[str, str], dict[str, ColumnSummary]]:
-    """The training columns that can be learnt from, their units, and how every one was read."""
+def choose_features(raw: RawData, options: ReadOptions) -> tuple[Features, dict[str, str]]:
+    """The training columns that can be learnt from, and their units. The user is told of each."""
+    frame, names = raw.frame, raw.feature_names
     features, units, summaries = {}, {}, {}
     for name in names:
         column = frame[name]
@@ -49,7 +48,8 @@ def choose_features(
             f"{origin(frame).source} has no column of features: its columns are "
             f"{quoted(frame.columns, 10)}.{_without_features(frame, names)}"
         )
-    return features, units, summaries
+    report(raw, {**raw.roles, **summaries}, options)
+    return features, units
 
 
 def _without_features(frame: pd.DataFrame, names: Sequence[str]) -> str:
@@ -207,7 +207,8 @@ def encode(
             filled = np.where(np.isnan(cells), column.fill, cells)
             x[:, start] = filled - offsets[place] if offsets else filled
             continue
-        codes = _category_places(cells, column.categories, str(column.fill))
+        places = places_among(column.categories, {*cells, column.fill})
+        codes = np.array([places[cell or column.fill] for cell in cells])
         x[codes >= 0, start + codes[codes >= 0]] = 1
         if (codes < 0).any():
             progress.warn(
@@ -216,15 +217,3 @@ def encode(
                 f"({count((codes < 0).sum(), 'row')})."
             )
     return x
-
-
-def _category_places(cells: Array, categories: Sequence[str], fill: str) -> Ints:
-    """Each cell's place among the categories, or -1. Case counts only where it tells them apart."""
-    forms = Counter(map(folded, categories))
-    exact = {name: place for place, name in enumerate(categories)}
-    loose = {folded(name): place for name, place in exact.items() if forms[folded(name)] == 1}
-    places = {
-        cell: exact.get(cell, exact.get(str(spelling(cell)), loose.get(folded(cell), -1)))
-        for cell in {*cells, fill}
-    }
-    return np.array([places[cell or fill] for cell in cells])

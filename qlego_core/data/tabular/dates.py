@@ -2,12 +2,16 @@
 
 import re
 import warnings
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core.data.tabular.frames import parsed, text
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
+from qlego_core.data.raw import ReadOptions
+from qlego_core.data.tabular.frames import checked_numbers, origin, parsed, text, top_words, where
 
 _NAME = re.compile(r"(?i:(?<![a-z])(date|datetime|datum|dob|timestamp)(?![a-z])|^when$)|[a-z]Date")
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -39,11 +43,43 @@ def are_day_numbers(values: Array, least: int = 32_874) -> bool:
     return bool(len(known) and least <= known.min() and known.max() < 54_789)
 
 
-def is_date_name(name: str) -> bool:
-    return bool(_NAME.search(name))
+def find_dates(
+    frame: pd.DataFrame, names: list[str], tops: Mapping[str, list[str]], options: ReadOptions
+) -> dict[str, Floats | None]:
+    """The columns of dates, with their times where those may order the rows.
+
+    `tops` are the first cells of the columns of text. Numbers are dates only under such a name.
+    """
+    found: dict[str, Floats | None] = {}
+    for name in names:
+        if are_dates(tops.get(name, [])):
+            found[name] = None
+            try:
+                found[name] = None if options.time_column else _from_text(frame[name])
+            except QlegoError as error:
+                if options.kind is None:
+                    options.progress.warn(f"{error} Until then, they order nothing.")
+        elif _NAME.search(name) and (times := _from_numbers(frame[name])) is not None:
+            found[name] = None if options.time_column else times
+    return {n: t if t is None or np.isnan(t).mean() < 0.5 else None for n, t in found.items()}
 
 
-def from_numbers(column: pd.Series) -> Floats | None:
+def times_of(column: pd.Series) -> Floats:
+    """Seconds since 1970 of dates, and numbers as they are, with NaN for a blank."""
+    if are_clock_times(top := top_words(column)):
+        raise QlegoError(
+            f"{origin(column).source}: {column.name!r} holds times of day, which repeat. Name a "
+            f"column of dates or numbers with {setting('time_column')}."
+        )
+    if not are_dates(top):
+        return checked_numbers(column, parsed(column))
+    times, cells = _from_text(column), text(column)
+    for row in np.flatnonzero(np.isnan(times) & (cells != ""))[:1]:
+        raise QlegoError(f"{where(column, column.index[row])}: {cells[row]!r} is not a date.")
+    return times
+
+
+def _from_numbers(column: pd.Series) -> Floats | None:
     """Seconds since 1970, if it holds day numbers, dates such as 20240131, or Unix times."""
     found = parsed(column)
     values, known = found.values, found.values[~np.isnan(found.values)]
@@ -58,8 +94,8 @@ def from_numbers(column: pd.Series) -> Floats | None:
     return values / units[0] if units else None
 
 
-def from_text(column: pd.Series) -> Floats | None:
-    """Seconds since 1970, with NaN for a blank, or None if day and month can't be told apart.
+def _from_text(column: pd.Series) -> Floats:
+    """Seconds since 1970, with NaN for a blank.
 
     01/02/2024 is settled by a day past the 12th, or else by the order of the rows.
     """
@@ -77,7 +113,12 @@ def from_text(column: pd.Series) -> Floats | None:
     if len(ways) == 1 or (np.sign(steps[0]) == np.sign(steps[1])).all():
         return readings[0]
     ordered = [t for t, s in zip(readings, steps, strict=True) if (s >= 0).all() or (s <= 0).all()]
-    return ordered[0] if ordered else None
+    if not ordered:
+        raise QlegoError(
+            f"{origin(column).source}: the dates in {column.name!r} could have the day or the "
+            "month first. Write them as 2024-01-31."
+        )
+    return ordered[0]
 
 
 def _seconds(cells: Array, form: str, dayfirst: bool = False) -> Floats:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -121,7 +121,7 @@ def strings(column: pd.Series) -> pa.Array | None:
     return _as_strings(column) if is_categorical(column) else None
 
 
-def top_words(column: pd.Series, depth: int) -> list[str]:
+def top_words(column: pd.Series, depth: int = 200) -> list[str]:
     """The first cells of a column, unless they are plain numbers or blanks."""
     cells = strings(column)
     if cells is None or numbers.plain_floats(cells[:depth]) is not None:
@@ -167,8 +167,7 @@ def parsed(column: pd.Series, codes: Sequence[str] = (), unit: str | None = None
     if not codes:
         return found
     is_code = np.isin(found.values, pd.to_numeric(list(codes), errors="coerce"))
-    values = np.where(is_code, np.nan, found.values)
-    return Parsed(values, found.words, found.ambiguous, found.units)
+    return replace(found, values=np.where(is_code, np.nan, found.values))
 
 
 def checked_numbers(column: pd.Series, found: Parsed, advice: str = "") -> Floats:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
-from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
+from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.tabular import dates
 from qlego_core.data.tabular.frames import origin, parsed, text, top_words
 from qlego_core.data.words import count, shortened
@@ -29,21 +29,15 @@ class ColumnSummary:
     remark: str = ""
 
 
-def report(
-    frame: pd.DataFrame,
-    roles: Mapping[str, str],
-    features: Mapping[str, ColumnSummary],
-    unlabelled: int,
-    progress: Progress,
-) -> None:
-    """`roles` are those of the other columns, and `unlabelled` rows were left out of the frame.
+def report(raw: RawData, read: Mapping[str, str | ColumnSummary], options: ReadOptions) -> None:
+    """`read` has each column's role, or its whole summary.
 
     Python shows no notes, so there each column that isn't learnt from gets a warning.
     """
-    source = origin(frame).source
+    frame, source, progress = raw.frame, raw.source, options.progress
     listed = [
-        (name, features.get(name) or _summary(frame[name], roles[name], unlabelled))
-        for name in frame.columns
+        (name, _summary(frame[name], how, raw.unlabelled) if isinstance(how, str) else how)
+        for name, how in ((name, read[name]) for name in frame.columns)
     ]
     for name, each in () if origin(frame).in_file else listed:
         if each.role in _NOT_LEARNT_FROM:
@@ -61,7 +55,7 @@ def report(
 def _summary(column: pd.Series, role: str, unlabelled: int) -> ColumnSummary:
     if role == "target":
         return ColumnSummary(role, " in ".join(("numbers", *parsed(column).units)), unlabelled)
-    cells, top = text(column), top_words(column, 200)
+    cells, top = text(column), top_words(column)
     if role in ("label", "group"):
         holds = count(len(set(cells)), "value")
         return ColumnSummary(role, holds, unlabelled if role == "label" else 0)

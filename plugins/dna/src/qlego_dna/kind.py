@@ -1,8 +1,7 @@
 """DNA as a kind of data. It is held as text, and feature blocks get it one-hot."""
 
-import random
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,11 +63,5 @@ class Dna(SampleKind):
     def preferred_features(self, shape: tuple[int, ...], qubits: int) -> Sequence[str]:
         return ("ttn", "pca", "raw")
 
-    def own_signs(
-        self, source: str, columns: Mapping[str, list[str]], label: str | None, progress: Any
-    ) -> list[int] | None:
-        return negatives.own_signs(source, columns, label, progress)
-
-    def shuffled(self, positives: Sequence[str], seed: int) -> list[str]:
-        rng = random.Random(seed)
-        return [negatives.dinucleotide_shuffle(sequence, rng) for sequence in positives]
+    signs = staticmethod(negatives.signs)
+    with_negatives = staticmethod(negatives.with_negatives)

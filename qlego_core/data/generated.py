@@ -11,8 +11,12 @@ for a double dot.
 
 Arrays are (diagram, slow gate, fast gate), after a leading axis for the dot where there is one.
 Rows are measured one after another, so the last two axes, flattened, are time.
+
+A name and a seed give the same data in every release. So the constants here, and the order of the
+random draws, must never change: a different simulation needs a new name.
 """
 
+import hashlib
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,13 +41,20 @@ class Devices:
     sensitivity: Floats  # (dot,): the sensor's step for one electron
 
 
-def stability_diagrams(random: np.random.RandomState, *, noisy: bool) -> Dataset:
-    """Balanced diagrams. One stream gives the same devices with and without noise."""
+def quantum_dots(seed: int | None, *, noisy: bool = True) -> Dataset:
+    """Balanced diagrams. One seed gives the same devices with and without noise."""
+    key = "source" if seed is None else f"seed {seed:d}"
+    # numpy promises that RandomState's streams stay as they are; Generator's may change.
+    random = np.random.RandomState(np.frombuffer(hashlib.sha256(key.encode()).digest(), "<u4"))
     y = random.permutation(COUNT) % 2
     chunks = [draw_devices(random, labels) for labels in np.split(y, COUNT // _CHUNK)]
     diagrams = [_noisy(devices, random) if noisy else _clean(devices) for devices in chunks]
     x = np.concatenate(diagrams, dtype=np.float32)[:, np.newaxis]
     return Dataset(kind="image", x=x, y=y, labels=(0, 1))
+
+
+def quantum_dots_clean(seed: int | None) -> Dataset:
+    return quantum_dots(seed, noisy=False)
 
 
 def draw_devices(random: np.random.RandomState, y: Ints) -> Devices:

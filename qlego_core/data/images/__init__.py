@@ -1,1 +1,0 @@
-"""Images: reading their files, and bringing them to one shape."""
