@@ -43,8 +43,9 @@ def resized(pixels: Floats, shape: tuple[int, ...]) -> Floats:
         return pixels
     from PIL import Image
 
+    size = (shape[2], shape[1])
     planes = (Image.fromarray(plane.astype(np.float32)) for plane in pixels)
-    return np.array([plane.resize(shape[:0:-1], Image.Resampling.BILINEAR) for plane in planes])
+    return np.array([plane.resize(size, Image.Resampling.BILINEAR) for plane in planes])
 
 
 def channels_first(x: Array, source: str) -> Array:

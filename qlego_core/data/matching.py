@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -83,7 +84,7 @@ def _numbers(raw: RawData, width: int, offsets: tuple[float, ...]) -> SampleArra
     content, frame = _content(raw, "table"), raw.frame
     if frame is None:
         _check_width(raw, content.shape[1], width)
-        whole = getattr(content, "array", content)
+        whole: Any = getattr(content, "array", content)
         return NumericArray(whole, offsets) if offsets else content
     from qlego_core.data.tabular import frames
 

@@ -1,6 +1,5 @@
 """Regression's targets, from every kind of data, and many classes."""
 
-
 import numpy as np
 import pandas as pd
 import pytest

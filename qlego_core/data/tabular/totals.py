@@ -46,7 +46,7 @@ def without_totals(frame: pd.DataFrame, progress: Progress) -> pd.DataFrame:
         # Its sums may be of rows that were since filtered out.
         is_last = row == len(frame) - 1 and totals.sum() == 1 and _is_largest(values)
         skipped[row], start = is_subtotal or is_last or _agree(values[row], whole), row + 1
-    for row in np.flatnonzero(averages & plain.any() & (averages.sum() == 1)):
+    for row in np.flatnonzero(averages & plain.any() & (averages.sum() == 1)).tolist():
         skipped[row] = _agree(values[row], whole / (~np.isnan(values[plain])).sum(axis=0).clip(1))
     if plain[-1]:
         above = np.nan_to_num(np.abs(values[:-1]))
