@@ -366,3 +366,33 @@ def test_it_is_still_a_qnode():
         TorchLayer(frozen, {"weights": 1}, shots=10)
     with pytest.raises(QlegoError, match="Write @jit above"):
         jit(layer_function)
+
+
+@pytest.mark.parametrize("library", ["numpy", "autograd", "torch", "jax"])
+def test_it_draws_and_exports_its_circuit(library):
+    circuit = qnode(embedded, MEASUREMENTS["one"], interface="jax" if library == "jax" else "auto")
+    frozen, (w, x) = jit(circuit), numbers(0)
+    with pytest.raises(QlegoError, match="Give the arguments"):
+        frozen.draw()
+    arrays = {"numpy": np, "autograd": pnp, "torch": torch}.get(library)
+    arrays = arrays or pytest.importorskip("jax").numpy
+    frozen(arrays.asarray(w), arrays.asarray(x))
+    assert frozen.draw() == frozen.draw(w, x)
+    assert frozen.draw().count("RX") == 3
+    assert f"rx({x[0]:.5f}"[:-1] in frozen.qasm()
+
+
+@pytest.mark.parametrize("wrap", [lambda q: q, jit], ids=["called", "jit"])
+@pytest.mark.parametrize("embedding", [qml.AngleEmbedding, qml.AmplitudeEmbedding])
+def test_a_layer_draws_itself_before_its_first_call(embedding, wrap):
+    @qml.qnode(qml.device("default.qubit", wires=2))
+    def circuit(inputs, weights):
+        embedding(inputs, range(2))
+        qml.CRY(weights, [0, 1])
+        return qml.expval(qml.Z(1))
+
+    layer = TorchLayer(wrap(circuit), {"weights": ()})
+    before = layer.draw()
+    layer(torch.full((5, 2 if embedding is qml.AngleEmbedding else 4), 0.5))
+    assert "RY" in before
+    assert layer.draw() == before

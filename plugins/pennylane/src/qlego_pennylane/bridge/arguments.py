@@ -13,7 +13,7 @@ from autograd.tracer import getval
 from torch import Tensor
 
 from qlego_pennylane.bridge.fingerprints import PLAIN, OpaqueError, fingerprint
-from qlego_pennylane.bridge.values import is_trained
+from qlego_pennylane.bridge.values import as_array, is_trained
 
 _Role = Enum("_Role", "PLAIN FLOAT TENSOR ARRAY BOX SEQUENCE MAPPING BOXES OTHER")
 
@@ -59,6 +59,13 @@ def rebuild(value: Any, leaves: Iterator[Any]) -> Any:
     taken: list[Any] = []
     describe(value, taken)
     return next(leaves) if taken else value
+
+
+def as_numpy(value: Any) -> Any:
+    """The value with NumPy's arrays in the place of autograd's and JAX's."""
+    leaves: list[Any] = []
+    describe(value, leaves)
+    return rebuild(value, (v if isinstance(v, Tensor | float) else as_array(v) for v in leaves))
 
 
 @cache

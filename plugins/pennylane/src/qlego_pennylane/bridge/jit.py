@@ -9,8 +9,9 @@ import pennylane as qml
 import torch
 from torch import Tensor
 
-from qlego_core import Backend, DrawnSeed, Noise, QlegoError, setting
+from qlego_core import Backend, DrawnSeed, Inspectable, Noise, QlegoError, layer_call, setting
 from qlego_pennylane.bridge import calling
+from qlego_pennylane.bridge.arguments import as_numpy
 from qlego_pennylane.bridge.freezing import Frozen
 from qlego_pennylane.bridge.programs import outside_checkpoints
 from qlego_pennylane.bridge.tapes import Runner
@@ -90,13 +91,15 @@ def jit(
     return frozen
 
 
-class FrozenQNode(qml.QNode):  # type: ignore[misc]
+class FrozenQNode(Inspectable, qml.QNode):  # type: ignore[misc]
     """What `jit` returns. A copy, as a transform or `set_shots` makes, is traced anew."""
 
     jit_state: "_State"
 
+    @layer_call
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         state = self.jit_state
+        state.latest = args, kwargs
         if (frozen := state.frozen) is None:
             frozen = state.prepare(self)
         if frozen is None or ("shots" in kwargs and not self._qfunc_uses_shots_arg):
@@ -127,6 +130,20 @@ class FrozenQNode(qml.QNode):  # type: ignore[misc]
         other.jit_state = _State(self.jit_state.settings, self.jit_state.runner)
         return other
 
+    def _recorded(self, example: tuple[Any, ...], keywords: Any) -> Any:
+        """Without an example, the latest call stands for one."""
+        state, latest = self.jit_state, self.jit_state.latest
+        if latest and not example and not keywords:
+            example, keywords = latest
+        try:
+            return super()._recorded(*as_numpy((example, keywords)))
+        except TypeError as error:
+            if example or keywords:
+                raise
+            raise QlegoError("Give the arguments of a call, as in circuit.draw(w, x).") from error
+        finally:
+            state.latest = latest
+
 
 class _State:
     """One attribute, since PennyLane's layer passes on to a QNode any name that the QNode has."""
@@ -135,6 +152,7 @@ class _State:
         self.settings, self.runner = settings, runner
         self.frozen: Frozen | None = None
         self.rounds_means = False
+        self.latest: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Without the options of a billed backend: a copy gets no cap of its own to spend."""

@@ -11,17 +11,17 @@ import torch
 from pennylane.measurements import CountsMP
 from torch import Tensor
 
-from qlego_core import Backend, DrawnSeed, Noise, QlegoError, setting
+from qlego_core import Backend, DrawnSeed, Inspectable, Noise, QlegoError, layer_call, setting
 from qlego_pennylane.bridge.calling import Layout, Recording, check, record, transformed
 from qlego_pennylane.bridge.freezing import Frozen
 from qlego_pennylane.bridge.jit import FrozenQNode
-from qlego_pennylane.bridge.programs import outside_checkpoints
+from qlego_pennylane.bridge.programs import in_torch_func, outside_checkpoints
 from qlego_pennylane.bridge.rows import Batches, RowByRowError
 from qlego_pennylane.bridge.tapes import Runner
 from qlego_pennylane.bridge.translation import Engine
 
 
-class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
+class TorchLayer(Inspectable, qml.qnn.TorchLayer):  # type: ignore[misc]
     """A QNode as a torch module: `qml.qnn.TorchLayer`, with the circuit on a qlego backend.
 
     It has the same parameters, `state_dict` and output shapes. The quantum function is called at
@@ -123,6 +123,7 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
         results = self._evaluate_qnode(inputs)
         return torch.stack(results) if isinstance(results, tuple) else results
 
+    @layer_call
     def _evaluate_qnode(self, x: Tensor) -> Any:
         # `functional_call` replaces the attribute, and code for PennyLane may replace the entry.
         weights = [
@@ -142,6 +143,8 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
                 raise QlegoError("The new QNode has settings of its own. Make a new layer for it.")
             names = [self.input_arg, *self.qnode_weights]
             caller = self._caller = _Caller(self.qnode, names, self._engine)
+        if not in_torch_func():
+            caller.latest = x.detach()
         arguments = x.cpu(), *[weight.to("cpu", dtype) for weight in weights]
         with outside_checkpoints():
             layout, results = caller(*arguments)
@@ -150,9 +153,23 @@ class TorchLayer(qml.qnn.TorchLayer):  # type: ignore[misc]
             return tuple(result.to(x.device, dtype) for result in results)
         return results.to(x.device, dtype)
 
+    def _example(self) -> tuple[Tensor]:
+        """The latest input. Before any, a feature for each wire, or else for each amplitude."""
+        if self._caller and (latest := self._caller.latest) is not None and latest.numel():
+            return (latest.clone(),)
+        wires = len(self.qnode.device.wires or ())
+        for width in (wires, 2 ** min(wires, 20)) if wires else ():
+            rows = torch.linspace(0.1, 0.9, 3 * width).reshape(3, width)
+            with suppress(Exception):
+                self._recorded((rows := rows / rows.norm(dim=1, keepdim=True),), {})
+                return (rows,)
+        raise QlegoError("This layer hasn't been called yet. Give an input, as in layer.draw(x).")
+
 
 class _Caller:
     """From the inputs and the weights to the results, by the function or by its frozen trace."""
+
+    latest: Tensor | None = None
 
     def __init__(self, qnode: Any, names: list[str], engine: Engine) -> None:
         self.qnode, self._names, self._shots = qnode, names, engine.shots
