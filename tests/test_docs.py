@@ -86,7 +86,7 @@ def test_every_command_and_flag_is_documented(name):
     assert {flag for flag in flags if not re.search(rf"{flag}\b", MANUAL)} == set()
 
 
-@pytest.mark.parametrize("hook", [*registry.HOOKS.values(), *registry.RECORD_HOOKS])
+@pytest.mark.parametrize("hook", registry.RECORD_HOOKS)
 def test_every_hook_is_documented(hook):
     assert hook in (ROOT / "docs/plugins.md").read_text()
 

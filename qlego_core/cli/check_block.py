@@ -7,6 +7,7 @@ import click
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
+from qlego_core.cli.terminal import Terminal
 from qlego_core.registry.records import KINDS, Kind
 
 
@@ -16,8 +17,8 @@ from qlego_core.registry.records import KINDS, Kind
 @flags.set_flag
 @flags.source_flag
 @flags.reading_flags
-@flags.json_flag
-def command(name: str, *, kind: Kind | None, as_json: bool, **given: Any) -> None:
+@flags.terminal_flag
+def command(name: str, *, kind: Kind | None, terminal: Terminal, **given: Any) -> None:
     """Check that a block keeps the rules of its kind, and exit with 1 if it doesn't.
 
     A feature block is tried on generated samples, or on a few from --data. A backend whose device
@@ -30,17 +31,15 @@ def command(name: str, *, kind: Kind | None, as_json: bool, **given: Any) -> Non
         flag = min(chosen).replace("_", "-")
         raise QlegoError(f"--{flag} says how to read --data. Give --data too, or leave it out.")
 
-    from qlego_core.cli.terminal import Terminal, print_json
     from qlego_core.conformance import checks_for
     from qlego_core.data.reading import read
     from qlego_core.data.splitting import split
     from qlego_core.runs.config import RunConfig
 
-    terminal, data = Terminal(output_is_data=as_json), None
+    data, results = None, []
     if chosen:
         config = RunConfig.from_flags(chosen)
         data = split(read(config.data, config.seed, terminal), config.seed, test=False).data
-    results = []
     for check in checks_for(name, kind=kind, options=options, data=data):
         failure, rule = check.failure(), check.rule.__name__
         results.append(
@@ -53,8 +52,6 @@ def command(name: str, *, kind: Kind | None, as_json: bool, **given: Any) -> Non
             terminal.say(f"ok    {check}")
     passed = sum(1 for result in results if result["passed"])
     terminal.say(f"{name} passed {passed} of {len(results)} checks.", "bold")
-    if as_json:
-        verdict = {"block": name, "passed": passed == len(results), "checks": results}
-        print_json({"schema_version": 1, **verdict})
+    terminal.json(block=name, passed=passed == len(results), checks=results)
     if passed < len(results):
         raise click.exceptions.Exit(1)

@@ -6,22 +6,18 @@ import click
 
 from qlego_core import registry
 from qlego_core.cli import flags
+from qlego_core.cli.terminal import Terminal
 from qlego_core.registry.records import KINDS, Option
 
 
 @click.command("describe")
 @click.argument("name", shell_complete=flags.block_names(*KINDS))
-@flags.json_flag
-def command(name: str, *, as_json: bool) -> None:
+@flags.terminal_flag
+def command(name: str, *, terminal: Terminal) -> None:
     """Show what a block does, and the options that --set gives it."""
-    from qlego_core.cli.terminal import Terminal, print_json
-
     blocks = [_describe(entry) for entry in registry.named(name)]
-    if as_json:
-        print_json({"schema_version": 1, "blocks": blocks})
-        return
-    terminal = Terminal()
-    for block in blocks:
+    terminal.json(blocks=blocks)
+    for block in () if terminal.as_json else blocks:
         terminal.say(f"{name}: {block['summary']}", "bold")
         inputs = ", ".join(block["inputs"]) if block["kind"] == "feature" else None
         terminal.facts(

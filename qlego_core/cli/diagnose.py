@@ -36,8 +36,7 @@ def command(run: Path, *, seconds: int, dry_run: bool, as_json: bool, **given: A
     """
     from qlego_core.cli.terminal import Terminal, print_json
 
-    chosen = flags.settings(given)
-    flags.check_names(chosen)
+    chosen = flags.run_settings(given)
 
     from qlego_core.analysis.diagnosis.examination import Examination
     from qlego_core.runs.evaluation import Evaluation

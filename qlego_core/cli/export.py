@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.storage import write_atomic
 from qlego_core._util.wording import count
 from qlego_core.cli import flags
+from qlego_core.cli.terminal import Terminal
 
 
 @click.command("export")
@@ -24,8 +26,6 @@ from qlego_core.cli import flags
 @flags.limit_flag
 def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **given: Any) -> None:
     """Write a run's circuit, with its trained weights, for other tools to load."""
-    from qlego_core.cli.terminal import Terminal
-
     chosen = flags.settings(given)
     if not inputs and (unused := sorted(chosen.keys() - {"options"})):
         flag = unused[0].replace("_", "-")
@@ -36,7 +36,6 @@ def command(run: Path, *, qasm: bool, out: Path | None, inputs: Path | None, **g
         if path:
             flags.refuse_to_replace_input(path, chosen, run=run, flag=name)
 
-    from qlego_core._util.storage import write_atomic
     from qlego_core.runs.evaluation import Evaluation, prepare_evaluation
     from qlego_core.runs.exporting import inputs_csv, run_qasm
     from qlego_core.runs.folder import RunFolder

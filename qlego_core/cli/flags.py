@@ -1,7 +1,7 @@
 """Flags that several commands share, and how they merge with a --config file."""
 
 import copy
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ import click
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
+from qlego_core.cli.terminal import Terminal
 from qlego_core.registry.records import KINDS, Kind
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -50,7 +51,11 @@ def _shots(text: object) -> int | str:
         raise ValueError(f"{text!r} is neither a whole number nor auto.") from None
 
 
-json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON on standard output.")
+_JSON = "Print JSON on standard output."
+json_flag = click.option("--json", "as_json", is_flag=True, help=_JSON)
+terminal_flag = click.option(
+    "--json", "terminal", is_flag=True, callback=lambda _, __, on: Terminal(as_json=on), help=_JSON
+)
 seed_flag = click.option("--seed", type=int, help="Fixes data, split, weights and shots. [0]")
 set_flag = click.option(
     "--set",
@@ -60,9 +65,7 @@ set_flag = click.option(
     help="A block's option, as `qlego describe` lists them. May be repeated.",
 )
 source_flag = click.option(
-    "--data",
-    type=click.Path(),
-    help="A file, a folder, or a name such as quantum-dots, dna-motifs or digits.",
+    "--data", type=click.Path(), help="A file, a folder, or a name such as quantum-dots or digits."
 )
 reading_flags = group(
     click.option("--labels", type=click.Path(), help="The labels of an array or a FASTA file."),
@@ -182,11 +185,12 @@ def refuse_repeats(command: click.Command, context: click.Context, words: Sequen
         )
 
 
-def check_names(chosen: Mapping[str, Any], kinds: Iterable[Kind] = KINDS) -> None:
-    """Refuse an unknown block at once, before torch is imported."""
-    for kind in kinds:
-        if chosen.get(kind) is not None:
-            registry.find(kind, str(chosen[kind]))
+def run_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
+    """`settings` for one run. An unknown block is refused at once, before torch is imported."""
+    chosen = settings(flags)
+    for kind in (kind for kind in KINDS if kind in chosen):
+        registry.find(kind, str(chosen[kind]))
+    return chosen
 
 
 def refuse_to_replace_input(

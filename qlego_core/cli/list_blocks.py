@@ -4,16 +4,15 @@ import click
 
 from qlego_core import registry
 from qlego_core.cli import flags
+from qlego_core.cli.terminal import Terminal, print_json
 from qlego_core.registry.records import KINDS
 
 
 @click.command("list-blocks")
 @click.option("--kind", type=click.Choice(KINDS), help="Only blocks of this kind.")
-@flags.json_flag
-def command(*, kind: str | None, as_json: bool) -> None:
+@flags.terminal_flag
+def command(*, kind: str | None, terminal: Terminal) -> None:
     """List the installed blocks, and any plugin that is broken."""
-    from qlego_core.cli.terminal import Terminal, print_json
-
     listed = [
         {
             "kind": entry.kind,
@@ -26,7 +25,7 @@ def command(*, kind: str | None, as_json: bool) -> None:
         for entry in registry.entries()
         if kind in (None, entry.kind)
     ]
-    if as_json:
+    if terminal.as_json:
         print_json(listed)
         return
     rows = (
@@ -38,4 +37,4 @@ def command(*, kind: str | None, as_json: bool) -> None:
         ]
         for block in listed
     )
-    Terminal().table(["kind", "name", "summary", "provider"], rows)
+    terminal.table(["kind", "name", "summary", "provider"], rows)

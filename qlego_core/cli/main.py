@@ -12,6 +12,7 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import naming_flags
 from qlego_core.cli.flags import refuse_repeats
 from qlego_core.cli.process import configure_process
+from qlego_core.cli.terminal import printable
 
 COMMANDS = (
     "assemble",
@@ -130,8 +131,6 @@ class _Commands(click.Group):
         except Exception as error:
             if ctx.meta.get("debug"):
                 raise
-            from qlego_core.cli.terminal import printable
-
             raise click.ClickException(printable(_explain(error))) from error
 
 

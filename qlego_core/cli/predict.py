@@ -6,8 +6,10 @@ from typing import Any
 import click
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.storage import write_atomic
 from qlego_core._util.wording import count
 from qlego_core.cli import flags
+from qlego_core.cli.terminal import Terminal
 
 
 @click.command("predict")
@@ -17,37 +19,34 @@ from qlego_core.cli import flags
 @flags.circuit_flags
 @click.option("--familiarity", is_flag=True, help="Add how like the training data each sample is.")
 @click.option("--out", type=flags.PATH, help="The CSV file to write. [standard output]")
-@flags.json_flag
+@flags.terminal_flag
 def command(
-    run: Path, *, familiarity: bool, out: Path | None, dry_run: bool, as_json: bool, **given: Any
+    run: Path,
+    *,
+    familiarity: bool,
+    out: Path | None,
+    dry_run: bool,
+    terminal: Terminal,
+    **given: Any,
 ) -> None:
     """Write each sample's id and its predicted label and probabilities or its value, as CSV."""
-    from qlego_core.cli.summary import show_dry_run
-    from qlego_core.cli.terminal import Terminal, print_json
-
-    chosen = flags.settings(given)
-    flags.check_names(chosen)
-    if as_json and not (out or dry_run):
+    chosen = flags.run_settings(given)
+    if terminal.as_json and not (out or dry_run):
         raise QlegoError("The CSV and --json can't share standard output. Add --out FILE.")
     if out:
         flags.refuse_to_replace_input(out, chosen, run=run)
 
-    from qlego_core._util.storage import write_atomic
     from qlego_core.runs.evaluation import Evaluation, prepare_evaluation
     from qlego_core.runs.folder import RunFolder
 
-    terminal = Terminal(output_is_data=as_json)
-    work = prepare_evaluation(
-        RunFolder.open(run), Evaluation.from_flags(chosen), terminal, labelled=False
-    )
-    summary = work.summary()
+    folder = RunFolder.open(run)
+    work = prepare_evaluation(folder, Evaluation.from_flags(chosen), terminal, labelled=False)
     if dry_run:
-        samples = work.samples.x, None
-        show_dry_run(
-            terminal, summary, work.assembly, work.requests, as_json=as_json, samples=samples
-        )
+        from qlego_core.cli.summary import show_preview
+
+        show_preview(terminal, work, None)
         return
-    table = work.predict(familiarity=familiarity)
+    summary, table = work.summary(), work.predict(familiarity=familiarity)
     terminal.note(f"Executed on {summary.executed_on}.")
     if rule := summary.threshold_words:
         terminal.note(f"Some classes are rare, so {rule}.")
@@ -55,7 +54,6 @@ def command(
         click.echo(table.replace("\r\n", "\n"), nl=False)
         return
     write_atomic(out, table)
-    terminal.say(f"Wrote {count(len(work.samples), 'prediction')} to {out}")
-    if as_json:
-        facts = {"out": str(out), "samples": len(work.samples), "executed_on": summary.executed_on}
-        print_json({"schema_version": 1, "run": str(run), **facts})
+    samples = len(work.samples)
+    terminal.say(f"Wrote {count(samples, 'prediction')} to {out}")
+    terminal.json(run=str(run), out=str(out), samples=samples, executed_on=summary.executed_on)

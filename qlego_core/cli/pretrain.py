@@ -8,6 +8,7 @@ import click
 
 from qlego_core._util.errors import QlegoError
 from qlego_core.cli import flags
+from qlego_core.cli.terminal import Terminal
 
 
 @click.command("pretrain")
@@ -18,14 +19,12 @@ from qlego_core.cli import flags
 @flags.set_flag
 @click.option("--out", type=flags.PATH, required=True, help="The block file to write.")
 @click.option("--overwrite", is_flag=True, help="Replace the file in --out.")
-@flags.json_flag
-def command(*, out: Path, overwrite: bool, as_json: bool, **given: Any) -> None:
+@flags.terminal_flag
+def command(*, out: Path, overwrite: bool, terminal: Terminal, **given: Any) -> None:
     """Train a feature block on all of --data, for use as --set feature.weights=FILE."""
-    from qlego_core.cli.terminal import Terminal, print_json
     from qlego_core.runs.config import RunConfig
 
-    chosen = flags.settings(given)
-    flags.check_names(chosen)
+    chosen = flags.run_settings(given)
     if "data" not in chosen:
         raise QlegoError("Give the source data with --data.")
     flags.refuse_to_replace_input(out, chosen)
@@ -34,15 +33,13 @@ def command(*, out: Path, overwrite: bool, as_json: bool, **given: Any) -> None:
 
     from qlego_core.features.pretraining import pretrain
 
-    terminal = Terminal(output_is_data=as_json)
     pretrained = pretrain(str(config.feature), config.options, config.data, config.seed, terminal)
     _refuse_to_replace(out, overwrite=overwrite)  # Another command may have written it meanwhile.
     pretrained.write(out)
     origin = pretrained.provenance
     terminal.say(f"Pre-trained {origin.feature} on {origin.samples:,} samples of {origin.source}.")
     terminal.say(f"Use it with: --feature {origin.feature} --set {quote(f'feature.weights={out}')}")
-    if as_json:
-        print_json({"schema_version": 1, "out": str(out), "provenance": origin.model_dump()})
+    terminal.json(out=str(out), provenance=origin.model_dump())
 
 
 def _refuse_to_replace(out: Path, *, overwrite: bool) -> None:

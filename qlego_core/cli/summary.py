@@ -1,34 +1,39 @@
-"""Showing an assembly, its scores, and the plan of a dry run."""
-
-from __future__ import annotations
+"""Showing an assembly, its scores, and the plan of a dry run. Importing this loads torch."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from qlego_core._util.wording import duration
-from qlego_core.cli.terminal import Terminal, print_json, size_text
-from qlego_core.data.words import count
+from rich.filesize import decimal
 
-if TYPE_CHECKING:
-    from qlego_core._util.arrays import Array, Floats
-    from qlego_core.remote import Estimate
-    from qlego_core.runs.manifest import Summary
-    from qlego_core.training.assembly import Assembly
+from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.wording import count, duration
+from qlego_core.analysis.reports.scores import intervals_tables, score_table
+from qlego_core.circuit.drawing import draw_circuit
+from qlego_core.cli.terminal import Terminal, print_json
+from qlego_core.remote import Estimate
+from qlego_core.remote.caps import would_refuse
+from qlego_core.remote.pricing import min_cap
+from qlego_core.runs.assembling import Finished, read_and_prepare
+from qlego_core.runs.config import RunConfig
+from qlego_core.runs.evaluation import PreparedEvaluation
+from qlego_core.runs.manifest import Summary
+from qlego_core.runs.tuning import starting_point, wants_search
+from qlego_core.training.assembly import Assembly
+from qlego_core.training.forecast import forecast, planned_requests, planned_seconds
+from qlego_core.training.objectives import OBJECTIVES
+from qlego_core.training.preview import preview
+from qlego_core.training.usage import compilation_of
 
 _LABELS_SHOWN = 12
 
 
 def show_assembly(terminal: Terminal, summary: Summary) -> None:
-    from qlego_core.training.objectives import OBJECTIVES
-
     data, counts, noun = summary.data, summary.parameters, OBJECTIVES[summary.task].noun
     labels = [
         *map(str, data.labels[:_LABELS_SHOWN]),
+        *(["…"] if data.labels[_LABELS_SHOWN:] else []),
     ]
-    if data.classes > _LABELS_SHOWN:
-        labels.append("…")
     quantum = bool(counts.quantum or summary.solution)
     shots = summary.shots_words or "no shot noise"
     size = f"{count(summary.qubits, 'qubit')}, {count(summary.layers, 'layer')}"
@@ -48,7 +53,26 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
     )
 
 
-def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: bool) -> None:
+def show_finished(terminal: Terminal, finished: Finished) -> None:
+    from qlego_core.analysis.reports.run import try_run_report  # matplotlib is slow to import
+
+    run = finished.run
+    _show_result(terminal, run.manifest.summary, run.path)
+    if try_run_report(run, terminal, finished.test_samples):
+        terminal.say(f"\nSaved in {run.path}. Report: {run.path / 'report.html'}")
+
+
+def show_evaluation(terminal: Terminal, work: PreparedEvaluation) -> None:
+    """Run it too."""
+    from qlego_core.analysis.reports.run import try_report_of_evaluations
+
+    show_assembly(terminal, work.summary())
+    _show_result(terminal, work.evaluate(), path := work.run.path)
+    if try_report_of_evaluations(work.run, terminal):
+        terminal.say(f"\nSaved in {path}. Report: {path / 'report.html'}")
+
+
+def _show_result(terminal: Terminal, summary: Summary, run: Path) -> None:
     training, frozen = summary.training, summary.parameters.classical_frozen
     feature = summary.blocks["feature"]
     facts: list[tuple[str, object]] = [
@@ -67,45 +91,56 @@ def show_result(terminal: Terminal, summary: Summary, run: Path, *, as_json: boo
         _show_scores(terminal, summary)
     if summary.no_advantage:
         terminal.say(summary.no_advantage, "dim")
-    if as_json:
+    if terminal.as_json:
         print_json(summary.model_dump(mode="json") | {"run": str(run)})
 
 
-def show_dry_run(
+def show_plan(terminal: Terminal, config: RunConfig) -> None:
+    """The dry run of a run that would train."""
+    prepared = read_and_prepare(starting_point(config), terminal)
+    if wants_search(config):
+        terminal.note(
+            "This is the search's first candidate. The search sends nothing to a device, and its "
+            "winner is priced before it runs."
+        )
+    summary, assembly = prepared.manifest.summary, prepared.assembly
+    work = assembly, summary.data.sizes
+    _show_dry_run(terminal, summary, assembly, planned_requests(*work), planned_seconds(*work))
+
+
+def show_preview(terminal: Terminal, work: PreparedEvaluation, y: Array | None) -> None:
+    """The dry run of a trained model."""
+    seconds = forecast(work.assembly, work.requests)
+    _show_dry_run(
+        terminal, work.summary(), work.assembly, work.requests, seconds, (work.samples.x, y)
+    )
+
+
+def _show_dry_run(
     terminal: Terminal,
     summary: Summary,
     assembly: Assembly,
     requests: Sequence[int],
-    *,
-    as_json: bool,
-    seconds: float | None = None,
-    samples: tuple[Floats, Array | None] | tuple[None, None] = (None, None),
+    seconds: float | None,
+    samples: tuple[Floats | None, Array | None] = (None, None),
 ) -> None:
-    """`seconds` is the forecast for a run that trains, and `samples` are a trained one's."""
-    from qlego_core.circuit.drawing import draw_circuit
-    from qlego_core.remote.caps import would_refuse
-    from qlego_core.training.forecast import forecast
-    from qlego_core.training.preview import preview
-    from qlego_core.training.usage import compilation_of
-
     show_assembly(terminal, summary)
     executor, memory, estimate, refused = assembly.executor, None, None, None
     if executor:
         terminal.say("\nCircuit", "bold")
         terminal.say(draw_circuit(executor.circuit, terminal.out.width))
         memory = executor.for_training.plan(assembly.spec.batch_size).memory_bytes
-        seconds = seconds or forecast(assembly, requests)
         estimate = executor.billing.estimate(requests)
         refused = would_refuse(executor.backend, estimate)
     summary.compiled, told = compilation_of(executor, requests)[0], terminal.recording()
-    twin = preview(assembly, samples[0], samples[1], told)
+    twin = preview(assembly, *samples, told)
     summary.warnings = [*summary.warnings, *told.warnings]
     terminal.facts(
         [
             ("Executed on", summary.executed_on),
             *summary.device_facts(),
             ("Gradient", executor.gradient if executor and summary.training is None else None),
-            ("Memory", None if memory is None else f"about {size_text(memory)} for the circuit"),
+            ("Memory", None if memory is None else f"about {decimal(memory)} for the circuit"),
             ("Time", seconds and f"{duration(seconds)} of simulation at most"),
             *(estimate_facts(estimate, refused) if estimate else []),
         ],
@@ -115,21 +150,13 @@ def show_dry_run(
         terminal.facts(
             twin.facts(), title="What to expect (a simulation, with no crosstalk or drift)"
         )
-    if as_json:
-        plan: dict[str, object] = {
-            "dry_run": True,
-            "memory_bytes": memory,
-            "estimate": estimate and asdict(estimate),
-        }
-        plan["preview"] = twin and twin.model_dump(mode="json")
-        print_json(
-            summary.model_dump(mode="json") | plan | {"seconds": seconds, "refused": refused}
-        )
+    if terminal.as_json:
+        plan = {"dry_run": True, "memory_bytes": memory, "estimate": estimate and asdict(estimate)}
+        plan |= {"preview": twin and twin.model_dump(mode="json"), "seconds": seconds}
+        print_json(summary.model_dump(mode="json") | plan | {"refused": refused})
 
 
 def estimate_facts(estimate: Estimate, refused: str | None) -> list[tuple[str, object]]:
-    from qlego_core.remote.pricing import min_cap
-
     margin = f"{min_cap(estimate)}, with a margin for jobs that overrun"
     work = {"circuit": estimate.circuits, "shot": estimate.shots, "job": estimate.jobs}
     return [
@@ -142,9 +169,6 @@ def estimate_facts(estimate: Estimate, refused: str | None) -> list[tuple[str, o
 
 
 def _show_scores(terminal: Terminal, summary: Summary) -> None:
-    from qlego_core.analysis.reports.scores import intervals_tables, score_table
-    from qlego_core.training.objectives import OBJECTIVES
-
     table = score_table(summary)
     majority = summary.test.majority_rate
     rate = "" if majority is None else f", majority rate {majority:.3f}"

@@ -17,7 +17,7 @@ from qlego_core.conformance.subject import (
     ROUNDING,
     Rule,
     Subject,
-    global_generators_untouched,
+    generators_untouched,
     require,
     require_close,
 )
@@ -82,7 +82,7 @@ class BackendSubject(Subject):
     def require_agreement(self, request: Request, what: str) -> None:
         expected = reference.expectations(request)
         values, scatter = _estimate(self.run, request)
-        require_close(values, expected, self.margin(request, expected) + scatter, what)
+        require_close(values, expected, what, self.margin(request, expected) + scatter)
 
     def _refuse_to_spend(self) -> None:
         if isinstance(self.backend, RemoteBackend):
@@ -145,9 +145,9 @@ def gives_one_result_for_one_seed(subject: BackendSubject) -> None:
     shots = backend.default_shots or (256 if backend.samples_shots else None)
     request = probes.request_for(probes.ONE_QUBIT, 8, shots)
     subject.run(request)  # An SDK may draw from a global generator as it is imported.
-    with global_generators_untouched():
+    with generators_untouched():
         first, other, again = (subject.run(replace(request, seed=seed)) for seed in (1, 2, 1))
-    require_close(again, first, 0 if shots else ROUNDING, "The same request and seed, run again")
+    require_close(again, first, "The same request and seed, run again", 0 if shots else ROUNDING)
     require(not (shots and np.array_equal(first, other)), "Two seeds gave the same shots.")
 
 
@@ -178,7 +178,7 @@ def has_own_gradients_that_match_finite_differences(subject: BackendSubject) -> 
     for batch in (1, 3):
         request = probes.request_for(probes.EVERY_GATE, batch, None)
         values = backend.run_with_vjp(request)[0]
-        require_close(values, reference.expectations(request), ROUNDING, "run_with_vjp's values")
+        require_close(values, reference.expectations(request), "run_with_vjp's values", ROUNDING)
         _require_gradients(request, pullback_of, ROUNDING)
     noisy = replace(request, noise=probes.NOISES["all five channels"])
     if backend.applies_noise and _accepts(backend, noisy):
@@ -233,7 +233,7 @@ def _require_gradients(
 
     found, scatter = _estimate(joined, request)
     what = f"The {'noisy ' if request.noise else ''}gradient, per-sample slots and then shared"
-    require_close(found, np.append(*expected), margin + scatter, what)
+    require_close(found, np.append(*expected), what, margin + scatter)
 
 
 def _estimate(compute: Callable[[Request], Floats], request: Request) -> tuple[Floats, float]:

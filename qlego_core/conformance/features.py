@@ -4,23 +4,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from qlego_core import registry
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.tensorfile import read_state, state_digest, write_state
+from qlego_core._util.tensorfile import parse_state, state_bytes, state_digest
 from qlego_core._util.wording import setting
 from qlego_core.conformance.options import option_rules
 from qlego_core.conformance.subject import (
     Rule,
     Subject,
-    global_generators_untouched,
+    generators_untouched,
     require,
     require_close,
-    rounding_of,
 )
 from qlego_core.features.weights import fit_feature, make_feature
 from qlego_core.protocols.dataset import Dataset, as_objects, fingerprint
@@ -118,7 +116,7 @@ def gives_the_same_features_alone_or_in_a_batch(subject: FeatureSubject) -> None
         for rows in ([0], [len(x) - 1, 0]):
             what = f"The {fitted.data.kind} samples {rows}, without the rest of their batch"
             alone = fitted.block.transform(x[rows])
-            require_close(alone, together[rows], rounding_of(together), what)
+            require_close(alone, together[rows], what)
 
 
 def stays_frozen(subject: FeatureSubject) -> None:
@@ -129,7 +127,7 @@ def stays_frozen(subject: FeatureSubject) -> None:
             state_digest(fitted.block.state()) == fitted.digest,
             "`transform` changed its state. Fit only in `fit`, and put torch modules in eval mode.",
         )
-        require_close(fitted.features(), first, rounding_of(first), "The same batch, given again")
+        require_close(fitted.features(), first, "The same batch, given again")
 
 
 def leaves_its_input_unchanged(subject: FeatureSubject) -> None:
@@ -142,28 +140,25 @@ def leaves_its_input_unchanged(subject: FeatureSubject) -> None:
 
 def gives_one_result_for_one_seed(subject: FeatureSubject) -> None:
     for fitted in subject.fits():
-        with global_generators_untouched():
+        with generators_untouched():
             again = subject.fit(fitted.data)
         require(
             again.digest == fitted.digest,
             f"Two fits on the same {fitted.data.kind} data with one seed gave different states.",
         )
-        features = fitted.features()
-        require_close(again.features(), features, rounding_of(features), "A second fit")
+        require_close(again.features(), fitted.features(), "A second fit")
 
 
 def comes_back_from_its_saved_state(subject: FeatureSubject) -> None:
     for fitted in subject.fits():
         restored = make_feature(subject.block, subject.given, fitted.data.kind).instance
-        with TemporaryDirectory() as folder:
-            path = Path(folder, "state.safetensors")
-            digest = write_state(path, fitted.block.state())
-            restored.restore(read_state(path))
-        require(state_digest(restored.state()) == digest, "`restore` gave it another state.")
-        features = fitted.features()
-        require_close(
-            restored.transform(fitted.x), features, rounding_of(features), "Once restored"
+        state = fitted.block.state()
+        restored.restore(parse_state(state_bytes(state), Path("its state")))
+        require(
+            state_digest(restored.state()) == state_digest(state),
+            "`restore` gave it another state.",
         )
+        require_close(restored.transform(fitted.x), fitted.features(), "Once restored")
 
 
 def has_a_width_of_its_own(subject: FeatureSubject) -> None:

@@ -1,6 +1,7 @@
 """Rules about the options in a block's record."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
@@ -51,7 +52,7 @@ def _other_values(subject: Subject, option: Option) -> list[object]:
 
 
 def _matters(subject: Subject, option: Option, value: object) -> bool:
-    changed = subject.with_option(option.name, value)
+    changed = replace(subject, given={**subject.given, option.name: value})
     try:
         return any(a != b for a, b in zip(subject.behaviour(), changed.behaviour(), strict=True))
     except QlegoError:

@@ -3,8 +3,8 @@
 import random
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -40,9 +40,6 @@ class Subject:
             return adopt_feature(self.block, self.given)
         return make_block(self.kind, self.block, self.given)
 
-    def with_option(self, name: str, value: object) -> Self:
-        return replace(self, given={**self.given, name: value})
-
     def rules(self) -> list[Rule]:
         """The rules for this kind of block with these capabilities."""
         raise NotImplementedError
@@ -57,10 +54,13 @@ def require(condition: object, failure: str) -> None:
         raise AssertionError(failure)
 
 
-def require_close(found: ArrayLike, expected: ArrayLike, margin: ArrayLike, what: str) -> None:
-    """Fail with the worst entry, after the words `what`."""
+def require_close(
+    found: ArrayLike, expected: ArrayLike, what: str, margin: ArrayLike | None = None
+) -> None:
+    """Fail with the worst entry, after the words `what`. The default margin is that of rounding."""
     found, expected = np.asarray(found), np.asarray(expected)
     require(found.shape == expected.shape, f"{what}: shape {found.shape}, not {expected.shape}.")
+    margin = ROUNDING * np.abs(expected).max(initial=0) if margin is None else margin
     gaps, margins = np.broadcast_arrays(np.abs(found - expected), np.asarray(margin))
     if not (gaps <= margins).all():
         worst = np.unravel_index(np.argmax(gaps - margins), gaps.shape)
@@ -70,13 +70,8 @@ def require_close(found: ArrayLike, expected: ArrayLike, margin: ArrayLike, what
         )
 
 
-def rounding_of(values: ArrayLike) -> float:
-    """The margin for values of this size."""
-    return ROUNDING * float(np.abs(np.asarray(values)).max(initial=0))
-
-
 @contextmanager
-def global_generators_untouched() -> Iterator[None]:
+def generators_untouched() -> Iterator[None]:
     def states() -> dict[str, object]:
         return {
             "Python": random.getstate(),

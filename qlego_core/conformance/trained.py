@@ -13,22 +13,18 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import state_digest
 from qlego_core.blocks.encoders import Dense, TensorProduct
 from qlego_core.circuit import Circuit, Pauli
-from qlego_core.circuit.noise import Noise
 from qlego_core.conformance.options import option_rules
-from qlego_core.conformance.reference import expectations
 from qlego_core.conformance.subject import (
+    ROUNDING,
     Rule,
     Subject,
-    global_generators_untouched,
+    generators_untouched,
     require,
     require_close,
-    rounding_of,
 )
-from qlego_core.execution.executor import Executor
-from qlego_core.protocols.backend import Backend, Request
+from qlego_core.execution.compiled import CompiledCircuit
 from qlego_core.protocols.feature import BlockState
 from qlego_core.protocols.trained import ClassicalHead, Encoder
-from qlego_core.registry.making import make_block
 from qlego_core.training.model import seeded_torch, set_weights, weights_of
 
 _QUBITS, _LAYERS, _CLASSES = 4, 2, 3
@@ -36,13 +32,8 @@ _STEP = 1e-6
 _FRONT = "the_layer_before_its_encoder"
 
 
-class _Reference(Backend):
-    def run(self, request: Request) -> Floats:
-        return expectations(request)
-
-
 @dataclass(frozen=True, eq=False)
-class _Built:
+class Built:
     """A built block. A quantum head has an `encoder` to feed it, and a classical one no circuit."""
 
     module: nn.Module
@@ -73,8 +64,7 @@ class _Built:
         if self.encoder is None:
             axes = (Pauli(letter, (q,)) for letter in "XYZ" for q in range(circuit.qubits))
             circuit = replace(circuit, observables=tuple(axes))
-        executor = Executor(circuit, make_block("backend", _Reference(), {}), noise=Noise())
-        return executor(per_sample, shared).numpy()
+        return CompiledCircuit(circuit, seed=0).run(per_sample.numpy(), shared.numpy())
 
     def digest(self) -> str:
         arrays = weights_of(self.module) | {"": self.flat().detach().numpy()}
@@ -101,27 +91,22 @@ class TrainedSubject(Subject):
             yield built.digest()
 
     def build(
-        self,
-        qubits: int = _QUBITS,
-        encoder: Encoder | None = None,
-        *,
-        seed: int = 1,
-        saved: Circuit | None = None,
-    ) -> _Built:
+        self, qubits: int = _QUBITS, encoder: Encoder | None = None, saved: Circuit | None = None
+    ) -> Built:
         """The block in eval mode, built as a run builds it."""
         encoder = encoder or TensorProduct()
         width, encoding = encoder.width(qubits), encoder.build(qubits)
-        with seeded_torch(seed):
+        with seeded_torch(1):
             block = self.make().instance
             if isinstance(block, Encoder):
-                built = _Built(block, block.width(qubits), block.build(qubits))
+                built = Built(block, block.width(qubits), block.build(qubits))
             elif isinstance(block, ClassicalHead):
                 block.build(width, _CLASSES, 3 * qubits * _LAYERS)
-                built = _Built(block, width)
+                built = Built(block, width)
             elif saved is None:
-                built = _Built(block, width, block.build(encoding, _LAYERS), encoder)
+                built = Built(block, width, block.build(encoding, _LAYERS), encoder)
             else:
-                built = _Built(block, width, block.rebuild(encoding, _LAYERS, saved), encoder)
+                built = Built(block, width, block.rebuild(encoding, _LAYERS, saved), encoder)
             if built.encoder and (front := block.layer_before_encoder(width)) is not None:
                 block.add_module(_FRONT, front)
                 built = replace(built, width=front.in_features)
@@ -157,15 +142,15 @@ def gives_the_same_output_alone_or_in_a_batch(subject: TrainedSubject) -> None:
         for rows in ([0], [4, 0]):
             alone, shared_alone = built(built.features()[rows])
             what = f"The samples {rows}, without the rest of their batch"
-            require_close(alone, together[rows], rounding_of(together), what)
-            require_close(shared_alone.detach(), shared.detach(), 0, "The shared slots")
+            require_close(alone, together[rows], what)
+            require_close(shared_alone.detach(), shared.detach(), "The shared slots", 0)
 
 
 def gives_one_result_for_one_seed(subject: TrainedSubject) -> None:
     subject.build()  # An SDK may draw from a global generator as it is imported.
-    with global_generators_untouched():
+    with generators_untouched():
         digests = {subject.build().digest() for _ in range(2)}
-    require(len(digests) == 1, "Two builds with one seed differ. Draw only from torch's generator.")
+    require(len(digests) == 1, "Two builds with one seed differ. Use only the seed that it gets.")
 
 
 def comes_back_from_its_saved_weights(subject: TrainedSubject) -> None:
@@ -191,7 +176,7 @@ def has_gradients_that_match_finite_differences(subject: TrainedSubject) -> None
             _nudge(tensor, step)
             ends.append((built.flat(features) @ cotangent).item())
         expected = (ends[0] - ends[1]) / (2 * _STEP)
-        require_close(slope, expected, 1e-6 + rounding_of(expected), f"The slope along {name}")
+        require_close(slope, expected, f"The slope along {name}", 1e-6 + ROUNDING * abs(expected))
 
 
 def responds_to_its_features_and_weights(subject: TrainedSubject) -> None:
@@ -211,7 +196,7 @@ def responds_to_its_features_and_weights(subject: TrainedSubject) -> None:
     require(moved or not trained, "Its weights change nothing that is measured.")
 
 
-def _trained(built: _Built) -> dict[str, Tensor]:
+def _trained(built: Built) -> dict[str, Tensor]:
     return {name: p for name, p in built.module.named_parameters() if p.requires_grad}
 
 

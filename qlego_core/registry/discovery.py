@@ -1,11 +1,12 @@
 """Finding the installed blocks. Plugins load one by one, so a broken one fails alone."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import redirect_stdout
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib import metadata
+from itertools import chain
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -13,18 +14,8 @@ import pluggy
 
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import setting
-from qlego_core.registry import hookspecs
-from qlego_core.registry.records import (
-    API_VERSION,
-    KINDS,
-    BlockInfo,
-    CommandInfo,
-    DataKind,
-    DatasetInfo,
-    Kind,
-    KindInfo,
-    ReaderInfo,
-)
+from qlego_core.registry import hookspecs, records
+from qlego_core.registry.records import API_VERSION, KINDS, BlockInfo, CommandInfo, DataKind, Kind
 
 CORE = "qlego-learn"
 
@@ -34,9 +25,10 @@ HOOKS: dict[Kind, str] = {
     "head": "qlego_heads",
     "backend": "qlego_backends",
 }
-# The other hooks, with the records that each may return.
+# Each hook, with the records that it may return.
 RECORD_HOOKS: dict[str, tuple[type, ...]] = {
-    "qlego_data": (ReaderInfo, DatasetInfo, KindInfo),
+    **dict.fromkeys(HOOKS.values(), (BlockInfo,)),
+    "qlego_data": (records.ReaderInfo, records.DatasetInfo, records.KindInfo),
     "qlego_commands": (CommandInfo,),
 }
 
@@ -204,18 +196,17 @@ def named(name: str) -> list[Entry]:
     """The blocks of any kind that have this name."""
     if found := [entry for entry in entries() if entry.kind and entry.name == name]:
         return found
-    for kind, missing in FIRST_PARTY_PLUGINS:
-        if missing == name:
-            find(kind, name)
-    for plugin in entries():
-        if plugin.name == name:
-            raise QlegoError(f"The plugin {plugin.provider} is broken. {plugin.reason}")
+    for kind in (kind for kind in KINDS if (kind, name) in FIRST_PARTY_PLUGINS):
+        find(kind, name)  # It says what to install.
+    for plugin in (entry for entry in entries() if entry.name == name):
+        raise QlegoError(f"The plugin {plugin.provider} is broken. {plugin.reason}")
     raise unknown("block", name, {entry.name for entry in entries() if entry.kind})
 
 
 def is_first_party(kind: Kind, name: str) -> bool:
     """Whether one of qlego's own distributions provides the block."""
-    ours = (kind, name, _first_party_provider(kind, name))
+    folder = FIRST_PARTY_PLUGINS.get((kind, name))
+    ours = (kind, name, f"qlego-learn-{folder.partition('[')[0]}" if folder else CORE)
     return any((entry.kind, entry.name, entry.provider) == ours for entry in entries())
 
 
@@ -232,28 +223,10 @@ def _load(point: metadata.EntryPoint) -> list[Entry]:
     try:
         manager = pluggy.PluginManager("qlego")
         manager.add_hookspecs(hookspecs)
-        plugin = point.load()
-        manager.register(plugin, name=point.name)
-        hooks = {hook.name for hook in manager.get_hookcallers(plugin) or ()}
-        known = {*HOOKS.values(), *RECORD_HOOKS}
-        for hook in sorted(hooks - known):
-            raise unknown("hook", hook, known)
-        if not hooks:
+        manager.register(plugin := point.load(), name=point.name)
+        if not (hooks := manager.get_hookcallers(plugin)):
             raise QlegoError(f"{point.value} has no function marked with @hookimpl.")
-        blocks = [
-            Entry(kind, info.name, provider, info, _lacks(info, kind))
-            for kind, hook in HOOKS.items()
-            for infos in getattr(manager.hook, hook)()
-            for info in infos
-        ]
-        others = []
-        for hook, records in RECORD_HOOKS.items():
-            infos = [info for returned in getattr(manager.hook, hook)() for info in returned]
-            if not all(isinstance(info, records) for info in infos):
-                names = " and ".join(record.__name__ for record in records)
-                raise QlegoError(f"Its {hook} must return {names} records.")
-            others += [Entry(None, info.name, provider, info, _lacks(info)) for info in infos]
-        return [*blocks, *others]
+        return [entry for hook in hooks for entry in _returned(hook, provider)]
     except QlegoError as error:
         reason = str(error)
     except (Exception, SystemExit) as error:
@@ -264,7 +237,19 @@ def _load(point: metadata.EntryPoint) -> list[Entry]:
     return [Entry(None, point.name, provider, reason=reason)]
 
 
-def _lacks(info: Any, kind: Kind | None = None) -> str | None:
+def _returned(hook: pluggy.HookCaller, provider: str) -> Iterator[Entry]:
+    if (allowed := RECORD_HOOKS.get(hook.name)) is None:
+        raise unknown("hook", hook.name, RECORD_HOOKS)
+    kind = next((kind for kind, name in HOOKS.items() if name == hook.name), None)
+    for info in chain.from_iterable(hook()):
+        if not isinstance(info, allowed):
+            names = " and ".join(record.__name__ for record in allowed)
+            given = type(info).__name__
+            raise QlegoError(f"Its {hook.name} must return {names} records, not a {given}.")
+        yield Entry(kind, info.name, provider, info, _lacks(info, kind))
+
+
+def _lacks(info: Any, kind: Kind | None) -> str | None:
     """What must be installed before it can be used."""
     if info.api_version != API_VERSION:
         raise QlegoError(
@@ -288,11 +273,6 @@ def _mark_conflict(entry: Entry, loaded: list[Entry]) -> Entry:
         return entry
     both = " and ".join(providers)
     return replace(entry, reason=f"It is provided by both {both}. Uninstall one of them.")
-
-
-def _first_party_provider(kind: Kind, name: str) -> str:
-    folder = FIRST_PARTY_PLUGINS.get((kind, name))
-    return f"qlego-learn-{folder.partition('[')[0]}" if folder else CORE
 
 
 def install_hint(folder: str) -> str:

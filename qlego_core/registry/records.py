@@ -59,7 +59,15 @@ class Option:
 
 
 @dataclass(frozen=True, kw_only=True)
-class BlockInfo:
+class Record:
+    name: str
+    target: str
+    api_version: int
+    requires: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockInfo(Record):
     """What listing needs to know of a block.
 
     Parameters
@@ -90,17 +98,13 @@ class BlockInfo:
     ('table', 'image', 'sequence')
     """
 
-    name: str
     summary: str
-    target: str
-    api_version: int
     options: tuple[Option, ...] = ()
     inputs: tuple[DataKind, ...] = DATA_KINDS
-    requires: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReaderInfo:
+class ReaderInfo(Record):
     """A file format, as the hook `qlego_data` declares it.
 
     Parameters
@@ -111,8 +115,6 @@ class ReaderInfo:
         ``module:function``, imported on first use and called as ``function(path, context)``. It
         returns a DataFrame, an array, a mapping of named arrays or a `Dataset`, or with
         `one_sample`, the sample. `context.progress` has `note` and `warn`.
-    api_version : int
-        The number that the plugin was written for, as a literal.
     endings : tuple of str
         The endings that it takes, in lower case, such as ``".wav"`` or ``".csv.gz"``.
     kind : str or None
@@ -126,8 +128,8 @@ class ReaderInfo:
         A reader that says so is preferred to one that goes by the ending alone.
     takes_columns : bool, default False
         Whether it honours ``context.use_columns``, the names given as `--use-columns`, itself.
-    requires : tuple of str, optional
-        The distributions that must be installed.
+    api_version, requires
+        As for `BlockInfo`.
 
     Examples
     --------
@@ -140,19 +142,15 @@ class ReaderInfo:
     'molecule'
     """
 
-    name: str
-    target: str
-    api_version: int
     endings: tuple[str, ...]
     kind: DataKind | None
     one_sample: bool = False
     claims: str | None = None
     takes_columns: bool = False
-    requires: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class DatasetInfo:
+class DatasetInfo(Record):
     """A data set that is asked for by name, as the hook `qlego_data` declares it.
 
     Parameters
@@ -162,13 +160,11 @@ class DatasetInfo:
     target : str
         ``module:function``, imported on first use. It takes the run's seed, and returns a labelled
         `Dataset`.
-    api_version : int
-        The number that the plugin was written for, as a literal.
     generated : bool, default False
         Whether it is simulated, which reports then say. The function is then also called with
         None, for data to pre-train on that no seed gives.
-    requires : tuple of str, optional
-        The distributions that must be installed.
+    api_version, requires
+        As for `BlockInfo`.
 
     Examples
     --------
@@ -177,15 +173,11 @@ class DatasetInfo:
     'rings'
     """
 
-    name: str
-    target: str
-    api_version: int
     generated: bool = False
-    requires: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class KindInfo:
+class KindInfo(Record):
     """A kind of data that a plugin owns, as the hook `qlego_data` declares it.
 
     Parameters
@@ -195,10 +187,8 @@ class KindInfo:
     target : str
         ``module:Class``, a subclass of `SampleKind`. It is imported whenever data is read, so its
         module should be quick to import.
-    api_version : int
-        The number that the plugin was written for, as a literal.
-    requires : tuple of str, optional
-        The distributions that must be installed.
+    api_version, requires
+        As for `BlockInfo`.
 
     Examples
     --------
@@ -207,14 +197,9 @@ class KindInfo:
     'molecule'
     """
 
-    name: DataKind
-    target: str
-    api_version: int
-    requires: tuple[str, ...] = ()
-
 
 @dataclass(frozen=True, kw_only=True)
-class CommandInfo:
+class CommandInfo(Record):
     """A subcommand of `qlego`, as the hook `qlego_commands` declares it.
 
     Parameters
@@ -225,10 +210,8 @@ class CommandInfo:
         One line, for ``qlego --help``.
     target : str
         ``module:name`` of a `click.Command`, imported only when the command is used.
-    api_version : int
-        The number that the plugin was written for, as a literal.
-    requires : tuple of str, optional
-        The distributions that must be installed.
+    api_version, requires
+        As for `BlockInfo`.
 
     Examples
     --------
@@ -237,8 +220,4 @@ class CommandInfo:
     'plot'
     """
 
-    name: str
     summary: str
-    target: str
-    api_version: int
-    requires: tuple[str, ...] = ()

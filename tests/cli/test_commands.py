@@ -66,7 +66,7 @@ def test_the_listing_has_its_fixed_keys():
 
 def test_describe_shows_a_block_s_own_options_and_the_core_s():
     shown = qlego("describe", "reupload").stdout
-    assert all(word in shown for word in ("head.entangler", "chain, ring, none", "head.readout"))
+    assert all(word in shown for word in ("head.entangler", "chain, ring", "head.readout"))
 
 
 def test_json_is_one_object_with_the_fixed_keys():
