@@ -43,6 +43,8 @@ def compare(
     layers: Any = None,
     shots: Any = None,
     noise: Any = None,
+    test_noise: Any = None,
+    test_shots: Any = None,
     train_size: Any = None,
     options: Mapping[str, Any] | None = None,
     seeds: int | None = None,
@@ -82,7 +84,9 @@ def compare(
     qubits, layers, shots : int or list, optional
         In a list of shots, None is exact.
     noise : str, Noise or list, optional
-        In a list, None is no noise.
+        In a list, None is no noise. Each model is trained and tested under its own.
+    test_noise, test_shots : as `noise` and `shots`, optional
+        Each circuit is trained once, and then tested under each of these too.
     train_size : int, float or list, optional
         Training samples, or their share. Each size gets its own controls. In a list, None is all.
     options : mapping, optional

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -98,7 +99,7 @@ class StudyResult:
         """The cells and their comparisons as one LaTeX table."""
         from qlego_core.analysis.studies.tables import paper_table
 
-        return paper_table(self._findings.results).latex()
+        return replace(paper_table(self._findings.results), words=self._findings.labels).latex()
 
     def __repr__(self) -> str:
         shown = self.cells[["name", "mean", "low", "high"]].rename(columns={"name": "cell"})

@@ -28,6 +28,10 @@ if TYPE_CHECKING:
 @click.option(
     "--noise", metavar="SPEC", multiple=True, help="As in assemble, or none. Repeat it for a list."
 )
+@click.option(
+    "--test-noise", metavar="SPEC", multiple=True, help="Train once, and test under each noise."
+)
+@click.option("--test-shots", metavar="M,...", help="Train once, and test with each.")
 @click.option("--train-size", metavar="N,...", help="Training samples, a share, or all. [all]")
 @click.option("--seeds", type=int, help="How many splits, from --seed on. A verdict takes 5. [10]")
 @click.option("--tune", type=int, help="Values that each model tries of each tuned setting. [3]")

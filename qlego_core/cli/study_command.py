@@ -188,10 +188,9 @@ def _element(given: str | list[str] | Exhibit) -> Element:
     from matplotlib.figure import Figure
 
     from qlego_core.analysis.reports.figures import Plot
-    from qlego_core.analysis.reports.page import Bullets
 
     if not isinstance(given, Exhibit):
-        return given if isinstance(given, str) else Bullets(given)
+        return given
     if isinstance(given.content, Figure):
         return Plot.of(given.name, given.caption, given.content)
     return _table(given)

@@ -75,7 +75,8 @@ def show_results(terminal: Terminal, results: Results) -> None:
 
 def refuse_failures(results: Sequence[Results]) -> None:
     """End with an error if a cell failed, once all else has been shown and saved."""
-    failed = (f"\n  {c.name}: {c.error}" for one in results for c in one.cells if c.error)
+    cells = (cell for one in results for cell in one.cells + one.untouched)
+    failed = (f"\n  {cell.name}: {cell.error}" for cell in cells if cell.error)
     if lines := "".join(dict.fromkeys(failed)):
         raise QlegoError(
             f"These cells failed. The others are kept, and a rerun tries again.{lines}"

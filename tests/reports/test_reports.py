@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from qlego_core.analysis.reports.page import warnings_section
 from qlego_core.analysis.reports.tables import Table, latex_text
 from tests.support import QUICK, qlego, qlego_json
 
@@ -79,3 +80,22 @@ def test_numbers_stay_numbers_and_are_saved_in_full():
     table = Table("t", "", ["class", "score"], [["-1", -1 / 3], ["-x", None]])
     assert table.csv().splitlines()[1:] == [f"-1,{-1 / 3!r}", "'-x,"]
     assert "$-$1 & $-$0.333" in table.latex()
+
+
+@given(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=5))
+def test_a_column_has_one_number_of_decimals(values):
+    table = Table("t", "", ["cell", "score"], [["a", v] for v in values], float_format="z.4g")
+    shown = [text for _, text in table.cells()]
+    assert len({len(text.partition(".")[2].partition("e")[0]) for text in shown}) == 1
+    largest = max(map(abs, values))
+    assert [*map(float, shown)] == pytest.approx(values, abs=largest / 1000)
+
+
+def test_both_ends_of_intervals_line_up():
+    table = Table("t", "", ["cell", "interval"], [["a", "-1.0 to +2.0"], ["b", "-9.0 to +12.0"]])
+    assert r"$-$1.0 to \phantom{0}+2.0" in table.latex()
+
+
+def test_warnings_that_differ_only_in_figures_are_said_once():
+    said = ["'x1' has 3 copies.", "'x1' has 1,204 copies.", "'x2' has 3 copies."]
+    assert warnings_section(said).elements == [[f"{said[0]} (1 more like it.)", said[2]]]

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from qlego_core.analysis.studies import running
 from tests.support import blobs
 
 
@@ -16,3 +17,11 @@ def data(tmp_path_factory):
 @pytest.fixture
 def no_study_report(monkeypatch):
     monkeypatch.setattr("qlego_core.analysis.studies.report.write_study_report", lambda *_: None)
+
+
+@pytest.fixture
+def tasks(monkeypatch):
+    """The input of every training that is run."""
+    seen, run_trial = [], running.run_trial
+    monkeypatch.setattr(running, "run_trial", lambda t, *a: seen.append(t) or run_trial(t, *a))
+    return seen

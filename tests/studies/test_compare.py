@@ -4,7 +4,6 @@ from functools import partial
 import numpy as np
 import pytest
 
-from qlego_core.analysis.studies import running
 from qlego_core.analysis.studies.trial import Trial
 from tests.support import (
     FIXTURES,
@@ -37,16 +36,6 @@ def compare(data, tmp_path):
     short = ["--epochs", 3, "--lr", 0.1, "--tune", 1, "--jobs", 1]
     words = ["compare", *QUICK, *short, "--data", data, "--out", tmp_path / "study"]
     return partial(overridden, words)
-
-
-@pytest.fixture
-def tasks(monkeypatch):
-    """Every task that is run."""
-    seen, run_trial = [], running.run_trial
-    monkeypatch.setattr(
-        running, "run_trial", lambda task, *a: seen.append(task) or run_trial(task, *a)
-    )
-    return seen
 
 
 def names(results):

@@ -8,7 +8,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 
 from qlego_core import QlegoError, compare
-from qlego_core.analysis.studies import running
 from tests.support import QUICK, blobs, qlego_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::qlego_core.QlegoWarning")
@@ -20,13 +19,6 @@ ALONE = SMALL | {"controls": False, "seeds": 2}
 def overlapping(samples=120):
     x, y = blobs(samples)
     return x + np.random.default_rng(0).normal(0, 2.5, x.shape), y
-
-
-@pytest.fixture
-def tasks(monkeypatch):
-    seen, run_trial = [], running.run_trial
-    monkeypatch.setattr(running, "run_trial", lambda t, *a: seen.append(t) or run_trial(t, *a))
-    return seen
 
 
 def test_a_fixed_readout_is_not_taken_for_the_worth_of_entanglement():
@@ -192,9 +184,10 @@ def test_each_list_gets_a_figure_whose_labels_are_whole(tmp_path):
     study = compare(*blobs(), **ALONE | {"epochs": 1}, **lists)
     assert [*study.figures] == ["differences", "against-noise", "against-shots", "curves"]
     axes = study.figures["against-noise"].axes[0]
-    assert [line.get_xdata().tolist() for line in axes.lines] == [[0, 0.1]] * 2
-    assert sorted(y for line in axes.lines for y in line.get_ydata()) == sorted(study.cells["mean"])
-    assert len(axes.collections) == 2
+    assert [line.get_xdata().tolist() for line in axes.lines] == [[0, 0.1]] * 4
+    retrained = [y for line in axes.lines[:2] for y in line.get_ydata()]
+    assert sorted(retrained) == sorted(study.cells["mean"])
+    assert len(axes.collections) == 4
     for texts in (
         axes.figure.legends[0].texts,
         study.figures["differences"].axes[0].get_yticklabels(),

@@ -1,11 +1,14 @@
 """What was done, in the words of a paper's methods section, for one run or a study's models."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from itertools import product
 from pathlib import PurePath
+from typing import Any
 
+from qlego_core._util.wording import count
+from qlego_core.circuit.noise import Noise
 from qlego_core.data.named import is_generated
-from qlego_core.data.words import count
 from qlego_core.features.projection import Projection
 from qlego_core.runs.manifest import Manifest
 from qlego_core.training.objectives import OBJECTIVES
@@ -38,6 +41,7 @@ class DescribedModel:
     loss: str
     trained_on: str | None
     projection: Projection | None = None
+    tuned: bool = False  # whether validation chose its learning rate
 
 
 def data_name(manifest: Manifest) -> str:
@@ -46,26 +50,43 @@ def data_name(manifest: Manifest) -> str:
     return f"{source} (generated)" if is_generated(source) else PurePath(source).name
 
 
+def noise_words(spec: str | None) -> str:
+    """Such as "two-qubit noise 1% and readout noise 2%"."""
+
+    def rate(value: Any) -> str:
+        if not isinstance(value, tuple):
+            return f"{100 * value:.6g}%"
+        each = [entry[-1] if isinstance(entry, tuple) else entry for entry in value]
+        return f"{'/'.join(map(rate, each))} by {'pair' if each != list(value) else 'qubit'}"
+
+    names = {"two_qubit": "two-qubit noise", "readout_bias": "readout bias"}
+    rates = {names.get(k, f"{k} noise"): v for k, v in asdict(Noise.parse(spec)).items() if v}
+    return " and ".join(f"{name} {rate(value)}" for name, value in rates.items()) or "no noise"
+
+
+def shots_words(shots: int | str | None) -> str:
+    if isinstance(shots, int):
+        return count(shots, "shot")
+    return "automatic shots" if shots else "exact values"
+
+
 def run_methods(manifest: Manifest, projection: Projection, *, loss: str) -> str:
     training, version = manifest.summary.training, manifest.versions.get("qlego-learn", "")
     model = DescribedModel(manifest, loss, training.executed_on if training else None, projection)
     last = (
         f"The results are those of one run, with seed {manifest.config.seed}, in qlego {version}."
     )
-    return methods_paragraph(_data(manifest), [model], [last])
+    return methods_paragraph([*_data(manifest), *model_statements([model]), last])
 
 
-def methods_paragraph(
-    opening: Iterable[Statement], models: Sequence[DescribedModel], closing: Iterable[Statement]
-) -> str:
-    """Each sentence is said once, with every value that the models have for it."""
-    stages = (_features, _head, _training)
-    statements = [
-        *opening,
-        *(statement for stage in stages for model in models for statement in stage(model)),
-        *_execution([model for model in models if model.manifest.circuit]),
-        *closing,
-    ]
+def model_statements(models: Sequence[DescribedModel]) -> Iterator[Statement]:
+    for stage, model in product((_features, _head, _training), models):
+        yield from stage(model)
+    yield from _execution([model for model in models if model.manifest.circuit])
+
+
+def methods_paragraph(statements: Iterable[Statement]) -> str:
+    """Each sentence is said once, with every value that it has."""
     values: dict[str, dict[str, None]] = {}
     for statement in statements:
         sentence, value = (statement, None) if isinstance(statement, str) else statement
@@ -177,7 +198,7 @@ def _training(model: DescribedModel) -> Iterator[Statement]:
     spec, summary = model.manifest.config, model.manifest.summary
     if summary.solution or _varies(model):
         return
-    optimiser, rate = "Adam", f"learning rate {spec.lr}"
+    optimiser, rate = "Adam", f"learning rate {'tuned around ' if model.tuned else ''}{spec.lr}"
     if spec.lr == "theorem3":
         optimiser, rate = "plain stochastic gradient descent", "learning rate from a pilot run"
         rate += f": {summary.training.lr:.3g}" if summary.training else ""
@@ -204,7 +225,7 @@ def _execution(circuits: Sequence[DescribedModel]) -> Iterator[Statement]:
             yield "Training circuits were executed as follows: {}.", str(model.trained_on)
             yield "Test circuits were executed as follows: {}.", summary.executed_on
         if any(other.noise for other in summaries):
-            yield "The noise model was {}.", summary.noise or "none"
+            yield "The simulation had {}.", noise_words(summary.noise)
         if any(other.shots_words for other in summaries):
             yield (
                 "Measured circuits gave {}.",

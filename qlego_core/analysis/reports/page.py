@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from qlego_core._util.storage import write_atomic
 from qlego_core.analysis.reports.figures import Plot
-from qlego_core.analysis.reports.tables import Table
+from qlego_core.analysis.reports.tables import Table, likeness
 
 _SAVED = (".png", ".pdf", ".csv", ".tex")
 
@@ -20,11 +20,6 @@ class Facts:
     """Names and values in two columns. A value of None is left out."""
 
     pairs: Sequence[tuple[str, object]]
-
-
-@dataclass(frozen=True)
-class Bullets:
-    items: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -50,8 +45,8 @@ class Gallery:
         return self.data.files()
 
 
-Element = str | Facts | Bullets | Callout | Code | Gallery | Table | Plot
-"""A string is a paragraph. Plots that follow each other share a line where they fit."""
+Element = str | list[str] | Facts | Callout | Code | Gallery | Table | Plot
+"""A string is a paragraph, and a list is bullet points. Neighbouring plots share a line."""
 
 
 @dataclass(frozen=True)
@@ -67,8 +62,18 @@ class Page:
     title: str
     subtitle: str
     sections: Sequence[Section]
-    warnings: Sequence[str] = ()
-    footer: str = ""
+
+
+def warnings_section(warnings: Sequence[str]) -> Section:
+    """Warnings that differ only in their numbers are said once."""
+    alike: dict[str, list[str]] = {}
+    for text in warnings:
+        alike.setdefault(likeness(text), []).append(text)
+    said = [
+        f"{first} ({len(others)} more like it.)" if others else first
+        for first, *others in alike.values()
+    ]
+    return Section("Warnings", [said] if said else [])
 
 
 def write_page(path: Path, page: Page) -> Path:

@@ -12,9 +12,8 @@ from qlego_core._util.progress import SILENT, Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
 from qlego_core.analysis.reports.figures import COLOURS, LEGEND, Plot, house_style, new_figure
 from qlego_core.analysis.reports.layout import layout_plots
-from qlego_core.analysis.reports.methods import data_name, run_methods
+from qlego_core.analysis.reports.methods import data_name, noise_words, run_methods
 from qlego_core.analysis.reports.page import (
-    Bullets,
     Callout,
     Code,
     Element,
@@ -22,6 +21,7 @@ from qlego_core.analysis.reports.page import (
     Page,
     Section,
     add_section,
+    warnings_section,
     write_page,
 )
 from qlego_core.analysis.reports.predictions import mistake_elements, result_elements
@@ -85,9 +85,9 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
         title=f"qlego run: {run.path.resolve().name}",
         subtitle=f"{' → '.join(blocks if manifest.circuit else blocks[:3:2])}, "
         f"on {data_name(manifest)}",
-        warnings=summary.warnings,
         sections=[
             Section("Results", [*results[:1], *filter(None, [summary.no_advantage]), *results[1:]]),
+            warnings_section(summary.warnings),
             Section("On the chip", layout_plots("layout", summary.compiled, manifest.chip)),
             Section("Tuning", _tuning(summary.tuning) if summary.tuning else []),
             Section("Training", [_training(summary, trained, objective)]),
@@ -151,7 +151,7 @@ def _execution(summary: Summary) -> Facts:
             ("Trained on", trained_on if trained_on != summary.executed_on else None),
             ("Shots", summary.shots_words),
             *summary.device_facts(),
-            ("Noise", summary.noise),
+            ("Noise", summary.noise and noise_words(summary.noise)),
         ]
     )
 
@@ -193,7 +193,7 @@ def _note_elements(notes: list[str]) -> list[Element]:
     """A note of several lines is a table, whose columns must stay lined up."""
     tables: list[Element] = [Code(note) for note in notes if "\n" in note]
     sentences = [note for note in notes if "\n" not in note]
-    return [*tables, Bullets(sentences)] if sentences else tables
+    return [*tables, sentences] if sentences else tables
 
 
 def _evaluations(run: RunFolder, progress: Progress) -> Section:
@@ -208,7 +208,7 @@ def _evaluation(saved: SavedEvaluation) -> list[Element]:
     facts = [
         ("Settings", given or None),
         ("Shots", summary.shots_words),
-        ("Noise", summary.noise),
+        ("Noise", summary.noise and noise_words(summary.noise)),
         *summary.device_facts(),
         *(("Warning", warning) for warning in summary.warnings),
     ]

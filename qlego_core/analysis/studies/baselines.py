@@ -190,7 +190,7 @@ def _last_known(inputs: TrialInput) -> tuple[ModelResult, Floats]:
             return objective.targets(part.x).numpy()
         changes = (parts.train.x != parts.train.y).sum() + 1
         odds = (len(parts.train) + 2 - changes) / changes * (objective.width - 1)
-        return np.eye(objective.width)[part.x.astype(int)] * np.log(max(odds, 1.01))
+        return np.asarray(np.eye(objective.width)[part.x.astype(int)] * np.log(max(odds, 1.01)))
 
     fit = ModelResult(
         executed_on="classical computation",

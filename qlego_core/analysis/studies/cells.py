@@ -12,9 +12,12 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.seeds import digest_of
 from qlego_core.analysis.studies.baselines import BASELINES, Baseline
+from qlego_core.analysis.studies.fitting import for_test
 from qlego_core.analysis.studies.identity import recipe_digest, trial_recipe, weights_digest
 from qlego_core.analysis.studies.sources import Source, shrunk
+from qlego_core.analysis.studies.study import TestSettings
 from qlego_core.analysis.studies.trial import Record
+from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
 from qlego_core.migrations.trials import released_digest
@@ -42,6 +45,7 @@ class Cell:
     """One model of a study. It is `prepared` on the first split, unless `error` says why not."""
 
     name: str = ""
+    label: str = ""  # its name in words, for tables and figures
     samples_name: str = ""  # the end of its name, which tells its family from the others
     asked: RunConfig
     unused: tuple[str, ...] = ()  # settings that were asked of it, and are left to its controls
@@ -51,6 +55,7 @@ class Cell:
     train_size: int | None = None
     tune: int
     variant: str = "head"  # what it trains: its head, that head "unentangled", or a baseline
+    test: TestSettings = field(default_factory=dict)
     control: bool = False
     among: tuple[Cell, ...] = ()  # if any, it is the one of them that each split's validation picks
     tuned: str = ""  # what those differ in
@@ -64,9 +69,18 @@ class Cell:
         try:
             first = shrunk(self.source.first, self.train_size)
             prepared = prepare(self.config, first, progress, self.objects)
+            if self.test:
+                for_test(prepared.assembly, self.test, self.variant)
         except QlegoError as error:
             return replace(self, prepared=None, error=str(error))
         return replace(self, prepared=prepared, error=None)
+
+    def tested_with(self, test: TestSettings, progress: Progress) -> Cell:
+        """The same trained model, tested under other noise or shots."""
+        trained = {"noise": Noise.parse(self.asked.noise), "shots": self.shots}
+        given = {**test, "noise": Noise.parse(test.get("noise"))}
+        changed = {name: value for name, value in test.items() if given[name] != trained[name]}
+        return replace(self, test=changed).checked(progress) if changed else self
 
     @cached_property
     def config(self) -> RunConfig:
@@ -186,7 +200,7 @@ class Cell:
         """A hash of the frozen half. Cells that agree in it share their projected features."""
         assert self.prepared is not None
         if self.searches:
-            return self.identity
+            return self.training
         feature = self.prepared.data.feature
         content = weights_digest(feature.options.get("weights"))
         block = cache_identity(feature) if feature.packaged else id(self.objects["feature"])
@@ -197,6 +211,11 @@ class Cell:
     def identity(self) -> str:
         """A hash of all that shapes a trial but its seed."""
         return self._identities[0]
+
+    @cached_property
+    def training(self) -> str:
+        """The same, but for its test. Cells that agree in it are trained once."""
+        return (replace(self, test={}) if self.test else self).identity
 
     def key(self, seed: int) -> str:
         return self.keys(seed)[0]
@@ -222,6 +241,10 @@ class Cell:
             typed = self.asked.given - {"seed", "data"}
             held = sorted(name for name in typed if not name.startswith("backend.max_"))
             variant += f" from a search of {self.asked.head} that holds {held}"
+        for name, value in sorted(self.test.items()):
+            variant += (
+                f", tested with {noise_spec(Noise.parse(value)) if name == 'noise' else value}"
+            )
         if self.prepared is None or self.objects:
             objects = {name: id(value) for name, value in self.objects.items()}
             return [digest_of([self.config.model_dump(mode="json"), objects, variant, self._data])]

@@ -60,7 +60,7 @@ def sizes(family: Sequence[Cell]) -> Iterator[Cell]:
     alike: dict[str, list[Cell]] = {}
     for cell in (cell for cell in family if cell.prepared and not cell.searches):
         rest = cell.asked.model_dump_json(exclude={"qubits", "layers"})
-        alike.setdefault(f"{rest}{[*map(id, cell.objects.values())]}", []).append(cell)
+        alike.setdefault(f"{rest}{cell.test}{[*map(id, cell.objects.values())]}", []).append(cell)
     yield from (_choice(cells, "size") for cells in alike.values() if len(cells) > 1)
 
 
@@ -94,7 +94,7 @@ def _classical(cell: Cell, head: str, progress: Progress) -> Cell:
     if "encoder" in cell.objects or whole.width != whole.encoder.instance.width(whole.spec.qubits):
         # The encoder's name and width don't tell how many features the head gets.
         config = config.with_settings({"encoder": "tpe", "qubits": whole.width})
-    plain = replace(cell, name="", unused=(), control=True, among=(), tuned="")
+    plain = replace(cell, name="", unused=(), control=True, among=(), tuned="", test={})
     return replace(plain, asked=config, objects=objects).checked(progress)
 
 

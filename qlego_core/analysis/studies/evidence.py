@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from qlego_core._util.arrays import Array, Floats
+from qlego_core.analysis.reports.tables import fixed_format
 from qlego_core.analysis.studies.statistics import (
     ALPHA,
     FEWEST_SEEDS,
@@ -52,12 +53,11 @@ class Scale:
         return ends and (max(self.low, ends[0]), min(self.high, ends[1]))
 
 
-_SHARE = Scale(share=True, low=0.0, unit=", in points")
-_ERROR = Scale(sign=-1, low=0.0, high=math.inf, form="z.4g", unit=", in the target's units")
-
-
-def scale_of(metric: str) -> Scale:
-    return {"rmse": _ERROR, "mae": _ERROR, "r2": Scale()}.get(metric, _SHARE)
+def scale_of(metric: str, scores: Sequence[float] = ()) -> Scale:
+    """Errors get the decimals that suit these scores."""
+    if metric in ("rmse", "mae"):
+        return Scale(False, -1, 0.0, math.inf, fixed_format(scores), ", in the target's units")
+    return Scale() if metric == "r2" else Scale(share=True, low=0.0, unit=", in points")
 
 
 class Comparison(BaseModel):

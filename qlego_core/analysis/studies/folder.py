@@ -19,7 +19,8 @@ from qlego_core.runs.destination import JOURNAL, locked
 TRIALS = "trials"
 RESULTS = "results.json"
 
-Pending = list[tuple[Cell, int]]
+Pending = list[tuple[list[Cell], int]]
+"""The trainings still to run: for each, the cells that differ only in their test, and the seed."""
 
 
 @dataclass(frozen=True)
@@ -77,15 +78,15 @@ class StudyFolder:
     ) -> tuple[dict[str, Outcome], Pending]:
         """The outcomes that are known, by key, and the trials that are still to run."""
         known: dict[str, Outcome] = {}
-        pending = []
-        cells = (run for plan in plans for cell in plan.cells for run in cell.runs)
+        pending: dict[tuple[str, int], list[Cell]] = {}
+        cells = (run for plan in plans for cell in plan.cells + plan.untouched for run in cell.runs)
         wanted = {cell.key(seed): (cell, seed) for cell in cells for seed in cell.seeds}
         for key, (cell, seed) in wanted.items():
             if outcome := cell.error or (None if redo else self._kept(cell, seed)):
                 known[key] = outcome
             else:
-                pending.append((cell, seed))
-        return known, pending
+                pending.setdefault((cell.training, seed), []).append(cell)
+        return known, [(cells, seed) for (_, seed), cells in pending.items()]
 
     def keep(self, cell: Cell, trial: Trial) -> None:
         for path in self._paths(cell, trial.record.seed)[:1]:

@@ -3,7 +3,14 @@
 from collections.abc import Iterable
 from importlib import metadata
 
-from qlego_core.analysis.reports.methods import DescribedModel, methods_paragraph
+from qlego_core.analysis.reports.methods import (
+    DescribedModel,
+    Statement,
+    methods_paragraph,
+    model_statements,
+    noise_words,
+    shots_words,
+)
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.statistics import ALPHA, FEWEST_SEEDS, POWER
@@ -16,21 +23,38 @@ _CONTROLS = {
     "linear": "a linear head",
     "mlp": "a one-hidden-layer network of matched size",
 }
+_SYMBOLS = {"C": "C", "gamma": "γ × columns", "epsilon": "ε", "alpha": "α"}
 
 
-def study_methods(findings: Findings) -> str:
+def study_methods(findings: Findings) -> list[str]:
+    """A paragraph each for the data, the models, the controls with the tuning, and the tests."""
     cells = [cell for cell in findings.plan.cells if findings.trials[cell.name]]
-    models = [_model(cell, findings) for cell in cells if not cell.control]
-    closing = [
-        *_controls(cells),
-        *_tuning(cells),
-        _statistics(findings),
-        f"All of it ran in qlego {metadata.version('qlego-learn')}.",
+    models = [_model(cell, findings) for cell in cells if not (cell.control or cell.test)]
+    paragraphs = [
+        methods_paragraph([*_data(cells)]),
+        methods_paragraph([*model_statements(models), *_retests(cells + findings.plan.untouched)]),
+        " ".join([*_controls(cells), *_tuning(cells)]),
+        f"{_statistics(findings)} All of it ran in qlego {metadata.version('qlego-learn')}.",
     ]
-    return methods_paragraph(map(_data, cells), models, closing)
+    return [*filter(None, paragraphs)]
 
 
-def _data(cell: Cell) -> str:
+def _data(cells: list[Cell]) -> Iterable[Statement]:
+    for cell in cells:
+        source, first = cell.source, cell.source.first
+        yield f"{cell.objective.aim(source.described, source.corpus.labels)}."
+        yield _drawing(cell)
+        yield (
+            "All models shared the splits, of which the first had {}.",
+            f"{len(first.train):,} training, {len(first.validation):,} validation and "
+            f"{len(cell.tested_rows(first)):,} test samples",
+        )
+    if sizes := _listed((f"{cell.train_size:,}" for cell in cells if cell.train_size), ", "):
+        yield f"Training splits were also cut to {sizes} samples, and validation in proportion."
+
+
+def _drawing(cell: Cell) -> str:
+    """How its splits were drawn."""
     source, splits, seeds = cell.source, cell.source.first, cell.seeds
     drawn = "drew a new stratified split"
     if splits.fixed_test:
@@ -48,11 +72,7 @@ def _data(cell: Cell) -> str:
         kept = "identical samples" if splits.data.groups is None else "each group"
         drawn += f", keeping {kept} together"
     each = f"Each of {len(seeds)} seeds, from {seeds[0]}," if seeds[1:] else f"Seed {seeds[0]}"
-    return (
-        f"{cell.objective.aim(source.described, source.corpus.labels)}. {each} {drawn}. All models "
-        f"shared the splits, of which the first had {len(splits.train):,} training, "
-        f"{len(splits.validation):,} validation and {len(cell.tested_rows(splits)):,} test samples."
-    )
+    return f"{each} {drawn}."
 
 
 def _model(cell: Cell, findings: Findings) -> DescribedModel:
@@ -60,12 +80,18 @@ def _model(cell: Cell, findings: Findings) -> DescribedModel:
     manifest, record = cell.prepared.manifest, findings.trials[cell.name][0].record
     found = {"feature_origin": record.feature_origin, "executed_on": record.executed_on}
     manifest = manifest.model_copy(update={"summary": manifest.summary.model_copy(update=found)})
-    return DescribedModel(manifest, cell.objective.loss_name, record.trained_on)
+    return DescribedModel(
+        manifest, cell.objective.loss_name, record.trained_on, tuned=cell.tune > 1
+    )
+
+
+def _retests(cells: list[Cell]) -> Iterable[Statement]:
+    for name, value in (setting for cell in cells for setting in cell.test.items()):
+        words = noise_words(value) if name == "noise" else shots_words(value)
+        yield "Trained circuits were also tested, with no further training, with {}.", words
 
 
 def _controls(cells: list[Cell]) -> Iterable[str]:
-    if sizes := _listed((f"{cell.train_size:,}" for cell in cells if cell.train_size), ", "):
-        yield f"Training splits were also cut to {sizes} samples, and validation in proportion."
     if listed := _listed(filter(None, (_control(cell) for cell in cells if cell.control))):
         yield f"The controls were {listed}."
 
@@ -77,17 +103,17 @@ def _control(cell: Cell) -> str | None:
 
 
 def _tuning(cells: list[Cell]) -> Iterable[str]:
-    grids = (
-        f"{name.replace('_', ' ')}{' × columns' if name == 'gamma' else ''} in "
-        f"{{{', '.join(f'{value:g}' for value in sorted(values))}}} for "
-        f"{cell.baseline.name if cell.baseline else 'heads'}"
-        for cell in cells
-        for name, axis in cell.axes.items()
-        for values in [axis.values(cell.grid)]
-        if len(values) > 1
-    )
-    if listed := _listed(grids):
-        yield f"On each split, validation chose {listed}. The best was tested once."
+    grids = []
+    for cell in cells:
+        values = {name: sorted(axis.values(cell.grid)) for name, axis in cell.axes.items()}
+        tried = " and ".join(
+            f"{_SYMBOLS.get(name, 'learning rate')} in {{{', '.join(f'{v:g}' for v in each)}}}"
+            for name, each in values.items()
+            if len(each) > 1
+        )
+        grids += [f"{tried} for {f'“{cell.name}”' if cell.baseline else 'heads'}"] if tried else []
+    if grids:
+        yield f"On each split, validation chose {_listed(grids)}. The best was tested once."
     if widened := [cell.name for cell in cells if cell.grid.widen]:
         yield f"The grids of {quoted_names(widened)} were widened while an edge won."
     if refitted := [cell.name for cell in cells if cell.refit]:

@@ -7,15 +7,16 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from qlego_core._util.wording import count
+from qlego_core.analysis.reports.methods import noise_words
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.data.words import count
 
 _SETTINGS: dict[str, Callable[[Any], str]] = {
     "encoder": str,
     "qubits": partial(count, noun="qubit"),
     "layers": partial(count, noun="layer"),
     "backend": str,
-    "shots": lambda shots: f"{shots} shot{'s' * (shots != 1)}" if shots else "exact",
+    "shots": lambda shots: {None: "exact", 1: "1 shot"}.get(shots, f"{shots} shots"),
     "noise": lambda noise: noise or "no noise",
     "gradient": lambda gradient: gradient or "",
     "lr": "lr {}".format,
@@ -36,10 +37,11 @@ def named(cells: Sequence[Cell]) -> list[Cell]:
     unique = []
     for cell in cells:
         samples = ", ".join(filter(None, _samples(cell, asked)))
-        name = ", ".join(filter(None, [*_words(cell, asked), samples]))
-        seen[name] += 1
-        name += f" ({seen[name]})" * (seen[name] > 1)
-        unique.append(replace(cell, name=name, samples_name=samples))
+        parts = [*filter(None, [*_words(cell, asked), *_test_words(cell), samples])]
+        seen[name := ", ".join(parts)] += 1
+        number = f" ({seen[name]})" if seen[name] > 1 else ""
+        label = ", ".join(dict.fromkeys(_in_words(part, cell) for part in parts))
+        unique.append(replace(cell, name=name + number, label=label + number, samples_name=samples))
     return unique
 
 
@@ -55,6 +57,22 @@ def _parts(name: str) -> set[str]:
     return {" ".join(part.split()) for part in re.split(r",| \+ ", name.casefold())} - {""}
 
 
+def _in_words(part: str, cell: Cell) -> str:
+    """A part of its name, with any setting that was typed as CHANNEL=RATE or OPTION=VALUE spelt."""
+    for noise in filter(None, (cell.test.get("noise"), cell.asked.noise)):
+        if part in (noise, f"tested with {noise}"):
+            return part.replace(noise, noise_words(noise))
+    options = (key.partition(".")[2] for key in cell.asked.options)
+    if (option := part.partition("=")[0]) in options and "=" in part:
+        return f"{option.replace('_', ' ')} {part.partition('=')[2]}"
+    return part
+
+
+def _test_words(cell: Cell) -> list[str]:
+    words = (_SETTINGS[name](value) for name, value in cell.test.items())
+    return [f"tested with {'exact values' if each == 'exact' else each}" for each in words]
+
+
 def _words(cell: Cell, asked: Sequence[Cell]) -> list[str]:
     baseline = cell.baseline
     if baseline and (baseline.constant or not baseline.name):
@@ -65,10 +83,8 @@ def _words(cell: Cell, asked: Sequence[Cell]) -> list[str]:
         return [*words, f"tuned {cell.tuned}"]
     if cell.control:
         model = baseline.name if baseline else cell.block("head")
-        return [
-            _with_feature(cell, model, asked),
-            "no entanglement" * (cell.variant == "unentangled"),
-        ]
+        ablated = ["no entanglement"] if cell.variant == "unentangled" else []
+        return [_with_feature(cell, model, asked), *ablated]
     return _own_words(cell, asked, ())
 
 

@@ -1,6 +1,6 @@
 """From studies as they were asked for to checked cells, with their controls. Nothing is trained."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from qlego_core.analysis.studies.controls import (
 )
 from qlego_core.analysis.studies.naming import called, named
 from qlego_core.analysis.studies.sources import Source
-from qlego_core.analysis.studies.study import CellConfig, Metric, Study
+from qlego_core.analysis.studies.study import CellConfig, Metric, Study, TestSettings
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.spec import DataSpec
 from qlego_core.protocols.solved import SolvedHead
@@ -35,12 +35,17 @@ _Table = Mapping[str, Any]
 
 @dataclass(frozen=True, eq=False)
 class StudyPlan:
-    """`references` names one cell of each family, which meets the others."""
+    """`references` names one cell of each family, which meets the others.
+
+    `untouched` are the circuits of a sweep of noise, trained without it and tested under each
+    level. They are drawn beside the retrained ones, and are in no comparison.
+    """
 
     study: Study
     cells: list[Cell]
     metric: Metric
     references: list[str]
+    untouched: list[Cell]
 
     @property
     def seeds(self) -> range:
@@ -83,7 +88,16 @@ def plan_studies(
 def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:
     if all(cell.error for cell in asked):
         raise QlegoError(str(asked[0].error))
+    if any(study.tests) and not any(cell.quantum or cell.error for cell in asked):
+        name = setting(f"test_{next(iter(study.tests[0]))}")
+        raise QlegoError(f"No cell runs a circuit, so none can honour {name}. Add a quantum head.")
     rules, metric = study.rules, _metric(study, asked)
+    tests: list[TestSettings] = [{}, *study.tests]
+    asked = [
+        c.tested_with(test, progress) for c in asked for test in tests if c.quantum or not test
+    ]
+    if refused := next((cell.error for cell in asked if cell.test and cell.error), None):
+        raise QlegoError(refused)
     sized = (size_matched(cell, family, progress) for family in _families(asked) for cell in family)
     asked, cells = _distinct(sized), []
     # Controls follow the reference, so it is looked for before there are any.
@@ -103,9 +117,22 @@ def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:
         if first:
             cells += controls(first, family, progress) if rules.controls else ()
             cells += (estimator_cell(first, *each, progress) for each in study.estimators)
-    cells = named(_distinct(cells))
+    cells = _distinct(cells)
+    everything = named(_distinct([*cells, *_untouched(cells, progress)]))
+    cells, untouched = everything[: len(cells)], everything[len(cells) :]
     references = [_reference(rules.reference, family) for family in _families(cells)]
-    return StudyPlan(study, cells, metric, references)
+    return StudyPlan(study, cells, metric, references, untouched)
+
+
+def _untouched(cells: Sequence[Cell], progress: Progress) -> Iterator[Cell]:
+    circuits = [c for c in cells if c.quantum and not (c.control or c.billed or "noise" in c.test)]
+    if len({cell.asked.noise for cell in circuits}) < 2:
+        return
+    for cell in circuits:
+        clean = replace(cell, asked=cell.asked.with_settings({"noise": None})).checked(progress)
+        if clean.prepared:
+            yield clean
+            yield clean.tested_with({**cell.test, "noise": cell.asked.noise}, progress)
 
 
 def _families(cells: Iterable[Cell]) -> list[list[Cell]]:

@@ -15,7 +15,6 @@ from qlego_core.analysis.reports.figures import (
     wrapped_label,
 )
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.evidence import scale_of
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.analysis.studies.sweeps import sweep_plots
 from qlego_core.analysis.studies.tables import trials_table
@@ -38,10 +37,10 @@ def study_plots(findings: Findings) -> list[Plot]:
 
 @house_style()
 def differences_plot(findings: Findings) -> Plot:
-    results, scale = findings.results, scale_of(findings.results.metric)
+    results, scale = findings.results, findings.results.scale
     cells, caption = _in_view(findings)
     against = {comparison.b: comparison for comparison in results.comparisons}
-    labels = [wrapped_label(cell.name) for cell in cells]
+    labels = [wrapped_label(cell.label) for cell in cells]
     heights = np.array([0.3 + 0.15 * label.count("\n") for label in labels])
     rows = heights.cumsum() - heights / 2
     figure, panels = new_figure(8.4, 0.9 + heights.sum(), panels=2 if against else 1)
@@ -87,7 +86,7 @@ def _in_view(findings: Findings) -> tuple[list[Cell], str]:
         if min((abs(mean - other) for other in learnt), default=0) > reach
         and cell.name not in findings.plan.references
     ]
-    form = scale_of(findings.results.metric).form
+    form = findings.results.scale.form
     caption = "Means with 95% intervals, and a tick for each seed. Cells with a circuit are blue."
     caption += "".join(f" “{cell.name}” is off the scale, at {means[cell]:{form}}." for cell in far)
     return [cell for cell in means if cell not in far], caption
@@ -97,7 +96,7 @@ def _in_view(findings: Findings) -> tuple[list[Cell], str]:
 def curves_plot(findings: Findings, name: str = "curves") -> Plot | None:
     """A panel for each data set, or with only one, for the score and the loss."""
     trained = [
-        [cell for cell in family if cell.descends and findings.trials[cell.name]]
+        [cell for cell in family if cell.descends and not cell.test and findings.trials[cell.name]]
         for family in findings.plan.families()
     ]
     families = [family for family in trained if family]
@@ -148,7 +147,7 @@ def _curves(
         curves = np.array(
             [[getattr(r.history[e - 1], f"validation_{quantity}") for e in epochs] for r in own]
         )
-        label = wrapped_label(cell.name.removesuffix(f", {cell.samples_name}"))
+        label = wrapped_label(cell.label.removesuffix(f", {cell.samples_name}"))
         colour = colours.setdefault(label, COLOURS[len(colours) % len(COLOURS)])
         style = "-" if cell.quantum else "--"
         axes.plot(epochs, curves.mean(axis=0), style, color=colour, label=label, linewidth=1.4)

@@ -19,7 +19,7 @@ from qlego_core.training.forecast import planned_requests
 
 def dry_run(pending: Pending) -> dict[str, Any]:
     """What a dry run adds to the results. `refused` is why the cap would not allow it."""
-    billed = [(cell, seed) for cell, seed in pending if cell.billed]
+    billed = [(cells, seed) for cells, seed in pending if cells[0].billed]
     total = estimate(billed)
     refused = next(filter(None, (would_refuse(b, total) for b in _backends(billed))), None)
     price = asdict(estimate(pending))
@@ -28,7 +28,7 @@ def dry_run(pending: Pending) -> dict[str, Any]:
 
 def estimate(pending: Pending) -> Estimate:
     """For these trials, if no training stops early and each split has the first one's sizes."""
-    trials = Counter(cell for cell, _ in pending if cell.quantum)
+    trials = Counter(cells[0] for cells, _ in pending if cells[0].quantum)
     each = [_estimate(cell, count) for cell, count in trials.items()]
     priced = [e for e, cell in zip(each, trials, strict=True) if cell.billed] or each
     rates = "; ".join(dict.fromkeys(e.rates for e in priced))
@@ -40,7 +40,7 @@ def authorise(pending: Pending, journal: Path | None, progress: Progress) -> Non
 
     Every trial then writes to the same journal, whose sum is held against the cap before each job.
     """
-    billed = [(cell, seed) for cell, seed in pending if cell.billed]
+    billed = [(cells, seed) for cells, seed in pending if cells[0].billed]
     if not billed:
         return
     if journal is None:
@@ -56,7 +56,7 @@ def authorise(pending: Pending, journal: Path | None, progress: Progress) -> Non
 
 
 def _backends(billed: Pending) -> list[Block[Any]]:
-    cells = dict.fromkeys(cell for cell, _ in billed)
+    cells = dict.fromkeys(cells[0] for cells, _ in billed)
     return [cell.prepared.assembly.backend for cell in cells if cell.prepared]
 
 

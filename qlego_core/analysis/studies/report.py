@@ -1,20 +1,24 @@
 """The report of one study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from qlego_core._util.progress import Progress
+from qlego_core._util.wording import count
 from qlego_core.analysis.reports.circuit import circuit_plot
+from qlego_core.analysis.reports.figures import Plot
 from qlego_core.analysis.reports.page import (
-    Bullets,
     Callout,
     Element,
     Page,
     Section,
     fragment,
+    warnings_section,
     write_page,
 )
 from qlego_core.analysis.reports.predictions import mistake_elements, result_elements
+from qlego_core.analysis.reports.tables import Table, respelt
 from qlego_core.analysis.studies import tables
 from qlego_core.analysis.studies.methods import study_methods
 from qlego_core.analysis.studies.plots import curves_plot, score_plots, study_plots
@@ -33,31 +37,59 @@ def write_study_report(
     """
     results, plan = findings.results, findings.plan
     data = " and ".join(dict.fromkeys(cell.source.described for cell in plan.cells))
-    sections = list(opening)
+    sections, warnings = list(opening), warnings_section([*results.failures(), *results.warnings])
     if any(findings.trials.values()):
         curves = curves_plot(findings, path.stem if opening else "curves")
         if opening and curves:
             sections[0] = Section(opening[0].title, [curves, *opening[0].elements])
         sections += [
             Section("Results", _results(findings)),
+            warnings,
+            Section("All scores", [tables.cells_table(results), tables.scores_table(findings)]),
             Section("Training", [curves] if curves and not opening else []),
             Section("Trained and frozen", [tables.blocks_table(findings), *_circuit(findings)]),
             Section("The reference", _first_trial(findings, progress)),
-            Section("Methods", [study_methods(findings)]),
+            Section("Methods", study_methods(findings)),
         ]
-    page = Page(
-        title=results.title or f"qlego study: {path.resolve().parent.name}",
-        subtitle=f"Cells: {len(plan.cells)}. Seeds: {len(results.seeds)}. Data: {data}.",
-        sections=sections,
-        warnings=[*results.failures(), *results.warnings],
+    else:
+        sections.append(warnings)
+    title = results.title or f"qlego study: {path.resolve().parent.name}"
+    subtitle = (
+        f"{count(len(plan.cells), 'model')} on {count(len(results.seeds), 'split')} of {data}"
     )
-    return write_page(path, page)
+    spelt = [Section(each.title, _in_words(each.elements, findings)) for each in sections]
+    return write_page(path, Page(title, subtitle, spelt))
 
 
 def notebook_html(findings: Findings, verdict: str) -> str:
     results = findings.results
-    said = Bullets([*results.failures(), *results.warnings])
-    return fragment([Callout(verdict), said, tables.paper_table(results), *study_plots(findings)])
+    said = warnings_section([*results.failures(), *results.warnings]).elements
+    elements = [Callout(verdict), tables.paper_table(results), *study_plots(findings), *said]
+    return fragment(_in_words(elements, findings))
+
+
+def _in_words(elements: Sequence[Element], findings: Findings) -> list[Element]:
+    """With each cell called by its label. Only CSV files keep the names, as the JSON has them."""
+    words = findings.labels
+    quoted = {f"“{name}”": f"“{label}”" for name, label in words.items()}
+
+    def spelt(element: Element) -> Element:
+        match element:
+            case str():
+                return respelt(element, quoted)
+            case list():
+                return [respelt(item, quoted) for item in element]
+            case Callout():
+                return Callout(respelt(element.text, quoted))
+            case Table(header=["cell", *_]) | Table(name="comparisons"):
+                header = [respelt(name, words) for name in element.header]
+                return replace(element, words=words, header=header)
+            case Plot():
+                data = element.data and replace(element.data, words=words)
+                return replace(element, caption=respelt(element.caption, quoted), data=data)
+        return element
+
+    return [*map(spelt, elements)]
 
 
 def _results(findings: Findings) -> list[Element]:
@@ -65,10 +97,8 @@ def _results(findings: Findings) -> list[Element]:
     return [
         Callout(str(results.verdict)),
         *score_plots(findings),
-        tables.cells_table(results),
-        *([tables.comparisons_table(results)] if results.comparisons else []),
-        tables.scores_table(findings),
         tables.paper_table(results),
+        *([tables.comparisons_table(results)] if results.comparisons else []),
     ]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.evidence import Comparison, Evidence
+from qlego_core.analysis.studies.evidence import Comparison, Evidence, Scale, scale_of
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.study import Metric
 from qlego_core.analysis.studies.trial import Trial
@@ -21,6 +21,7 @@ class CellResult(BaseModel):
     """The lists have a value for each seed of the study, and `validation` and `test` hold means.
 
     `chosen` has every setting that tuning chose, and `tuned` the first: the learning rate, or C.
+    `noise` and `shots` are those of training.
     """
 
     name: str
@@ -36,6 +37,8 @@ class CellResult(BaseModel):
     shots: int | None
     auto_shots: bool
     noise: str | None
+    test_noise: str | None
+    test_shots: int | str | None
     train_size: int
     lr: float | str | None
     epochs: int | None
@@ -59,6 +62,7 @@ class Results(BaseModel):
     """`ablations` has each circuit against itself unentangled, with both tuned alike.
 
     Of cells that differ only in size, `preferred` names the one that validation chose most often.
+    `untouched` has the second curve of a sweep of noise, as `StudyPlan` describes.
     """
 
     schema_version: int = 1
@@ -66,6 +70,7 @@ class Results(BaseModel):
     metric: Metric
     seeds: list[int]
     cells: list[CellResult]
+    untouched: list[CellResult] = []
     comparisons: list[Comparison] = []
     ablations: list[Comparison] = []
     preferred: list[str] = []
@@ -74,7 +79,11 @@ class Results(BaseModel):
     report: str | None = None
 
     def failures(self) -> list[str]:
-        return [f"“{cell.name}” failed. {cell.error}" for cell in self.cells if cell.error]
+        return [f"“{c.name}” failed. {c.error}" for c in self.cells + self.untouched if c.error]
+
+    @property
+    def scale(self) -> Scale:
+        return scale_of(self.metric, [cell.mean for cell in self.cells if cell.mean])
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,8 +95,13 @@ class Findings:
     trials: Mapping[str, list[Trial]]
     evidence: Mapping[str, Evidence]
 
+    @property
+    def labels(self) -> dict[str, str]:
+        """The label of each cell whose name is not in words."""
+        return {c.name: c.label for c in self.plan.cells + self.plan.untouched if c.label != c.name}
+
     def result(self, cell: Cell) -> CellResult:
-        return self.results.cells[self.plan.cells.index(cell)]
+        return next(r for r in self.results.cells + self.results.untouched if r.name == cell.name)
 
 
 def planned_results(plan: StudyPlan) -> Results:
@@ -97,6 +111,7 @@ def planned_results(plan: StudyPlan) -> Results:
         metric=plan.metric,
         seeds=list(plan.seeds),
         cells=[_described(cell) for cell in plan.cells],
+        untouched=[_described(cell) for cell in plan.untouched],
     )
 
 
@@ -137,6 +152,8 @@ def _described(cell: Cell) -> CellResult:
         shots=config.shots,
         auto_shots=config.auto_shots,
         noise=config.noise,
+        test_noise=cell.test.get("noise", config.noise),
+        test_shots=cell.test.get("shots", "auto" if config.auto_shots else config.shots),
         train_size=cell.train_size or len(cell.source.first.train),
         lr=config.lr if cell.descends else None,
         epochs=config.epochs if cell.descends else None,

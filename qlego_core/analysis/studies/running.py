@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
-from functools import partial
-from itertools import groupby
+from functools import lru_cache, partial
+from operator import itemgetter
 from pathlib import Path
 
 from qlego_core._util.errors import QlegoError
@@ -25,8 +25,8 @@ from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.pricing import authorise
 from qlego_core.analysis.studies.results import Findings, Results
 from qlego_core.analysis.studies.scoring import analyse
-from qlego_core.analysis.studies.sources import shrunk
-from qlego_core.analysis.studies.trial import Outcome, Trial, TrialInput
+from qlego_core.analysis.studies.sources import Source, shrunk
+from qlego_core.analysis.studies.trial import Trial, TrialInput
 from qlego_core.analysis.studies.workers import (
     WorkerConfig,
     Workers,
@@ -39,6 +39,8 @@ from qlego_core.registry.making import make_block
 from qlego_core.runs.tuning import tune_and_prepare
 
 _WORTH_SENDING = 2_000_000  # bytes of features
+
+_Finished = tuple[list[Cell], int, list[Trial] | str]
 
 
 def run_plans(
@@ -53,10 +55,12 @@ def run_plans(
     authorise(pending, folder.journal, progress)
     with worker_config.workers(len(pending), progress) as workers:
         finished = _finished(pending, workers, folder.journal, progress)
-        for cell, seed, outcome in progress.track(finished, "Trials", len(pending)):
-            outcomes[cell.key(seed)] = outcome
-            if isinstance(outcome, Trial):
-                folder.keep(cell, outcome)
+        for cells, seed, trials in progress.track(finished, "Trials", len(pending)):
+            for number, cell in enumerate(cells):
+                outcome = trials if isinstance(trials, str) else trials[number]
+                outcomes[cell.key(seed)] = outcome
+                if isinstance(outcome, Trial):
+                    folder.keep(cell, outcome)
     found = [analyse(plan, outcomes, progress.warnings) for plan in plans]
     for warning in (warning for findings in found for warning in findings.results.warnings):
         progress.warn(warning)
@@ -88,7 +92,7 @@ def run_study(
 
 def attempt(
     inputs: TrialInput, journal: Path | None = None, progress: Progress = SILENT
-) -> Outcome:
+) -> list[Trial] | str:
     """The error comes back as text, since a plugin's exception may not survive pickling."""
     try:
         return run_trial(inputs, journal, progress)
@@ -102,23 +106,20 @@ def _reason(error: BaseException) -> str:
 
 def _finished(
     pending: Pending, workers: Workers, journal: Path | None, progress: Progress
-) -> Iterator[tuple[Cell, int, Outcome]]:
-    out: dict[Future[Outcome], tuple[Cell, int]] = {}
+) -> Iterator[_Finished]:
+    out: dict[Future[list[Trial] | str], tuple[list[Cell], int]] = {}
 
-    def collect(most_left: int) -> Iterator[tuple[Cell, int, Outcome]]:
+    def collect(most_left: int) -> Iterator[_Finished]:
         while done := wait(out, None if len(out) > most_left else 0, FIRST_COMPLETED).done:
             for future in done:
-                try:
-                    outcome = future.result()
-                except Exception as error:
-                    outcome = _reason(error)
-                yield *out.pop(future), outcome
+                error = future.exception()
+                yield *out.pop(future), _reason(error) if error else future.result()
 
-    for cell, seed, inputs in _inputs(pending, progress):
+    for cells, seed, inputs in _inputs(pending, progress):
         if isinstance(inputs, str):
-            yield cell, seed, inputs
+            yield cells, seed, inputs
             continue
-        if cell.billed:
+        if (cell := cells[0]).billed:
             # The account, the journal and so the cap are on this machine.
             future = run_here(partial(attempt, journal=journal, progress=progress), inputs)
         elif cell.objects or (cell.baseline and inputs.parts.train.x.nbytes > _WORTH_SENDING):
@@ -126,41 +127,41 @@ def _finished(
             future = run_here(attempt, inputs)
         else:
             future = workers.submit(attempt, inputs)
-        out[future] = cell, seed
+        out[future] = cells, seed
         yield from collect(workers.ahead - 1)
     yield from collect(0)
 
 
-def _inputs(pending: Pending, progress: Progress) -> Iterator[tuple[Cell, int, TrialInput | str]]:
+def _inputs(
+    pending: Pending, progress: Progress
+) -> Iterator[tuple[list[Cell], int, TrialInput | str]]:
     """Seed by seed, so that a study that is cut short has whole seeds."""
-    sources = list(dict.fromkeys(cell.source for cell, _ in pending))
-    ordered = sorted(pending, key=lambda trial: (trial[1], sources.index(trial[0].source)))
-    for (seed, source), trials in groupby(ordered, lambda trial: (trial[1], trial[0].source)):
-        sharing: dict[str, list[Cell]] = {}
-        for cell, _ in trials:
-            sharing.setdefault(cell.frozen, []).append(cell)
-        splits = None
-        for cells in sharing.values():
-            batch: Sequence[TrialInput | str]
-            try:
-                splits = splits or source.split(seed, progress)
-                batch = _shared_inputs(cells, shrunk(splits, cells[0].train_size), seed, progress)
-            except Exception as error:
-                batch = [_reason(error)] * len(cells)
-            yield from ((cell, seed, inputs) for cell, inputs in zip(cells, batch, strict=True))
+    sharing: dict[tuple[int, Source, str], list[list[Cell]]] = {}
+    for cells, seed in sorted(pending, key=itemgetter(1)):
+        sharing.setdefault((seed, cells[0].source, cells[0].frozen), []).append(cells)
+    split = lru_cache(maxsize=1)(lambda source, seed: source.split(seed, progress))
+    for (seed, source, _), trainings in sharing.items():
+        batch: Sequence[TrialInput | str]
+        try:
+            batch = _shared_inputs(trainings, split(source, seed), seed, progress)
+        except Exception as error:
+            batch = [_reason(error)] * len(trainings)
+        for number, cells in enumerate(trainings):
+            yield cells, seed, batch[number]
 
 
 def _shared_inputs(
-    cells: list[Cell], splits: Splits, seed: int, progress: Progress
+    trainings: list[list[Cell]], splits: Splits, seed: int, progress: Progress
 ) -> list[TrialInput]:
     """The inputs of cells that have the same frozen half. A search may change it, so it is here."""
-    config = cells[0].asked if cells[0].searches else cells[0].config
-    prepared = tune_and_prepare(
-        config.with_settings({"seed": seed}), splits, progress, cells[0].objects
-    )
+    first = trainings[0][0]
+    config = (first.asked if first.searches else first.config).with_settings({"seed": seed})
+    splits = shrunk(splits, first.train_size)
+    prepared = tune_and_prepare(config, splits, progress, first.objects)
     extractor, projected = prepared.data.extract(prepared.assembly, progress)
     objective, batch = prepared.assembly.objective, []
-    for cell in cells:
+    for cells in trainings:
+        cell = cells[0]
         own = prepared if cell.searches else cell.prepared
         assert own is not None
         parts, frozen = projected, extractor.parameter_count()
@@ -185,6 +186,7 @@ def _shared_inputs(
             objective=objective,
             variant=cell.variant,
             parts=parts,
+            tests=[each.test for each in cells],
             names_flags=names_flags(),
         )
         batch.append(inputs)

@@ -24,7 +24,8 @@ Outcomes = Mapping[str, Outcome]
 def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Findings:
     results = planned_results(plan)
     results.warnings = list(warnings)
-    own = {c.name: [_attempt(c, seed, outcomes) for seed in c.seeds] for c in plan.cells}
+    cells = plan.cells + plan.untouched
+    own = {c.name: [_attempt(c, seed, outcomes) for seed in c.seeds] for c in cells}
     trials = {name: [o for o in found if isinstance(o, Trial)] for name, found in own.items()}
     evidence: dict[str, Evidence] = {}
     pairs, ablations = [], []
@@ -33,19 +34,19 @@ def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Fin
         first = family[0].source.first
         shared = Evidence(
             plan.metric,
-            {name: trials[name] for name in names.values()},
+            {cell.name: trials[cell.name] for cell in cells if cell.samples == family[0].samples},
             fixed_test=first.fixed_test,
             pool=len(first.train) + len(first.validation) if family[0].train_size else None,
             periods=len(family[0].source.periods),
             groups=_test_groups(family[0], results.warnings),
         )
-        evidence |= dict.fromkeys(names.values(), shared)
+        evidence |= dict.fromkeys(shared.values, shared)
         # If the reference failed, the first cell that didn't takes its place.
         scored = [n for n in dict.fromkeys([reference, *names.values()]) if shared.values[n]]
         pairs += [Pair(shared, scored[0], other) for other in scored[1:]]
         ablations += [Pair(shared, names[c.against], c.name) for c in family if c.against]
         results.preferred += _preferred(family, outcomes)
-    for cell, result in zip(plan.cells, results.cells, strict=True):
+    for cell, result in zip(cells, results.cells + results.untouched, strict=True):
         _fill_in(result, cell, own[cell.name], evidence[cell.name], plan)
     results.warnings = list(dict.fromkeys([*results.warnings, *cautions(plan, trials)]))
     distinct = {(pair.a, pair.b): pair for pair in (*pairs, *ablations)}
@@ -56,7 +57,7 @@ def analyse(plan: StudyPlan, outcomes: Outcomes, warnings: Sequence[str]) -> Fin
         for wanted in (pairs, ablations)
     )
     results.verdict = verdict_text(plan, results)
-    return Findings(plan, results, trials, evidence)
+    return Findings(plan, results, {c.name: trials[c.name] for c in plan.cells}, evidence)
 
 
 def _pick(cell: Cell, seed: int, outcomes: Outcomes) -> Cell:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
@@ -38,6 +38,8 @@ Metric = Literal[
 ]
 
 _EXAMPLE = "sklearn.ensemble:RandomForestClassifier"
+TestSettings = Mapping[str, Any]
+"""The noise, the shots or both that a trained model is tested under, in place of its own."""
 
 
 class Rules(BaseModel):
@@ -52,6 +54,8 @@ class Rules(BaseModel):
     metric: Metric | None = None
     reference: str | None = None
     estimators: Any = ()
+    test_noise: Any = None
+    test_shots: Any = None
 
 
 KEYS = {*_CELL_KEYS, *Rules.model_fields, "seed", "preset", "cell", "out", *CAPS} - {"name", "set"}
@@ -77,6 +81,17 @@ class Study:
     def estimators(self) -> list[tuple[str, Any]]:
         return named_estimators(self.rules.estimators)
 
+    @cached_property
+    def tests(self) -> Sequence[TestSettings]:
+        """Each combination of noise and shots that a trained circuit is also tested under."""
+        given = {"noise": self.rules.test_noise, "shots": self.rules.test_shots}
+        axes = {k: _values(f"test_{k}", value) for k, value in given.items() if value is not None}
+        tests = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+        for test in (test for test in tests if test.get("shots")):
+            checked = RunConfig.from_flags(test)
+            test["shots"] = "auto" if checked.auto_shots else checked.shots
+        return tests
+
     @property
     def seeds(self) -> range:
         """The first also seeds generated data, which all the others then split anew."""
@@ -96,11 +111,7 @@ class Study:
                     "would change nothing. Leave it out, or edit the cells."
                 )
         grids = [_grid(shared, table) for table in tables]
-        if (total := sum(math.prod(map(len, grid.values())) for grid in grids)) > MAX_CELLS:
-            raise QlegoError(
-                f"These lists multiply to {total:,} cells, and a study takes at most {MAX_CELLS}. "
-                "Shorten a list, or split the study."
-            )
+        _check_size(sum(math.prod(map(len, grid.values())) for grid in grids))
         cells = [
             w for grid, table in zip(grids, tables, strict=True) for w in _cell_configs(grid, table)
         ]
@@ -117,9 +128,19 @@ class Study:
         if isinstance(given.get("controls"), Mapping | list | tuple):
             raise QlegoError(f"controls is true or false. Add your own as {setting('estimators')}.")
         try:
-            return cls(Rules(**given), cells)
+            study = cls(Rules(**given), cells)
         except ValidationError as error:
             raise setting_error(error) from None
+        _check_size(len(cells) * len(study.tests))
+        return study
+
+
+def _check_size(cells: int) -> None:
+    if cells > MAX_CELLS:
+        raise QlegoError(
+            f"These lists multiply to {cells:,} cells, and a study takes at most {MAX_CELLS}. "
+            "Shorten a list, or split the study."
+        )
 
 
 def _cell_tables(tables: object, file: Path | None) -> list[dict[str, Any]]:
@@ -155,8 +176,8 @@ def _grid(shared: Mapping[str, Any], table: Mapping[str, Any]) -> dict[str, list
     return axes | {name: [value] for name, value in merged.items()}
 
 
-def _values(axis: str, given: Any) -> list[Any]:
-    values: list[Any] = []
+def _values(name: str, given: Any) -> list[Any]:
+    axis, values = name.removeprefix("test_"), list[Any]()
     for value in _listed(given):
         if axis in KINDS and not isinstance(value, str):
             values.append(value)
@@ -166,12 +187,12 @@ def _values(axis: str, given: Any) -> list[Any]:
             words = [str(value)] if axis in _HOLD_COMMAS else str(value).split(",")
             values += filter(None, words if axis == "data" else map(str.strip, words))
     if not values:
-        raise QlegoError(f"{axis} = {given!r} names nothing. Give a value, or leave it out.")
+        raise QlegoError(f"{name} = {given!r} names nothing. Give a value, or leave it out.")
     # Read as a list, "1,024" would be a cell with one shot and a cell with 24.
     if axis in ("shots", "train_size") and any(re.match(r"0\d", value) for value in values):
         raise QlegoError(
-            f"{setting(axis, given)}: commas separate cells here. Write numbers without them, as "
-            f"in {setting(axis, '100,1000')}."
+            f"{setting(name, given)}: commas separate cells here. Write numbers without them, as "
+            f"in {setting(name, '100,1000')}."
         )
     if axis == "shots":
         return [None if value.lower() in ("exact", "none") else value for value in values]

@@ -16,9 +16,9 @@ from qlego_core.analysis.reports.figures import (
     new_figure,
     wrapped_label,
 )
+from qlego_core.analysis.reports.methods import noise_words, shots_words
 from qlego_core.analysis.reports.tables import Table
 from qlego_core.analysis.studies.cells import Cell
-from qlego_core.analysis.studies.evidence import scale_of
 from qlego_core.analysis.studies.results import Findings
 from qlego_core.circuit.noise import Noise
 from qlego_core.training.metrics import METRICS
@@ -31,8 +31,10 @@ _AXES = {
     "shots": ("shots", "Shots a circuit"),
     "train_size": ("training-size", "Training samples"),
 }
+_OF_TESTS = {"noise": "level of noise", "shots": "number of shots"}
+_NO_SHOTS = "exact values, as from infinitely many shots"
 _STYLES = list(product("os^", COLOURS[:-2]))
-_CONTROL_STYLES = ("--", ":", "-.")
+_CONTROL_STYLES = (":", "-.", (0, (1, 3)))
 _LOGARITHMIC = 8  # from this ratio of the largest value to the smallest
 _MOST_TICKS = 10
 
@@ -40,12 +42,15 @@ _Line = dict[Any, Cell]
 
 
 def sweep_plots(findings: Findings) -> Iterator[Plot]:
-    scored = [cell for cell in findings.plan.cells if findings.result(cell).mean is not None]
+    plan = findings.plan
+    scored = [c for c in plan.cells + plan.untouched if findings.result(c).mean is not None]
     options = {key: (key.replace(".", "-"), key) for cell in scored for key in cell.asked.options}
     sources = list(dict.fromkeys(cell.source for cell in scored))
     for (number, source), axis in product(enumerate(sources, 1), _AXES | options):
-        cells = [cell for cell in scored if cell.source is source]
-        if lines := _lines(findings, [cell for cell in cells if not cell.control], axis):
+        cells = [c for c in scored if c.source is source and (axis == "noise" or c in plan.cells)]
+        models = [cell for cell in cells if not cell.control]
+        lines = [*_lines(findings, models, axis), *_lines(findings, models, axis, untouched=True)]
+        if lines:
             name, label = (_AXES | options)[axis]
             name = f"against-{name}-{number}" if len(sources) > 1 else f"against-{name}"
             yield _plot(findings, lines, _best_controls(findings, cells, axis), axis, name, label)
@@ -62,14 +67,20 @@ def _settings(findings: Findings, cell: Cell) -> dict[str, Any]:
     return typed | sizes | size | {key: id(value) for key, value in cell.objects.items()}
 
 
-def _lines(findings: Findings, cells: Sequence[Cell], axis: str) -> list[_Line]:
-    """The cells that differ in `axis` alone, by its value."""
+def _lines(
+    findings: Findings, cells: Sequence[Cell], axis: str, *, untouched: bool = False
+) -> list[_Line]:
+    """The cells that differ in `axis` alone, by its value. If `untouched`, only their tests do."""
     lines: dict[str, _Line] = {}
-    for cell in cells:
-        settings = _settings(findings, cell)
-        value = settings.pop(axis, None)
-        lines.setdefault(repr(sorted(settings.items())), {})[value] = cell
+    for cell in (cell for cell in cells if untouched or axis not in cell.test):
+        settings, test = _settings(findings, cell), dict(cell.test)
+        value = test.pop(axis, settings.get(axis)) if untouched else settings.pop(axis, None)
+        lines.setdefault(repr([sorted(settings.items()), sorted(test.items())]), {})[value] = cell
     return [line for line in lines.values() if len(line) > 1]
+
+
+def _is_untouched(line: _Line, axis: str) -> bool:
+    return any(axis in cell.test for cell in line.values())
 
 
 def _best_controls(findings: Findings, cells: Sequence[Cell], axis: str) -> list[_Line]:
@@ -79,7 +90,7 @@ def _best_controls(findings: Findings, cells: Sequence[Cell], axis: str) -> list
         lines = _lines(findings, classical, axis)
     else:
         lines = [{None: cell} for cell in classical if len({c.samples for c in cells}) == 1]
-    sign = scale_of(findings.results.metric).sign
+    sign = findings.results.scale.sign
     lines.sort(
         key=lambda line: -sign * np.mean([findings.result(c).mean or 0 for c in line.values()])
     )
@@ -92,37 +103,82 @@ def _plot(
 ) -> Plot:
     figure, (axes,) = new_figure(6.0, 3.3)
     places = _places(axes, list(dict.fromkeys(v for line in lines for v in line)), axis, label)
-    for line, (marker, colour) in zip(lines, _STYLES, strict=False):
-        _draw(axes, findings, line, places, color=colour, marker=marker, markersize=4)
-    for line, style in zip(controls, _CONTROL_STYLES, strict=False):
-        _draw(axes, findings, line, places, color=COLOURS[-2], linestyle=style)
+    styles: dict[str, tuple[str, str]] = {}  # A model's two curves share one.
+    for line in lines:
+        model, style = _label(line, axis), {}
+        name_of_line = model
+        if _is_untouched(line, axis):
+            trained = next(iter(line.values()))
+            shots = shots_words(trained.shots)
+            how = noise_words(trained.asked.noise) if axis == "noise" else shots
+            name_of_line += f", trained once with {how}"
+            style = {"linestyle": "--", "markerfacecolor": "white"}
+        elif axis in _OF_TESTS:
+            name_of_line += ", retrained at each"
+        marker, colour = styles.setdefault(model, _STYLES[len(styles) % len(_STYLES)])
+        _draw(axes, findings, line, places, name_of_line, color=colour, marker=marker, **style)
+    for line, dashes in zip(controls, _CONTROL_STYLES, strict=False):
+        _draw(axes, findings, line, places, _label(line, axis), color=COLOURS[-2], linestyle=dashes)
     metric = METRICS[findings.results.metric]
     axes.set_ylabel(f"Test {metric}")
     axes.grid(axis="y", color="#eeeeee")
     legend_below(figure, axes)
     source = next(iter(lines[0].values())).source
     caption = f"Mean test {metric} on {source.described}, with 95% intervals as bands."
+    if axis in _OF_TESTS:
+        caption += _conditions(findings, lines, axis)
     if controls:
         which = "controls with the best means" if controls[1:] else "control with the best mean"
         caption += f" In black, the classical {which}."
-    if len(lines) > len(_STYLES):
-        caption += f" Only {len(_STYLES)} of the {len(lines)} lines are drawn."
     rows = [
-        [result.name, value, result.mean, *(result.interval or (None, None))]
+        [
+            *(result.name, value, result.mean, *(result.interval or (None, None))),
+            "untouched"
+            if _is_untouched(line, axis)
+            else "retrained"
+            if line in lines
+            else "control",
+        ]
         for line in (*lines, *controls)
         for value, result in zip(line, map(findings.result, line.values()), strict=True)
     ]
-    return Plot.of(
-        name, caption, figure, Table(name, caption, ["cell", axis, metric, "low", "high"], rows)
-    )
+    table = Table(name, caption, ["cell", axis, metric, "low", "high", "curve"], rows)
+    return Plot.of(name, caption, figure, table)
+
+
+def _label(line: _Line, axis: str) -> str:
+    """What its cells' labels share, but for the noise or shots that they were trained with."""
+    first, *others = (cell.label.split(", ") for cell in line.values())
+    cell = next(iter(line.values()))
+    shots = f"{cell.shots} shots" if cell.shots else "exact"
+    own = {"noise": noise_words(cell.asked.noise), "shots": shots}.get(axis)
+    shared = [part for part in first if part != own and all(part in other for other in others)]
+    return ", ".join(shared) or cell.block("head")
+
+
+def _conditions(findings: Findings, lines: list[_Line], axis: str) -> str:
+    """Which curve is which, and what the test had beside the setting that varies."""
+    kinds, noun = {_is_untouched(line, axis) for line in lines}, _OF_TESTS[axis]
+    text = ""
+    if False in kinds:
+        text += f" Solid: retrained, so that each point is trained and tested at its own {noun}."
+    if True in kinds:
+        text += f" Dashed: untouched, which is trained once and only tested at each {noun}."
+    results = [findings.result(cell) for line in lines for cell in line.values()]
+    if axis == "noise":
+        others = (shots_words(r.test_shots) if r.test_shots else _NO_SHOTS for r in results)
+    else:
+        others = (noise_words(r.test_noise) for r in results)
+    return f"{text} Circuits were tested with {' or '.join(dict.fromkeys(others))}."
 
 
 def _places(axes: Axes, values: list[Any], axis: str, label: str) -> dict[Any, float]:
     """Where each value lies: at its number if all have one, and else in the order given."""
     numbers = {value: _number(value) for value in values}
-    unset = {"noise": "none", "shots": "exact"}.get(axis, "default")
+    unset = "exact" if axis == "shots" else "default"
     ticks = {value: unset if value is None else str(value).replace(",", ", ") for value in values}
     if axis == "noise":
+        ticks = {value: noise_words(value) for value in values}
         rates = [asdict(Noise.parse(value)) for value in values]
         channels = {name for own in rates for name, rate in own.items() if rate}
         varied = [name for name in channels if len({own[name] for own in rates}) > 1]
@@ -156,7 +212,7 @@ def _number(value: object) -> float | None:
 
 
 def _draw(
-    axes: Axes, findings: Findings, line: _Line, places: dict[Any, float], **style: Any
+    axes: Axes, findings: Findings, line: _Line, places: dict[Any, float], label: str, **style: Any
 ) -> None:
     """A line of one cell is its level, across the whole axis."""
     at = {
@@ -164,18 +220,10 @@ def _draw(
         for value, place in places.items()
     }
     points = [(place, findings.result(cell)) for place, cell in sorted(at.items()) if cell]
-    names = [result.name.split(", ") for _, result in points]
-    shared = [part for part in names[0] if all(part in name for name in names)]
-    label = ", ".join(shared) or str(points[0][1].blocks["head"])
     x = [place for place, _ in points]
     ends = np.array([result.interval or (result.mean, result.mean) for _, result in points])
     axes.fill_between(
         x, *ends.T, color=style["color"], alpha=0.14 if "marker" in style else 0.05, linewidth=0
     )
-    axes.plot(
-        x,
-        np.array([result.mean for _, result in points]),
-        label=wrapped_label(label),
-        linewidth=1.4,
-        **style,
-    )
+    means = np.array([result.mean for _, result in points])
+    axes.plot(x, means, label=wrapped_label(label), linewidth=1.4, markersize=4, **style)

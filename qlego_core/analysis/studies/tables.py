@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from qlego_core.analysis.reports.tables import Table
-from qlego_core.analysis.studies.evidence import Comparison, Scale, scale_of
+from qlego_core.analysis.studies.evidence import Comparison, Scale
 from qlego_core.analysis.studies.results import CellResult, Findings, Results
 from qlego_core.training.metrics import METRICS
 
@@ -15,7 +15,7 @@ TESTS = {
 
 
 def cells_table(results: Results) -> Table:
-    metric, form = METRICS[results.metric], scale_of(results.metric).form
+    metric, form = METRICS[results.metric], results.scale.form
     rows = [
         [
             cell.name,
@@ -36,7 +36,7 @@ def cells_table(results: Results) -> Table:
 
 
 def comparisons_table(results: Results) -> Table:
-    scale, first = scale_of(results.metric), results.comparisons[0].a
+    scale, first = results.scale, results.comparisons[0].a
     several = any(c.a != first for c in results.comparisons)
     rows = [
         [
@@ -58,7 +58,7 @@ def comparisons_table(results: Results) -> Table:
 
 def paper_table(results: Results) -> Table:
     """Each cell's score beside its comparison."""
-    cells, scale = cells_table(results), scale_of(results.metric)
+    cells, scale = cells_table(results), results.scale
     against = {c.b: [scale.gap(c.difference), _p(c)] for c in results.comparisons}
     rows = [[*row[:4], *against.get(str(row[0]), [None, None])] for row in cells.rows]
     caption = f"Test {METRICS[results.metric]}, as the mean over seeds."
@@ -140,7 +140,7 @@ def _detectable(comparison: Comparison, scale: Scale) -> str | None:
 
 
 def _tested(results: Results) -> str:
-    scale = scale_of(results.metric)
+    scale = results.scale
     tests = " or ".join(dict.fromkeys(TESTS[c.test] for c in results.comparisons))
     direction = " Lower is better." if scale.sign < 0 else ""
     return (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core._util.wording import setting
+from qlego_core.analysis.studies.study import TestSettings
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.feature import BlockState
 from qlego_core.registry.records import OptionValue
@@ -30,6 +31,7 @@ class TrialInput:
     """All that a worker needs: it reads no file. `parts.test` is already cut to the limit.
 
     The manifest has the spec, the feature block's origin and size, and any search's result.
+    The model is trained once, and each of `tests` gives a trial.
     """
 
     manifest: Manifest
@@ -38,6 +40,7 @@ class TrialInput:
     objective: Objective
     variant: str
     parts: Parts
+    tests: Sequence[TestSettings]
     names_flags: bool
 
     @property

@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from qlego_core._util.wording import setting
+from qlego_core._util.wording import count, setting
+from qlego_core.analysis.reports.tables import likeness
 from qlego_core.analysis.studies.cells import FEWEST_TO_WIDEN, Cell
 from qlego_core.analysis.studies.controls import has_fixed_readout
-from qlego_core.analysis.studies.evidence import Comparison, Scale, scale_of
+from qlego_core.analysis.studies.evidence import Comparison, Scale
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.results import CellResult, Results
 from qlego_core.analysis.studies.statistics import FEWEST_SEEDS
 from qlego_core.analysis.studies.study import MAX_TUNE
 from qlego_core.analysis.studies.trial import Trial
-from qlego_core.data.words import count
 
 _UNLIKE_SPREADS = 10
 
 
 def verdict_text(plan: StudyPlan, results: Results) -> str:
-    scale = scale_of(results.metric)
+    scale = results.scale
     sentences = [
         *_differences(results.comparisons, scale),
         *_inconclusive(plan, [*results.comparisons, *results.ablations]),
@@ -104,11 +104,9 @@ def _advantage(plan: StudyPlan, results: Results, scale: Scale) -> Iterator[str]
 
 
 def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator[str]:
+    yield from _of_trials(trials)
     for cell in plan.cells:
         own = trials[cell.name]
-        if warned := [trial.record for trial in own if trial.record.warnings]:
-            where = f"“{cell.name}”, on {len(warned)} of {count(len(own), 'seed')}"
-            yield f"{where}: {' '.join(warned[0].warnings)}"
         if any(getattr(trial.record.test, plan.metric) is None for trial in own):
             yield (
                 f"Seeds whose test split lacks a class, or has a constant target, have no "
@@ -142,6 +140,18 @@ def cautions(plan: StudyPlan, trials: Mapping[str, Sequence[Trial]]) -> Iterator
             "On most seeds the best value was at the edge of its grid, so a better one may lie "
             f"beyond: {'; '.join(edges)}.{advice}"
         )
+
+
+def _of_trials(trials: Mapping[str, Sequence[Trial]]) -> Iterator[str]:
+    """Each kind of warning that training gave, once, with the cells that it came from."""
+    alike: dict[str, list[tuple[str, str]]] = {}
+    for name, own in trials.items():
+        for text in (text for trial in own for text in trial.record.warnings):
+            alike.setdefault(likeness(text), []).append((name, text))
+    for found in alike.values():
+        seeds = Counter(name for name, _ in found)
+        cells = [f"“{c}”, on {n} of {count(len(trials[c]), 'seed')}" for c, n in seeds.items()]
+        yield f"{'; '.join(cells)}{'. In the first' if cells[1:] else ''}: {found[0][1]}"
 
 
 def _largest(cell: Cell, trials: Sequence[Trial]) -> Iterator[str]:
