@@ -157,7 +157,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         if not manifest.summary.data.train:
             raise QlegoError("This pickle holds no training samples. Copy the folder of its run.")
         with claimed(Path(run), overwrite=overwrite) as path:
-            folder = RunFolder(path, manifest.model_copy(update={"stage": "started"}, deep=True))
+            folder = RunFolder(manifest.model_copy(deep=True), path)
             folder.begin()
             folder.copy_files(self._run)
             try_run_report(folder, SILENT)

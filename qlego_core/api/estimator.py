@@ -252,7 +252,7 @@ class LegoRegressor(RegressorMixin, LegoEstimator):  # type: ignore[misc]
         ndarray
             Shaped as `fit`'s ``y`` was.
         """
-        values = self._assembly.objective.predict(self._outputs(X))
+        values = self._assembly.objective.values(self._outputs(X))
         return values.reshape(-1, *self._target_shape)
 
 

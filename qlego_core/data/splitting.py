@@ -212,7 +212,7 @@ def strata(y: Array) -> Ints:
     if y.ndim == 1:
         return y
     centred = y - y.mean(axis=0)
-    scaled = centred / np.where(centred.any(axis=0), centred.std(axis=0), 1)
+    scaled = centred / np.where((spread := centred.std(axis=0)) > 0, spread, 1)
     axis = np.linalg.eigh(scaled.T @ scaled)[1][:, -1]
     # Signed and rounded, so that the split is the same with any machine's linear algebra.
     values = scaled @ (axis * np.sign(axis[np.abs(axis).round(6).argmax()])).round(6)

@@ -1,7 +1,5 @@
 """Compute once, across processes."""
 
-import hashlib
-import json
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 
@@ -9,6 +7,7 @@ from filelock import FileLock
 
 from qlego_core._util.cache import cache_folder
 from qlego_core._util.progress import Progress
+from qlego_core._util.seeds import digest_of
 from qlego_core._util.tensorfile import DamagedFileError, read_state, write_state
 from qlego_core.protocols.feature import BlockState
 
@@ -17,8 +16,7 @@ def cached(
     section: str, key: object, compute: Callable[[], BlockState], progress: Progress
 ) -> BlockState:
     """The entry for `key` (anything that JSON can hold), computed if it is absent or damaged."""
-    name = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:32]
-    path = cache_folder() / section / f"{name}.safetensors"
+    path = cache_folder() / section / f"{digest_of(key)[:32]}.safetensors"
     with ExitStack() as held:
         with suppress(OSError):  # then the write fails too, and warns
             path.parent.mkdir(parents=True, exist_ok=True)

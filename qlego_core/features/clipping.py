@@ -40,10 +40,6 @@ class Clipping:
         clipped: Floats = values.clip(self.low, self.high).astype(values.dtype)
         return clipped
 
-    def counts(self, values: Floats) -> list[int]:
-        """How many values of each column are clipped."""
-        return [int(count) for count in ((values < self.low) | (values > self.high)).sum(axis=0)]
-
 
 def _upper_bound(top: Floats, bottom: Floats) -> Floats:
     """`top` has the largest values in ascending order, and `bottom` where the others begin."""

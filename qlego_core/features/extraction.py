@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -73,6 +74,20 @@ class Parts:
     def sizes(self) -> tuple[int, int, int]:
         return len(self.train), len(self.validation), len(self.test)
 
+    def state(self) -> BlockState:
+        splits = vars(self)
+        arrays = {f"{s}/{k}": a for s, part in splits.items() for k, a in part.arrays().items()}
+        ids = {split: arrays.pop(f"{split}/ids").tolist() for split in splits}
+        return BlockState(arrays, ids)
+
+    @classmethod
+    def restore(cls, state: BlockState) -> Parts:
+        splits = {s: {"ids": np.array(ids, str)} for s, ids in state.meta.items()}
+        for key, array in state.arrays.items():
+            split, _, name = key.partition("/")
+            splits[split][name] = array
+        return cls(**{split: Part(**arrays) for split, arrays in splits.items()})
+
 
 @dataclass(frozen=True, eq=False)
 class Extractor:
@@ -108,6 +123,24 @@ class Extractor:
     def parameter_count(self) -> int:
         return self.block.instance.parameter_count() + self.projection.matrix.size
 
+    def states(self) -> dict[str, BlockState]:
+        """What a run stores of it, by the name of the file."""
+        states = {
+            "feature": self.block.instance.state(),
+            "projection": BlockState(vars(self.projection)),
+        }
+        states |= {"clipping": BlockState(vars(self.clipping))} if self.clipping else {}
+        return states | ({"familiarity": self.familiarity.state()} if self.familiarity else {})
+
+    @classmethod
+    def restore(
+        cls, block: Block[FeatureBlock], origin: str, states: Mapping[str, BlockState]
+    ) -> Extractor:
+        """Around a block that is restored already."""
+        familiarity = Familiarity.restore(state) if (state := states.get("familiarity")) else None
+        clipping = Clipping(**state.arrays) if (state := states.get("clipping")) else None
+        return cls(block, Projection(**states["projection"].arrays), origin, familiarity, clipping)
+
 
 def fit_extractor(
     block: Block[FeatureBlock],
@@ -142,7 +175,10 @@ def fit_and_extract(
     """The origin of the block's weights, every sample's unprojected features, and any clipping."""
     clipping = _fit_clipping(splits, context.progress)
     data = _clipped(splits.data, clipping)
-    origin = fit_feature(block, data.take(splits.train), context, data_name)
+    rows = (
+        splits.without_validation() if block.instance.learns_from == "samples" else splits
+    ).train
+    origin = fit_feature(block, data.take(rows), context, data_name)
     # All samples at once, so that every resplit of them finds the same cache entry.
     return origin, extract(block, data, context.progress), clipping
 
@@ -153,9 +189,9 @@ def _fit_clipping(splits: Splits, progress: Progress) -> Clipping | None:
         return None
     values = np.concatenate([*splits.data.take(np.r_[splits.train, splits.validation]).batches()])
     if clipping := Clipping.fit(values):
-        counts = clipping.counts(values)
+        counts = (clipping(values) != values).sum(axis=0)
         progress.note(
-            f"Clipped {count(sum(counts), 'outlier')} in "
+            f"Clipped {count(int(counts.sum()), 'outlier')} in "
             f"{count(len(np.flatnonzero(counts)), 'column')}, whose scale they would have set."
         )
     return clipping

@@ -12,7 +12,7 @@ from qlego_core.data.reading import read
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import split
 from qlego_core.features.pretrained import Pretrained, Provenance, own_options
-from qlego_core.features.weights import make_feature, with_classes
+from qlego_core.features.weights import as_learnt, make_feature
 from qlego_core.protocols.feature import FitContext
 from qlego_core.registry.options import by_kind
 
@@ -34,9 +34,8 @@ def pretrain(
     corpus = read(source, seed, progress)
     data = split(corpus, seed, progress, test=False).data
     block = make_feature(name, by_kind(options)["feature"], data.kind)
-    block.instance.fit(
-        with_classes(data), FitContext(width=_ANY_WIDTH, seed=seed, progress=progress)
-    )
+    context = FitContext(width=_ANY_WIDTH, seed=seed, progress=progress)
+    block.instance.fit(as_learnt(block.instance, data), context)
     provenance = Provenance(
         feature=name,
         options=own_options(block),

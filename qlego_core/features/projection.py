@@ -8,7 +8,6 @@ import numpy as np
 
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.tensorfile import BlockState
 from qlego_core._util.wording import count
 
 _FITTED_VALUES = 40_000_000  # Bounds the float64 copy that the fit works on.
@@ -47,13 +46,6 @@ class Projection:
         matrix = matrix[:, np.arange(width) % matrix.shape[1]]
         scale = (x @ matrix).std(axis=0)
         return cls(mean, matrix * (varies / unit)[:, None] / np.where(scale > 0, scale, 1.0))
-
-    def state(self) -> BlockState:
-        return BlockState(vars(self))
-
-    @classmethod
-    def restore(cls, state: BlockState) -> Projection:
-        return cls(**state.arrays)
 
     def __call__(self, features: Floats) -> Floats:
         if features.shape[1] != len(self.mean):

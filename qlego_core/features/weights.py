@@ -36,9 +36,8 @@ def adopt_feature(feature: object, given: Mapping[str, Any]) -> Block[FeatureBlo
 
 def make_feature(feature: object, given: Mapping[str, Any], kind: DataKind) -> Block[FeatureBlock]:
     """The unfitted block, if it suits the data. A pre-trained file brings its own options."""
-    if isinstance(feature, str) and kind not in (
-        inputs := registry.find("feature", feature).inputs
-    ):
+    inputs = registry.find("feature", feature).inputs if isinstance(feature, str) else [kind]
+    if kind not in inputs:
         raise QlegoError(
             f"The feature block {feature} takes {' or '.join(inputs)} data, and this is {kind} "
             f"data. Use one of: {', '.join(registry.features_for(kind))}."
@@ -65,7 +64,7 @@ def fit_feature(
     block: Block[FeatureBlock], train: Dataset, context: FitContext, data_name: str | None
 ) -> str:
     """Give the block its weights, and say in words where they came from."""
-    instance, train = block.instance, with_classes(train)
+    instance, train = block.instance, as_learnt(block.instance, train)
     if (path := _weights_file(block)) is not None:
         pretrained = Pretrained.read(path)
         instance.restore(pretrained.state)
@@ -88,9 +87,11 @@ def fit_feature(
     return instance.provenance() or fitted
 
 
-def with_classes(data: Dataset) -> Dataset:
-    """A feature block always gets classes. A regression's targets are cut at their quantiles."""
-    if data.y is None or data.y.ndim == 1:
+def as_learnt(block: FeatureBlock, data: Dataset) -> Dataset:
+    """With the labels that the block `learns_from`."""
+    if block.learns_from == "samples":
+        return replace(data, y=None)
+    if data.y is None or data.y.ndim == 1 or block.learns_from == "targets":
         return data
     bins = strata(data.y)
     classes = min(_QUANTILES, int(bins.max()) + 1)
@@ -113,23 +114,20 @@ def _code_beside(defined: Callable[..., object]) -> str:
 def _fit_once(block: Block[FeatureBlock], data: Dataset | str, context: FitContext) -> None:
     """`data` may name a generated set, which is then made only if the cache lacks the block."""
 
-    def fitted(instance: FeatureBlock) -> FeatureBlock:
+    def fitted(instance: FeatureBlock) -> BlockState:
         instance.fit(source_data(data) if isinstance(data, str) else data, context)
-        return instance
+        return instance.state()
 
     if not block.packaged:
         fitted(block.instance)
         return
-
-    def fit() -> BlockState:
-        return fitted(adopt_feature(block.name, block.options).instance).state()
-
     key: list[object] = [cache_identity(block), context.seed]
     if isinstance(data, str):
         key.append([data, _code_beside(maker(data))])
     else:
         key += [data.digest, None if data.y is None else data.y.tolist(), repr(data.labels)]
-    block.instance.restore(cached("pretrained", key, fit, context.progress))
+    fresh = adopt_feature(block.name, block.options).instance
+    block.instance.restore(cached("pretrained", key, lambda: fitted(fresh), context.progress))
 
 
 def _weights_file(block: Block[FeatureBlock]) -> Path | None:

@@ -14,7 +14,6 @@ def _to_2(manifest: Document) -> Document:
 
 def _to_3(manifest: Document) -> Document:
     """Format 3 added clipping, and thresholds. A run with neither predicts as it always did."""
-    manifest["clips_targets"] = False
     return manifest
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.progress import SILENT, Progress
@@ -78,6 +78,10 @@ class FeatureBlock(Tunable, ABC):
     pretrained_on: str | None = None
     """The generated data set that a pretrainable block learns from, once, whatever a run's data."""
 
+    learns_from: Literal["classes", "targets", "samples"] = "classes"
+    """What `fit` gets. "classes": the training split, with a regression's targets cut at their
+    quantiles. "targets": with those as they are. "samples": the validation split too, with no y."""
+
     unit_free: bool = False
     """Whether it rescales each image itself, so that later ones in other units need no warning."""
 
@@ -85,7 +89,7 @@ class FeatureBlock(Tunable, ABC):
     """Whether its features are worth keeping on disk."""
 
     def fit(self, data: Dataset, context: FitContext) -> None:
-        """Fit on `data` (never validation or test samples), or load pre-trained weights."""
+        """Fit on `data` (see `learns_from`; never test samples), or load pre-trained weights."""
 
     @abstractmethod
     def transform(self, x: Array) -> Floats:
@@ -106,7 +110,10 @@ class FeatureBlock(Tunable, ABC):
         return BlockState()
 
     def restore(self, state: BlockState) -> None:
-        """Take up a state, which may be a stranger's: import nothing and open no path it names."""
+        """Take up a state, which may be a stranger's: import nothing and open no path it names.
+
+        `state` must then give the same again, unless it upgrades it and raises `meta["version"]`.
+        """
 
     def parameter_count(self) -> int:
         """How many frozen weights the block holds."""

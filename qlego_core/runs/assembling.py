@@ -81,6 +81,6 @@ def resume_run(
 
 
 def _fit(prepared: Prepared, folder: Path, progress: Progress) -> Finished:
-    run, splits = RunFolder(folder, prepared.manifest), prepared.data.splits
+    run, splits = RunFolder(prepared.manifest, folder), prepared.data.splits
     fit_run(prepared.assembly, prepared.data, run, progress)
     return Finished(run, splits.data.take(splits.test))

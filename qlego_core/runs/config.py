@@ -34,9 +34,7 @@ class RunConfig(RunSettings):
     @classmethod
     def from_flags(cls, flags: Mapping[str, Any]) -> RunConfig:
         """From flat settings: this class's fields, `DataSpec`'s and `preset`. None is left out."""
-        given = {
-            name: value for name, value in split_auto_shots(flags).items() if value is not None
-        }
+        given = {k: value for k, value in split_auto_shots(flags).items() if value is not None}
         if (preset := given.pop("preset", None)) is not None:
             if str(preset) not in PRESETS:
                 raise unknown("preset", str(preset), PRESETS)
@@ -160,8 +158,6 @@ def _flatten_options(table: object) -> dict[str, Any]:
     """The options in a [set] table, whose dotted keys TOML nests, or in a list of KEY=VALUE."""
     if not isinstance(table, dict):
         return parse_assignments(table if isinstance(table, list) else [str(table)])
-    options: dict[str, Any] = {}
-    for key, value in table.items():
-        nested = value if isinstance(value, dict) else {None: value}
-        options |= {key if name is None else f"{key}.{name}": v for name, v in nested.items()}
-    return options
+    nested = {key: value for key, value in table.items() if isinstance(value, dict)}
+    flat = {f"{key}.{name}": v for key, inner in nested.items() for name, v in inner.items()}
+    return {key: value for key, value in table.items() if key not in nested} | flat

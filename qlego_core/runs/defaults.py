@@ -11,6 +11,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS, WIDE
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.splitting import Splits
+from qlego_core.features.clipping import Clipping
 from qlego_core.protocols.tunable import Head, Settings
 from qlego_core.remote import RemoteBackend
 from qlego_core.runs.config import RunConfig, setting_error
@@ -71,7 +72,8 @@ def _without_dead_couplers(config: RunConfig, objects: Objects) -> RunConfig:
 
 def _default_qubits(splits: Splits, any_width: bool) -> int:
     qubits = max(8, 2 * len(splits.schema.labels))
-    if any_width and splits.schema.kind in _EMBEDDED_KINDS:
+    kind = splits.schema.kind
+    if any_width and (kind in _EMBEDDED_KINDS or getattr(kind_of(kind), "many_directions", False)):
         qubits = max(qubits, min(_EMBEDDED_QUBITS, len(splits.train) // _SAMPLES_A_QUBIT))
     return min(qubits, MAX_QUBITS if any_width else WIDE)
 
@@ -104,5 +106,9 @@ def _head_defaults(config: RunConfig, head: str, splits: Splits, objects: Object
 
 
 def objective_of(splits: Splits) -> Objective:
-    assert splits.data.y is not None
-    return objective_for(splits.schema, splits.data.y[splits.train])
+    """The validation split counts for outliers too, since one there would choose the best epoch."""
+    y = splits.data.y
+    assert y is not None
+    seen = y[splits.without_validation().train]
+    clipping = Clipping.fit(seen) if splits.schema.task == "regression" else None
+    return objective_for(splits.schema, y[splits.train], clipping)

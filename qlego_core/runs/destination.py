@@ -30,17 +30,8 @@ SEARCH = ".search.json"
 _PENDING_CONFIG = ".order.json"
 _REPLACEMENT = ".replacement"
 _LOCK = ".lock"
-_REPLACED = (
-    "*.safetensors",
-    "history.csv",
-    "report.html",
-    "report/*.*",
-    f"{EVALUATIONS}/*.json",
-    PENDING,
-    SEARCH,
-    _PENDING_CONFIG,
-    ".*.partial",
-)
+_RESULTS = ("*.safetensors", "history.csv", "report.html", "report/*.*", f"{EVALUATIONS}/*.json")
+_REPLACED = (*_RESULTS, PENDING, SEARCH, _PENDING_CONFIG, ".*.partial")
 
 
 class _PendingConfig(BaseModel):
@@ -58,7 +49,7 @@ def claimed(out: Path, *, overwrite: bool, config: RunConfig | None = None) -> I
     _refuse_other_files(out)
     missing = [folder for folder in (out, *out.parents) if not folder.exists()]
     with locked(out):
-        _complete_replacement(out)
+        complete_replacement(out)
         folder = out / _REPLACEMENT if _replaces(out, overwrite=overwrite) else out
         pending, is_new = folder / _PENDING_CONFIG, not folder.exists()
         earlier = pending.read_bytes() if pending.is_file() else None
@@ -84,7 +75,7 @@ def reclaimed(run: Path) -> Iterator[Path]:
         raise no_run(run)
     refuse_links(run)
     with locked(run):
-        _complete_replacement(run)
+        complete_replacement(run)
         yield run / _REPLACEMENT if _holds_run(run / _REPLACEMENT) else run
 
 
@@ -92,21 +83,17 @@ def reclaimed(run: Path) -> Iterator[Path]:
 def locked(path: Path) -> Iterator[None]:
     """Keep a second process from working in the same folder."""
     path.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path / _LOCK, blocking=False)
     try:
-        lock.acquire()
+        held = FileLock(path / _LOCK).acquire(blocking=False)
     except Timeout:
         raise QlegoError(f"Another process is working in {path}. Wait for it to end.") from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 def pending_config(folder: Path) -> RunConfig | None:
     """The config of a command that was stopped before it wrote its manifest."""
-    path = folder / _PENDING_CONFIG
-    if not path.is_file():
+    if not (path := folder / _PENDING_CONFIG).is_file():
         return None
     try:
         return _PendingConfig.model_validate_json(path.read_bytes()).config
@@ -151,17 +138,11 @@ def recover(path: Path) -> None:
     """Before reading a run, complete a replacement that was stopped as it moved up."""
     if _stage(path / _REPLACEMENT) == "finished":
         with locked(path):
-            _complete_replacement(path)
+            complete_replacement(path)
 
 
-def publish(folder: Path) -> Path:
-    """Move the finished run in a claimed `folder` to its home, and return that."""
-    _complete_replacement(home := home_of(folder))
-    return home
-
-
-def _complete_replacement(home: Path) -> None:
-    """Each manifest moves last, so the two say how far this got, and it can be repeated."""
+def complete_replacement(home: Path) -> None:
+    """Move a finished replacement up. Each manifest goes last, so this can be repeated."""
     replacement = home / _REPLACEMENT
     if _stage(replacement) != "finished":
         return

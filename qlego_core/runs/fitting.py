@@ -46,7 +46,7 @@ def fit_run(
         summary.feature_origin = extractor.origin
         summary.parameters.classical_frozen = extractor.parameter_count()
         manifest.notes, summary.warnings = list(progress.notes), list(progress.warnings)
-        store.save_frozen(extractor, parts)
+        store.save_frozen(extractor, parts, assembly.objective)
 
     def after_epoch(state: Checkpoint) -> None:
         store.save_checkpoint(state)

@@ -16,9 +16,6 @@ _CHECKPOINT = "checkpoint.safetensors"
 
 
 class RunFolder(StoredRun):
-    def __init__(self, path: Path, manifest: Manifest) -> None:
-        super().__init__(manifest, path)
-
     @classmethod
     def open(cls, path: Path, *, finished: bool = True) -> RunFolder:
         """Read the manifest of a folder that may be a stranger's."""
@@ -29,7 +26,7 @@ class RunFolder(StoredRun):
         manifest = Manifest.parse((path / MANIFEST).read_bytes(), path / MANIFEST)
         if finished and manifest.stage != "finished":
             raise destination.no_run(path)
-        return cls(path, manifest)
+        return cls(manifest, path)
 
     @property
     def journal(self) -> Path:
@@ -51,7 +48,8 @@ class RunFolder(StoredRun):
     def _finish(self) -> None:
         super()._finish()
         (self.path / _CHECKPOINT).unlink(missing_ok=True)
-        self.path = destination.publish(self.path)
+        self.path = destination.home_of(self.path)
+        destination.complete_replacement(self.path)
 
     def _put(self, file: str, content: bytes) -> None:
         write_atomic(self.path / file, content)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 from pathlib import Path
 from typing import Any, Literal
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, PositiveFloat, model_validator
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.seeds import digest_of
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core.circuit import Circuit
 from qlego_core.data.schema import Schema
@@ -32,6 +32,8 @@ from qlego_core.training.tuning.search import Tuning
 from qlego_core.training.usage import Chip, Compilation, Facts, Usage
 
 RUN_FORMAT = len(runs.STEPS) + 1
+
+Stage = Literal["started", "extracted", "finished"]
 
 
 class DataCounts(BaseModel):
@@ -155,14 +157,13 @@ class Manifest(BaseModel):
     """
 
     format: int = RUN_FORMAT
-    stage: Literal["started", "extracted", "finished"] = "started"
+    stage: Stage = "started"
     created: str
     versions: dict[str, str]
     config: RunSpec
     unpackaged: list[Kind] = []
     data_schema: Schema
     data_sha256: str
-    clips_targets: bool = True
     notes: list[str] = []
     summary: Summary
     files: dict[str, str] = {}
@@ -179,7 +180,7 @@ class Manifest(BaseModel):
     def content(self) -> bytes:
         document = self.model_dump(mode="json")
         # Nothing else could tell that a label or a column had changed.
-        document["schema_sha256"] = _digest(document["data_schema"])
+        document["schema_sha256"] = digest_of(document["data_schema"])
         return (json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n").encode()
 
     @classmethod
@@ -188,7 +189,7 @@ class Manifest(BaseModel):
         try:
             document: Any = json.loads(content)
             if (version := document["format"]) <= RUN_FORMAT:
-                if document.pop("schema_sha256") != _digest(document["data_schema"]):
+                if document.pop("schema_sha256") != digest_of(document["data_schema"]):
                     raise ValueError("its labels or columns don't match their hash")
                 document = migrate(document, version, runs.STEPS)
                 return cls.model_validate(document | {"format": RUN_FORMAT})
@@ -199,7 +200,3 @@ class Manifest(BaseModel):
             f"{path.parent} has run format {version}, and this qlego reads up to {RUN_FORMAT}. "
             "It was made by a newer qlego: upgrade to open it."
         )
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

@@ -21,7 +21,7 @@ from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of, resolve
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
 from qlego_core.training.assembly import Assembly, assemble, given_options
-from qlego_core.training.model import CircuitModel, DressedModel
+from qlego_core.training.model import CircuitModel, QuantumModel
 from qlego_core.training.spec import Objects, RunSettings, RunSpec
 
 _RECORDED_PACKAGES = ("qlego-learn", "torch", "numpy", "numba", "scikit-learn")
@@ -90,11 +90,7 @@ def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -
     summary = Summary(
         task=schema.task,
         blocks={block.kind: block.name for block in blocks},
-        qubits=spec.qubits,
-        layers=spec.layers,
-        shots=spec.shots,
-        auto_shots=spec.auto_shots,
-        noise=spec.noise,
+        **spec.model_dump(include={"qubits", "layers", "shots", "auto_shots", "noise"}),
         executed_on=assembly.executed_on(),
         solution=assembly.solution,
         split_by_time=splits.time.column if splits.time else None,
@@ -107,7 +103,7 @@ def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -
         ),
         parameters=Parameters(quantum=quantum, classical_trained=classical, classical_frozen=None),
     )
-    if isinstance(model, DressedModel):
+    if isinstance(model, QuantumModel) and model.front:
         summary.parameters.before_encoder = sum(p.numel() for p in model.front.parameters())
     providers = [registry.provider_of(block.kind, block.name) for block in blocks if block.packaged]
     manifest = Manifest(

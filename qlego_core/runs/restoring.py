@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -13,6 +14,7 @@ from qlego_core._util.tensorfile import state_digest
 from qlego_core._util.wording import setting
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.features.extraction import Extractor
+from qlego_core.features.familiarity import Familiarity
 from qlego_core.features.weights import adopt_feature
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind, OptionValue
@@ -69,15 +71,24 @@ def restore_extractor(
     feature = (objects or {}).get("feature", config.feature)
     block = adopt_feature(feature, by_kind(config.options)["feature"] | given)
     _refuse_changes("feature", given.keys() - block.local)
-    block.instance.restore(run.feature_state())
-    restored = (block.name, state_digest(block.instance.state()))
-    if restored != (config.feature, run.manifest.files["feature"]):
+    states = run.frozen_states()
+    block.instance.restore(stored := states["feature"])
+    state = block.instance.state()
+    upgraded = block.packaged and state.meta.get("version") != stored.meta.get("version")
+    if block.name != config.feature or not (
+        upgraded or state_digest(state) == state_digest(stored)
+    ):
         raise QlegoError(
             f"The feature block {block.name} differs from the {config.feature} that {run.path} was "
             "trained with: its weights have another hash, or it is another class."
         )
-    origin = run.manifest.summary.feature_origin or ""
-    return Extractor(block, run.projection(), origin, run.familiarity(), run.clipping())
+    extractor = Extractor.restore(block, run.manifest.summary.feature_origin or "", states)
+    if extractor.familiarity or not run.manifest.summary.data.train:
+        return extractor
+    parts = run.parts()  # A run of format 1 is judged by its projected samples.
+    return replace(
+        extractor, familiarity=Familiarity.of_projected(parts.train.x, parts.validation.x)
+    )
 
 
 def restore_assembly(
@@ -99,28 +110,18 @@ def restore_assembly(
     shots = stored if own and not (target.shots or target.auto_shots) else target
     kept = ("encoder.", "head.", *(["backend."] if own and stored.backend == "sim" else []))
     options = {key: value for key, value in stored.options.items() if key.startswith(kept)}
-    config = stored.model_copy(
-        update={
-            "backend": target.backend,
-            "options": options | target.options,
-            "shots": shots.shots,
-            "auto_shots": shots.auto_shots,
-            "noise": target.noise_for(stored),
-            "gradient": None,
-        }
-    )
+    changes = {"backend": target.backend, "noise": target.noise_for(stored), "gradient": None}
+    changes |= shots.model_dump(include={"shots", "auto_shots"})
+    config = stored.model_copy(update={**changes, "options": options | target.options})
     with stored_settings():
         assembly = assemble(config, run.objective(), objects, saved=run.manifest.circuit)
     try:
         set_weights(assembly.model, run.trained().best)
     except RuntimeError as error:
         raise QlegoError(f"The weights in {run.path} don't fit the head {config.head}.") from error
-    exact = not (stored.shots or Noise.parse(stored.noise))
-    if (
-        assembly.solution
-        and exact
-        and (assembly.spec.shots or shots.auto_shots or Noise.parse(config.noise))
-    ):
+    was_exact = not (stored.shots or Noise.parse(stored.noise))
+    is_noisy = assembly.spec.shots or shots.auto_shots or Noise.parse(config.noise)
+    if assembly.solution and was_exact and is_noisy:
         progress.warn(
             f"The head {config.head} was fitted to exact values, and may lean on differences that "
             f"shots and noise drown. Fit it with the same {setting('backend')}, "
@@ -151,6 +152,4 @@ def _require_objects(run: StoredRun, objects: Objects, kind: Kind) -> None:
 
 def _refuse_changes(kind: Kind, names: set[str]) -> None:
     for name in sorted(names):
-        raise QlegoError(
-            f"{kind}.{name} is part of the trained model, and can't be set afterwards."
-        )
+        raise QlegoError(f"{kind}.{name} is part of the trained model, and can't be set later.")

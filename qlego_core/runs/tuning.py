@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -80,18 +80,18 @@ class _SavedSearch(Search):
     tuning: Tuning
 
 
+@dataclass
 class _CrossValidation:
     """The search of one run: its candidates, and how each is scored."""
 
-    def __init__(
-        self,
-        config: RunConfig,
-        splits: Splits,
-        objects: Objects,
-        weights: Floats | None,
-        progress: Progress,
-    ) -> None:
-        self.config, self.splits, self.objects, self.progress = config, splits, objects, progress
+    config: RunConfig
+    splits: Splits
+    objects: Objects
+    weights: Floats | None
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        config, splits, weights = self.config, self.splits, self.weights
         self.objective, self.seed = objective_of(splits), derive_seed(config.seed, "tuning")
         whole = Parts.of(splits, np.empty((len(splits.data), 0)), weights)
         samples = whole.train.joined(whole.validation)
@@ -151,15 +151,13 @@ class _CrossValidation:
         return starts, spaces, [f"auto left out {name}: {why}" for name, why in refusals.items()]
 
     def _space(self, prepared: Prepared) -> Space:
-        assembly, config = prepared.assembly, self.config
-        qubits, feature = assembly.spec.qubits, prepared.data.feature.instance
+        assembly, feature = prepared.assembly, prepared.data.feature.instance
         blocks = [feature, assembly.encoder.instance] if assembly.executor else [feature]
         space: Space = {"feature.projection": ("pca", "random")}
         for block in (*blocks, assembly.head.instance):
-            space = {**space, **block.search_space(qubits)}
-        given = config.given
-        known = {*RunConfig.model_fields, *prepared.manifest.config.options}
-        return {key: values for key, values in space.items() if values and key in known - given}
+            space = {**space, **block.search_space(assembly.spec.qubits)}
+        free = {*RunConfig.model_fields, *assembly.spec.options} - self.config.given
+        return {key: values for key, values in space.items() if values and key in free}
 
     def _restore(self, record: Path | None) -> _SavedSearch:
         """The search in `record`, or a new one if that is missing, damaged or another's."""
@@ -185,12 +183,11 @@ class _CrossValidation:
 
     def _evaluate(self, settings: Settings) -> Iterator[FoldResult]:
         try:
-            yield from self._scored(settings)
+            yield from self._scored(self._prepared(settings))
         except QlegoError as error:
             raise CandidateError(str(error)) from error
 
-    def _scored(self, settings: Settings) -> Iterator[FoldResult]:
-        prepared = self._prepared(settings)
+    def _scored(self, prepared: Prepared) -> Iterator[FoldResult]:
         feature, assembly = prepared.data.feature, prepared.assembly
         context = fit_context(assembly, QUIET)
         own = {name: value for name, value in feature.options.items() if name != "projection"}

@@ -1,6 +1,7 @@
 """Putting an encoder, a head and a backend together, and refusing what can't work."""
 
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 import torch
@@ -16,14 +17,13 @@ from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.solved import SolvedHead
-from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
+from qlego_core.protocols.trained import ClassicalHead, Encoder
 from qlego_core.registry.making import Block, make_block
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
 from qlego_core.training.model import (
     CircuitModel,
     ClassicalModel,
-    DressedModel,
     Model,
     QuantumModel,
     prediction_requests,
@@ -95,26 +95,26 @@ def assemble(
         encoder, head, backend = (make_block_of(k, spec, objects) for k in kinds)
         if saved is None:
             refuse_stored_imports(head)
-        if isinstance(head.instance, QuantumHead):
-            readout = head.options["readout"] or default_readout(objective, spec.qubits)
-            head = replace(head, options={**head.options, "readout": readout})
         width = encoder.instance.width(spec.qubits)
         model: Model
         if isinstance(head.instance, ClassicalHead):
             _refuse_circuit_settings(spec, objects, head.name, backend.name, progress)
             head.instance.build(width, objective.width, 3 * spec.qubits * spec.layers)
             model = ClassicalModel(head.instance)
-        else:
+        elif isinstance(head.instance, SolvedHead):
             circuit = _circuit(spec, encoder, head, objective.width, saved, entangled=entangled)
-            model = _circuit_model(circuit, encoder, head, width, objective.width, progress)
+            model = SolvedModel(head.instance, circuit, width)
+        else:
+            readout = head.options["readout"] or default_readout(objective, spec.qubits)
+            head = replace(head, options={**head.options, "readout": readout})
+            circuit = _circuit(spec, encoder, head, objective.width, saved, entangled=entangled)
+            model = _quantum_model(circuit, encoder, head, width, objective.width, progress)
+            width = model.front.in_features if model.front else width
     executor, used = None, [head]
     if isinstance(model, CircuitModel):
-        executor, used = (
-            _executor(spec, objective, model.circuit, backend),
-            [encoder, head, backend],
-        )
+        executor = _executor(spec, objective, model.circuit, backend)
         spec = spec.with_settings({"shots": executor.shots, "gradient": executor.gradient})
-        width = model.front.in_features if isinstance(model, DressedModel) else width
+        used = [encoder, head, backend]
     options = spec.options_of("feature")
     options |= {f"{b.kind}.{name}": v for b in used for name, v in b.stored_options.items()}
     objects = {k: v for k, v in spec.options.items() if k not in options} | dict(objects)
@@ -165,16 +165,14 @@ def _circuit(
     return circuit
 
 
-def _circuit_model(
+def _quantum_model(
     circuit: Circuit,
     encoder: Block[Encoder],
     head: Block[Any],
     width: int,
     outputs: int,
     progress: Progress,
-) -> CircuitModel:
-    if isinstance(head.instance, SolvedHead):
-        return SolvedModel(head.instance, circuit, width)
+) -> QuantumModel:
     readout = make_readout(str(head.options["readout"]), circuit.columns, outputs)
     model = QuantumModel(encoder.instance, head.instance, readout, circuit)
     filled = [tuple(slots.shape) for slots in model.eval().slots(torch.zeros(2, width))]
@@ -186,8 +184,8 @@ def _circuit_model(
         )
     if head.options["readout"] == "first":
         _warn_of_unseen_qubits(circuit, progress)
-    front = head.instance.layer_before_encoder(width)
-    return model if front is None else DressedModel(front, model)
+    model.front = head.instance.layer_before_encoder(width)
+    return model
 
 
 def _executor(
@@ -207,12 +205,8 @@ def _executor(
 def _refuse_circuit_settings(
     spec: RunSpec, objects: Objects, head: str, backend: str, progress: Progress
 ) -> None:
-    values = {
-        "noise": Noise.parse(spec.noise),
-        "shots": spec.shots or spec.auto_shots,
-        "gradient": spec.gradient,
-    }
-    given = [name for name, value in values.items() if value]
+    asked = (Noise.parse(spec.noise), spec.shots or spec.auto_shots, spec.gradient)
+    given = list(compress(("noise", "shots", "gradient"), asked))
     given += [key for key in (*spec.options, *objects) if key.startswith(("backend.", "encoder."))]
     if given:
         raise QlegoError(

@@ -1,5 +1,6 @@
 """A metric on many resamples of one test set. A resample is a row of counts, one a sample."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import log_softmax
 from qlego_core._util.arrays import Array, Floats, Ints
 
 DRAWS = 2000
+RANKING_METRICS = ("roc_auc", "average_precision")
 
 _VALUES_AT_ONCE = 2_000_000
 
@@ -49,6 +51,14 @@ def weighted_score(metric: str, logits: Floats, y: Array, weights: Floats) -> Fl
             each = [_ranking_score(metric, log_p[:, c], y == c, weights) for c in positives]
             scores = np.mean(each, axis=0)
     return np.asarray(scores)
+
+
+def wilson(share: float, samples: float, reach: float) -> tuple[float, float]:
+    """Wilson's interval of a share, `reach` standard errors to each side."""
+    pull = reach**2 / samples
+    half = math.sqrt(max(0, pull * share * (1 - share)) + pull**2 / 4)
+    low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
+    return max(0, min(low, share)), min(1, max(high, share))
 
 
 def _error_score(metric: str, values: Floats, y: Floats, shares: Floats) -> Floats:

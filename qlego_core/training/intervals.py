@@ -3,17 +3,17 @@
 import math
 
 import numpy as np
+from scipy.special import stdtrit
 
 from qlego_core._util.arrays import Floats, Ints
 from qlego_core.data.timing import resampled_units
 from qlego_core.features.extraction import Part
-from qlego_core.training.bootstrap import resampled_scores
+from qlego_core.training.bootstrap import RANKING_METRICS, resampled_scores, wilson
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
 
 Intervals = dict[str, tuple[float, float]]
 
-_RANKING = ("roc_auc", "average_precision")
 _MOST_RANKED = 1_000_000  # samples × classes
 _VALUES, _DRAWS = 20_000_000, (50, 1000)
 
@@ -23,16 +23,14 @@ def score_intervals(objective: Objective, outputs: Floats, part: Part, scores: S
 
     A score that no resample moves has none, unless it is a share of 0 or 1.
     """
-    from scipy.special import stdtrit
-
     whole = resampled_units(part.groups, part.times)
     groups = np.unique([0] if whole is None else whole, return_inverse=True)[1]
     unit = groups if (grouped := groups.any()) else np.arange(len(part))
     units, intervals = int(unit.max()) + 1, {}
     for metric in objective.metrics:
-        score, size = getattr(scores, metric), outputs.size if metric in _RANKING else len(part)
-        costly = metric in _RANKING and size > _MOST_RANKED
-        if metric == "loss" or score is None or units < 2 or costly:
+        score, ranks = getattr(scores, metric), metric in RANKING_METRICS
+        size = outputs.size if ranks else len(part)
+        if metric == "loss" or score is None or units < 2 or (ranks and size > _MOST_RANKED):
             continue
         draws = int(np.clip(_VALUES // size, *_DRAWS))
         drawn = resampled_scores(metric, [objective.scored(outputs, metric)], part.y, unit, draws)
@@ -47,13 +45,13 @@ def score_intervals(objective: Objective, outputs: Floats, part: Part, scores: S
                 low, high = gap / factor, gap * factor
                 intervals[metric] = (1 - high, 1 - low) if metric == "r2" else (low, high)
         elif metric == "accuracy" and not grouped:
-            intervals[metric] = _wilson(score, units, reach)
+            intervals[metric] = wilson(score, units, reach)
         elif moves:
             worth = score * (1 - score) / error**2
-            most = math.inf if metric in _RANKING else _worth(metric, part.y)
-            intervals[metric] = _wilson(score, min(max(worth, 1), most), reach)
+            most = math.inf if ranks else _worth(metric, part.y)
+            intervals[metric] = wilson(score, min(max(worth, 1), most), reach)
         elif min(score, 1 - score) < 1e-10:
-            intervals[metric] = _wilson(score, min(units, _worth(metric, part.y)), reach)
+            intervals[metric] = wilson(score, min(units, _worth(metric, part.y)), reach)
     return intervals
 
 
@@ -61,10 +59,3 @@ def _worth(metric: str, y: Ints) -> float:
     """How many samples these count as. In a mean over classes, the rare ones set it."""
     counts = np.unique(y, return_counts=True)[1]
     return len(y) if metric == "accuracy" else float(len(counts) ** 2 / (1 / counts).sum())
-
-
-def _wilson(share: float, samples: float, reach: float) -> tuple[float, float]:
-    pull = reach**2 / samples
-    half = math.sqrt(max(0, pull * share * (1 - share)) + pull**2 / 4)
-    low, high = ((share + pull / 2 + side * half) / (1 + pull) for side in (-1, 1))
-    return max(0, min(low, share)), min(1, max(high, share))

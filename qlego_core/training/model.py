@@ -37,6 +37,8 @@ class CircuitModel(nn.Module):
 
 
 class QuantumModel(CircuitModel):
+    """A dressed head has a trained classical layer in `front` of the encoder."""
+
     readout: nn.Module
 
     def __init__(
@@ -44,8 +46,11 @@ class QuantumModel(CircuitModel):
     ) -> None:
         super().__init__()
         self.encoder, self.head, self.readout, self.circuit = encoder, head, readout, circuit
+        self.front: nn.Linear | None = None
 
     def slots(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        if self.front:
+            features = _alike_in_any_batch(self.front, features)
         slots: tuple[Tensor, Tensor] = self.head(features, self.encoder(features))
         return slots
 
@@ -55,17 +60,6 @@ class QuantumModel(CircuitModel):
     def parameter_counts(self) -> tuple[int, int]:
         quantum = _count(self.encoder) + _count(self.head)
         return quantum, _count(self) - quantum
-
-
-class DressedModel(QuantumModel):
-    """With a trained classical layer in `front` of the encoder."""
-
-    def __init__(self, front: nn.Linear, rest: QuantumModel) -> None:
-        super().__init__(rest.encoder, rest.head, rest.readout, rest.circuit)
-        self.front = front
-
-    def slots(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        return super().slots(_alike_in_any_batch(self.front, features))
 
 
 class ClassicalModel(nn.Module):

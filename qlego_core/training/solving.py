@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.optimize import minimize_scalar
 from torch import Tensor
 
 from qlego_core._util.arrays import Array, Ints
@@ -44,7 +45,7 @@ def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
     assert isinstance(model, SolvedModel) and executor is not None
     seed, initial = derive_seed(assembly.spec.seed, "solving"), weights_of(model)
     part = parts.train.joined(parts.validation)
-    weights = objective.sample_weights(part.y) * (1.0 if part.weights is None else part.weights)
+    weights = objective.class_weights(part.y) * (1.0 if part.weights is None else part.weights)
     counted = np.flatnonzero(weights > 0)
     # Copies of a sample become one row with their summed weight, so all are left out at once.
     firsts, row_of = _distinct(part.take(counted))
@@ -82,7 +83,12 @@ def solve(assembly: Assembly, parts: Parts) -> Checkpoint:
     outputs = np.zeros((len(part), objective.width), np.float32)
     outputs[counted] = (gain * left_out).nan_to_num().numpy()
     held, fitted = outputs[len(parts.train) :] if len(parts.validation) else None, weights_of(model)
-    epoch = _record(assembly, parts, held)
+    # The training scores are from a free simulation, on a part of a large split.
+    train = parts.train.take(objective.limited_rows(parts.train.y, _SCORED))
+    seen = predict_outputs(model, executor.rehearsal(), train.x)
+    record = objective.tracking("train", seen, train)
+    record |= objective.tracking("validation", held, parts.validation)
+    epoch = Epoch(epoch=1, steps=0, gradient_norm=0, distance=0, **record)
     return Checkpoint(0.0, initial, fitted, fitted, history=[epoch], outputs=held)
 
 
@@ -100,7 +106,7 @@ def _held_out(part: Part, validation: Array, seed: int) -> Array:
     if validation.any() and not validation.all():
         return validation
     if part.times is not None and np.ptp(part.times):
-        return cut_by_time(part.times, np.array([0.8, 0.2])) == 1
+        return np.equal(cut_by_time(part.times, np.array([0.8, 0.2])), 1)
     groups = part.groups if part.groups is not None and np.ptp(part.groups) else range(len(part))
     distinct = np.random.default_rng(seed).permutation(np.unique(groups))
     return np.isin(groups, distinct[::5])
@@ -118,22 +124,4 @@ def _gain(objective: Objective, outputs: Tensor, part: Part) -> float:
         return right + 2 / (len(part) + 2) * wrong
 
     targets = objective.targets(part.y), objective.targets((part.y + 1) % objective.width)
-    from scipy.optimize import minimize_scalar
-
     return float(minimize_scalar(loss, bounds=_GAINS, method="bounded").x)
-
-
-def _record(assembly: Assembly, parts: Parts, held: Array | None) -> Epoch:
-    """The training scores are from a free simulation, on a part of a large split."""
-    objective, executor = assembly.objective, assembly.executor
-    assert executor is not None
-    train = parts.train.take(objective.limited_rows(parts.train.y, _SCORED))
-    outputs = predict_outputs(assembly.model, executor.rehearsal(), train.x)
-    record: dict[str, float | None] = {"epoch": 1, "steps": 0, "gradient_norm": 0, "distance": 0}
-    for name, values, y in (("train", outputs, train.y), ("validation", held, parts.validation.y)):
-        loss = score = None
-        if values is not None:
-            loss = objective.loss(torch.tensor(values), objective.targets(y)).item()
-            score = objective.track(values, y)
-        record |= {f"{name}_loss": loss, f"{name}_{objective.tracked}": score}
-    return Epoch.model_validate(record)

@@ -18,7 +18,7 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.execution.executor import Executor
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Weights
-from qlego_core.training.model import DressedModel, QuantumModel
+from qlego_core.training.model import QuantumModel
 
 # Rough figures, which turn the simulator's forecast into seconds of one core. Sizes are planned
 # from them and never from a clock, so that a result doesn't depend on the machine's load.
@@ -33,21 +33,10 @@ class Surface:
     def __init__(self, assembly: Assembly) -> None:
         self.model = assembly.model.eval()
         self._shapes = {n: p.shape for n, p in self.model.named_parameters() if p.requires_grad}
-        self._seed = assembly.spec.seed
-        executor = assembly.executor
+        self.names, self.size = list(self._shapes), sum(s.numel() for s in self._shapes.values())
+        self._seed, executor = assembly.spec.seed, assembly.executor
         self._simulator = executor.twin if executor and executor.backend.name != "sim" else executor
-
-    @property
-    def names(self) -> list[str]:
-        return list(self._shapes)
-
-    @property
-    def size(self) -> int:
-        return sum(shape.numel() for shape in self._shapes.values())
-
-    @property
-    def noise(self) -> Noise:
-        return self._simulator.noise if self._simulator else Noise()
+        self.noise = self._simulator.noise if self._simulator else Noise()
 
     @cached_property
     def gradient_seconds(self) -> float:
@@ -66,10 +55,13 @@ class Surface:
     def flat(self, weights: Weights) -> Tensor:
         return torch.cat([torch.tensor(weights[name]).flatten() for name in self._shapes])
 
-    def executor(self, shots: int | None = None, noise: Noise | None = None) -> Executor:
+    def executor(
+        self, shots: int | None = None, noise: Noise | None = None, circuit: Circuit | None = None
+    ) -> Executor:
         """Each one starts from the same seed, so that sampled noise cancels in a difference."""
         assert self._simulator is not None
-        return self._executor(self._simulator.circuit, shots, noise)
+        circuit, noise = circuit or self._simulator.circuit, self.noise if noise is None else noise
+        return Executor(circuit, self._simulator.backend, noise=noise, shots=shots, seed=self._seed)
 
     def logits(self, weights: Tensor, x: Tensor) -> Tensor:
         executor = self.executor() if self._simulator else None
@@ -80,7 +72,7 @@ class Surface:
         """The logits of each row of `x`, under the same row of `weights`."""
         if self._simulator is None:
             return torch.cat([self.logits(w, row[None]) for w, row in zip(weights, x, strict=True)])
-        if isinstance(self.model, DressedModel):
+        if isinstance(self.model, QuantumModel) and self.model.front:
             rows = zip(map(self._named, weights), x, strict=True)
             x = torch.stack([self._call("front", named, row) for named, row in rows])
         pairs = zip(weights, self.own_expectations(weights, x), strict=True)
@@ -93,7 +85,7 @@ class Surface:
             angles = self._call("encoder", named, features)
             per_sample, shared = self._call("head", named, features, angles)
             rows.append(torch.cat([per_sample[0], shared]))
-        return self._executor(self._all_per_sample)(torch.stack(rows), torch.empty(0))
+        return self.executor(circuit=self._all_per_sample)(torch.stack(rows), torch.empty(0))
 
     @cached_property
     def _all_per_sample(self) -> Circuit:
@@ -109,18 +101,9 @@ class Surface:
         slots = first + circuit.shared_slots
         return replace(circuit, gates=gates, sample_slots=slots, shared_slots=0)
 
-    def _executor(
-        self, circuit: Circuit, shots: int | None = None, noise: Noise | None = None
-    ) -> Executor:
-        assert self._simulator is not None
-        noise = self.noise if noise is None else noise
-        return Executor(circuit, self._simulator.backend, noise=noise, shots=shots, seed=self._seed)
-
     def _named(self, weights: Tensor) -> dict[str, Tensor]:
-        pieces = torch.split(weights, [shape.numel() for shape in self._shapes.values()])
-        return {
-            n: p.view(shape) for (n, shape), p in zip(self._shapes.items(), pieces, strict=True)
-        }
+        pieces = iter(torch.split(weights, [shape.numel() for shape in self._shapes.values()]))
+        return {name: next(pieces).view(shape) for name, shape in self._shapes.items()}
 
     def _call(self, part: str, named: dict[str, Tensor], *inputs: Tensor) -> Any:
         prefix = f"{part}."

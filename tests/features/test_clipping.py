@@ -46,7 +46,7 @@ def test_ordinary_columns_are_left_alone():
     assert Clipping.fit(np.column_stack(columns)) is None
 
 
-@pytest.mark.parametrize("settings", [{"head": "reupload", "layers": 1}, {"head": "linear"}])
+@pytest.mark.parametrize("settings", [{"head": "reupload"}, {"head": "linear"}])
 def test_one_wild_cell_costs_no_accuracy(settings, tmp_path):
     spoiled = X[:200].copy()
     spoiled[3, 0] = -9999
@@ -76,7 +76,8 @@ def test_one_wild_target_in_either_split_costs_no_accuracy(row):
 def test_the_unit_of_a_target_makes_no_difference(unit, offset):
     y = offset + unit * SIGNAL
     found = (regressor().fit(X[:200], y[:200]).predict(X[200:]) - offset) / unit
-    np.testing.assert_allclose(found, SIGNAL[200:], atol=0.05)
+    expected = regressor().fit(X[:200], SIGNAL[:200]).predict(X[200:])
+    np.testing.assert_allclose(found, expected, atol=0.01)
 
 
 def test_a_target_too_small_to_square_is_refused():

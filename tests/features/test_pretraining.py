@@ -6,7 +6,7 @@ import pytest
 from qlego_core import BlockState
 from qlego_core._util.tensorfile import read_state, write_state
 from qlego_core.runs.folder import RunFolder
-from tests.support import FIXTURES, qlego, qlego_json, refusal, write_blobs
+from tests.support import FIXTURES, overridden, qlego, qlego_json, refusal, write_blobs
 
 pytest.importorskip("qlego_ttn")
 
@@ -38,7 +38,7 @@ def test_a_block_file_is_used_frozen_and_the_run_stands_without_it(block, assemb
     assert "90 labelled samples of blobs.npz" in summary["feature_origin"]
     run = RunFolder.open(Path(summary["run"]))
     assert run.manifest.config.options["feature.bond"] == 3
-    np.testing.assert_equal(run.feature_state().arrays, read_state(block).arrays)
+    np.testing.assert_equal(run.frozen_states()["feature"].arrays, read_state(block).arrays)
     block.unlink()
     assert len(qlego("predict", run.path, data).stdout.splitlines()) == 91
 
@@ -56,11 +56,10 @@ def test_without_a_file_the_block_sees_the_training_split_alone(assemble, tmp_pa
 
 def test_built_in_data_is_pre_trained_once_for_every_seed(assemble, tmp_path):
     pytest.importorskip("qlego_dna")
+    on_dna = overridden(assemble, "--data", "dna-motifs")
 
     def fitted(seed):
-        summary = qlego_json(
-            *assemble, *SHORT, "--overwrite", "--data", "dna-motifs", "--seed", seed
-        )
+        summary = qlego_json(*on_dna, *SHORT, "--overwrite", "--seed", seed)
         assert "separately generated dna-motifs" in summary["feature_origin"]
         feature = RunFolder.open(tmp_path / "run").manifest.files["feature"]
         return feature, qlego_json("cache")["pretrained"]["entries"]
@@ -71,7 +70,7 @@ def test_built_in_data_is_pre_trained_once_for_every_seed(assemble, tmp_path):
 def test_a_block_file_that_does_not_fit_is_refused(block, assemble):
     using = [*assemble, "--set", f"feature.weights={block}"]
     assert "pre-trained with 3" in refusal(*using, "--set", "feature.bond=4")
-    assert "pre-trained on table data" in refusal(*using, "--data", "digits")
+    assert "pre-trained on table data" in refusal(*overridden(using, "--data", "digits"))
     state = read_state(block)
     write_state(block, BlockState(state.arrays, state.meta | {"format": 2}))
     assert "Upgrade qlego" in refusal(*using)
@@ -90,4 +89,4 @@ def test_pretrain_refuses_what_it_cannot_do_and_keeps_what_exists(block, data, t
 def test_blocks_of_every_released_format_still_work(path, assemble):
     pytest.importorskip("qlego_dna")
     flags = ["--data", "dna-motifs", "--epochs", 5, "--set", f"feature.weights={path}"]
-    assert qlego_json(*assemble, *flags)["test"]["roc_auc"] > 0.8
+    assert qlego_json(*overridden(assemble, *flags))["test"]["roc_auc"] > 0.8

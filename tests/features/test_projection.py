@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.decomposition import PCA
 
-from qlego_core import QlegoError
+from qlego_core import LegoRegressor, QlegoError
+from qlego_core.blocks.raw import Raw
 from qlego_core.features.projection import Projection
 
 
@@ -56,3 +57,17 @@ def test_only_the_given_rows_are_fitted():
 def test_samples_of_another_size_are_refused():
     with pytest.raises(QlegoError, match="give 5 features, and the model was trained on 4"):
         fit(np.eye(4), "pca", 2)(np.eye(5))
+
+
+@pytest.mark.parametrize(
+    ("learns_from", "samples", "dimensions"),
+    [("classes", 80, 1), ("targets", 80, 2), ("samples", 100, 0)],
+)
+def test_a_block_is_fitted_on_what_it_learns_from(learns_from, samples, dimensions):
+    class Spy(Raw):
+        def fit(self, data, context):
+            self.seen = len(data), np.ndim(data.y)
+
+    Spy.learns_from, x = learns_from, np.random.default_rng(0).normal(size=(100, 2))
+    model = LegoRegressor(feature=Spy(), head="linear", epochs=5, lr=0.2).fit(x, x.sum(axis=1))
+    assert model.feature_block.seen == (samples, dimensions)

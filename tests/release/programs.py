@@ -119,7 +119,7 @@ _VQC = f"{_TABLE} --head vqc --set head.readout=pooled --set head.entangler=chai
 ASSEMBLIES = {
     "vqc": _VQC,
     "noisy": f"{_VQC} --noise {_NOISE} --gradient exact",
-    "theorem3": f"{_VQC} --lr theorem3",
+    "theorem3": _VQC.replace("--lr 0.05", "--lr theorem3"),
     "linear": f"{_TABLE} --head linear",
     "dense": f"--data arrays.npz --feature raw --set feature.projection=random --encoder dense "
     f"--head reupload --set head.readout=first {SIZE}",

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from qlego_core import QlegoError, load
+from qlego_core import BlockState, QlegoError, load
 from qlego_core._util.progress import SILENT
 from qlego_core.runs.evaluations import saved_evaluations
 from qlego_core.runs.folder import RunFolder
@@ -145,3 +145,12 @@ def test_regression_runs_of_format_2_still_predict_the_same(head):
     expected = pd.read_csv(folder / f"{head}.csv", index_col="id")
     predicted = load(folder / head).predict(folder / "samples.csv")
     np.testing.assert_allclose(predicted, expected, atol=1e-2)
+
+
+def test_a_block_may_upgrade_its_stored_state_but_not_change_it(run, monkeypatch):
+    expected, state = load(run).predict_proba(blobs()[0]), "qlego_core.blocks.raw.Raw.state"
+    monkeypatch.setattr(state, lambda _: BlockState(meta={"version": 2, "prompt": None}))
+    assert (load(run).predict_proba(blobs()[0]) == expected).all()
+    monkeypatch.setattr(state, lambda _: BlockState(meta={"sha256": "another"}))
+    with pytest.raises(QlegoError, match="another hash"):
+        load(run)

@@ -207,7 +207,7 @@ def _made(baseline: Baseline, inputs: TrialInput, point: Point, train: Part) -> 
     if "gamma" in point:
         suited["gamma"] = point["gamma"] / train.x.shape[1]
     if is_classifier(model):
-        weights = type(inputs.objective)(inputs.objective.labels, train.y).sample_weights  # type: ignore[call-arg]
+        weights = type(inputs.objective)(inputs.objective.labels, train.y).class_weights  # type: ignore[call-arg]
         suited["class_weight"] = dict(enumerate(weights(np.arange(inputs.objective.width))))
     return model.set_params(**{k: v for k, v in suited.items() if k in model.get_params()})
 

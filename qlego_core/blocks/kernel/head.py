@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,13 +14,12 @@ from qlego_core.blocks.kernel.measures import (
     Fidelity,
     Projected,
     all_zeros,
-    bloch_circuit,
     overlap_circuit,
 )
 from qlego_core.blocks.kernel.selection import Choices, Fitter, Machine
 from qlego_core.blocks.kernel.views import View
 from qlego_core.blocks.layers import phase_layer
-from qlego_core.circuit import Circuit
+from qlego_core.circuit import Circuit, Pauli
 from qlego_core.protocols.solved import Problem, SolvedHead
 from qlego_core.protocols.trained import Encoder
 from qlego_core.protocols.tunable import Settings, Space
@@ -43,33 +43,20 @@ class QuantumKernel(SolvedHead):
     def __init__(
         self,
         kernel: str = "projected",
-        bandwidth: float | None = None,
-        width: float | None = None,
-        profile: str | None = None,
-        regularisation: float | None = None,
-        warp: bool | None = None,
-        whiten: float | None = None,
         align: int = 0,
         landmarks: int | None = None,
         members: int | None = None,
         entangler: str = "none",
+        **choices: Any,
     ) -> None:
         super().__init__()
         self.projected = kernel == "projected"
-        if not self.projected and (width or profile):
+        self.choices = Choices(projected=self.projected, **choices)
+        if not self.projected and (shaping := [n for n in ("width", "profile") if choices.get(n)]):
             raise QlegoError(
-                f"{setting('head.width' if width else 'head.profile')} shapes only the projected "
-                f"kernel. The fidelity kernel's width follows from {setting('head.bandwidth')}."
+                f"{setting(f'head.{shaping[0]}')} shapes only the projected kernel. The fidelity "
+                f"kernel's width follows from {setting('head.bandwidth')}."
             )
-        self.choices = Choices(
-            projected=self.projected,
-            bandwidth=bandwidth,
-            width=width,
-            profile=profile,
-            regularisation=regularisation,
-            warp=warp,
-            whiten=whiten,
-        )
         self.align, self.landmarks, self.members = align, landmarks, members
         self.entangler, self._description = entangler, f"a {kernel} quantum kernel"
 
@@ -98,7 +85,10 @@ class QuantumKernel(SolvedHead):
             self.register_buffer(name, torch.empty(0))
         layer = (*encoding.gates, *phase_layer(qubits, self.entangler))
         preparation = replace(encoding, gates=layers * layer)
-        return (bloch_circuit if self.projected else overlap_circuit)(preparation)
+        if not self.projected:
+            return overlap_circuit(preparation)
+        axes = (Pauli(letter, (qubit,)) for letter in "XYZ" for qubit in range(qubits))
+        return replace(preparation, observables=tuple(axes))
 
     def circuits(self, samples: int, exact: bool) -> tuple[int, int]:
         landmarks, members = self._sizes(samples, exact)
@@ -156,10 +146,9 @@ class QuantumKernel(SolvedHead):
     def shortcut(self, features: Tensor) -> Tensor | None:
         if self.projected:
             return None
-        kernel, views, anchors = Fidelity(self.circuit, None), self._views(), self.anchors
-        assert isinstance(anchors, Tensor)
+        kernel, views = Fidelity(self.circuit, None), self._views()
         return self._combined(
-            kernel(self.encoder(views[view](features)), anchors[view])
+            kernel(self.encoder(views[view](features)), self.get_buffer("anchors")[view])
             for view in self.get_buffer("view").tolist()
         )
 

@@ -77,11 +77,6 @@ class Fidelity:
 Kernel = Projected | Fidelity
 
 
-def bloch_circuit(preparation: Circuit) -> Circuit:
-    axes = (Pauli(letter, (qubit,)) for letter in "XYZ" for qubit in range(preparation.qubits))
-    return replace(preparation, observables=tuple(axes))
-
-
 def overlap_circuit(preparation: Circuit) -> Circuit:
     """Prepare one state and undo another. Each set of joined qubits is then read on its own.
 

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import chain, product
-from typing import Any, TypeVar
+from itertools import product
+from operator import attrgetter
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -22,6 +23,7 @@ _WIDTHS = (0.125, 0.25, 0.5, 1.0, 2.0, 6.0)
 # Small angles keep distances true, and large ones stand out from shot noise.
 _PROJECTED_BANDWIDTHS = (0.3, 0.9)
 _ALIGNMENT_RATE = 0.15
+_LOSS = attrgetter("fit.loss")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,12 +31,12 @@ class Choices:
     """The head's options. None is to be chosen."""
 
     projected: bool
-    bandwidth: float | None
-    width: float | None
-    profile: str | None
-    regularisation: float | None
-    warp: bool | None
-    whiten: float | None
+    bandwidth: float | None = None
+    width: float | None = None
+    profile: str | None = None
+    regularisation: float | None = None
+    warp: bool | None = None
+    whiten: float | None = None
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,8 @@ class Fitter:
     def fit(self, variant: Variant) -> Machine:
         problem, choices = self.problem, self.choices
         if variant.encoding not in self._points:
-            view = self._view(variant)
+            view = View.fit(problem.features, warp=variant.warp, whiten=variant.whiten)
+            view = view.scaled(variant.bandwidth * problem.features.new_tensor(variant.scales))
             self._points[variant.encoding] = view, self._embed(view, problem.run)
         view, points = self._points[variant.encoding]
         kernel = self._kernel(variant, points, problem.run)
@@ -95,7 +98,7 @@ class Fitter:
         return Machine(variant, view, kernel, points[: self.landmarks], fit)
 
     def ranked(self, variants: Iterable[Variant]) -> list[Machine]:
-        return sorted(map(self.fit, dict.fromkeys(variants)), key=_loss)
+        return sorted(map(self.fit, dict.fromkeys(variants)), key=_LOSS)
 
     def search(self) -> list[Machine]:
         """Variants that the options leave open, best first: shapes, bandwidths, then views."""
@@ -109,11 +112,13 @@ class Fitter:
             return self.ranked(Variant(*view, b) for view in views for b in bandwidths)
         first, *others = _open(choices.bandwidth, _PROJECTED_BANDWIDTHS)
         found = self.ranked(self._shapes(Variant(*views[0], first)))
-        for changes in ([{"bandwidth": b} for b in others], [_viewed(*v) for v in views[1:]]):
-            best = found[0].variant
-            near = (self._shapes(replace(best, **change), best.width) for change in changes)
-            found = sorted([*found, *self.ranked(chain.from_iterable(near))], key=_loss)
-        return found
+        found = self._with_near(found, [replace(found[0].variant, bandwidth=b) for b in others])
+        viewed = [replace(found[0].variant, warp=warp, whiten=whiten) for warp, whiten in views[1:]]
+        return self._with_near(found, viewed)
+
+    def _with_near(self, found: list[Machine], variants: list[Variant]) -> list[Machine]:
+        near = (shape for variant in variants for shape in self._shapes(variant, variant.width))
+        return sorted([*found, *self.ranked(near)], key=_LOSS)
 
     def narrower(self, variant: Variant) -> list[Variant]:
         """The variant that more samples would favour, if the options allow one."""
@@ -160,11 +165,6 @@ class Fitter:
         shapes = product(_open(self.choices.profile, PROFILES), _open(self.choices.width, widths))
         return [replace(variant, profile=profile, width=width) for profile, width in shapes]
 
-    def _view(self, variant: Variant) -> View:
-        features = self.problem.features
-        view = View.fit(features, warp=variant.warp, whiten=variant.whiten)
-        return view.scaled(variant.bandwidth * features.new_tensor(variant.scales))
-
     def _embed(self, view: View, run: Runner) -> Tensor:
         angles = self.encode(view(self.problem.features))
         return run(angles) if self.choices.projected else angles
@@ -175,14 +175,6 @@ class Fitter:
         typical = math.sqrt(2 * points.var(dim=0, correction=0).sum())
         # Where every sample gives the same state, only rounding is left to tell them apart.
         return Projected(variant.profile, variant.width * max(typical, 1e-3))
-
-
-def _loss(machine: Machine) -> float:
-    return machine.fit.loss
-
-
-def _viewed(warp: bool, whiten: float) -> dict[str, Any]:
-    return {"warp": warp, "whiten": whiten}
 
 
 def _open(given: T | None, values: Iterable[T]) -> list[T]:

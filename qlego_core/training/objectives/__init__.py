@@ -3,8 +3,6 @@
 sklearn is imported where it is used. That takes seconds, and predicting needs none of it.
 """
 
-import numpy as np
-
 from qlego_core._util.arrays import Array
 from qlego_core.data.schema import Schema
 from qlego_core.features.clipping import Clipping
@@ -17,9 +15,8 @@ OBJECTIVES: dict[str, type[Classification | Regression]] = {
 }
 
 
-def objective_for(schema: Schema, y: Array, held_out: Array | None = None) -> Objective:
-    """`y` are the training split's targets. With the validation split's, outliers are clipped."""
+def objective_for(schema: Schema, y: Array, clipping: Clipping | None = None) -> Objective:
+    """`y` are the training split's targets, and `clipping` is for a regression's."""
     if schema.task == "classification":
         return Classification(schema.labels, y)
-    clipping = None if held_out is None else Clipping.fit(np.concatenate([y, held_out]))
     return Regression(schema.labels, y, clipping)

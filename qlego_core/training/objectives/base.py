@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core.data.splitting import strata
+from qlego_core.features.clipping import Clipping
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
 from qlego_core.training.metrics import Scores
@@ -62,6 +64,9 @@ class Objective(ABC):
     batch_size: int = 32
     """The defaults that suit the task."""
 
+    clipping: Clipping | None = None
+    """Of the targets, for training. Scores are of the targets as they were given."""
+
     temperature: float = 1.0
     thresholds: Floats | None = None
     """What `calibrate` found. Probabilities are `softmax(outputs / temperature + log(thresholds))`.
@@ -97,7 +102,7 @@ class Objective(ABC):
     def codes(self, y: Array) -> tuple[Floats, Floats]:
         """`y` as the columns that least squares fits, and the matrix from those to the outputs."""
 
-    def sample_weights(self, y: Array) -> Floats:
+    def class_weights(self, y: Array) -> Floats:
         """What `losses` multiplies each sample's by."""
         return np.ones(len(y))
 
@@ -116,6 +121,16 @@ class Objective(ABC):
     @abstractmethod
     def track(self, outputs: Floats, y: Array) -> float:
         """The `tracked` score alone."""
+
+    def tracking(self, split: str, outputs: Floats | None, part: Part) -> dict[str, Any]:
+        """A split's columns of the history, from its outputs if it has any."""
+        loss = score = None
+        if outputs is not None:
+            loss = float(
+                self.loss(torch.tensor(outputs), self.targets(part.y), sample_weights(part))
+            )
+            score = self.track(outputs, part.y)
+        return {f"{split}_loss": loss, f"{split}_{self.tracked}": score}
 
     @abstractmethod
     def score(self, outputs: Floats, y: Array) -> Scores: ...
@@ -145,12 +160,8 @@ class Objective(ABC):
         return []
 
     @abstractmethod
-    def predict(self, outputs: Floats) -> Array:
-        """Labels, or values in the targets' units."""
-
-    @abstractmethod
     def decode(self, y: Any) -> Array:
-        """A data set's `y` as `predict` would give it."""
+        """A data set's `y` as the user's labels, or values."""
 
     @abstractmethod
     def columns(self, outputs: Floats) -> tuple[list[str], list[list[object]]]:
@@ -182,7 +193,8 @@ class Objective(ABC):
         """The metric of a study on `y`. `tests` are its test splits' targets, where known."""
         return self.tracked
 
-    def limited_rows(self, y: Array, limit: int | None) -> Ints:
+    @staticmethod
+    def limited_rows(y: Array, limit: int | None) -> Ints:
         """At most `limit` rows, with the strata in proportion, and each one if there is room."""
         if limit is None or limit >= len(y):
             return np.arange(len(y))
@@ -193,3 +205,7 @@ class Objective(ABC):
             members = order[groups[order] == stratum]
             place[members] = np.arange(len(members)) / len(members)
         return np.sort(np.argsort(place, kind="stable")[:limit])
+
+
+def sample_weights(part: Part) -> Tensor | None:
+    return None if part.weights is None else torch.tensor(part.weights, dtype=torch.float32)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax, ndtri, softmax
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 
@@ -17,6 +17,7 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core.data.words import quoted
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
+from qlego_core.training.bootstrap import RANKING_METRICS, weighted_score, wilson
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives.base import ABOVE_CHANCE, Mistakes, Objective
 from qlego_core.training.objectives.calibration import (
@@ -84,7 +85,7 @@ class Classification(Objective):
             return signs[:, 1:], np.array([[-0.5, 0.5]])
         return signs, np.eye(self.width)
 
-    def sample_weights(self, y: Array) -> Floats:
+    def class_weights(self, y: Array) -> Floats:
         return self.weights[y]
 
     def track(self, outputs: Floats, y: Array) -> float:
@@ -118,12 +119,11 @@ class Classification(Objective):
         return score(np.log(chances.clip(1e-30)), scored.y, balanced.argmax(axis=1))
 
     def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
-        shares = np.bincount(outputs.argmax(axis=1)) / len(y)
-        present, right = np.unique(y), outputs.argmax(axis=1) == y
-        recall = np.mean([right[y == c].mean() for c in present])
-        majority, chance = np.bincount(y).max() / len(y), 1 / len(present) + ABOVE_CHANCE
-        if len(present) < 2:
+        shares, right = np.bincount(outputs.argmax(axis=1)) / len(y), outputs.argmax(axis=1) == y
+        if (present := len(np.unique(y))) < 2:
             return None
+        recall, majority = _balanced_accuracy(right, y), np.bincount(y).max() / len(y)
+        chance = 1 / present + ABOVE_CHANCE
         # Nearly all predictions may also name one class because the others are rare.
         if shares.max() >= _ONE_CLASS and recall < chance:
             return (
@@ -155,9 +155,6 @@ class Classification(Objective):
             f"With under {_FEWEST} training samples, the {named} too small to learn or to score. "
             "Add samples, or merge or remove such a class."
         ]
-
-    def predict(self, outputs: Floats) -> Array:
-        return self.decode(outputs.argmax(axis=1))
 
     def decode(self, y: Any) -> Array:
         labels: Array = np.array(self.labels)[y]
@@ -205,10 +202,7 @@ class Classification(Objective):
                 f"{probe.average_precision:.3f} for logistic regression. Accuracy says little "
                 f"here: always naming the largest class scores {scores.majority_rate:.3f}."
             )
-        from scipy.stats import binomtest
-
-        right = round(scores.accuracy * samples)
-        low, high = binomtest(right, samples).proportion_ci(method="wilson")
+        low, high = wilson(scores.accuracy, samples, ndtri(0.975))
         return (
             f"Test accuracy is {scores.accuracy:.3f} (95% Wilson interval {low:.3f} to "
             f"{high:.3f}), against {probe.accuracy:.3f} for logistic regression and "
@@ -221,7 +215,7 @@ class Classification(Objective):
 
     @classmethod
     def ranked(cls, scores: Scores) -> tuple[str, ...]:
-        ranking = ("roc_auc", "average_precision", "balanced_accuracy", "accuracy", "loss")
+        ranking = (*RANKING_METRICS, "balanced_accuracy", "accuracy", "loss")
         return (*(ranking if _accuracy_flatters(scores) else cls.metrics), "calibration_error")
 
     @staticmethod
@@ -239,28 +233,24 @@ class Classification(Objective):
 
 def score(logits: Floats, y: Ints, predicted: Ints | None = None) -> Scores:
     """The loss is unweighted. By default the most probable class is the `predicted` one."""
-    from sklearn.metrics import average_precision_score, roc_auc_score
-
     if not len(y):
         return Scores()
     log_p = log_softmax(logits.astype(np.float64), axis=1)
     predicted = log_p.argmax(axis=1) if predicted is None else predicted
-    right, samples = predicted == y, np.arange(len(y))
-    present = np.unique(y)
-    scores = Scores(
+    right, samples, counts = predicted == y, np.arange(len(y)), np.bincount(y)
+    ranking = RANKING_METRICS if np.count_nonzero(counts) == logits.shape[1] else ()
+    return Scores(
         accuracy=right.mean(),
-        balanced_accuracy=np.mean([right[y == c].mean() for c in present]),
+        balanced_accuracy=_balanced_accuracy(right, y),
         loss=-log_p[samples, y].mean(),
-        majority_rate=np.bincount(y).max() / len(y),
+        majority_rate=counts.max() / len(y),
         calibration_error=calibration_error(np.exp(log_p[samples, predicted]), right),
+        **{name: weighted_score(name, log_p, y, np.ones((1, len(y))))[0] for name in ranking},
     )
-    classes = logits.shape[1]
-    if len(present) == classes:
-        positives = [1] if classes == 2 else range(classes)
-        pairs = [(y == c, log_p[:, c]) for c in positives]
-        scores.roc_auc = float(np.mean([roc_auc_score(*pair) for pair in pairs]))
-        scores.average_precision = float(np.mean([average_precision_score(*p) for p in pairs]))
-    return scores
+
+
+def _balanced_accuracy(right: Array, y: Ints) -> float:
+    return float(np.mean([right[y == c].mean() for c in np.unique(y)]))
 
 
 def _accuracy_flatters(scores: Scores) -> bool:

@@ -13,6 +13,7 @@ from qlego_core.data.words import quoted
 from qlego_core.features.clipping import Clipping
 from qlego_core.features.extraction import Part
 from qlego_core.protocols.dataset import Label
+from qlego_core.training.bootstrap import weighted_score
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives.base import ABOVE_CHANCE, Mistakes, Objective
 
@@ -38,7 +39,6 @@ class Regression(Objective):
     def __init__(
         self, labels: Sequence[Label], y: Floats, clipping: Clipping | None = None
     ) -> None:
-        """With a `clipping`, training takes the clipped targets. Scores never do."""
         super().__init__(labels)
         self.clipping, y = clipping, clipping(y) if clipping else y
         ranges = np.ptp(y, axis=0)
@@ -71,17 +71,12 @@ class Regression(Objective):
         return float(np.sqrt(np.square(self.values(outputs) - y).mean(axis=0)).mean())
 
     def score(self, outputs: Floats, y: Array) -> Scores:
-        from sklearn.metrics import r2_score
-
         if not len(y):
             return Scores()
         values = self.values(outputs)
-        return Scores(
-            rmse=self.track(outputs, y),
-            mae=np.abs(values - y).mean(),
-            r2=r2_score(y, values) if np.ptp(y, axis=0).all() else None,
-            loss=np.square((values - y) / self.scale).mean(),
-        )
+        defined = ("rmse", "mae", "r2") if np.ptp(y, axis=0).all() else ("rmse", "mae")
+        errors = {m: weighted_score(m, values, y, np.ones((1, len(y))))[0] for m in defined}
+        return Scores(loss=np.square((values - y) / self.scale).mean(), **errors)
 
     def probe(self, train: Part, scored: Part) -> Scores:
         from sklearn.linear_model import RidgeCV
@@ -90,6 +85,7 @@ class Regression(Objective):
         return self.score(ridge.predict(scored.x).reshape(scored.y.shape), scored.y)
 
     def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
+        y = self.clipping(y) if self.clipping else y
         scores, constant = self.score(outputs, y), self.score(0 * outputs, y)
         if len(y) < 2 or not self.varies.any() or (scores.loss or 0.0) < (constant.loss or 0.0):
             return None
@@ -118,9 +114,6 @@ class Regression(Objective):
                 if np.isfinite([low, high]).any()
             ]
         return texts
-
-    def predict(self, outputs: Floats) -> Array:
-        return self.decode(self.values(outputs))
 
     def decode(self, y: Any) -> Array:
         values: Array = y[:, 0] if self.width == 1 else y

@@ -27,18 +27,11 @@ Fold = tuple[Ints, Ints]
 
 
 def folds_of(samples: Part, seed: int) -> list[Fold]:
-    if samples.times is not None:
-        return _rolling_folds(samples.times, samples.groups)
-    return [
-        holding_out(rows, samples)
-        for rows in stratified_folds(strata(samples.y), samples.groups, seed)
-    ]
-
-
-def _rolling_folds(times: Ints, groups: Ints | None) -> list[Fold]:
-    """Each period of the later half is scored by a fit to all before it, the latest first."""
-    period = periods_of(times, FOLDS)
-    folds = []
+    """With times, each period of the later half is scored by all before it, the latest first."""
+    groups = samples.groups
+    if samples.times is None:
+        return [holding_out(r, samples) for r in stratified_folds(strata(samples.y), groups, seed)]
+    period, folds = periods_of(samples.times, FOLDS), list[Fold]()
     for number in range(period.max(), 0, -1):
         earlier, held = period < number, period == number
         if groups is not None and (apart := earlier & ~np.isin(groups, groups[held])).any():

@@ -13,8 +13,7 @@ from qlego_core.training.tuning.search import FoldResult, Search
 T = TypeVar("T")
 Point = Mapping[str, float]
 
-# A step that gains less than this has reached a plateau, and nothing lies beyond it.
-_RELATIVE_GAIN, _ABSOLUTE_GAIN = 1e-3, 1e-4
+_PLATEAU = 1e-3  # Widening stops at a step that gains less than this share of the loss.
 
 
 @dataclass(frozen=True)
@@ -87,17 +86,13 @@ def search_grid(
                 tried.append(exponents)
                 yield point(exponents)
             loss = search.tuning.best.loss
-            if not grid.widen or loss is None or _is_plateau(before, loss):
+            if not grid.widen or loss is None or before - loss <= _PLATEAU * (abs(loss) + 0.1):
                 return
             around = _neighbours(tried[search.tuning.winner], [a.reach for a in axes.values()])
             batch, before = [exponents for exponents in around if exponents not in tried], loss
 
     search.run(proposals(), evaluate)
     return point(tried[search.tuning.winner]), models[search.tuning.winner]
-
-
-def _is_plateau(before: float, after: float) -> bool:
-    return before - after <= _RELATIVE_GAIN * abs(after) + _ABSOLUTE_GAIN
 
 
 def _neighbours(exponents: tuple[int, ...], reaches: list[int]) -> Iterator[tuple[int, ...]]:

@@ -117,15 +117,11 @@ class Search(BaseModel):
         shift = 0.0 if leader is None else leader.mean() - leader[: len(losses)].mean()
         candidate.estimate = float(candidate.loss + shift)
         if leader is None or (len(losses) == len(leader) and losses.mean() < leader.mean()):
-            self._update_best(losses)
-
-    def _update_best(self, losses: Floats) -> None:
-        number = len(self.tuning.candidates)
-        first = min(self.losses, default=number)
-        self.losses = {first: self.losses.get(first, []), number: losses.tolist()}
-        clear = _z_score(losses, np.array(self.losses[first])) > _WIN_AT
-        if clear or number == first:
-            self.tuning.winner = number
+            number = len(self.tuning.candidates)
+            first = min(self.losses, default=number)
+            self.losses = {first: self.losses.get(first, []), number: losses.tolist()}
+            if number == first or _z_score(losses, np.array(self.losses[first])) > _WIN_AT:
+                self.tuning.winner = number
 
 
 def _z_score(ours: Floats, theirs: Floats) -> float:
