@@ -223,6 +223,13 @@ class CompiledCircuit:
         """Whether the outputs may depend on the seed."""
         return bool(self.shots or self.noise)
 
+    @property
+    def is_ideal(self) -> bool:
+        """Whether the outputs are `sim`'s exact ones, which it is free to find in any way."""
+        backend = self.backend
+        is_sim = backend.packaged and backend.name == "sim"
+        return is_sim and backend.options["method"] == "auto" and not self.is_random
+
     @cached_property
     def rowwise(self) -> Self:
         """The same with every slot per sample, the shared ones after the others."""

@@ -16,7 +16,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from qlego_core import CompiledCircuit
-from qlego_pennylane.bridge import xla
+from qlego_pennylane.bridge import givens, givens_kernel, xla
 
 _NO_SLOTS = np.zeros(0)
 _primitive = Primitive("qlego_circuit")
@@ -78,8 +78,21 @@ def _result(*operands: Any, call: _Call) -> Any:
 
 def _on_cpu(context: Any, *operands: Any, call: _Call) -> Any:
     # A circuit that the backend refuses is refused here, where the error keeps its type.
-    call.compiled.rowwise.plan(1)
-    return xla.lowering(context, operands, call, random=call.compiled.is_random)
+    compiled, (result,) = call.compiled.rowwise, context.avals_out
+    compiled.plan(1)
+    rows, circuit = result.shape[:-1], compiled.circuit
+    first_order = len(operands) == 1 + call.is_vjp and compiled.gradient == "exact"
+    tables = givens.tables_of(circuit) if first_order and compiled.is_ideal else None
+    if not (tables and givens_kernel.is_quicker(tables, math.prod(rows))):
+        return xla.lowering(context, operands, call, random=compiled.is_random)
+
+    def natively(*arrays: Any) -> Any:
+        whole = (jnp.broadcast_to(each, (*rows, each.shape[-1])) for each in arrays)
+        matrices = (each.reshape(math.prod(rows), each.shape[-1]) for each in whole)
+        flat = jax.ShapeDtypeStruct((math.prod(rows), result.shape[-1]), result.dtype)
+        return givens_kernel.call(tables, circuit.qubits, flat, *matrices).reshape(result.shape)
+
+    return mlir.lower_fun(natively, multiple_results=False)(context, *operands)
 
 
 def _by_callback(*operands: Any, call: _Call) -> Any:

@@ -18,8 +18,8 @@ import numpy as np
 from jax.interpreters import mlir
 
 _TARGET = "qlego_numpy_function"
-_API_VERSION = 0, 1
-_METADATA_EXTENSION, _UNKNOWN_ERROR = 1, 2
+API_VERSION = 0, 1
+METADATA_EXTENSION, _UNKNOWN_ERROR = 1, 2
 
 
 def _structure(**fields: Any) -> Any:
@@ -93,9 +93,9 @@ def _viewer(aval: Any) -> Callable[[int | None], Any]:
 @ctypes.CFUNCTYPE(c_void_p, c_void_p)  # type: ignore[untyped-decorator]
 def _handler(address: int) -> Any:
     frame = _Frame.from_address(address)
-    if frame.extension and frame.extension[0].type == _METADATA_EXTENSION:
+    if frame.extension and frame.extension[0].type == METADATA_EXTENSION:
         metadata = frame.extension[0].metadata[0]
-        (metadata.version.major, metadata.version.minor), metadata.traits = _API_VERSION, 0
+        (metadata.version.major, metadata.version.minor), metadata.traits = API_VERSION, 0
         return None
     if not vars(_thread):
         # Never released, or every call from one of XLA's threads would make a new thread state.
