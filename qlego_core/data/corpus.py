@@ -140,7 +140,7 @@ def build(
         frame, units = columns.choose_features(first, options)
     numbers = _numeric_columns(first, frame) if first.kind == "table" else {}
     codes.check(numbers, targets, options.missing, first.source)
-    offsets = column_offsets(np.array([*numbers.values()]).T) if numbers else ()
+    offsets = column_offsets(numbers, first.source) if numbers else ()
     like = options.like(first.kind, first.label_column, first.text_column, frame or ())
     raws, x = raws + read_test(like), None
     if frame is None:

@@ -1,7 +1,7 @@
 """Numeric arrays as samples: checked once, and made float32 a batch at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +10,12 @@ import numpy as np
 from qlego_core._util import limits
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
-from qlego_core.data.raw import ReadOptions
+from qlego_core.data.words import column_name
 from qlego_core.data.words import rows as row_numbers
 from qlego_core.protocols.dataset import SampleArray
 
 FLOAT32_MAX = float(np.finfo(np.float32).max)
+TOO_FINE = "varies too finely for 32-bit numbers. Subtract its offset, or change its unit."
 
 _OFFSET_RATIO = 10_000  # spreads from 0, where float32 keeps about 1,000 levels within one
 _OFFSET_ROWS = 1000
@@ -98,14 +99,14 @@ def check_numeric(x: Array, source: str) -> None:
 
 
 def too_fine(low: Array, high: Array) -> Array:
-    """Whether values that span this range would keep under about 100 levels in float32."""
+    """Whether float32 would keep under about 100 levels of values that span this range."""
     with np.errstate(invalid="ignore", over="ignore"):
         step = np.maximum(np.maximum(np.abs(low), np.abs(high)) * 2.0**-23, 1e-38)
         fine: Array = (low < high) & (high - low < 100 * step) & (high < FLOAT32_MAX)
     return fine
 
 
-def check_finite(x: Array, source: str, options: ReadOptions, *, allow_nan: bool = False) -> None:
+def check_finite(x: Array, source: str, *, allow_nan: bool = False) -> None:
     within = tuple(range(1, x.ndim))
     low, high = x.min(axis=within).astype(np.float64), x.max(axis=within).astype(np.float64)
     size = np.maximum(-low, high)
@@ -116,23 +117,22 @@ def check_finite(x: Array, source: str, options: ReadOptions, *, allow_nan: bool
             f"{source} contains {what}: {row_numbers(bad.tolist())} (counting from 0) can't be "
             "used. Remove those samples, or fill in their values."
         )
-    if x.ndim == 2:  # a column's offset is subtracted, so only a tiny unit can lose it
-        low, high = np.zeros(x.shape[1]), x.max(axis=0).astype(np.float64) - x.min(axis=0)
-    if options.kind is None and len(fine := np.flatnonzero(too_fine(low, high))):
-        options.progress.warn(
-            f"{source}: {'column' if x.ndim == 2 else 'image'} {fine[0]} (counting from 0) varies "
-            "too finely for 32-bit numbers. Subtract its offset, or change its unit."
-        )
+    # One flat image among others is no loss, and float32 has nothing more to lose.
+    if x.ndim > 2 and x.dtype != np.float32 and too_fine(low, high).mean() > 0.5:
+        raise QlegoError(f"{source} {TOO_FINE}")
 
 
-def column_offsets(x: Array) -> tuple[float, ...]:
+def column_offsets(columns: Mapping[str, Floats], source: str) -> tuple[float, ...]:
     """What to subtract from each column so that float32 keeps its detail, or () if none needs it.
 
     Such a column is a frequency of 7.2 GHz that moves by hertz. It is centred later anyway.
     """
-    x = np.sort(x[:: 1 + len(x) // _OFFSET_ROWS], axis=0)  # NaN goes last
-    known, columns = np.count_nonzero(~np.isnan(x), axis=0), np.arange(x.shape[1])
-    least, low, middle, high, most = (x[(known - 1).clip(0) * n // 4, columns] for n in range(5))
+    x = np.sort([c[:: 1 + len(c) // _OFFSET_ROWS] for c in columns.values()])  # NaN goes last
+    last, every = (np.count_nonzero(~np.isnan(x), axis=1) - 1).clip(0), np.arange(len(x))
+    least, low, middle, high, most = (x[every, last * n // 4] for n in range(5))
+    is_rounded = (most.clip(-FLOAT32_MAX, FLOAT32_MAX).astype(np.float32) == most) & (most != 0)
+    for place in np.flatnonzero(too_fine(0 * least, most - least) & ~is_rounded)[:1]:
+        raise QlegoError(f"{source}: {column_name(list(columns)[place])} {TOO_FINE}")
     spread = np.where(high > low, high - low, most - least)
     offsets = np.where((spread > 0) & (np.abs(middle) > _OFFSET_RATIO * spread), middle, 0)
     return tuple(offsets.tolist()) if offsets.any() else ()

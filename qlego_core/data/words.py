@@ -105,3 +105,7 @@ def rows(numbers: Sequence[object]) -> str:
 
 def shortened(text: str, most: int) -> str:
     return text if len(text) <= most else text[:most] + "…"
+
+
+def column_name(name: str) -> str:
+    return f"column {name} (counting from 1)" if name.isdigit() else f"the column {name!r}"

@@ -50,10 +50,12 @@ def test_tiny_currents_keep_their_own_units(tmp_path):
 @pytest.mark.parametrize(
     "x", [X.astype(float) + 5e9, X.astype(float) * 1e-60, TABLE * np.float64(1e-60)]
 )
-def test_detail_that_float32_would_lose_gets_a_warning(tmp_path, x):
-    said = Said()
-    load(npz(tmp_path, x=x, y=Y), said)
-    assert said.warned("too finely")
+def test_detail_that_float32_would_lose_stops_the_run(tmp_path, x):
+    assert "too finely" in refusal(npz(tmp_path, x=x, y=Y))
+    if x.ndim == 3:
+        for row, image in enumerate(x):
+            np.save(write(tmp_path / f"scans/{row % 2}/{row}.npy", ""), image)
+        assert "too finely" in refusal(tmp_path / "scans")
 
 
 @pytest.mark.parametrize(

@@ -143,6 +143,7 @@ def test_codes_that_start_with_digits_stay_categories(table, cells):
         (("-1.234,50 €", "7,25 €"), (-1234.5, 7.25)),
         (("CHF 1'200.50", "CHF -3"), (1200.5, -3)),
         (("R$ 5", "-R$ 7"), (5, -7)),
+        (("kr 20,5", "kr -7,25"), (20.5, -7.25)),
         (("$56.7M", "$800K", "$1.2B", "$950"), (56.7e6, 800e3, 1.2e9, 950)),
         (("(12.5%)", "+3%"), (-12.5, 3)),
     ],
@@ -166,6 +167,9 @@ SHOPS = [
         [*SHOPS, "Summe,,1285,19,345", "Average,,128.5,1.9,34.5"],
         [*SHOPS[:5], "East total,,530,9,85", *SHOPS[5:], "West total,,755,10,260"],
         ["TOTAL,,1285,19,345", *SHOPS],
+        ["Switzerland,,1285,19,345", *SHOPS],
+        [*SHOPS, "Mean,,128.5,1.9,34.5", "Std dev,,28,0.9,21", "Min,,100,1,3", "Max,,181,3,66"],
+        [*SHOPS, "Total,,1285,19,345", "Source: the statistical office"],
     ],
 )
 def test_totals_are_no_samples(tmp_path, rows):
@@ -198,6 +202,36 @@ def test_dates_are_times_and_no_features(table, cells):
     corpus = read(spec(table(date=cells)), 0)
     assert corpus.times["date"].tolist() == (1_704_067_200 + 86_400 * np.arange(ROWS)).tolist()
     assert (list(corpus.frame), corpus.time_column) == (["size"], None)
+
+
+QUARTERS = pd.date_range("2001-01-01", periods=ROWS, freq="QS")
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%b-%y",
+        "%B %Y",
+        "%m/%Y",
+        "%YM%m",
+        "%Y-%b",
+        "%A, %B %d, %Y",
+        "%d%b%Y",
+        "%YQ{}",
+        "%Y Q{}",
+        "Q{} %Y",
+    ],
+)
+def test_months_and_quarters_are_dates(table, form):
+    cells = [day.strftime(form.format(day.quarter)) for day in QUARTERS]
+    times = read(spec(table(period=cells)), 0).times["period"]
+    assert times.tolist() == [day.timestamp() for day in QUARTERS]
+
+
+def test_a_word_among_numbers_names_the_flag_that_makes_it_a_blank(table):
+    path = table(size=["unknown"] * 3 + SIZE[3:].tolist())
+    assert "--missing unknown" in refusal(path)
+    assert load(path, missing="unknown").schema.columns[0].categories is None
 
 
 def test_any_column_may_be_named_as_the_time_or_none(table):

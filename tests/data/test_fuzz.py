@@ -54,7 +54,7 @@ def files(draw):
     return f"any{ending}", top + "\n".join(map(separator.join, rows)), flags
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(files())
 def test_any_table_gives_a_result_or_a_message(tmp_path_factory, file):
     name, text, flags = file

@@ -73,6 +73,8 @@ SAVINGS = {
     "pandas' index": FRAME.to_csv(),
     "dates": FRAME.assign(seen=pd.date_range("2024-01-30", periods=ROWS)).to_csv(index=False),
     "a row of units": f"{HEADER}\n,,mm,g,\n{BODY}",
+    "two files end to end": CLEAN.replace("\n113,", f"\n{HEADER}\n113,"),
+    "a footnote": CLEAN + "Source: our own survey\n",
     "a row of totals": CLEAN + "Total,,7194,161532,\n",
 }
 

@@ -96,9 +96,13 @@ def find_table(
         kept = _regular_rows(source, grid, kept, progress)
     at = grid.at[kept].T
     at = at if (used := at.any(axis=1)).all() else at[used]
-    if not _is_header(grid, at[:, :2000], keys):
+    again = _repeats_of_first_row(grid, at)
+    if not _is_header(grid, at[:, :2000][:, ~again[:2000]], keys):
         progress.note(f"{source} has no header, so its columns are called 1, 2 and so on.")
         return make_frame(source, None, list(map(grid.cells.take, at)), kept + 1)
+    if again.any():
+        progress.note(f"{source}: skipped the header again in {rows((kept[again] + 1).tolist())}.")
+        at, kept = at[:, ~again], kept[~again]
     # numpy.savetxt starts its header with "# ", and pandas leaves its index column unnamed.
     names = [tidy(name).removeprefix("# ") for name in grid[at[:, 0]]]
     names[0] = names[0] or "Unnamed: 0"
@@ -109,6 +113,15 @@ def find_table(
         )
     columns = [grid.cells.take(places[1:]) for name, places in zip(names, at, strict=True) if name]
     return make_frame(source, list(filter(None, names)), columns, kept[1:] + 1)
+
+
+def _repeats_of_first_row(grid: Grid, columns: Ints) -> Array:
+    """Files joined end to end have their header again. A lone column may hold its own name."""
+    again = np.arange(columns.shape[1]) > (0 if len(columns) > 1 else columns.shape[1])
+    for places in columns[:_EDGE]:
+        cells = grid.cells.take(places[again])
+        again[again] = pc.equal(cells, grid.cells[places[0]]).to_numpy(zero_copy_only=False)
+    return again
 
 
 def _has_name(cells: Iterable[str], keys: set[str]) -> bool:
@@ -147,6 +160,10 @@ def _regular_rows(source: str, grid: Grid, kept: Ints, progress: Progress) -> In
     firsts = grid.cells.take(grid.at[kept, 0])
     remark = np.asarray(pc.match_substring_regex(firsts, "^(#|```)" if last > 1 else "^```"))
     remark = remark & (widths < max(2, last))
+    for row in range(len(kept) - 1, 0, -1):  # footnotes, such as the source of the figures
+        if last < 3 or widths[row] > 1 or not is_phrase(firsts[row].as_py()):
+            break
+        remark[row] = True
     spills = grid.at[kept, widths[0] :].any(axis=1)
     if len(odd := np.flatnonzero(((widths < last) | spills) & ~remark)):
         raise QlegoError(

@@ -17,7 +17,14 @@ from qlego_core.data.files import DamagedFile
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.readers import calling, choosing
-from qlego_core.data.samples import FLOAT32_MAX, NumericArray, as_array, check_finite
+from qlego_core.data.samples import (
+    FLOAT32_MAX,
+    TOO_FINE,
+    NumericArray,
+    as_array,
+    check_finite,
+    too_fine,
+)
 from qlego_core.data.words import count, listed_names, quoted, some
 from qlego_core.protocols.dataset import SampleArray, as_objects
 from qlego_core.registry import Entry
@@ -53,8 +60,11 @@ def _image(pixels: Array, path: Path, reader: str) -> Floats:
     # A picture's channels come first already, and it may be narrower than it has channels.
     if reader != "picture":
         pixels = images.channels_first(pixels[None], str(path))[0]
-    if not max(-float(pixels.min()), float(pixels.max())) <= FLOAT32_MAX:
+    low, high = np.array([pixels.min(), pixels.max()], np.float64)
+    if not max(-low, high) <= FLOAT32_MAX:
         raise QlegoError(f"{path} has NaN or infinite pixels. Fill them in, or remove the file.")
+    if pixels.dtype != np.float32 and too_fine(low, high):
+        raise DamagedFile(f"{path} {TOO_FINE}")
     if (pixels[0] == pixels[1:]).all():
         pixels = pixels[:1]
     shrink = min(1, images.MAX_SIDE / max(pixels.shape[1:]))
@@ -93,7 +103,7 @@ def from_files(
         content = images.Resized(content, (len(kept), *_usual_shape(shapes, source, progress)))
     elif kind == "table":
         content = NumericArray(as_array(list(map(np.ravel, held)), source).astype(np.float64))
-        check_finite(content.array, source, options)
+        check_finite(content.array, source)
     else:
         content = kind_of(kind).checked(content, lambda row: str(paths[kept[row]]))
     columns = tuple(listed_names(found.use_columns or "", ()))

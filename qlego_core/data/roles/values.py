@@ -80,7 +80,7 @@ def from_array(x: Array, source: str, options: ReadOptions) -> RawData:
             return _of_kind(kind, x, source)
         x = channels_first(x, source)
     # A model trained on a table with named columns has values for its blanks.
-    check_finite(x, source, options, allow_nan=bool(options.features))
+    check_finite(x, source, allow_nan=bool(options.features))
     return RawData(source=source, kind="table" if x.ndim == 2 else "image", content=NumericArray(x))
 
 

@@ -10,7 +10,7 @@ from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import count, setting
 from qlego_core.data.spellings import meaning
-from qlego_core.data.words import name_key, quoted, rows
+from qlego_core.data.words import column_name, name_key, quoted, rows
 
 _FEW_VALUES = 8
 _FAR = 10  # ranges of the other values. Numbers that are usual as codes needn't lie as far out.
@@ -75,9 +75,9 @@ def check(
         codes = [f"{name}={typed}" for name in names] if ordinary else [typed]
         also = f", and also in {quoted(names[1:])}" if names[1:] else ""
         raise QlegoError(
-            f"{source}: {typed} is in {count(int((values == code).sum()), 'row')} of the column "
-            f"{names[0]!r}, whose other values lie from {others.min():.6g} to {others.max():.6g}"
-            f"{also}. If it stands for a missing value, give "
+            f"{source}: {typed} is in {count(int((values == code).sum()), 'row')} of "
+            f"{column_name(names[0])}, whose other values lie from {others.min():.6g} to "
+            f"{others.max():.6g}{also}. If it stands for a missing value, give "
             f"{setting('missing', ','.join(filter(None, [missing, *codes])))}. If it was measured, "
             f"give {setting('missing', ','.join(filter(None, [missing, 'none'])))}."
         )

@@ -16,7 +16,6 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
 from qlego_core.data.raw import RawData, ReadOptions
-from qlego_core.data.samples import too_fine
 from qlego_core.data.schema import Column
 from qlego_core.data.spellings import category_names, places_among, respell
 from qlego_core.data.tabular import dates, frames
@@ -109,15 +108,11 @@ def _feature(
 def _numeric_feature(
     column: pd.Series, found: Parsed, known: Floats, options: ReadOptions
 ) -> tuple[Floats, ColumnSummary]:
-    values = frames.checked_numbers(
-        column, found, frames.way_out(column) if found.words.any() else ""
-    )
-    low, high = known.min(), known.max()
-    if high - low < 1e-30 and too_fine(0 * low, high - low):
-        options.progress.warn(
-            f"{origin(column).source}: the column {column.name!r} varies too finely for 32-bit "
-            "numbers. Change its unit."
-        )
+    advice = ""
+    if found.words.any():
+        codes = ",".join(filter(None, [options.missing, frames.text(column)[found.words][0][:40]]))
+        advice = f" If it means no value, give {setting('missing', codes)}.{frames.way_out(column)}"
+    values = frames.checked_numbers(column, found, advice)
     could_be_dates = not (options.use_columns or found.units) and dates.are_day_numbers(known)
     remark = "these could be a spreadsheet's dates" if could_be_dates else ""
     holds = " in ".join(("numbers", *found.units))

@@ -13,11 +13,16 @@ from qlego_core._util.wording import setting
 from qlego_core.data.raw import ReadOptions
 from qlego_core.data.tabular.frames import checked_numbers, origin, parsed, text, top_words, where
 
+_MONTHS = "january february march april may june july august september october november december"
 _NAME = re.compile(r"(?i:(?<![a-z])(date|datetime|datum|dob|timestamp)(?![a-z])|^when$)|[a-z]Date")
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_MONTH = "(?:{}|sept)".format("|".join(f"{name[:3]}(?:{name[3:]})?" for name in _MONTHS.split()))
+_YEAR = r"(?:1[6-9]|20)\d\d"
+_DAY_FIRST = r"(\d\d?)[-/. ]+(\d\d?)[-/. ]+\d{2,4}"  # or month first
 _DATE = re.compile(
-    rf"(?i)(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ]+(?:\d\d?|{_MONTH})[-/. ]+\d{{2,4}}"
-    rf"|{_MONTH} \d\d?,? \d{{4}})(?:[ T]\d\d?:.*)?|(?:1[6-9]|20)\d\d-(?:0[1-9]|1[0-2])"
+    rf"(?i)(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|{_DAY_FIRST}"
+    rf"|\d\d?[-/. ]*{_MONTH}[-/., ]*\d{{2,4}}|{_MONTH}\.? \d\d?,? \d{{4}})(?:,?[ T]\d\d?:.*)?"
+    rf"|{_YEAR}[-/M](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/{_YEAR}|{_MONTH}[- ](?:\d\d|{_YEAR})"
+    rf"|{_YEAR}[- ]?(?:Q[1-4]|{_MONTH})|Q[1-4][- /]{_YEAR}"
 )
 _CLOCK = re.compile(r"\d\d?:\d\d:\d\d.*")
 _DAY = 86_400  # seconds
@@ -103,10 +108,16 @@ def _from_text(column: pd.Series) -> Floats:
     first = next((cell for cell in cells if _DATE.fullmatch(cell)), "")
     if re.match(r"\d{4}-\d\d", first):
         return _seconds(cells, "ISO8601")
-    if not re.match(r"\d\d?[-/. ]+\d\d?[-/. ]", first):
-        return _seconds(cells, "mixed")
+    typed = pd.Series(cells)
+    if re.fullmatch(r"[A-Za-z]{3}-\d\d", first):  # as spreadsheets write months
+        return _seconds(cells, "%b-%y")
+    if not re.match(_DAY_FIRST, first):
+        typed = typed.str.replace(r"^(Q\d).(\d+)$", r"\2\1", regex=True)
+        return _seconds(
+            typed.str.replace(r"(?<=\d)(M| (?=Q))", "-", regex=True).to_numpy(), "mixed"
+        )
     # pandas would read each cell that can't be day first as month first, and say nothing.
-    parts = pd.Series(cells).str.extract(r"^(\d\d?)[-/. ]+(\d\d?)").astype(float).max()
+    parts = typed.str.extract(f"^{_DAY_FIRST}").astype(float).max()
     ways = [True] if parts[0] > 12 else [False] if parts[1] > 12 else [True, False]
     readings = [_seconds(cells, "mixed", dayfirst) for dayfirst in ways]
     steps = [np.diff(times[~np.isnan(times)]) for times in readings]

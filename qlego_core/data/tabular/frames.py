@@ -179,10 +179,7 @@ def checked_numbers(column: pd.Series, found: Parsed, advice: str = "") -> Float
         )
     unit = f" in {found.units[0]}" if found.units else ""
     for bad, cause in (
-        (
-            found.words,
-            f"is not a number{unit}. Correct it or leave it blank; remove a row of units",
-        ),
+        (found.words, f"is not a number{unit}. Correct it, or leave it blank"),
         (found.ambiguous, "could have a decimal mark or a thousands mark. Save without the latter"),
         (np.abs(found.values) > FLOAT32_MAX, "is infinite or too large. Correct or clear it"),
     ):

@@ -19,7 +19,8 @@ _TO_FLOATS = pc.CastOptions.safe(pa.float64())
 _NULL = pa.scalar(None, pa.large_string())
 # Only in a column of numbers do these mean that there is no value.
 _NO_VALUE = r"(?i)|na|n/a|n\.a\.|nan|null|none|missing|[-–—.?]+|#[a-z/0]+[!?]?"
-_CURRENCY = r"(?:[A-Z]{0,2}[$¢-¥฿₠-₿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|Rs\.?)"
+_CURRENCY_CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|NZD|HKD|SGD|SEK|NOK|DKK|PLN|BRL|MXN|ZAR|AED"
+_CURRENCY = rf"(?:[A-Z]{{0,2}}[$¢-¥฿₠-₿]|{_CURRENCY_CODES}|(?:Rs|Rp|[Kk]r|Fr)\.?|RM? )"
 _UNIT = r"(?:[A-Za-z$%/]|[^\x00-\x7f])(?:[A-Za-z$%/.^ ]|[^\x00-\x7f]){0,14}[23]?"
 _AMOUNT = (
     rf"^(?P<sign>[+-]?) ?(?P<currency>{_CURRENCY})? ?"

@@ -16,13 +16,16 @@ _TOTAL = re.compile(
     r"(?: .*|:)?|all|overall"
 )
 _AVERAGE = re.compile(r"(?i)(?:.* )?(?:average|mean|avg|mittelwert|moyenne|promedio|平均)\W?")
+_STATISTIC = re.compile(
+    r"(?i)(?:min|max)(?:imum)?|median|count|sd|std?\.? ?(?:dev\w*)?|standard .*"
+)
 _COLUMNS = 30  # at the left, which are searched and added up
-_FOOT = 5  # rows
+_FOOT = 10  # rows
 _ROUNDING = 0.005
 
 
 def without_totals(frame: pd.DataFrame, progress: Progress) -> pd.DataFrame:
-    """A row goes if it says that it sums or averages others and does, or ends the table with sums.
+    """A row goes if its numbers bear out a name such as Total, or are the sums of all others.
 
     So a customer called Total or a rating of Average stays.
     """
@@ -33,11 +36,13 @@ def without_totals(frame: pd.DataFrame, progress: Progress) -> pd.DataFrame:
     numeric = [each.values for each in found if 2 * each.words.sum() < len(frame)]
     if not numeric:
         return frame
-    values = np.column_stack(numeric)
+    values = np.nan_to_num(np.column_stack(numeric), nan=np.nan, posinf=np.nan, neginf=np.nan)
     worded = [c for c, each in zip(columns, found, strict=True) if each.words.any()]
-    totals, averages = (_saying(pattern, worded, len(frame)) for pattern in (_TOTAL, _AVERAGE))
-    averages[:-_FOOT] = False
-    plain, start = ~(totals | averages), 0
+    totals, averages, others = (
+        _saying(pattern, worded, len(frame)) for pattern in (_TOTAL, _AVERAGE, _STATISTIC)
+    )
+    averages[:-_FOOT] = others[:-_FOOT] = False
+    plain, start = ~(totals | averages | others), 0
     skipped = np.zeros(len(frame), bool)
     whole = np.nansum(values[plain], axis=0)
     for row in np.flatnonzero(totals).tolist():
@@ -48,11 +53,14 @@ def without_totals(frame: pd.DataFrame, progress: Progress) -> pd.DataFrame:
         skipped[row], start = is_subtotal or is_last or _agree(values[row], whole), row + 1
     for row in np.flatnonzero(averages & plain.any() & (averages.sum() == 1)).tolist():
         skipped[row] = _agree(values[row], whole / (~np.isnan(values[plain])).sum(axis=0).clip(1))
-    if plain[-1]:
-        above = np.nan_to_num(np.abs(values[:-1]))
-        could_be = (np.count_nonzero(above, axis=0) > 4) & (np.abs(values[-1]) > above.max(axis=0))
-        sums = np.where(could_be, whole - values[-1], np.nan)
-        skipped[-1] = _agree(values[-1], sums, 1e-9, most=True)
+    skipped |= others & skipped[-_FOOT:].any()
+    # A total may bear any name, such as a country's above its regions.
+    sizes = np.nan_to_num(np.abs(values))
+    for row in (row for row in (0, -1) if plain[row]):
+        rest = np.delete(sizes, row, axis=0)
+        could_be = (np.count_nonzero(rest, axis=0) > 4) & (sizes[row] > rest.max(axis=0))
+        sums = np.where(could_be, whole - values[row], np.nan)
+        skipped[row] = _agree(values[row], sums, 1e-9, most=True)
     if not skipped.any():
         return frame
     numbers = rows(frame.index[skipped].tolist())
