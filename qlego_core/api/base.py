@@ -18,6 +18,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
+from qlego_core.api.inspecting import Drawing
+from qlego_core.blocks.module import given_as
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.drawing import draw_circuit
 from qlego_core.circuit.noise import Noise
@@ -39,21 +41,16 @@ from qlego_core.runs.stored import StoredRun
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Epoch, best_epoch
-from qlego_core.training.model import CircuitModel, plain_torch
+from qlego_core.training.model import plain_torch
+from qlego_core.training.module import ModuleModel
 from qlego_core.training.spec import Objects
 from qlego_core.training.testing import run_circuit, run_model
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from torch.nn import Module
 
 _RESTORED = ("_run", "_extractor", "_assembly")
-
-
-class _Drawing(str):
-    """Text that a prompt or a notebook shows as it is, without quotes."""
-
-    def __repr__(self) -> str:
-        return str(self)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -170,8 +167,15 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def circuit_(self) -> Circuit | None:
         """The circuit of the encoder and the head, or None for a classical head."""
-        model = self._assembly.model
-        return model.circuit if isinstance(model, CircuitModel) else None
+        executor = self._assembly.executor
+        return executor.circuit if executor else None
+
+    @property
+    def module_(self) -> Module:
+        """The trained torch module of a head that was given as a function."""
+        if not isinstance(model := self._assembly.model, ModuleModel):
+            raise AttributeError("Only a head that is given as a function has a module_.")
+        return model.module
 
     def embed(self, X: Any) -> Floats:
         """The frozen block's features after the projection: what the encoder gets.
@@ -223,6 +227,8 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             Where a sample takes several circuits, as for a kernel, those of each in turn.
         """
         self._circuit()
+        if hasattr(self, "module_"):
+            raise QlegoError("This model may run many circuits. Call the layers of its module_.")
         x = self.embed(X)
         return run_circuit(self._assembly, x).values.reshape(len(x), -1)
 
@@ -263,7 +269,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         str
         """
         circuit = self._circuit()
-        return _Drawing(draw_circuit(circuit, width, whole=True))
+        return Drawing(draw_circuit(circuit, width, whole=True))
 
     def plot_history(self) -> Figure:
         """The learning curves, with the epoch that was kept.
@@ -335,7 +341,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
         self, run: StoredRun, extractor: Extractor, assembly: Assembly, objects: Objects
     ) -> None:
         """Become the model of a finished run."""
-        blocks = {kind: objects[kind] for kind in ("encoder", "head") if kind in objects}
+        blocks = {kind: given_as(objects[kind]) for kind in ("encoder", "head") if kind in objects}
         if "feature" in objects:
             # The caller's own module may be trained further, and this copy of it is not.
             blocks["feature"] = extractor.block.instance

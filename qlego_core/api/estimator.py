@@ -26,8 +26,9 @@ class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
         The frozen block. By default it follows the kind of data.
     encoder : str or Encoder, optional
         From features to a quantum state.
-    head : str, QuantumHead, ClassicalHead or SolvedHead, optional
-        The trained block. ``"auto"`` chooses among the quantum heads.
+    head : str, callable, QuantumHead, ClassicalHead or SolvedHead, optional
+        The trained block. ``"auto"`` chooses among the quantum heads. A function
+        ``build(features, outputs)`` returns a torch module of your own.
     backend : str or Backend, optional
         Where circuits run.
     qubits, layers : int, optional

@@ -79,7 +79,7 @@ def load(
     assembly = restore_assembly(stored, target, objects)
 
     labels = manifest.data_schema.labels
-    arguments: dict[str, Any] = _arguments(stored, assembly) | objects
+    arguments: dict[str, Any] = _arguments(stored, assembly) | given
     model: LegoClassifier | LegoRegressor
     if manifest.data_schema.task == "regression":
         model = LegoRegressor(**arguments)

@@ -156,6 +156,12 @@ class Circuit:
         )
         return Circuit(self.qubits, gates, self.observables)
 
+    @property
+    def unentangled(self) -> Circuit:
+        """Without its gates on several qubits. A prepared state stays, as it holds the sample."""
+        kept = (g for g in self.gates if len(g.qubits) == 1 or g.name in PREPARATIONS)
+        return replace(self, gates=tuple(kept))
+
     @cached_property
     def rowwise(self) -> Circuit:
         """This circuit with every slot per sample, the shared ones after the others."""

@@ -16,7 +16,9 @@ from qlego_core.cli.terminal import Terminal
 @flags.block_flag("feature", "The frozen feature block. [by the kind of data]")
 @flags.block_flag("encoder", "From features to a quantum state. [tpe]")
 @flags.block_flag(
-    "head", "The trained block, or auto to let validation choose. [vqc; dressed for regression]"
+    "head",
+    "The trained block, auto to let validation choose, or your own torch model as "
+    "module:function. [vqc; dressed for regression]",
 )
 @click.option("--qubits", type=int, help="The circuit's width. [twice the classes, at least 8]")
 @click.option("--layers", type=int, help="The circuit's depth. [4]")
@@ -44,15 +46,15 @@ def command(*, overwrite: bool, dry_run: bool, terminal: Terminal, **given: Any)
     chosen = flags.run_settings(given)
     new = f"runs/{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     out = Path(str(chosen.pop("out", None) or new))
-    config = RunConfig.from_flags(chosen)
+    config, objects = RunConfig.from_python(chosen)
     if dry_run:
         from qlego_core.cli.summary import show_plan
 
-        show_plan(terminal, config)
+        show_plan(terminal, config, objects)
         return
     with claimed(out, overwrite=overwrite, config=config) as folder:
         from qlego_core.cli.summary import show_assembly, show_finished
         from qlego_core.runs.assembling import assemble_run
 
-        finished = assemble_run(config, folder, terminal, partial(show_assembly, terminal))
-        show_finished(terminal, finished)
+        announce = partial(show_assembly, terminal)
+        show_finished(terminal, assemble_run(config, folder, terminal, announce, objects))

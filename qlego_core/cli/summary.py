@@ -9,6 +9,7 @@ from rich.filesize import decimal
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.wording import count, duration
 from qlego_core.analysis.reports.scores import intervals_tables, score_table
+from qlego_core.blocks.module import is_own_model
 from qlego_core.circuit.drawing import draw_circuit
 from qlego_core.cli.terminal import Terminal, print_json
 from qlego_core.remote import Estimate
@@ -23,6 +24,7 @@ from qlego_core.training.assembly import Assembly
 from qlego_core.training.forecast import forecast, planned_requests, planned_seconds
 from qlego_core.training.objectives import OBJECTIVES
 from qlego_core.training.preview import preview
+from qlego_core.training.spec import Objects
 from qlego_core.training.usage import compilation_of
 
 _LABELS_SHOWN = 12
@@ -37,13 +39,16 @@ def show_assembly(terminal: Terminal, summary: Summary) -> None:
     quantum = bool(counts.quantum or summary.solution)
     shots = summary.shots_words or "no shot noise"
     size = f"{count(summary.qubits, 'qubit')}, {count(summary.layers, 'layer')}"
+    blocks = list(summary.blocks.values())[: 4 if quantum else 3]
+    if is_own_model(summary.blocks["head"]):
+        size, blocks = count(summary.qubits, "qubit"), [blocks[0], *blocks[2:]]
     trained = f"{counts.quantum:,} quantum and {counts.classical_trained:,} classical parameters"
     splits = f"{data.train:,} train, {data.validation:,} validation, {data.test:,} test"
     if summary.split_by_time:
         splits += f", in the order of {summary.split_by_time!r}"
     terminal.facts(
         [
-            ("Blocks", " → ".join(list(summary.blocks.values())[: 4 if quantum else 3])),
+            ("Blocks", " → ".join(blocks)),
             ("Circuit", f"{size}, {shots}" if quantum else None),
             ("Noise", summary.noise),
             ("Data", f"{splits}; {count(data.classes, noun)}: {', '.join(labels)}"),
@@ -95,9 +100,9 @@ def _show_result(terminal: Terminal, summary: Summary, run: Path) -> None:
         print_json(summary.model_dump(mode="json") | {"run": str(run)})
 
 
-def show_plan(terminal: Terminal, config: RunConfig) -> None:
+def show_plan(terminal: Terminal, config: RunConfig, objects: Objects) -> None:
     """The dry run of a run that would train."""
-    prepared = read_and_prepare(starting_point(config), terminal)
+    prepared = read_and_prepare(starting_point(config), terminal, objects)
     if wants_search(config):
         terminal.note(
             "This is the search's first candidate. The search sends nothing to a device, and its "

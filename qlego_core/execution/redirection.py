@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from qlego_core._util.arrays import Floats
+from qlego_core.circuit.outputs import Probabilities
 
 if TYPE_CHECKING:
     from qlego_core.execution.compiled import CompiledCircuit
@@ -39,7 +40,7 @@ class Redirection:
         """Answer for a layer or a `jit` function. `run` calls it on its `arguments`."""
         return run()
 
-    def active(self) -> Any:
+    def active(self) -> AbstractContextManager[None]:
         return _activated(self)
 
 
@@ -141,6 +142,8 @@ class Recording(Redirection):
         self.requests.append(Recorded(compiled, rows, shared))
         level = 0.5 + 0.25 * np.sin(rows.sum(axis=1, keepdims=True) + shared.sum())
         values = np.repeat(level, compiled.columns, axis=1).astype(rows.dtype)
+        if isinstance(compiled.circuit.observables[0], Probabilities):
+            values[:, 1:] = (1 - level) / (compiled.columns - 1)
         values = np.ceil(values) if compiled.circuit.counts_shots else values
         return values if method == "run" else (values, lambda _: (0 * rows, 0 * shared))
 

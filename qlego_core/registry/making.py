@@ -65,9 +65,9 @@ def make_block(kind: Kind, block: object, given: Mapping[str, Any]) -> Block[Any
     if isinstance(block, str):
         name, own, cls = block, registry.find(kind, block).options, registry.load_class(kind, block)
     else:
-        name, own, cls = type(block).__name__, (), type(block)
+        name, own, cls = block_name(block), (), type(block)
     allowed = tuple(getattr(qlego_core, base) for base in _BASES[kind])
-    if not (isinstance(cls, type) and issubclass(cls, allowed)):
+    if not (isinstance(cls, type) and issubclass(cls, allowed)) and not hasattr(cls, "block_name"):
         bases = " or ".join(f"qlego_core.{base}" for base in _BASES[kind])
         raise QlegoError(f"A {kind} is a name or an instance of {bases}, and {name} is neither.")
     declared = (*core_options(cls), *own)
@@ -79,6 +79,11 @@ def make_block(kind: Kind, block: object, given: Mapping[str, Any]) -> Block[Any
         instance = block if kind == "backend" else copy.deepcopy(block)
     local = frozenset(option.name for option in declared if option.local)
     return Block(kind, name, instance, options, local, packaged=isinstance(block, str))
+
+
+def block_name(block: object) -> str:
+    """What a run calls a block that was given as an object."""
+    return getattr(block, "block_name", type(block).__name__)
 
 
 def core_options(cls: type) -> tuple[Option, ...]:

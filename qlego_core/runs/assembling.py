@@ -18,7 +18,7 @@ from qlego_core.runs.manifest import Summary
 from qlego_core.runs.preparation import Prepared, build, prepare
 from qlego_core.runs.tuning import tune_and_prepare
 from qlego_core.training.assembly import assemble
-from qlego_core.training.spec import RunSettings
+from qlego_core.training.spec import Objects, RunSettings
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,11 @@ class Finished:
     test_samples: Dataset | None = None
 
 
-def read_and_prepare(config: RunConfig, progress: Progress) -> Prepared:
+def read_and_prepare(
+    config: RunConfig, progress: Progress, objects: Objects | None = None
+) -> Prepared:
     """Without any search: a tuned run's config is taken as it stands."""
-    return prepare(config, _read(config, progress), progress)
+    return prepare(config, _read(config, progress), progress, objects)
 
 
 def _read(config: RunSettings, progress: Progress) -> Splits:
@@ -43,10 +45,11 @@ def assemble_run(
     folder: Path,
     shown: Progress,
     announce: Callable[[Summary], object] = id,
+    objects: Objects | None = None,
 ) -> Finished:
     """`folder` is claimed. `announce` is told what was assembled, before the work starts."""
     progress, record = shown.recording(), home_of(folder) / SEARCH
-    prepared = tune_and_prepare(config, _read(config, progress), progress, record=record)
+    prepared = tune_and_prepare(config, _read(config, progress), progress, objects, record=record)
     announce(prepared.manifest.summary)
     return _fit(prepared, folder, progress)
 
@@ -56,17 +59,18 @@ def resume_run(
     caps: Mapping[str, Any],
     shown: Progress,
     announce: Callable[[Summary], object] = id,
+    objects: Objects | None = None,
 ) -> Finished:
     """Finish the run in a claimed folder. `caps` are the budget's options, which no run stores."""
     if pending := pending_config(folder):
-        return assemble_run(pending.with_options(caps), folder, shown, announce)
+        return assemble_run(pending.with_options(caps), folder, shown, announce, objects)
     run, path = RunFolder.open(folder, finished=False), home_of(folder)
     manifest, progress = run.manifest, shown.recording()
     announce(manifest.summary)
     if manifest.stage == "finished":
         shown.note(f"The run {path} has already finished.")
         return Finished(run)
-    spec = manifest.config
+    spec, caps = manifest.config, {**caps, **(objects or {})}
     if manifest.stage == "started":
         prepared = build(spec, _read(spec, progress), progress, caps)
         if prepared.manifest.data_sha256 != manifest.data_sha256:

@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.wording import CAPS, setting
+from qlego_core.blocks.module import ModuleHead, as_head
 from qlego_core.circuit.noise import Noise
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
@@ -52,9 +53,12 @@ class RunConfig(RunSettings):
     @classmethod
     def from_python(cls, given: Mapping[str, Any]) -> tuple[RunConfig, Objects]:
         """As `from_flags`, with the blocks and functions that are objects set apart."""
+        given = {**given, "head": as_head(given.get("head"))}
         objects: dict[str, object]
         objects = {k: given[k] for k in KINDS if not isinstance(given.get(k), str | None)}
         flags = {name: value for name, value in given.items() if name not in objects}
+        if isinstance(own := objects.get("head"), ModuleHead):
+            flags["head"] = own.block_name
         if isinstance(options := flags.get("options"), Mapping):
             objects |= {key: value for key, value in options.items() if callable(value)}
             flags["options"] = {key: value for key, value in options.items() if key not in objects}

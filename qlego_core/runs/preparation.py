@@ -21,7 +21,7 @@ from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of, resolve
 from qlego_core.runs.manifest import DataCounts, Manifest, Parameters, Summary
 from qlego_core.training.assembly import Assembly, assemble, given_options
-from qlego_core.training.model import CircuitModel, QuantumModel
+from qlego_core.training.model import QuantumModel
 from qlego_core.training.spec import Objects, RunSettings, RunSpec
 
 _RECORDED_PACKAGES = ("qlego-learn", "torch", "numpy", "numba", "scikit-learn")
@@ -105,6 +105,7 @@ def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -
     )
     if isinstance(model, QuantumModel) and model.front:
         summary.parameters.before_encoder = sum(p.numel() for p in model.front.parameters())
+    summary.qubits = assembly.executor.circuit.qubits if assembly.executor else spec.qubits
     providers = [registry.provider_of(block.kind, block.name) for block in blocks if block.packaged]
     manifest = Manifest(
         created=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -114,7 +115,7 @@ def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -
         data_schema=schema,
         data_sha256=splits.data.digest,
         summary=summary,
-        circuit=model.circuit if isinstance(model, CircuitModel) else None,
+        circuit=assembly.executor.circuit if assembly.executor else None,
     )
     return Prepared(assembly, RawParts(splits, feature), manifest)
 

@@ -12,6 +12,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.tensorfile import state_digest
 from qlego_core._util.wording import setting
+from qlego_core.blocks.module import as_head, is_own_model
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.features.extraction import Extractor
 from qlego_core.features.familiarity import Familiarity
@@ -49,6 +50,7 @@ class Target(BaseModel):
     def from_python(cls, arguments: Mapping[str, Any]) -> tuple[Target, dict[str, object]]:
         """From the arguments of `load`, with the blocks that are objects set apart."""
         objects, backend = dict(arguments["blocks"]), arguments["backend"]
+        objects |= {"head": as_head(objects["head"])} if "head" in objects else {}
         if not isinstance(backend, str):
             objects["backend"], backend = backend, type(backend).__name__
         return cls.from_flags({**arguments, "backend": backend}), objects
@@ -143,7 +145,12 @@ def backend_arguments(assembly: Assembly) -> dict[str, Any]:
 
 
 def _require_objects(run: StoredRun, objects: Objects, kind: Kind) -> None:
-    if kind in run.manifest.unpackaged and kind not in objects:
+    if kind in objects and kind not in run.manifest.unpackaged:
+        raise QlegoError(
+            f"The {kind} of {run.path} is an installed one. Leave out {setting(kind)}."
+        )
+    own = kind == "head" and is_own_model(run.manifest.config.head)  # The registry asks for it.
+    if kind in run.manifest.unpackaged and kind not in objects and not own:
         raise QlegoError(
             f"The {kind} of {run.path}, {getattr(run.manifest.config, kind)}, was passed as a "
             f'Python object. Open the run with load(run, blocks={{"{kind}": obj}}).'

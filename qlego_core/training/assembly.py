@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -10,10 +10,10 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
+from qlego_core.blocks.module import ModuleHead
 from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.lightcone import live_angles
 from qlego_core.circuit.noise import Noise
-from qlego_core.circuit.table import PREPARATIONS
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.backend import Backend
 from qlego_core.protocols.solved import SolvedHead
@@ -27,13 +27,17 @@ from qlego_core.training.model import (
     Model,
     QuantumModel,
     prediction_requests,
+    request_sizes,
     seeded_torch,
 )
+from qlego_core.training.module import ModuleModel
 from qlego_core.training.objectives import Objective
 from qlego_core.training.readout import default_readout, make_readout
 from qlego_core.training.solved import BasicEncoder, SolvedModel
 from qlego_core.training.spec import Objects, RunSettings, RunSpec
 from qlego_core.training.untrusted import refuse_stored_imports
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +68,8 @@ class Assembly:
 
     def requests(self, samples: int) -> list[int]:
         """The rows of each request that the trained model sends to predict so many samples."""
+        if isinstance(self.model, ModuleModel):
+            return [n for size in request_sizes(samples) for n in self.model.requests(size)]
         each = self.model.circuits_a_sample if isinstance(self.model, CircuitModel) else 1
         return prediction_requests(samples, each)
 
@@ -82,14 +88,15 @@ def assemble(
     objects: Objects | None = None,
     *,
     saved: Circuit | None = None,
-    entangled: bool = True,
+    variant: str = "head",
     progress: Progress = SILENT,
 ) -> Assembly:
     """Build the untrained model. `saved` is the circuit of a run that is being loaded.
 
-    A circuit that isn't `entangled` keeps only its one-qubit gates, which works for any head.
+    The `variant` "unentangled" keeps only the one-qubit gates, which works for any head. A user's
+    own model also has the variant "classical", with a classical layer for each circuit.
     """
-    objects = objects or {}
+    objects, entangled = objects or {}, variant != "unentangled"
     kinds: tuple[Kind, ...] = ("encoder", "head", "backend")
     with seeded_torch(derive_seed(spec.seed, "initial weights")):
         encoder, head, backend = (make_block_of(k, spec, objects) for k in kinds)
@@ -101,6 +108,12 @@ def assemble(
             _refuse_circuit_settings(spec, objects, head.name, backend.name, progress)
             head.instance.build(width, objective.width, 3 * spec.qubits * spec.layers)
             model = ClassicalModel(head.instance)
+        elif isinstance(head.instance, ModuleHead):
+            model = ModuleModel(head.instance, width, objective.width, variant)
+            model.check_settings(spec, objects, progress, trained=saved is not None)
+            _as_saved(model.circuit, saved, encoder, head)
+            if model.circuit is None and variant == "head":
+                _refuse_circuit_settings(spec, objects, head.name, backend.name, progress)
         elif isinstance(head.instance, SolvedHead):
             circuit = _circuit(spec, encoder, head, objective.width, saved, entangled=entangled)
             model = SolvedModel(head.instance, circuit, width)
@@ -111,10 +124,10 @@ def assemble(
             model = _quantum_model(circuit, encoder, head, width, objective.width, progress)
             width = model.front.in_features if model.front else width
     executor, used = None, [head]
-    if isinstance(model, CircuitModel):
+    if not isinstance(model, ClassicalModel) and model.circuit:
         executor = _executor(spec, objective, model.circuit, backend)
         spec = spec.with_settings({"shots": executor.shots, "gradient": executor.gradient})
-        used = [encoder, head, backend]
+        used = [backend] if isinstance(model, ModuleModel) else [encoder, head, backend]
     options = spec.options_of("feature")
     options |= {f"{b.kind}.{name}": v for b in used for name, v in b.stored_options.items()}
     objects = {k: v for k, v in spec.options.items() if k not in options} | dict(objects)
@@ -153,10 +166,10 @@ def _circuit(
         circuit = head.instance.rebuild(encoder.instance.build(spec.qubits), spec.layers, saved)
     if head.options.get("readout") == "first":
         circuit = replace(circuit, observables=circuit.observables[:outputs])
-    if not entangled:
-        # A prepared state stays, since without it the circuit would see no sample.
-        kept = (g for g in circuit.gates if len(g.qubits) == 1 or g.name in PREPARATIONS)
-        circuit = replace(circuit, gates=tuple(kept))
+    return _as_saved(circuit if entangled else circuit.unentangled, saved, encoder, head)
+
+
+def _as_saved(circuit: T, saved: Circuit | None, encoder: Block[Encoder], head: Block[Any]) -> T:
     if saved is not None and circuit != saved:
         raise QlegoError(
             f"The encoder {encoder.name} and the head {head.name} now build another circuit than "

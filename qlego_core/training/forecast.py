@@ -24,15 +24,15 @@ def planned_requests(
     if isinstance(model, SolvedModel):
         return solving_requests(assembly, train_size + validation, test)
     if executor is None or executor.gradient == "offline":
-        return request_sizes(test)
-    assert isinstance(model, QuantumModel)
-    per_sample, shared = model.eval().slots(torch.zeros(1, assembly.width))
-    rows = executor.rows_per_sample(
-        per_sample=per_sample.requires_grad, shared=shared.requires_grad
-    )
-    steps = [rows * size for size in request_sizes(train_size, assembly.spec.batch_size)]
+        return assembly.requests(test)
+    batches, wanted = request_sizes(train_size, assembly.spec.batch_size), (True, True)
+    if isinstance(model, QuantumModel):
+        per_sample, shared = model.eval().slots(torch.zeros(1, assembly.width))
+        wanted = per_sample.requires_grad, shared.requires_grad
+    rows = executor.rows_per_sample(per_sample=wanted[0], shared=wanted[1])
+    steps = [rows * size for batch in batches for size in assembly.requests(batch)]
     epochs = rates * assembly.spec.epochs - epochs_done
-    return epochs * (steps + request_sizes(validation)) + request_sizes(test)
+    return epochs * (steps + assembly.requests(validation)) + assembly.requests(test)
 
 
 def planned_seconds(
@@ -54,6 +54,8 @@ def forecast(
     executor, batch = assembly.executor, assembly.spec.batch_size
     if executor is None:
         return None
+    each = sum(assembly.requests(1))
+    trained, validated = each * trained, each * validated
     work = {executor: VALUES_SHARE * sum(requests)}
     if trained and executor.gradient == "exact":
         work[executor] += (1 - VALUES_SHARE) * trained

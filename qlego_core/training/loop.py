@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from qlego_core.features.extraction import Parts
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint, Epoch
 from qlego_core.training.model import predict_outputs, seeded_torch, set_weights, weights_of
+from qlego_core.training.module import ModuleModel
 from qlego_core.training.objectives.base import sample_weights
 from qlego_core.training.spec import RunSpec
 from qlego_core.training.theory import measure_constants
@@ -65,7 +67,9 @@ def train(
             loss = objective.loss(batch, y[rows], None if weights is None else weights[rows])
             optimiser.zero_grad()
             if loss.requires_grad:
-                torch.autograd.backward(loss)
+                # A checkpoint or a higher derivative runs circuits in the backward pass too.
+                with model.running(executor) if isinstance(model, ModuleModel) else nullcontext():
+                    torch.autograd.backward(loss)
             optimiser.step()
             gradients = [p.grad for p in trained.values() if p.grad is not None]
             norms += float(torch.linalg.vector_norm(_flat(gradients))) if gradients else 0.0

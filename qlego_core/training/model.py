@@ -13,6 +13,7 @@ from qlego_core._util.cores import cores, torch_threads
 from qlego_core.circuit import Circuit
 from qlego_core.execution.executor import Executor
 from qlego_core.protocols.trained import ClassicalHead, Encoder, QuantumHead
+from qlego_core.training.module import ModuleModel
 
 ROWS_A_REQUEST = 8192
 
@@ -75,7 +76,7 @@ class ClassicalModel(nn.Module):
         return 0, _count(self.head)
 
 
-Model = CircuitModel | ClassicalModel
+Model = CircuitModel | ClassicalModel | ModuleModel
 
 
 def request_sizes(samples: int, most: int = ROWS_A_REQUEST) -> list[int]:

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import Any
 
 from qlego_core._util.wording import count
+from qlego_core.blocks.module import is_own_model
 from qlego_core.circuit.noise import Noise
 from qlego_core.data.named import is_generated
 from qlego_core.features.projection import Projection
@@ -157,6 +158,13 @@ def _head(model: DescribedModel) -> Iterator[Statement]:
         yield (
             "The classical head was {}.",
             f"{spec.head} ({count(counts.classical_trained, 'parameter')})",
+        )
+        return
+    if is_own_model(spec.head):
+        yield (
+            "The head was the hybrid torch model {}.",
+            f"{spec.head} ({counts.quantum:,} quantum and {counts.classical_trained:,} classical "
+            f"parameters; circuits of up to {count(summary.qubits, 'qubit')})",
         )
         return
     details = [f"entangler: {name}"] if (name := spec.options.get("head.entangler")) else []

@@ -27,6 +27,7 @@ from qlego_core.analysis.reports.page import (
 from qlego_core.analysis.reports.predictions import mistake_elements, result_elements
 from qlego_core.analysis.reports.scores import intervals_tables, score_table
 from qlego_core.analysis.reports.tables import Table
+from qlego_core.blocks.module import is_own_model
 from qlego_core.features.extraction import Parts
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import FeatureBlock
@@ -80,11 +81,12 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
     results, mistakes = _test_elements(run, objective, parts, test_samples)
     drawing = [circuit_plot(manifest.circuit, summary.layers)] if manifest.circuit else []
     methods = run_methods(manifest, run.projection(), loss=objective.loss_name)
-    blocks = list(summary.blocks.values())
+    unused = ["encoder"] if is_own_model(manifest.config.head) else []
+    unused += [] if manifest.circuit else ["encoder", "backend"]
+    blocks = [name for kind, name in summary.blocks.items() if kind not in unused]
     page = Page(
         title=f"qlego run: {run.path.resolve().name}",
-        subtitle=f"{' → '.join(blocks if manifest.circuit else blocks[:3:2])}, "
-        f"on {data_name(manifest)}",
+        subtitle=f"{' → '.join(blocks)}, on {data_name(manifest)}",
         sections=[
             Section("Results", [*results[:1], *filter(None, [summary.no_advantage]), *results[1:]]),
             warnings_section(summary.warnings),
@@ -165,6 +167,10 @@ def _block_table(manifest: Manifest) -> Table:
     classical = f"{counts.classical_trained:,}"
     if manifest.circuit is None:
         rows.append(["head", blocks["head"], "trained, classical", classical])
+    elif is_own_model(head := blocks["head"]):
+        circuits = f"the circuits of {head}; qubits: {summary.qubits}"
+        rows.append(["head", circuits, "trained, quantum", f"{counts.quantum:,}"])
+        rows.append(["head", f"the rest of {head}", "trained, classical", classical])
     else:
         size = f"qubits: {summary.qubits}; layers: {summary.layers}"
         circuit = f"{blocks['encoder']} → {blocks['head']}; {size}"

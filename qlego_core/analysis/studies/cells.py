@@ -21,6 +21,7 @@ from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.splitting import Splits
 from qlego_core.features.weights import cache_identity
 from qlego_core.migrations.trials import released_digest
+from qlego_core.registry.making import block_name
 from qlego_core.registry.records import Kind, OptionValue
 from qlego_core.runs.config import RunConfig
 from qlego_core.runs.defaults import objective_of, with_defaults
@@ -33,6 +34,9 @@ from qlego_core.training.spec import Objects, RunSettings
 from qlego_core.training.tuning.grid import UNTUNED, Axis, GridConfig
 
 FEWEST_TO_WIDEN = 3
+
+ABLATIONS = {"unentangled": "no entanglement", "classical": "classical layers"}
+"""The variants of a head, with their names."""
 
 CIRCUIT_SETTINGS: dict[str, Any] = {"backend": "sim", "auto_shots": False} | dict.fromkeys(
     ["shots", "noise", "gradient"]
@@ -54,7 +58,7 @@ class Cell:
     seeds: range
     train_size: int | None = None
     tune: int
-    variant: str = "head"  # what it trains: its head, that head "unentangled", or a baseline
+    variant: str = "head"  # what it trains: its head, one of its ABLATIONS, or a baseline
     test: TestSettings = field(default_factory=dict)
     control: bool = False
     among: tuple[Cell, ...] = ()  # if any, it is the one of them that each split's validation picks
@@ -102,9 +106,9 @@ class Cell:
     def assembly(self) -> Assembly:
         assert self.prepared is not None
         whole = self.prepared.assembly
-        if self.variant != "unentangled":
+        if self.variant not in ABLATIONS:
             return whole
-        return assemble(whole.spec, whole.objective, whole.objects, entangled=False)
+        return assemble(whole.spec, whole.objective, whole.objects, variant=self.variant)
 
     @cached_property
     def objective(self) -> Objective:
@@ -113,7 +117,7 @@ class Cell:
     def block(self, kind: Kind) -> str:
         """Its name, or an object's class."""
         if kind in self.objects:
-            return type(self.objects[kind]).__name__
+            return block_name(self.objects[kind])
         return str((kind == "head" and self.asked.head) or getattr(self.config, kind))
 
     @property
@@ -170,11 +174,12 @@ class Cell:
 
     @property
     def quantum(self) -> bool:
-        return self.prepared is not None and self.prepared.assembly.executor is not None
+        runs_circuits = self.prepared is not None and self.prepared.assembly.executor is not None
+        return runs_circuits and self.variant != "classical"
 
     @property
     def billed(self) -> bool:
-        executor = self.prepared.assembly.executor if self.prepared else None
+        executor = self.prepared.assembly.executor if self.prepared and self.quantum else None
         return bool(executor and executor.billing.billed)
 
     @property

@@ -12,6 +12,7 @@ from qlego_core.analysis.studies.baselines import BASELINES, ESTIMATOR, LAST_KNO
 from qlego_core.analysis.studies.cells import CIRCUIT_SETTINGS, Cell
 from qlego_core.analysis.studies.study import MAX_TUNE
 from qlego_core.blocks.classical import matching_hidden
+from qlego_core.blocks.module import is_own_model
 
 _READOUT = "head.readout"
 
@@ -30,6 +31,7 @@ def controls(reference: Cell, family: Sequence[Cell], progress: Progress) -> Ite
     entangled = next((cell for cell in (reference, *family) if _is_entangled(cell)), None)
     ablation = _ablation(entangled, progress) if entangled else []
     yield from ablation[:1]
+    yield from _classical_layers([reference, *family], progress)
     yield from (cell for cell in others if cell.baseline and cell.baseline.unprojected)
     yield from ablation[1:]
 
@@ -144,6 +146,21 @@ def _ablation(cell: Cell, progress: Progress) -> list[Cell]:
         return [replace(bare[0], against=cell.identity)]
     fair = _choice(whole, tuned)
     return [replace(_choice(bare, tuned), against=fair.identity), fair]
+
+
+def _classical_layers(cells: Sequence[Cell], progress: Progress) -> Iterator[Cell]:
+    """The first model of the user's own that has circuits, with classical layers in their place."""
+    for cell in [c for c in cells if c.quantum and is_own_model(c.block("head"))][:1]:
+        untuned = replace(cell, asked=cell.asked.model_copy(update={"tune": None}), test={})
+        plain = untuned.checked(progress) if cell.searches else untuned
+        plain = replace(plain, name="", control=True, among=(), tuned="")
+        control = replace(plain, variant="classical", rival=True, refit=cell.searches)
+        try:
+            control.assembly.model.parameter_counts()
+        except QlegoError as error:
+            progress.warn(f"The control with classical layers is left out. {error}")
+        else:
+            yield control
 
 
 def has_fixed_readout(cell: Cell) -> bool:

@@ -77,7 +77,7 @@ def for_test(assembly: Assembly, test: TestSettings, variant: str) -> Assembly:
         )
     changes = {**test, "auto_shots": False} if "shots" in test else test
     spec = assembly.spec.with_settings(split_auto_shots(changes) | {"gradient": None})
-    other = assemble(spec, assembly.objective, assembly.objects, entangled=variant != "unentangled")
+    other = assemble(spec, assembly.objective, assembly.objects, variant=variant)
     set_weights(other.model, weights_of(assembly.model))
     return other
 
@@ -99,9 +99,8 @@ def _fit_head(
     inputs: TrialInput, journal: Path | None, shown: Progress
 ) -> Iterator[tuple[ModelResult, Floats]]:
     parts, progress = inputs.parts, shown.recording(quiet=True)
-    entangled = inputs.variant != "unentangled"
     assembly = assemble(
-        inputs.spec, inputs.objective, inputs.objects, entangled=entangled, progress=progress
+        inputs.spec, inputs.objective, inputs.objects, variant=inputs.variant, progress=progress
     )
     own = parts if {} in inputs.tests else replace(parts, test=parts.test.take(np.empty(0, int)))
     fitted = fit_run(assembly, own, _TrialStore(inputs.manifest, journal), progress, inputs.grid)

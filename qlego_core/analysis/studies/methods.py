@@ -20,6 +20,7 @@ from qlego_core.training.metrics import METRICS
 
 _CONTROLS = {
     "unentangled": "the same circuit without its two-qubit gates",
+    "classical": "the same model with a dense layer of as many parameters for each circuit",
     "linear": "a linear head",
     "mlp": "a one-hidden-layer network of matched size",
 }

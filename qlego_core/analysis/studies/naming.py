@@ -9,7 +9,7 @@ from typing import Any
 
 from qlego_core._util.wording import count
 from qlego_core.analysis.reports.methods import noise_words
-from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.cells import ABLATIONS, Cell
 
 _SETTINGS: dict[str, Callable[[Any], str]] = {
     "encoder": str,
@@ -83,7 +83,7 @@ def _words(cell: Cell, asked: Sequence[Cell]) -> list[str]:
         return [*words, f"tuned {cell.tuned}"]
     if cell.control:
         model = baseline.name if baseline else cell.block("head")
-        ablated = ["no entanglement"] if cell.variant == "unentangled" else []
+        ablated = [ABLATIONS[cell.variant]] if cell.variant in ABLATIONS else []
         return [_with_feature(cell, model, asked), *ablated]
     return _own_words(cell, asked, ())
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from qlego_core.analysis.studies.cells import Cell
+from qlego_core.analysis.studies.cells import CIRCUIT_SETTINGS, Cell
 from qlego_core.analysis.studies.evidence import Comparison, Evidence, Scale, scale_of
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.study import Metric
 from qlego_core.analysis.studies.trial import Trial
+from qlego_core.blocks.module import is_own_model
 from qlego_core.registry.records import OptionValue
 from qlego_core.runs.manifest import Parameters
 from qlego_core.training.metrics import Scores
@@ -122,6 +123,8 @@ def planned_findings(plan: StudyPlan) -> Findings:
 
 def _described(cell: Cell) -> CellResult:
     config, baseline = cell.resolved, cell.baseline
+    if cell.variant == "classical":
+        config = config.with_settings(CIRCUIT_SETTINGS)
     circuit = cell.quantum or cell.prepared is None
     summary = cell.prepared.manifest.summary if cell.prepared and not baseline else None
     # Of a search or a choice, only what holds on every split.
@@ -132,6 +135,7 @@ def _described(cell: Cell) -> CellResult:
     }
     if cell.variant == "unentangled":
         options["head.entangler"] = "none"
+    own = is_own_model(cell.block("head"))
     feature = "raw" if cell.sees_samples else cell.block("feature")
     return CellResult(
         name=cell.name,
@@ -142,13 +146,13 @@ def _described(cell: Cell) -> CellResult:
         generated=cell.source.generated,
         blocks={
             "feature": None if baseline and baseline.constant else feature,
-            "encoder": config.encoder if circuit else None,
+            "encoder": config.encoder if circuit and not own else None,
             "head": cell.variant if baseline else cell.block("head"),
             "backend": config.backend if circuit else None,
         },
         options=options,
-        qubits=config.qubits if circuit else None,
-        layers=config.layers if circuit else None,
+        qubits=(summary or config).qubits if circuit else None,
+        layers=config.layers if circuit and not own else None,
         shots=config.shots,
         auto_shots=config.auto_shots,
         noise=config.noise,

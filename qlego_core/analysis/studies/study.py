@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.importing import import_named
 from qlego_core._util.wording import CAPS, setting
+from qlego_core.blocks.module import as_head
 from qlego_core.circuit.noise import Noise, noise_spec
 from qlego_core.data.spec import DataSpec
 from qlego_core.registry.records import KINDS
@@ -196,6 +196,8 @@ def _values(name: str, given: Any) -> list[Any]:
         )
     if axis == "shots":
         return [None if value.lower() in ("exact", "none") else value for value in values]
+    if axis == "head":
+        return [*map(as_head, values)]
     if axis == "train_size":
         return [*map(_train_size, values)]
     if axis == "noise":
@@ -254,7 +256,8 @@ def named_estimators(given: Any) -> list[tuple[str, Any]]:
 
 
 def _estimator(given: Any) -> Any:
-    found = _imported(given) if isinstance(given, str) else given
+    example = f"{_EXAMPLE}, or as mine:model for the object model in mine.py"
+    found = import_named(given, "estimator", example) if isinstance(given, str) else given
     if not all(hasattr(found, method) for method in ("fit", "get_params", "__sklearn_tags__")):
         raise QlegoError(
             f"{given!r} is not a scikit-learn estimator. Give one as in "
@@ -266,20 +269,6 @@ def _estimator(given: Any) -> Any:
         raise QlegoError(
             f"{error}. Make the estimator in a module, and name that object."
         ) from None
-
-
-def _imported(name: str) -> Any:
-    # The `qlego` command, unlike `python`, doesn't look in the current folder by itself.
-    sys.path.append(here := str(Path.cwd()))
-    try:
-        return resolve_name(name)
-    except Exception as error:
-        raise QlegoError(
-            f"The estimator {name} failed to import: {type(error).__name__}: {error}. Write it "
-            f"like {_EXAMPLE}, or as mine:model for the object model in mine.py."
-        ) from error
-    finally:
-        sys.path.remove(here)
 
 
 def _name(estimator: Any) -> str:
