@@ -24,7 +24,7 @@ def command(name: str, *, kind: Kind | None, terminal: Terminal, **given: Any) -
     A feature block is tried on generated samples, or on a few from --data. A backend whose device
     may be billed is refused.
     """
-    registry.named(name)
+    is_feature = any(entry.kind == "feature" for entry in registry.named(name))
     chosen = flags.settings(given)
     options = chosen.pop("options")
     if chosen and "data" not in chosen:
@@ -39,7 +39,8 @@ def command(name: str, *, kind: Kind | None, terminal: Terminal, **given: Any) -
     data, results = None, []
     if chosen:
         config = RunConfig.from_flags(chosen)
-        data = split(read(config.data, config.seed, terminal), config.seed, test=False).data
+        corpus = read(config.data, config.seed, terminal, name if is_feature else None)
+        data = split(corpus, config.seed, test=False).data
     for check in checks_for(name, kind=kind, options=options, data=data):
         failure, rule = check.failure(), check.rule.__name__
         results.append(

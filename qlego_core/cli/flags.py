@@ -99,7 +99,11 @@ time_flag = click.option(
     metavar="NAME|none",
     help="Test on the latest rows by this column, or shuffle. [a date, if the target drifts]",
 )
-data_flags = group(source_flag, reading_flags, time_flag, test_data_flag)
+forecast_flags = group(
+    click.option("--window", type=int, metavar="N", help="Forecast the label from N earlier rows."),
+    click.option("--horizon", type=int, metavar="H", help="How many values to forecast. [1]"),
+)
+data_flags = group(source_flag, reading_flags, time_flag, forecast_flags, test_data_flag)
 cap_flags = group(
     click.option("--max-usd", type=float, help="The most that a real device may cost."),
     click.option("--max-qpu-seconds", type=float, help="The most time that a real device may use."),

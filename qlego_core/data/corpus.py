@@ -16,7 +16,7 @@ from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import classes_of
 from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.samples import column_offsets
-from qlego_core.data.schema import Column, Schema
+from qlego_core.data.schema import Column, Forecast, Schema
 from qlego_core.data.spec import Task
 from qlego_core.data.tabular import codes
 from qlego_core.data.words import count, find_name, some
@@ -54,6 +54,7 @@ class Corpus:
     missing: str | None
     units: dict[str, str]
     offsets: tuple[float, ...]
+    forecast: Forecast | None
     origins: tuple[tuple[str, int, Ints | None], ...]  # each file's name, size and row numbers
     _latest: dict[object, Dataset] = field(default_factory=dict, repr=False)
 
@@ -77,6 +78,8 @@ class Corpus:
         where = "" if self.label_column is None else f" in {self.label_column!r}"
         groups = "" if self.groups is None else f" in {count(len(np.unique(self.groups)), 'group')}"
         samples = kind_of(self.kind).describe(shape)
+        if self.forecast:
+            return f"{samples}, each with the next {count(len(self.labels), 'value')}{where}"
         if self.task == "regression":
             ranges = zip(self.labels, self.y.T, strict=True)
             targets = [f"{name!r} from {y.min():z.4g} to {y.max():z.4g}" for name, y in ranges]
@@ -115,6 +118,7 @@ class Corpus:
             magnitude=images.magnitude(data.x, train) if self.kind == "image" else None,
             missing=self.missing,
             offsets=self.offsets,
+            forecast=self.forecast,
         )
 
 
@@ -125,9 +129,13 @@ def build(
     read_test: Callable[[ReadOptions], list[RawData]] = lambda options: [],
 ) -> Corpus:
     """The first data sets the columns or the image size, and test data is read to match it."""
+    raws = windowed(raws, options)
     first, task, progress = raws[0], options.task, options.progress
     targets = {}
-    if task == "regression":
+    if options.forecast:
+        steps = range(1, options.forecast.horizon + 1)
+        labels: tuple[Label, ...] = tuple(f"Δ{first.label_column}+{n}" for n in steps)
+    elif task == "regression":
         labels = _target_names(first)
         y = matching.joined_labels([first], labels, task)
         targets = dict(zip(map(str, labels), y.T, strict=True))
@@ -142,7 +150,7 @@ def build(
     codes.check(numbers, targets, options.missing, first.source)
     offsets = column_offsets(numbers, first.source) if numbers else ()
     like = options.like(first.kind, first.label_column, first.text_column, frame or ())
-    raws, x = raws + read_test(like), None
+    raws, x = raws + windowed(read_test(like), like), None
     if frame is None:
         samples = matching.joined(raws, first.kind, first.content.shape[1:], progress, offsets)
         x = kind_of(first.kind).encoded(samples, ())
@@ -166,12 +174,22 @@ def build(
         fixed=np.repeat(places, [len(raw) for raw in raws]),
         label_column=first.label_column,
         text_column=first.text_column,
-        time_column=next(iter(first.times)) if options.named_time else None,
+        time_column=next(iter(first.times)) if options.named_time or options.forecast else None,
         missing=options.missing,
         units=units,
         offsets=offsets,
+        forecast=options.forecast,
         origins=tuple((raw.source, len(raw), raw.rows) for raw in raws),
     )
+
+
+def windowed(raws: list[RawData], options: ReadOptions) -> list[RawData]:
+    """For a forecast, the windows of each table."""
+    if options.forecast is None:
+        return raws
+    from qlego_core.data.windows import windows_of  # which imports pandas
+
+    return [windows_of(raw, options.forecast, options) for raw in raws]
 
 
 def _numeric_columns(raw: RawData, frame: dict[str, Array] | None) -> dict[str, Floats]:

@@ -39,6 +39,11 @@ class SampleKind:
         Whether a report should line up the letters of the samples that it shows.
     has_negatives : bool
         Whether `--negatives` applies, through `signs` and `with_negatives`.
+    takes_numbers : bool
+        Whether an array's entries and a table's rows become these samples, when the user names a
+        feature block for this kind.
+    many_directions : bool
+        Whether its features spread a class over many directions, so a circuit is wide by default.
 
     Examples
     --------
@@ -57,6 +62,8 @@ class SampleKind:
     column_names: tuple[str, ...] = ()
     fixed_width = False
     has_negatives = False
+    takes_numbers = False
+    many_directions = False
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -101,6 +108,24 @@ class SampleKind:
     ) -> Sequence[tuple[int, Dataset]]:
         """Positives (1) and negatives (0), given or made, in parts, each with its split's place."""
         raise NotImplementedError
+
+    def windows(
+        self, table: Any, window: int, horizon: int, progress: Any, *, labelled: bool
+    ) -> tuple[Dataset, Array]:
+        """For the kind "window": the samples of `--window`, and the time of each.
+
+        `table` is a DataFrame of numbers, indexed by series and time, with the target first. The
+        samples' targets are changes, so that zeros are persistence.
+        """
+        raise QlegoError(f"Forecasting takes a plugin. {registry.install_hint('series')}")
+
+    def answers(self, data: Dataset, values: Floats) -> dict[str, list[Any]] | None:
+        """The columns that `predict` writes, "prediction" among them, if not a row a sample."""
+        return None
+
+    def figures(self, data: Dataset, values: Floats) -> dict[str, Any]:
+        """Matplotlib figures of a regression's test, by caption, in place of the usual ones."""
+        return {}
 
     def default_feature(self, shape: tuple[int, ...], qubits: int) -> str:
         """The feature block of a run that names none, for samples of this shape."""

@@ -11,6 +11,7 @@ import numpy as np
 from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import SILENT, Progress
+from qlego_core.data.schema import Forecast
 from qlego_core.data.spec import DataSpec, Task
 from qlego_core.data.words import LABEL_NAMES, Split, count, listed_names
 from qlego_core.protocols.dataset import SampleArray
@@ -23,7 +24,8 @@ class ReadOptions:
     """Each stage takes the columns that it finds, and `flags` reports those that are missing.
 
     `features` and `kind` are the training data's, when this data must match it. Unless
-    `labelled`, a label column is set aside unread.
+    `labelled`, a label column is set aside unread. `wanted` is the kind that the user's feature
+    block takes first.
     """
 
     label_names: tuple[str, ...] = LABEL_NAMES
@@ -37,6 +39,8 @@ class ReadOptions:
     missing: str | None = None
     features: tuple[str, ...] = ()
     kind: str | None = None
+    wanted: str | None = None
+    forecast: Forecast | None = None
     progress: Progress = SILENT
 
     @property

@@ -12,22 +12,28 @@ from qlego_core._util.errors import QlegoError, unknown
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import setting
 from qlego_core.data import flags, matching
-from qlego_core.data.corpus import Corpus, build
+from qlego_core.data.corpus import Corpus, build, windowed
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_array
 from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.roles.values import from_python, times_in
 from qlego_core.data.samples import as_array
-from qlego_core.data.schema import Schema
+from qlego_core.data.schema import Forecast, Schema
 from qlego_core.data.spec import DataSpec, Task
 from qlego_core.data.spellings import respell
 from qlego_core.protocols.dataset import Dataset, as_objects
 from qlego_core.registry.records import DATA_KINDS
 
 
-def read(spec: DataSpec, seed: int, progress: Progress = SILENT) -> Corpus:
-    """Everything labelled that the flags name. `seed` seeds built-in sets and shuffles."""
-    options = ReadOptions(task=spec.task, progress=progress).with_flags(spec)
+def read(spec: DataSpec, seed: int, progress: Progress = SILENT, feature: object = None) -> Corpus:
+    """Everything labelled that the flags name. `seed` seeds built-in sets and shuffles.
+
+    Where `feature` names a block for time series, say, rows of numbers are read as those.
+    """
+    options = ReadOptions(
+        task=spec.task, wanted=next(iter(_inputs(feature)), None), progress=progress
+    )
+    options = replace(options.with_flags(spec), forecast=Forecast.of(spec))
     raws = flags.read_data(spec, seed, options)
     if raws[0].split not in (None, "train"):
         raise QlegoError(f"{spec.data} has splits, but none called train. Add or rename one.")
@@ -97,6 +103,7 @@ def read_like(
     raws = flags.read_data(spec, seed, options)
     if labelled:
         raws = flags.held_out(raws, progress)
+    raws = windowed(raws, options)
     data = _dataset_like(raws, schema, options)
     # A text column is one feature to the user, however many it becomes.
     shape = (len(data), len(schema.columns)) if schema.columns else data.x.shape
@@ -111,7 +118,7 @@ def arrays_like(x: Any, schema: Schema) -> Dataset:
     """Unlabelled samples from Python, for a trained run."""
     options = _like(schema, SILENT, labelled=False)
     raw = from_python([x] if isinstance(x, str | Path) else x, options)
-    return _dataset_like([raw], schema, options)
+    return _dataset_like(windowed([raw], options), schema, options)
 
 
 def _dataset_like(raws: list[RawData], schema: Schema, options: ReadOptions) -> Dataset:
@@ -122,13 +129,20 @@ def _dataset_like(raws: list[RawData], schema: Schema, options: ReadOptions) -> 
 
 
 def only_kind(feature: object) -> str | None:
-    inputs = registry.find("feature", feature).inputs if isinstance(feature, str) else ()
+    inputs = _inputs(feature)
     return inputs[0] if len(inputs) == 1 and inputs[0] not in DATA_KINDS else None
+
+
+def _inputs(feature: object) -> tuple[str, ...]:
+    return registry.find("feature", feature).inputs if isinstance(feature, str) else ()
 
 
 def _like(schema: Schema, progress: Progress, *, labelled: bool) -> ReadOptions:
     base = ReadOptions(
         task=schema.task, missing=schema.missing, labelled=labelled, progress=progress
     )
+    if forecast := schema.forecast:
+        columns = {"time_column": forecast.time_column, "group_column": forecast.group_column}
+        base = replace(base, forecast=forecast, **columns)
     features = (column.name for column in schema.columns)
     return base.like(schema.kind, schema.label_column, schema.text_column, features)

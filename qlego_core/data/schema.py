@@ -4,10 +4,13 @@ Manifests store this. A field may be added with a default; any other change need
 """
 
 from collections.abc import Sequence
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
-from qlego_core.data.spec import Task
+from qlego_core._util.errors import QlegoError
+from qlego_core._util.wording import setting
+from qlego_core.data.spec import DataSpec, Task
 from qlego_core.registry.records import DataKind
 
 
@@ -23,6 +26,31 @@ class Column(BaseModel):
     fill: float | str
     categories: tuple[str, ...] | None = None
     unit: str | None = None
+
+
+class Forecast(BaseModel):
+    """The flags of the same names, for a table that is cut into windows."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    window: int
+    horizon: int = 1
+    time_column: str | None = None
+    group_column: str | None = None
+
+    @classmethod
+    def of(cls, spec: DataSpec) -> Self | None:
+        if spec.horizon and not spec.window:
+            raise QlegoError(f"{setting('horizon')} needs {setting('window')}.")
+        if spec.window and spec.task != "regression":
+            raise QlegoError(f"{setting('window')} forecasts numbers. Leave out {setting('task')}.")
+        given = spec.model_dump(include=set(cls.model_fields), exclude_none=True)
+        return cls(**given) if spec.window else None
+
+    @property
+    def overlap(self) -> int:
+        """How many later windows share a row with each window or its targets."""
+        return self.window + self.horizon - 1
 
 
 class Schema(BaseModel):
@@ -45,6 +73,7 @@ class Schema(BaseModel):
     text_column: str | None = None
     missing: str | None = None
     offsets: tuple[float, ...] = ()
+    forecast: Forecast | None = None
 
     def shown_cells(self, sample: Sequence[float], most: int) -> dict[str, str]:
         """The first columns of a table's sample under their names, as the file had them."""

@@ -1,8 +1,8 @@
 """The data flags, as one value."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PositiveInt, model_validator
 
 Task = Literal["classification", "regression"]
 
@@ -31,3 +31,10 @@ class DataSpec(BaseModel):
     drop_columns: Names = None
     time_column: str | None = None
     missing: Names = None
+    window: PositiveInt | None = None
+    horizon: PositiveInt | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _forecasting_is_regression(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {"task": "regression", **given} if given.get("window") else given

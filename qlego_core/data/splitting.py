@@ -64,7 +64,7 @@ def split(corpus: Corpus, seed: int, progress: Progress = SILENT, *, test: bool 
     dealt = replace(corpus, groups=find_copies(corpus).joined(corpus.groups))
     ways = 3 if test and not has_test else 2
     if len(free) and (time := time_order(corpus)):
-        place[free] = cut_by_time(time.ranks[free], _SHARES[ways])
+        place[free] = cut_by_time(time.ranks[free], _SHARES[ways], time.gap)
         if not test and not _trains_every_class(corpus, free, place[free]):
             place[free] = TRAIN
     elif len(free) and test:
@@ -195,8 +195,11 @@ def rolling_places(corpus: Corpus) -> list[Ints]:
         return []
     period, places = periods_of(time.ranks), []
     for number in range(period.max(), 0, -1):
-        place, earlier = np.where(period == number, TEST, UNKNOWN), period < number
-        place[earlier] = cut_by_time(time.ranks[earlier], _SHARES[2])
+        place = np.where(period == number, TEST, UNKNOWN)
+        earlier = time.ranks < time.ranks[period == number].min() - time.gap
+        if time.gap and len(np.unique(time.ranks[earlier])) < 2 * time.gap:
+            break
+        place[earlier] = cut_by_time(time.ranks[earlier], _SHARES[2], time.gap)
         if _trains_every_class(corpus, np.arange(len(corpus)), place):
             places.append(place)
     return places
@@ -259,15 +262,19 @@ def _trains_every_class(corpus: Corpus, rows: Ints, place: Ints) -> bool:
     return corpus.task != "classification" or set(y[place == TRAIN]) == set(y)
 
 
-def cut_by_time(ranks: Ints, shares: Floats) -> Ints:
-    """Each sample's part in time, nearest to the shares. Equal times share a part."""
+def cut_by_time(ranks: Ints, shares: Floats, gap: int = 0) -> Ints:
+    """Each sample's part in time, nearest to the shares, with `gap` times in no part between two.
+
+    Equal times share a part.
+    """
     place, dated = np.full(len(ranks), UNKNOWN), ranks != UNKNOWN
     _, time, sizes = np.unique(ranks[dated], return_inverse=True, return_counts=True)
-    if len(sizes) < len(shares):
-        raise QlegoError(
-            f"There are too few distinct times to split by. Give {setting('time_column', 'none')}."
-        )
-    place[dated] = _runs(sizes, shares)[time]
+    if (kept := len(sizes) - gap * (len(shares) - 1)) < len(shares):
+        advice = f"a smaller {setting('window')}" if gap else setting("time_column", "none")
+        raise QlegoError(f"There are too few distinct times to split by. Give {advice}.")
+    parts = _runs(sizes[:kept], shares)
+    cuts = np.flatnonzero(np.diff(parts)) + 1
+    place[dated] = np.insert(parts, np.repeat(cuts, gap), UNKNOWN)[time]
     return place
 
 

@@ -33,6 +33,7 @@ class TimeOrder:
 
     column: str
     ranks: Ints
+    gap: int = 0  # times that lie between two splits, so that no window reaches across
 
 
 _found: WeakKeyDictionary[Corpus, TimeOrder | None] = WeakKeyDictionary()
@@ -54,7 +55,7 @@ def _named(corpus: Corpus) -> TimeOrder:
             f"would divide them. Leave out {setting('group_column')} to test on later times, or "
             f"{setting('time_column')} to test on other groups."
         )
-    return TimeOrder(column, ranks)
+    return TimeOrder(column, ranks, corpus.forecast.overlap if corpus.forecast else 0)
 
 
 def _drifting(corpus: Corpus) -> TimeOrder | None:

@@ -40,6 +40,8 @@ FIRST_PARTY_PLUGINS: dict[tuple[Kind, str], str] = {
     ("feature", "timm"): "timm",
     ("feature", "ttn"): "ttn",
     ("feature", "dotnet"): "dots",
+    ("feature", "rocket"): "series",
+    ("feature", "lags"): "series",
     ("feature", "minilm"): "transformers",
     ("feature", "whisper"): "transformers",
     ("feature", "transformers"): "transformers",

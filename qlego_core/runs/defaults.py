@@ -73,7 +73,7 @@ def _without_dead_couplers(config: RunConfig, objects: Objects) -> RunConfig:
 def _default_qubits(splits: Splits, any_width: bool) -> int:
     qubits = max(8, 2 * len(splits.schema.labels))
     kind = splits.schema.kind
-    if any_width and (kind in _EMBEDDED_KINDS or getattr(kind_of(kind), "many_directions", False)):
+    if any_width and (kind in _EMBEDDED_KINDS or kind_of(kind).many_directions):
         qubits = max(qubits, min(_EMBEDDED_QUBITS, len(splits.train) // _SAMPLES_A_QUBIT))
     return min(qubits, MAX_QUBITS if any_width else WIDE)
 

@@ -31,3 +31,4 @@ class Scores(BaseModel):
     rmse: float | None = None
     mae: float | None = None
     r2: float | None = None
+    persistence_rmse: float | None = None

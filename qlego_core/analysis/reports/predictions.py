@@ -23,10 +23,15 @@ _MOST_SHOWN = 18
 _COLUMNS_SHOWN = 5
 
 
-def result_elements(objective: Objective, outputs: Floats, y: Array) -> list[Element]:
+@house_style()
+def result_elements(
+    objective: Objective, outputs: Floats, y: Array, samples: Dataset | None = None
+) -> list[Element]:
     if isinstance(objective, Classification):
         return classes.elements(objective, outputs, y)
-    return _target_elements(objective, outputs, y)
+    own = kind_of(samples.kind).figures(samples, objective.values(outputs)) if samples else {}
+    plots: list[Element] = [Plot.of(f"test-{n}", *each) for n, each in enumerate(own.items(), 1)]
+    return plots or _target_elements(objective, outputs, y)
 
 
 def _target_elements(objective: Objective, outputs: Floats, y: Floats) -> list[Element]:

@@ -171,7 +171,8 @@ def _shared_inputs(
             frozen = block.instance.parameter_count()
         if cell.variant == LAST_KNOWN:
             assert splits.time is not None
-            parts = Parts.of(splits, cell.source.corpus.y[previous_rows(splits.time.ranks)])
+            last = cell.source.corpus.y[previous_rows(splits.time.ranks)]
+            parts = Parts.of(splits, 0 * last if splits.schema.forecast else last)  # as changes
         tested = parts.test.take(objective.limited_rows(parts.test.y, cell.asked.limit))
         parts = replace(parts, test=tested)
         spec, summary = own.assembly.spec, own.manifest.summary.model_copy(deep=True)

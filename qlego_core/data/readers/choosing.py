@@ -21,6 +21,7 @@ _PLUGINS = {
     "dna": ".fa .fasta .fna .fas .seq",
     "formats": ".xlsx .xlsm .xls .arff .h5 .hdf5 .nc .nc4 .mat .dta .sas7bdat .xpt .feather "
     ".libsvm .svm .svmlight -ubyte",
+    "series": ".ts",
     "transformers": ".wav .flac .ogg .oga .opus .mp3 .aif .aiff .au",
 }
 # How a text file starts, if it is no table but is in a format that one of them reads.

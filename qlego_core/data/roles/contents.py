@@ -11,12 +11,14 @@ import pandas as pd
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
-from qlego_core.data.kinds import kind_of, plugin_kinds
+from qlego_core.data.kinds import SampleKind, kind_of, plugin_kinds
 from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.readers import choosing
 from qlego_core.data.roles.ids import id_columns
 from qlego_core.data.roles.samplefiles import from_paths
-from qlego_core.data.tabular.frames import is_prose, origin, parsed, text, where
+from qlego_core.data.tabular import summary
+from qlego_core.data.tabular.codes import codes_of
+from qlego_core.data.tabular.frames import checked_numbers, is_prose, origin, parsed, text, where
 from qlego_core.data.words import find_name, quoted, rows, split_in
 from qlego_core.protocols.dataset import as_objects
 
@@ -72,6 +74,19 @@ def with_samples(raw: RawData, column: pd.Series, kind: str, options: ReadOption
             f"{raw.source}: {column.name!r} is blank in {rows(blank)}, which count as empty texts."
         )
     return replace(raw, kind=kind, content=as_objects(texts.tolist()), text_column=column.name)
+
+
+def with_rows(raw: RawData, kind: SampleKind, options: ReadOptions) -> RawData:
+    """Each row's numbers as one sample, with NaN for a blank."""
+    frame = raw.frame
+    found = {
+        name: parsed(frame[name], codes_of(name, options.missing)) for name in raw.feature_names
+    }
+    x = np.array([checked_numbers(frame[name], each) for name, each in found.items()], ndmin=2).T
+    if options.kind is None:
+        summary.report(raw, {**dict.fromkeys(found, "samples"), **raw.roles}, options)
+    samples = kind.checked(x, lambda row: f"{raw.source}, row {frame.index[row]}")
+    return replace(raw, kind=kind.name, content=samples)
 
 
 def _text_column(

@@ -11,6 +11,7 @@ from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.data import words
+from qlego_core.data.kinds import kind_of
 from qlego_core.data.labels import labels_from_text
 from qlego_core.data.raw import RawData, ReadOptions
 from qlego_core.data.roles import contents
@@ -28,7 +29,7 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
     """From anything that makes a DataFrame. Rows of totals and rows without a label are left out.
 
     A reader's `attrs` may say which column its format keeps the `label`, `id` or `samples` in,
-    and that it is `sparse`, so that the columns it lacks are zeros.
+    that it is `sparse`, so that the columns it lacks are zeros, and what kind its `rows` are.
     """
     declared = getattr(given, "attrs", {}) if in_file else {}
     if declared.get("sparse"):
@@ -88,6 +89,9 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
         roles=roles,
         unlabelled=size - len(frame),
     )
+    of_rows = kind_of(options.kind or options.wanted or declared.get("rows", "table"))
+    if column is None and of_rows.takes_numbers:
+        return contents.with_rows(raw, of_rows, options)
     if column is None:
         return raw
     spare = [name for name in chosen if name not in (column, id_)]

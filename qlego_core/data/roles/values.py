@@ -65,6 +65,8 @@ def from_array(x: Array, source: str, options: ReadOptions) -> RawData:
         x = np.char.decode(x, "utf-8", "replace")
     if x.dtype.kind == "O" and all(isinstance(value, int | float | np.number) for value in x.flat):
         x = x.astype(np.float64)
+    if x.ndim > 1 and (wanted := kind_of(options.kind or options.wanted or "table")).takes_numbers:
+        return _of_kind(wanted, x, source)
     kinds = [] if options.kind in ("text", "image") else plugin_kinds().values()
     if x.ndim == 1 and isinstance(x[0], str):
         cells = as_objects([cell if isinstance(cell, str) else "" for cell in x.tolist()])

@@ -59,7 +59,7 @@ def _without_features(frame: pd.DataFrame, names: Sequence[str]) -> str:
     if frame.shape[1] == 1:
         return " Separate columns with commas, semicolons or tabs."
     if any(dates.are_dates(frames.top_words(frame[name], 20)) for name in frame.columns[:5]):
-        return " Dates are never features: add columns to learn from, such as earlier values."
+        return f" To forecast from earlier values, give {setting('window', 'N')}."
     return "" if names else f" If it labels other files, give it as {setting('labels')}."
 
 

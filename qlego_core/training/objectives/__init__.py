@@ -8,6 +8,7 @@ from qlego_core.data.schema import Schema
 from qlego_core.features.clipping import Clipping
 from qlego_core.training.objectives.base import Objective as Objective
 from qlego_core.training.objectives.classification import Classification
+from qlego_core.training.objectives.forecasting import Forecasting
 from qlego_core.training.objectives.regression import Regression
 
 OBJECTIVES: dict[str, type[Classification | Regression]] = {
@@ -19,4 +20,4 @@ def objective_for(schema: Schema, y: Array, clipping: Clipping | None = None) ->
     """`y` are the training split's targets, and `clipping` is for a regression's."""
     if schema.task == "classification":
         return Classification(schema.labels, y)
-    return Regression(schema.labels, y, clipping)
+    return (Forecasting if schema.forecast else Regression)(schema.labels, y, clipping)

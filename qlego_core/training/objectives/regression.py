@@ -146,3 +146,8 @@ class Regression(Objective):
     @staticmethod
     def aim(data: str, labels: Sequence[Label]) -> str:
         return f"We predicted {quoted(labels)} from {data}"
+
+    @staticmethod
+    def constant(scores: Scores) -> dict[str, Scores]:
+        rmse = scores.persistence_rmse
+        return {} if rmse is None else {"persistence": Scores(rmse=rmse)}

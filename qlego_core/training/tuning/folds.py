@@ -26,14 +26,19 @@ Fold = tuple[Ints, Ints]
 """The rows to fit to, and the rows to score."""
 
 
-def folds_of(samples: Part, seed: int) -> list[Fold]:
-    """With times, each period of the later half is scored by all before it, the latest first."""
+def folds_of(samples: Part, seed: int, gap: int = 0) -> list[Fold]:
+    """With times, each period of the later half is scored by all before it, the latest first.
+
+    `gap` times lie between the two.
+    """
     groups = samples.groups
     if samples.times is None:
         return [holding_out(r, samples) for r in stratified_folds(strata(samples.y), groups, seed)]
     period, folds = periods_of(samples.times, FOLDS), list[Fold]()
     for number in range(period.max(), 0, -1):
-        earlier, held = period < number, period == number
+        held = period == number
+        if not (earlier := samples.times < samples.times[held].min() - gap).any():
+            break
         if groups is not None and (apart := earlier & ~np.isin(groups, groups[held])).any():
             earlier = apart
         folds.append((np.flatnonzero(earlier), np.flatnonzero(held)))
