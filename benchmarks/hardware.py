@@ -20,7 +20,6 @@ from qiskit_aer import AerSimulator
 
 from qlego_core import Noise, Request
 from qlego_core.remote.jobs import as_sent
-from qlego_core.remote.measuring import gathered
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.restoring import Target, restore_assembly
 from qlego_core.simulator.backend import Simulator
@@ -57,9 +56,7 @@ def request_of(run: RunFolder, samples: int) -> Request:
 
 def on_twin(request: Request, **options: object) -> np.ndarray:
     """With no shot noise, unless the request has shots."""
-    parts = Heron(**options).twins_for(request.circuit, Noise()).parts(request, 1, 1)
-    measured = gathered(request, parts, options.get("mitigation", False), 1)
-    return measured.raw if measured.mitigated is None else measured.mitigated
+    return Heron(**options).twins_for(request.circuit, Noise()).measure(request).values
 
 
 def prices(model: Trained) -> None:

@@ -31,7 +31,7 @@ from qlego_core.migrations import estimators
 from qlego_core.protocols.dataset import Dataset
 from qlego_core.protocols.feature import FeatureBlock
 from qlego_core.registry.records import KINDS
-from qlego_core.remote.caps import estimator_journal, with_journal
+from qlego_core.remote.caps import cap_options, estimator_journal, with_journal
 from qlego_core.runs.config import IN_PYTHON, RunConfig
 from qlego_core.runs.destination import claimed
 from qlego_core.runs.fitting import fit_run
@@ -346,6 +346,7 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             # The caller's own module may be trained further, and this copy of it is not.
             blocks["feature"] = extractor.block.instance
         arguments = backend_arguments(assembly) | {"blocks": blocks}
+        arguments["options"] |= cap_options(assembly.backend)
         stored = {"format": estimators.FORMAT, "files": run.files, "arguments": arguments}
         self._stored: dict[str, Any] = stored
         self.__dict__.update(_run=run, _extractor=extractor, _assembly=assembly)

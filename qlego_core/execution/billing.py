@@ -11,15 +11,14 @@ from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import DrawnSeed
 from qlego_core.circuit.noise import Noise
 from qlego_core.migrations.journals import model_journals
-from qlego_core.protocols.backend import Backend, Request
+from qlego_core.protocols.backend import Backend
 from qlego_core.registry.making import core_options
-from qlego_core.remote import Estimate, Measured, RemoteBackend
+from qlego_core.remote import Estimate, RemoteBackend
 from qlego_core.remote.caps import budget_of, cached_journals, open_journal
 from qlego_core.remote.identity import backend_facts, gates_hash, journal_name, noise_rates
 from qlego_core.remote.journal import Journal
-from qlego_core.remote.measuring import Imitation
-from qlego_core.remote.pricing import check_cap
-from qlego_core.remote.rounds import rounds_for
+from qlego_core.remote.pricing import check_cap, rounds_for
+from qlego_core.remote.twins import Imitation
 
 if TYPE_CHECKING:
     from qlego_core.execution.compiled import CompiledCircuit
@@ -47,18 +46,6 @@ class Billing:
         mitigation: Any = offered and block.options["mitigation"]
         imitates = (mitigation or self._compiled.auto_shots) and not self.remote
         return Imitation(block.instance, mitigation) if imitates else block.instance
-
-    @property
-    def measures(self) -> bool:
-        """Whether the backend has `measure`."""
-        return isinstance(self.runs_on, RemoteBackend | Imitation)
-
-    def measure(self, request: Request, groups: int, *, on_twin: bool) -> Measured:
-        """The values before and after mitigation, with a row for each group of a row's shots."""
-        if isinstance(self.runs_on, Imitation):
-            return self.runs_on.measure(request, groups)
-        assert self.remote is not None
-        return self.remote.measure(request, groups, on_twin=on_twin)
 
     @cached_property
     def twin_noise(self) -> Noise:

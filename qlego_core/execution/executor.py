@@ -17,10 +17,14 @@ from qlego_core.execution.autograd import as_array, torch_call
 from qlego_core.execution.compiled import CompiledCircuit
 from qlego_core.execution.outcomes import Outcomes
 from qlego_core.remote import Measured, RemoteBackend
+from qlego_core.remote.measuring import Measures
+from qlego_core.remote.twins import Twins
 
 
 class Executor(CompiledCircuit):
     """With `auto_shots`, a test or a prediction chooses its own shots by calling `sample`."""
+
+    _twins: Twins | None = None
 
     def __init__(
         self, circuit: Circuit, backend: Any, *, seed: int = 0, auto_shots: bool = False, **how: Any
@@ -48,12 +52,12 @@ class Executor(CompiledCircuit):
     @property
     def measures(self) -> bool:
         """Whether it has `measure` and `sample`."""
-        return self.billing.measures
+        return isinstance(self.billing.runs_on, Measures)
 
-    def on_twin(self) -> Executor:
+    def on_twin(self, twins: Twins) -> Executor:
         """A copy whose `measure` and `sample` rehearse on the device's twins, and send nothing."""
         other = object.__new__(Executor)
-        vars(other).update(vars(self), _on_twin=True)
+        vars(other).update(vars(self), _on_twin=True, _twins=twins)
         return other
 
     def rehearsal(self) -> Executor:
@@ -82,7 +86,9 @@ class Executor(CompiledCircuit):
         request = replace(self._request(*slots), shots=shots)
         joint = lowered.runner if isinstance(lowered.runner, Outcomes) else None
         sent = joint.request(request) if joint else request
-        measured = self.billing.measure(sent, groups, on_twin=self._on_twin)
+        backend = self._twins or self.billing.runs_on
+        assert isinstance(backend, Twins | Measures)
+        measured = backend.measure(sent, groups)
         each = replace(request, shots=shots and shots // groups)
         return _each(measured, partial(joint.read, each)) if joint else measured
 

@@ -3,10 +3,10 @@
 from qlego_core.circuit.qasm import qasm_program
 from qlego_core.remote.backend import RemoteBackend
 from qlego_core.remote.cost import Budget, Estimate, Rates
-from qlego_core.remote.layout import Layout
+from qlego_core.remote.device import Device, Layout
 from qlego_core.remote.measuring import Measured
 from qlego_core.remote.regions import disjoint_regions
-from qlego_core.remote.service import Device, Job, NoReply, Outcome, RateLimited, Service
+from qlego_core.remote.service import Job, NoReply, Outcome, RateLimited, Service
 
 __all__ = [
     "Budget",

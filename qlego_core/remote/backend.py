@@ -1,41 +1,45 @@
 """The backend for a device behind a service, or for a free rehearsal of one."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from itertools import chain
+from itertools import chain, compress, product
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
-from qlego_core.protocols.backend import Backend, Plan, Request
+from qlego_core.protocols.backend import Plan, Request
 from qlego_core.registry.records import Option
-from qlego_core.remote.cost import Budget, Cost, Estimate
+from qlego_core.remote.cost import Budget, Estimate
+from qlego_core.remote.device import Device, Layout
 from qlego_core.remote.dispatch import Dispatcher, JobBits
-from qlego_core.remote.extrapolation import Mitigation, weights_of
 from qlego_core.remote.identity import choice_name, twin_names
-from qlego_core.remote.jobs import as_sent, blank_job, parts_of, split
+from qlego_core.remote.jobs import as_sent, blank_job, split
 from qlego_core.remote.journal import Journal
-from qlego_core.remote.layout import Layout
 from qlego_core.remote.ledger import Ledger
-from qlego_core.remote.measuring import Measured, Part, gathered, to_read
-from qlego_core.remote.observables import Readout, check_mitigable, readout_of, strings_of
-from qlego_core.remote.pricing import check_cap, combined, describe_rates, estimate_for
-from qlego_core.remote.rounds import rounds_for
-from qlego_core.remote.service import Device, Job, Service
+from qlego_core.remote.measuring import Measured, Measures, Tally, strings_to_read
+from qlego_core.remote.mitigation import (
+    Mitigation,
+    Readout,
+    check_mitigable,
+    readout_of,
+    weights_of,
+)
+from qlego_core.remote.pricing import check_cap, estimate_for, rounds_for
+from qlego_core.remote.service import Job, Service
 from qlego_core.remote.twins import Twins
 
 
-class RemoteBackend(Backend):
+class RemoteBackend(Measures):
     """Prices, caps, splits, journals and resumes jobs.
 
     A subclass gives `device`, then `connect` for a billed device or `simulate` for a local one,
@@ -139,9 +143,14 @@ class RemoteBackend(Backend):
 
     def estimate(self, circuit: Circuit, shots: int, batches: Sequence[int]) -> Estimate:
         """What one `run` for each number of rows in `batches` would send and cost."""
-        self._checked_device(circuit, shots)
+        return self.estimate_requests(circuit, [(shots, rows) for rows in [0, *batches]])
+
+    def estimate_requests(self, circuit: Circuit, requests: Sequence[tuple[int, int]]) -> Estimate:
+        """What requests of so many (shots, rows) would send and cost, one after another."""
+        for shots in {shots for shots, _ in requests}:
+            self._checked_device(circuit, shots)
         devices, bases = cache(partial(self._devices, circuit)), len(circuit.bases())
-        return estimate_for(devices, self.copies_for(circuit), shots, batches, bases)
+        return estimate_for(devices, self.copies_for(circuit), requests, bases)
 
     def authorise(
         self,
@@ -174,36 +183,30 @@ class RemoteBackend(Backend):
             raise QlegoError(
                 f"{device.name} has its own noise and can't add any. Drop {setting('noise')}."
             )
-        to_read(strings_of(request.circuit), self._mitigation)
+        strings_to_read(request.circuit, self._mitigation)
         return Plan(executed_on=device.executed_on)
 
-    def run(self, request: Request) -> Floats:
-        measured = self.measure(request)
-        return measured.raw if measured.mitigated is None else measured.mitigated
-
-    def measure(self, request: Request, groups: int = 1, *, on_twin: bool = False) -> Measured:
+    def measure(self, request: Request, groups: int = 1) -> Measured:
         """The expectations, as (batch, observables), before and after mitigation.
 
         With `groups`, each row's shots are read in so many groups, and each group gives a row.
-        `on_twin` rehearses on the device's twins, and sends nothing.
         """
-        if not on_twin:
-            self.plan(request)
+        self.plan(request)
         if not np.isfinite(request.angles()).all():
             raise QlegoError(
                 f"An angle is NaN or infinite, so nothing was sent. Try a lower {setting('lr')}."
             )
-        circuit = request.circuit
-        if on_twin or self.device(circuit).runs == "twin":
-            twins = self.twins_for(circuit, request.noise)
-            parts = twins.parts(request, self.copies_for(circuit), groups)
-        else:
-            parts = self._from_jobs(request, groups)
-        return gathered(request, parts, self._mitigation, groups)
+        if self.device(request.circuit).runs == "twin":
+            return self.twins_for(request.circuit, request.noise).measure(request, groups)
+        tally = Tally(request, self._mitigation, groups)
+        if len(request.per_sample):
+            self._run_jobs(request, tally)
+        return tally.measured
 
     def twins_for(self, circuit: Circuit, noise: Noise) -> Twins:
-        """The twin of each region that could hold a copy of the circuit."""
-        return Twins(circuit, self.layout(as_sent(circuit), noise), self._mitigation)
+        """The twin of each region that would hold a copy of the circuit."""
+        layout = replace(self.layout(as_sent(circuit), noise), copies=self.copies_for(circuit))
+        return Twins(circuit, layout, self._mitigation)
 
     def copies_for(self, circuit: Circuit) -> int:
         """How many copies a full circuit has."""
@@ -220,14 +223,6 @@ class RemoteBackend(Backend):
         copies = min(self.copies_for(circuit), rows)
         choose = partial(rounds_for, self._devices(circuit, copies)[0], -(-rows // copies))
         return self._recorded(f"rounds for {rows}", as_sent(circuit), choose)
-
-    def estimate_requests(self, circuit: Circuit, bought: Sequence[tuple[int, int]]) -> Estimate:
-        """What requests of so many (shots, rows) would send and cost, one after another."""
-        parts = [self.estimate(circuit, shots, [rows]) for shots, rows in bought]
-        device, whole = self.device(circuit), combined(parts, "")
-        return replace(
-            whole, rates=describe_rates(device, Cost(whole.device_seconds, whole.device_usd))
-        )
 
     def layout_in_use(self, circuit: Circuit, noise: Noise) -> Layout:
         """The layout with only the regions in use. After a restart they are the first job's."""
@@ -258,31 +253,29 @@ class RemoteBackend(Backend):
             for scale in weights_of(self._mitigation)
         ]
 
-    def _from_jobs(self, request: Request, groups: int) -> Iterator[Part]:
+    def _run_jobs(self, request: Request, tally: Tally) -> None:
         circuit, device = request.circuit, self.device(request.circuit)
-        if not len(request.per_sample):
-            return
         if device.runs == "service" and self._dispatcher is None:
             raise QlegoError(
                 f"{device.name} is billed, and no cap was given, so nothing was sent. Give "
                 f"{setting('max_usd')} or {setting('max_qpu_seconds')}."
             )
-        copies = min(self.copies_for(circuit), len(request.per_sample))
-        devices = dict(
-            zip(weights_of(self._mitigation), self._devices(circuit, copies), strict=True)
-        )
-        assigned_jobs = split(request, devices, copies)
-        jobs, today = (
-            [job for _, job in assigned_jobs],
-            cache(partial(self._readout, request, copies)),
-        )
+        copies, width = min(self.copies_for(circuit), len(request.per_sample)), circuit.qubits
+        scales = weights_of(self._mitigation)
+        devices = dict(zip(scales, self._devices(circuit, copies), strict=True))
+        assignments, jobs = zip(*split(request, devices, copies), strict=True)
+        today = cache(partial(self._readout, request, copies))
         if self._dispatcher is None:
             results = ([JobBits(np.arange(len(j.angles)), self.simulate(j), today())] for j in jobs)
         else:
             results = (pieces for pieces in self._dispatcher.run(devices, jobs, today))
-        for (assigned, job), pieces in zip(assigned_jobs, results, strict=True):
-            for piece in pieces:
-                yield from parts_of(circuit, job, assigned, piece, self._mitigation, groups)
+        for assigned, job, pieces in zip(assignments, jobs, results, strict=True):
+            # Each copy's values come from its own bits, with its own readout calibration.
+            for piece, copy in product(pieces, range(copies)):
+                rows, own = assigned[piece.rows, copy], slice(copy * width, (copy + 1) * width)
+                if bits := [shots[:, own] for shots in compress(piece.bits, rows >= 0)]:
+                    basis, readout = job.basis[own], piece.readout[own]
+                    tally.add_bits(rows[rows >= 0], job.scale, basis, bits, readout)
 
     def _readout(self, request: Request, copies: int) -> Readout:
         """Of each copy in turn."""

@@ -22,6 +22,12 @@ def budget_of(backend: Block[Any]) -> Budget:
     return Budget(options["max_usd"], options["max_qpu_seconds"])
 
 
+def cap_options(backend: Block[Any]) -> dict[str, Any]:
+    """The options by which a copy of a model spends under the same cap, and adds to one total."""
+    options = {f"backend.{name}": value for name, value in backend.options.items()}
+    return {key: options[key] for key in (*_CAPS, "backend.journal") if key in options}
+
+
 def would_refuse(backend: Block[Any], estimate: Estimate) -> str | None:
     """For a dry run that was given a cap: why the real run would be refused, if it would."""
     if not isinstance(backend.instance, RemoteBackend) or budget_of(backend) == Budget():

@@ -15,12 +15,13 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import count, setting
 from qlego_core.remote.cost import Cost
-from qlego_core.remote.identity import job_keys
+from qlego_core.remote.device import Device
+from qlego_core.remote.identity import job_keys, lock_name
 from qlego_core.remote.journal import Entry, Journal
 from qlego_core.remote.ledger import HOW_TO_CONTINUE, Ledger
-from qlego_core.remote.observables import Readout
+from qlego_core.remote.mitigation import Readout
 from qlego_core.remote.pricing import job_cost
-from qlego_core.remote.service import Device, Job, NoReply, Outcome, RateLimited, Service
+from qlego_core.remote.service import Job, NoReply, Outcome, RateLimited, Service
 
 # Seconds between tries. IBM takes about five jobs a minute, so backing off must outlast a minute.
 BACKOFF_PAUSES = (1, 2, 4, 8, 15, 30, 60, 60, 60, 60)
@@ -67,7 +68,7 @@ class Dispatcher:
         `devices` is the device at each scale of the noise, which changes forecasts and limits.
         """
         device = devices[1]
-        with self.journal.locked():
+        with self.journal.locked_to_send(lock_name(jobs[0])):
             each = [self._attempts(devices[job.scale], job) for job in jobs]
             attempts = [attempt for some in each for attempt in some]
             self.ledger.reached([attempt.entry for attempt in attempts])

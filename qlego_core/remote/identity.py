@@ -17,7 +17,8 @@ from qlego_core.circuit.noise import Noise
 from qlego_core.migrations.journals import BackendFacts, job_key_1, twin_name_1
 from qlego_core.registry.making import Block, core_options
 from qlego_core.remote.cost import Rates
-from qlego_core.remote.service import Device, Job
+from qlego_core.remote.device import Device
+from qlego_core.remote.service import Job
 
 VERSION = 2
 
@@ -46,6 +47,11 @@ def job_keys(device: Device, job: Job) -> list[str]:
         return [key]
     place = f"{device.name} {device.settings}"
     return [key, job_key_1(place, job.circuit, job.noise, job.basis, job.shots, job.seed, rows)]
+
+
+def lock_name(first: Job) -> str:
+    """For a request's jobs. Any two that share a job share the name, of which there are few."""
+    return fingerprint(circuit=gates_hash(first.circuit), seed=first.seed)[:2]
 
 
 def twin_names(device: Device, circuit: Circuit, noise: Noise) -> list[str]:

@@ -1,22 +1,18 @@
-"""From a request to a device's jobs, and from their bits back to its rows."""
+"""From a request to a device's jobs. A device bills by the shot, so rows may share a circuit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
 from qlego_core._util.arrays import Ints
-from qlego_core.circuit import Circuit
+from qlego_core.circuit import Circuit, Slot
 from qlego_core.circuit.noise import Noise
 from qlego_core.protocols.backend import Request
-from qlego_core.remote.copies import assign_rows, side_by_side
-from qlego_core.remote.dispatch import JobBits
-from qlego_core.remote.extrapolation import Mitigation
-from qlego_core.remote.measuring import Part, to_read
-from qlego_core.remote.observables import expectations, strings_of
+from qlego_core.remote.device import Device
 from qlego_core.remote.pricing import rows_per_job
-from qlego_core.remote.service import Device, Job
+from qlego_core.remote.service import Job
 
 
 @lru_cache(maxsize=32)
@@ -25,9 +21,26 @@ def as_sent(circuit: Circuit) -> Circuit:
     return Circuit(circuit.qubits, circuit.unshared.gates)
 
 
+@lru_cache(maxsize=32)
+def _side_by_side(circuit: Circuit, copies: int) -> Circuit:
+    """Each copy has the next qubits and the next slots. `circuit` has no shared ones."""
+    gates = (
+        replace(
+            gate,
+            qubits=tuple(copy * circuit.qubits + qubit for qubit in gate.qubits),
+            angle=Slot(copy * circuit.sample_slots + gate.angle.index)
+            if isinstance(gate.angle, Slot)
+            else gate.angle,
+        )
+        for copy in range(copies)
+        for gate in circuit.gates
+    )
+    return circuit if copies == 1 else Circuit(copies * circuit.qubits, tuple(gates))
+
+
 def blank_job(circuit: Circuit, copies: int, scale: int) -> Job:
     """The form of a job, with no rows."""
-    wide = side_by_side(as_sent(circuit), copies)
+    wide = _side_by_side(as_sent(circuit), copies)
     return Job(
         circuit=wide,
         basis="Z" * wide.qubits,
@@ -65,16 +78,11 @@ def split(request: Request, devices: Mapping[int, Device], copies: int) -> list[
     ]
 
 
-def parts_of(
-    circuit: Circuit, job: Job, assigned: Ints, piece: JobBits, mitigation: Mitigation, groups: int
-) -> Iterator[Part]:
-    """Each copy's values, from its own bits and with its own readout calibration."""
-    width, strings = circuit.qubits, strings_of(circuit)
-    columns = circuit.bases()[job.basis[:width]]
-    read = to_read([strings[column] for column in columns], mitigation)
-    for copy, rows in enumerate(assigned[piece.rows].T):
-        own = slice(copy * width, (copy + 1) * width)
-        bits = [shots[:, own] for shots, row in zip(piece.bits, rows, strict=True) if row >= 0]
-        if bits:
-            values = expectations(bits, read, groups)
-            yield Part(job.scale, rows[rows >= 0], columns, values, piece.readout[own])
+def assign_rows(rows: int, copies: int, seed: int) -> Ints:
+    """The row that each copy of each circuit runs, or -1 where the last circuit has none left.
+
+    The order is random, so that a region's errors go with no class and with no sign of a shift.
+    """
+    copies = max(1, min(copies, rows))
+    order = np.random.default_rng(seed).permutation(rows) if copies > 1 else np.arange(rows)
+    return np.pad(order, (0, -rows % copies), constant_values=-1).reshape(-1, copies)

@@ -107,7 +107,8 @@ class Journal:
     earlier
         Give all of their lines, and are never written to.
     searched
-        Folders of journals, which give only the attempts at a job that is asked for.
+        Folders of journals, which give only the attempts at a job that is asked for. The first
+        holds the locks by which its journals take turns.
     """
 
     def __init__(
@@ -146,6 +147,16 @@ class Journal:
             self._catch_up()
             for source in self._sources:
                 self._merge(source)
+            yield
+
+    @contextmanager
+    def locked_to_send(self, name: str) -> Iterator[None]:
+        """As `locked`, and in turn with any other journal that would send a job of this name.
+
+        Otherwise two of them could each search the other for one job, and both send it.
+        """
+        turn = FileLock(self._searched[0] / "locks" / name) if self._searched else nullcontext()
+        with turn, self.locked():
             yield
 
     def latest(self, keys: Sequence[str], angles: Floats) -> Entry | None:

@@ -10,9 +10,10 @@ from itertools import chain, repeat
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core.remote.cost import Budget, Cost, Estimate, broken_cap, headroom, price, total
+from qlego_core.remote.device import Device
 from qlego_core.remote.journal import Entry, Journal
 from qlego_core.remote.pricing import MARGIN, job_cost, min_time_limit
-from qlego_core.remote.service import Device, NoReply, RateLimited, Service
+from qlego_core.remote.service import NoReply, RateLimited, Service
 
 # Seconds between asking for a bill: the first few always, and the rest if there is no room without.
 BILL_PAUSES = (0, 1, 2, 4)

@@ -1,18 +1,25 @@
-"""Putting a request's values together from its parts: jobs or twins, copies, and noise scales."""
+"""A request's values, put together from bits or from a simulator, before and after mitigation."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from qlego_core._util.arrays import Floats, Ints
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.seeds import derive_seed
-from qlego_core.circuit import Pauli
-from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
-from qlego_core.remote.extrapolation import Mitigation, amplified, weights_of
-from qlego_core.remote.observables import Readout, mitigate, readout_of, strings_of, with_factors
-from qlego_core.simulator.shots import SharesShots, sample
+from qlego_core.circuit import Circuit, Pauli
+from qlego_core.circuit.noise import Noise
+from qlego_core.protocols.backend import Backend, Request
+from qlego_core.remote.mitigation import (
+    Mitigation,
+    Readout,
+    mitigate,
+    readout_of,
+    weights_of,
+    with_factors,
+)
+from qlego_core.simulator.shots import sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,105 +37,87 @@ class Measured:
     --------
     >>> import numpy as np
     >>> from qlego_core.remote import Measured
-    >>> Measured(np.array([[0.9]])).mitigated is None
-    True
+    >>> Measured(np.array([[0.9]])).values
+    array([[0.9]])
     """
 
     raw: Floats
     mitigated: Floats | None = None
 
-
-class Part(NamedTuple):
-    """`values` has the groups of each row in turn, and the columns of `to_read`."""
-
-    scale: int
-    rows: Ints
-    columns: list[int]
-    values: Floats
-    readout: Readout
+    @property
+    def values(self) -> Floats:
+        """The mitigated values if there are any, or else the raw ones."""
+        return self.raw if self.mitigated is None else self.mitigated
 
 
-def to_read(strings: Sequence[Pauli], mitigation: Mitigation) -> tuple[Pauli, ...]:
-    return with_factors(strings) if mitigation else tuple(strings)
+class Measures(Backend):
+    """A backend that gives its values both before and after mitigation."""
 
-
-def gathered(
-    request: Request, parts: Iterable[Part], mitigation: Mitigation, groups: int
-) -> Measured:
-    """With a row for each group of shots of each of the request's rows in turn."""
-    strings, weights = strings_of(request.circuit), weights_of(mitigation)
-    shape = (groups * len(request.per_sample), len(strings))
-    raw, mitigated = np.zeros((2, *shape), dtype=request.per_sample.dtype)
-    for scale, rows, columns, values, readout in parts:
-        where = (groups * rows[:, None] + np.arange(groups)).reshape(-1, 1), columns
-        if scale == 1:
-            raw[where] = values[:, : len(columns)]
-        if mitigation:
-            own = [strings[column] for column in columns]
-            mitigated[where] += weights[scale] * mitigate(values, own, readout)
-    return Measured(raw, mitigated if mitigation else None)
-
-
-def simulated(
-    backend: Backend,
-    request: Request,
-    rows: Ints,
-    at_scale: Callable[[int], Request],
-    mitigation: Mitigation,
-    groups: int,
-) -> Iterator[Part]:
-    """Some `rows` of a request, which `at_scale` gives with their noise, on an exact backend."""
-    strings = strings_of(request.circuit)
-    for scale in weights_of(mitigation):
-        own = at_scale(scale)
-        circuit = replace(own.circuit, observables=to_read(strings, mitigation))
-        seed = own.seed if scale == 1 else derive_seed(own.seed, "scale", scale)
-        values = sample(backend, replace(own, circuit=circuit, seed=seed), groups)
-        readout = readout_of(own.noise, request.circuit.qubits)
-        yield Part(scale, rows, list(range(len(strings))), values, readout)
-
-
-class Imitation(SharesShots):
-    """A backend with exact values, measured as a device is: with mitigation, and in groups."""
-
-    applies_noise = True
-
-    def __init__(self, backend: Backend, mitigation: Mitigation) -> None:
-        self._backend, self._mitigation = backend, mitigation
-        self.differentiates = backend.differentiates
-
-    def plan(self, request: Request) -> Plan:
-        read = to_read(strings_of(request.circuit), self._mitigation)
-        plan = self._backend.plan(
-            replace(request, circuit=replace(request.circuit, observables=read))
-        )
-        runs = len(weights_of(self._mitigation))
-        return replace(plan, seconds=plan.seconds and runs * plan.seconds)
-
-    def measure(self, request: Request, groups: int) -> Measured:
-        def at_scale(scale: int) -> Request:
-            return replace(request, noise=amplified(request.noise, scale))
-
-        rows = np.arange(len(request.per_sample))
-        parts = simulated(self._backend, request, rows, at_scale, self._mitigation, groups)
-        return gathered(request, parts, self._mitigation, groups)
+    @abstractmethod
+    def measure(self, request: Request, groups: int = 1) -> Measured:
+        """The expectations. Each row's shots are read in so many `groups`, and each gives a row."""
 
     def run(self, request: Request) -> Floats:
-        measured = self.measure(request, 1)
-        return measured.raw if measured.mitigated is None else measured.mitigated
+        return self.measure(request).values
 
-    def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
-        if not self._mitigation:
-            return self._backend.run_with_vjp(request)
-        # The mean of a corrected readout is that of a perfect one.
-        noise = replace(request.noise, readout=0.0, readout_bias=0.0)
-        weights = weights_of(self._mitigation)
-        exact = (replace(request, noise=amplified(noise, scale), shots=None) for scale in weights)
-        pullbacks = [self._backend.run_with_vjp(each)[1] for each in exact]
 
-        def pullback(cotangent: Floats) -> tuple[Floats, Floats]:
-            terms = (p(w * cotangent) for p, w in zip(pullbacks, weights.values(), strict=True))
-            per_sample, shared = (np.sum(each, axis=0) for each in zip(*terms, strict=True))
-            return per_sample, shared
+def strings_to_read(circuit: Circuit, mitigation: Mitigation) -> tuple[Pauli, ...]:
+    """The outputs of a circuit that is lowered for a device, then those that mitigation needs."""
+    circuit.bases()  # It refuses any other kind of output.
+    strings = tuple(output for output in circuit.observables if isinstance(output, Pauli))
+    return with_factors(strings) if mitigation else strings
 
-        return self.run(request), pullback
+
+class Tally:
+    """Fills `measured` piece by piece. A piece is some of the rows, at one scale of the noise."""
+
+    def __init__(self, request: Request, mitigation: Mitigation, groups: int) -> None:
+        self._circuit, self._mitigation, self._groups = request.circuit, mitigation, groups
+        self._strings = strings_to_read(request.circuit, False)
+        shape = (2, groups * len(request.per_sample), len(self._strings))
+        raw, mitigated = np.zeros(shape, request.per_sample.dtype)
+        self.measured = Measured(raw, mitigated if mitigation else None)
+
+    def add_bits(
+        self, rows: Ints, scale: int, basis: str, bits: Sequence[Array], readout: Readout
+    ) -> None:
+        """From each row's shots in one basis, as (shots, qubits)."""
+        columns = self._circuit.bases()[basis]
+        strings = [self._strings[column] for column in columns]
+        values = _means(bits, with_factors(strings) if self._mitigation else strings, self._groups)
+        self._add(rows, scale, columns, values, readout)
+
+    def add_simulated(
+        self, rows: Ints, scale: int, backend: Backend, request: Request, calibration: Noise
+    ) -> None:
+        """From a backend with exact values. `request` has these rows, and this scale's noise."""
+        read = strings_to_read(self._circuit, self._mitigation)
+        seed = request.seed if scale == 1 else derive_seed(request.seed, "scale", scale)
+        request = replace(request, circuit=replace(request.circuit, observables=read), seed=seed)
+        values = sample(backend, request, self._groups)
+        readout = readout_of(calibration, self._circuit.qubits)
+        self._add(rows, scale, list(range(len(self._strings))), values, readout)
+
+    def _add(
+        self, rows: Ints, scale: int, columns: list[int], values: Floats, readout: Readout
+    ) -> None:
+        where = (self._groups * rows[:, None] + np.arange(self._groups)).reshape(-1, 1), columns
+        if scale == 1:
+            self.measured.raw[where] = values[:, : len(columns)]
+        if self.measured.mitigated is not None:
+            corrected = mitigate(values, [self._strings[column] for column in columns], readout)
+            self.measured.mitigated[where] += weights_of(self._mitigation)[scale] * corrected
+
+
+def _means(bits: Sequence[Array], strings: Sequence[Pauli], groups: int) -> Floats:
+    """The mean of each string over each group of each row's shots, which are in its basis."""
+    masks = np.zeros((bits[0].shape[1], len(strings)), dtype=np.float32)
+    for column, pauli in enumerate(strings):
+        masks[list(pauli.qubits), column] = 1
+    means = []
+    for shots in bits:
+        # A service may return fewer shots than there are groups.
+        odd = np.tile((shots @ masks).astype(np.int32) & 1, (-(-groups // len(shots)), 1))
+        edges = np.arange(groups + 1) * len(odd) // groups
+        means.append(np.add.reduceat(odd, edges[:-1]) / np.diff(edges)[:, None])
+    return np.asarray(1.0 - 2.0 * np.concatenate(means))

@@ -7,9 +7,18 @@ from collections.abc import Callable, Sequence
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.remote.cost import Budget, Cost, Estimate, broken_cap, price, total
-from qlego_core.remote.service import Device
+from qlego_core.remote.device import Device
 
 MARGIN = 1.25
+
+MOST_SHOTS = 1024
+"""What automatic shots add up to, for a sample whose class stays in doubt."""
+
+_TWO_ROUNDS = (128, 896)
+_THREE_ROUNDS = ((64, 192, 768), (128, 256, 640))
+
+# A third round saves about a twentieth of the full price, and costs a job.
+_JOBS_WORTH_OF_SHOTS = 20
 
 
 def shots_run(device: Device, shots: int) -> int:
@@ -39,43 +48,46 @@ def min_time_limit(seconds: float) -> int:
     return math.ceil(max(MARGIN * seconds, seconds + 1) - 1e-9)
 
 
+def rounds_for(device: Device | None, circuits: int) -> Sequence[int]:
+    """The automatic shots that each round adds, for a sample that is still in doubt."""
+    if device is None:
+        return _THREE_ROUNDS[0]
+    overhead, full = job_cost(device, 1, 1), job_cost(device, circuits, MOST_SHOTS)
+    third_round_pays = max(full) >= _JOBS_WORTH_OF_SHOTS * max(overhead)
+    schedules = (*_THREE_ROUNDS, _TWO_ROUNDS) if third_round_pays else (_TWO_ROUNDS,)
+    return next((each for each in schedules if min(each) >= device.min_shots), (MOST_SHOTS,))
+
+
 def estimate_for(
     devices: Callable[[int], Sequence[Device]],
     copies: int,
-    shots: int,
-    batches: Sequence[int],
+    requests: Sequence[tuple[int, int]],
     bases: int,
 ) -> Estimate:
-    """For requests with these numbers of rows, each of them run in so many bases.
+    """For requests of so many (shots, rows), one after another, each run in so many bases.
 
     Up to `copies` rows share a circuit. For such a number, `devices` gives one a noise scale.
     """
-    costs, circuits, jobs, slack = [], 0, 0, 0.0
-    for rows, requests in Counter(filter(None, map(int, batches))).items():
-        parts, wide = [], -(-rows // copies)
+    costs, work, slack = [], Counter[str](), 0.0
+    for (shots, rows), repeats in Counter((n, int(rows)) for n, rows in requests if rows).items():
+        wide, spare = -(-rows // copies), 0.0
         for device in devices(min(copies, rows)):
-            full, rest = divmod(wide, size := rows_per_job(device, shots))
-            sizes = ((size, full), (rest, 1))
-            parts += [(job_cost(device, n, shots), bases * k) for n, k in sizes if n]
-            circuits += requests * bases * wide
-        costs += [Cost(*(amount * k * requests for amount in cost)) for cost, k in parts]
-        jobs += requests * sum(k for _, k in parts)
+            full, rest = divmod(wide, most := rows_per_job(device, shots))
+            for size, jobs in ((most, bases * full), (rest, bases if rest else 0)):
+                cost, sent = job_cost(device, size or 1, shots), jobs * repeats
+                costs.append(Cost(cost.qpu_seconds * sent, cost.usd * sent))
+                work.update(jobs=sent, circuits=sent * size)
+                work.update(shots=sent * size * shots_run(device, shots))
+                spare += jobs * (min_time_limit(cost.qpu_seconds) - cost.qpu_seconds)
         # One request's jobs queue together, and give back what they didn't use before the next.
-        spare = sum(k * (min_time_limit(cost.qpu_seconds) - cost.qpu_seconds) for cost, k in parts)
         slack = max(slack, spare)
-    cost, device = total(costs), devices(min(copies, max([1, *batches])))[0]
-    work = (circuits, circuits * shots_run(device, shots), jobs)
+    cost, device = total(costs), devices(min(copies, max([1, *(rows for _, rows in requests)])))[0]
+    counts = work["circuits"], work["shots"], work["jobs"]
     if device.runs != "service":
-        return Estimate(*work, 0.0, 0.0, describe_rates(device, cost), 0.0, 0.0, *cost)
+        real = f" On the device it would cost {cost}, at {device.rates}." if any(cost) else ""
+        return Estimate(*counts, 0.0, 0.0, f"A local simulation is free.{real}", 0.0, 0.0, *cost)
     margin = max(slack, (MARGIN - 1) * cost.qpu_seconds) if device.stops_jobs else 0.0
-    return Estimate(*work, *cost, str(device.rates), *price(device.rates, 0, 0, margin), *cost)
-
-
-def describe_rates(device: Device, cost: Cost) -> str:
-    if device.runs == "service":
-        return str(device.rates)
-    real = f" On the device it would cost {cost}, at {device.rates}." if any(cost) else ""
-    return f"A local simulation is free.{real}"
+    return Estimate(*counts, *cost, str(device.rates), *price(device.rates, 0, 0, margin), *cost)
 
 
 def combined(estimates: Sequence[Estimate], rates: str) -> Estimate:

@@ -1,73 +1,16 @@
-"""What a remote backend tells the core about its device, and how the core talks to its service."""
+"""How the core talks to a device's service: the jobs that go out, and what comes back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Literal
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core._util.limits import MAX_SHOTS
 from qlego_core._util.seeds import derive_seed
 from qlego_core.circuit import Circuit
 from qlego_core.circuit.noise import Noise
-from qlego_core.remote.copies import first_copy
-from qlego_core.remote.cost import Rates
-
-
-def _once(shots: int) -> tuple[int, int]:
-    return 1, shots
-
-
-@dataclass(frozen=True, kw_only=True)
-class Device:
-    """Where a circuit would run, within what limits, and at what price.
-
-    Parameters
-    ----------
-    name : str
-        As users type it.
-    executed_on : str
-        Printed with results.
-    runs : {"service", "local", "twin"}
-        A billed device, the backend's own `simulate`, or qlego's simulator with the backend's
-        calibration. The last two are free.
-    qubits : int
-        The widest circuit that it takes.
-    rates : Rates
-        For a free device, those of the one that it imitates, if any.
-    settings : str
-        Whatever else changes a job's result, so that the journal tells jobs apart.
-    min_shots, max_shots, circuits_per_job, shots_per_job : int
-        The limits, of a circuit and of a job.
-    repeats : callable
-        For a circuit's shots, the variants of it that run and the shots of each, as under twirling.
-    circuits_per_load : int, optional
-        `rates.seconds_per_job` is billed again for each so many variants.
-    stops_jobs : bool
-        Whether the service stops a job at its `max_seconds`, and bills it.
-
-    Examples
-    --------
-    >>> from qlego_core.remote import Device
-    >>> Device(name="qpu", executed_on="quantum hardware: qpu", runs="service", qubits=20).min_shots
-    1
-    """
-
-    name: str
-    executed_on: str
-    runs: Literal["service", "local", "twin"]
-    qubits: int
-    rates: Rates = field(default_factory=Rates)
-    settings: str = ""
-    min_shots: int = 1
-    max_shots: int = MAX_SHOTS
-    circuits_per_job: int = 10_000
-    shots_per_job: int = 10_000_000
-    repeats: Callable[[int], tuple[int, int]] = _once
-    circuits_per_load: int | None = None
-    stops_jobs: bool = False
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -118,7 +61,7 @@ class Job:
     @property
     def single(self) -> Circuit:
         """The circuit of one copy."""
-        return first_copy(self.circuit, self.copies)
+        return self.circuit if self.copies == 1 else _first_copy(self.circuit, self.copies)
 
     def each_copy(self) -> list["Job"]:
         """A job for each copy, for a simulator. Their bits, side by side, are this one's."""
@@ -127,6 +70,11 @@ class Job:
             replace(one, angles=angles, seed=derive_seed(self.seed, copy) if copy else self.seed)
             for copy, angles in enumerate(np.hsplit(self.angles, self.copies))
         ]
+
+
+@lru_cache(maxsize=32)
+def _first_copy(wide: Circuit, copies: int) -> Circuit:
+    return Circuit(wide.qubits // copies, wide.gates[: len(wide.gates) // copies])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -99,7 +99,7 @@ class PreparedEvaluation:
         summary.shots = self.assembly.spec.shots
         summary.auto_shots = self.assembly.spec.auto_shots
         summary.compiled = compilation_of(self.assembly.executor, self.requests)[0]
-        summary.usage = None
+        summary.usage = summary.against_twin = None
         summary.noise = self.evaluation.target.noise_for(self.run.manifest.config)
         summary.executed_on = self.assembly.executed_on()
         summary.data.test = len(self.samples)

@@ -19,7 +19,7 @@ from qlego_core.features.extraction import Part
 from qlego_core.migrations import migrate, runs
 from qlego_core.protocols.dataset import Label
 from qlego_core.registry.records import Kind
-from qlego_core.remote.rounds import MOST_SHOTS
+from qlego_core.remote.pricing import MOST_SHOTS
 from qlego_core.training.advantage import no_advantage
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
@@ -27,6 +27,7 @@ from qlego_core.training.intervals import Intervals, score_intervals
 from qlego_core.training.metrics import Scores
 from qlego_core.training.objectives import Objective
 from qlego_core.training.pipeline import HeadScores
+from qlego_core.training.preview import TwinComparison
 from qlego_core.training.spec import RunSpec
 from qlego_core.training.tuning.search import Tuning
 from qlego_core.training.usage import Chip, Compilation, Facts, Usage
@@ -101,6 +102,7 @@ class Summary(BaseModel):
     linear_probe: Scores | None = None
     compiled: Compilation | None = None
     usage: Usage | None = None
+    against_twin: TwinComparison | None = None
     warnings: list[str] = []
 
     @property
@@ -124,7 +126,8 @@ class Summary(BaseModel):
         )
 
     def device_facts(self) -> Facts:
-        return [fact for part in (self.compiled, self.usage) if part for fact in part.facts()]
+        parts = self.compiled, self.usage, self.against_twin
+        return [fact for part in parts if part for fact in part.facts()]
 
     def record_training(self, assembly: Assembly, trained: Checkpoint) -> None:
         self.solution, self.no_advantage = assembly.solution, no_advantage(assembly)
@@ -147,6 +150,7 @@ class Summary(BaseModel):
         self.intervals = score_intervals(objective, tested.outputs, test, tested.scores)
         self.test, self.test_unmitigated = tested.scores, tested.unmitigated
         self.compiled, self.usage = tested.compiled, tested.usage
+        self.against_twin = tested.against_twin
 
 
 class Manifest(BaseModel):

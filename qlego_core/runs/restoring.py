@@ -133,7 +133,7 @@ def restore_assembly(
 
 
 def backend_arguments(assembly: Assembly) -> dict[str, Any]:
-    """The arguments of `load` that say where this runs. They hold no cap, so a copy can't spend."""
+    """The arguments of `load` that say where this runs. They hold no cap."""
     backend, spec = assembly.backend, assembly.spec
     options = backend.stored_options if assembly.executor else {}
     return {

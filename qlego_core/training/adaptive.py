@@ -7,30 +7,34 @@ shots, and so hold the correlations between qubits, and what mitigation adds.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from qlego_core._util.arrays import Array, Floats
 from qlego_core.execution.executor import Executor
-from qlego_core.remote.rounds import ERROR_RATE, GROUPS
+from qlego_core.remote import Measured
 from qlego_core.training.model import CircuitModel
+
+ERROR_RATE = 0.01
+"""The most chance that stopping early gives a sample another class than all its shots would."""
+
+GROUPS = 32
+"""Each round's shots are read in so many groups, whose spread gives the standard error."""
 
 # Shots that nearly all agree show no spread. So a standard error is at least what it would change
 # if this many had been a coin's toss, much as in Wilson's interval.
 _TOSSES = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Settled:
+class Settled(NamedTuple):
     """`bought` has the shots and the rows of each request. `doubtful` counts samples."""
 
-    values: Floats
-    unmitigated: Floats | None
+    measured: Measured
     bought: list[tuple[int, int]]
-    doubtful: int
+    doubtful: int = 0
 
 
 @torch.no_grad()
@@ -41,19 +45,19 @@ def settle(model: CircuitModel, executor: Executor, x: Floats) -> Settled:
     waiting, taken, bought = np.arange(len(x)), 0, []
     for shots in rounds:
         measured = executor.sample(*model.slots(torch.tensor(x[waiting])), shots, GROUPS)
-        kinds = [measured.raw] if measured.mitigated is None else [measured.mitigated, measured.raw]
-        # As (mitigated or not, samples, a sample's circuits, groups, columns).
+        kinds = [kind for kind in (measured.raw, measured.mitigated) if kind is not None]
+        # As (raw or mitigated, samples, a sample's circuits, groups, columns).
         new = np.stack(kinds).reshape(len(kinds), len(waiting), each, GROUPS, -1)
         if not taken:
             pooled = new
         pooled[:, waiting] += shots / (taken + shots) * (new - pooled[:, waiting])
         taken += shots
         bought.append((shots, each * len(waiting)))
-        waiting = waiting[_in_doubt(model, executor, pooled[0, waiting], taken, rounds)]
+        waiting = waiting[_in_doubt(model, executor, pooled[-1, waiting], taken, rounds)]
         if not len(waiting):
             break
-    values, *raw = (outputs_of(model, executor, kind.mean(axis=2)) for kind in pooled)
-    return Settled(values, raw[0] if raw else None, bought, len(waiting))
+    means = pooled.mean(axis=3).reshape(len(pooled), each * len(x), -1)
+    return Settled(Measured(*map(executor.lowered.read, means)), bought, len(waiting))
 
 
 @torch.no_grad()

@@ -15,6 +15,7 @@ from qlego_core.training.checkpoint import Checkpoint
 from qlego_core.training.loop import train
 from qlego_core.training.metrics import Scores
 from qlego_core.training.model import set_weights, weights_of
+from qlego_core.training.preview import TwinComparison, compare_with_twin
 from qlego_core.training.solved import SolvedModel
 from qlego_core.training.solving import solve
 from qlego_core.training.spec import RunSpec
@@ -35,6 +36,7 @@ class HeadScores:
     usage: Usage | None = None
     compiled: Compilation | None = None
     chip: Chip | None = None
+    against_twin: TwinComparison | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,7 +120,8 @@ def score_head(
     trained: Checkpoint | None = None,
 ) -> HeadScores:
     """Run `tested` on the backend. A failure that `trained` has shown isn't told of again."""
-    objective, (outputs, raw, usage) = assembly.objective, run_model(assembly, tested.x)
+    objective = assembly.objective
+    outputs, raw, usage, measured = run_model(assembly, tested.x)
     scores = objective.score(outputs, tested.y)
     failure = failure_warning(objective, outputs, tested, parts.train, "test")
     told = failure and trained and _training_warning(assembly, parts, trained)
@@ -126,7 +129,8 @@ def score_head(
         progress.warn(warning)
     unmitigated = None if raw is None else objective.score(raw, tested.y)
     placed = compilation_of(assembly.executor, assembly.requests(len(tested)))
-    return HeadScores(outputs, scores, unmitigated, usage, *placed)
+    against_twin = compare_with_twin(assembly, tested.x, measured)
+    return HeadScores(outputs, scores, unmitigated, usage, *placed, against_twin)
 
 
 def _training_warning(assembly: Assembly, parts: Parts, trained: Checkpoint) -> str | None:

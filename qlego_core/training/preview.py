@@ -1,4 +1,4 @@
-"""What a device would give, from a rehearsal on its twin. Nothing is sent."""
+"""Rehearsals on a device's twin: before a run for what to expect, and after it to compare."""
 
 import math
 from dataclasses import replace
@@ -7,24 +7,27 @@ import numpy as np
 import torch
 from pydantic import BaseModel
 
-from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
+from qlego_core.circuit.noise import Noise
 from qlego_core.data.words import count
 from qlego_core.execution.executor import Executor
 from qlego_core.features.extraction import Part
+from qlego_core.remote import Layout
+from qlego_core.remote.twins import Twins
 from qlego_core.training.adaptive import outputs_of
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.intervals import score_intervals
 from qlego_core.training.metrics import METRICS, Scores
 from qlego_core.training.model import CircuitModel
 from qlego_core.training.objectives import Objective
-from qlego_core.training.testing import Outputs, run_model
+from qlego_core.training.testing import run_circuit, run_model
 from qlego_core.training.usage import Facts, Usage, usage_of
 
 _MOST_SECONDS = 30.0  # of `Plan.seconds`, which also counts a gradient
 _FEWEST_SAMPLES, _MOST_SAMPLES, _SAMPLES_FOR_SIGNAL = 8, 2000, 64
-_REPEATS = 32
+_REPEATS, _MOST_POINTS = 32, 400
 
 
 class Score(BaseModel):
@@ -35,17 +38,22 @@ class Score(BaseModel):
     low: float
     high: float
 
+    def __str__(self) -> str:
+        return f"{self.value:.3f} (95% interval {self.low:.3f} to {self.high:.3f})"
+
 
 class Preview(BaseModel):
     """From so many `samples`, on the `twin` described. `forecast` is for all of them.
 
-    `signal` is how far the outputs differ between samples, and `shot_noise` how far they differ
-    between evaluations of one: both as root mean squares.
+    `noisier_score` is that under as much more noise as real chips have shown. `signal` is how far
+    the outputs differ between samples, and `shot_noise` how far they differ between evaluations of
+    one: both as root mean squares.
     """
 
     twin: str
     samples: int
     score: Score | None = None
+    noisier_score: Score | None = None
     test: Scores | None = None
     forecast: Usage | None = None
     signal: float | None = None
@@ -54,12 +62,38 @@ class Preview(BaseModel):
     def facts(self) -> Facts:
         facts: Facts = [("Twin", self.twin)]
         if score := self.score:
-            interval = f"95% interval {score.low:.3f} to {score.high:.3f}"
-            words = f"{score.value:.3f} ({interval}) on {count(self.samples, 'sample')}"
-            facts.append((f"Its {METRICS[score.metric]}", words))
+            facts += [
+                (f"Its {METRICS[score.metric]}", f"{score} on {count(self.samples, 'sample')}")
+            ]
+        if score := self.noisier_score:
+            facts += [("Noisier twin", f"{score}, with the excess noise that real chips showed")]
         if self.signal is not None and self.shot_noise:
-            facts.append(("Signal", f"{self.signal / self.shot_noise:.3g} times the shot noise"))
+            facts += [("Signal", f"{self.signal / self.shot_noise:.3g} times the shot noise")]
         return facts + (self.forecast.facts("Expected") if self.forecast else [])
+
+
+class TwinComparison(BaseModel):
+    """A device's expectations against those of the `twin` described, both before mitigation.
+
+    `signal` has the share of the noiseless values that the "device", the "twin" and any "noisier
+    twin" kept, as the slope of a line through 0. `gap` is the root mean square of measured less
+    rehearsed, and `shot_noise` what shots alone would make it. `points` are some of those pairs.
+    """
+
+    twin: str
+    samples: int
+    signal: dict[str, float]
+    gap: float
+    shot_noise: float
+    points: list[tuple[float, float]]
+
+    def facts(self) -> Facts:
+        kept = ", ".join(f"{share:.0%} on the {name}" for name, share in self.signal.items())
+        gap = (
+            f"the expectations of {count(self.samples, 'sample')} differ by {self.gap:.3f} (RMS), "
+            f"where shots alone would give {self.shot_noise:.3f}"
+        )
+        return [("Against the twin", gap), ("Signal kept", kept or None)]
 
 
 def preview(
@@ -71,46 +105,96 @@ def preview(
         return None
     if x is None and assembly.solution:
         return None
-    twins, executor = real.remote.twins_for(real.sent, real.noise), real.on_twin()
+    twins = real.remote.twins_for(real.sent, real.noise)
     random = np.random.default_rng(0).standard_normal((_SAMPLES_FOR_SIGNAL, assembly.width))
     features: Floats = random.astype(np.float32) if x is None else x
-    seconds = twins.seconds(_SAMPLES_FOR_SIGNAL) / _SAMPLES_FOR_SIGNAL * model.circuits_a_sample
-    size = min(len(features), _MOST_SAMPLES, int(_MOST_SECONDS / max(seconds, 1e-9)))
-    if size < min(len(features), _FEWEST_SAMPLES):
+    rows = _affordable_rows(twins, real, model, len(features))
+    if len(rows) < min(len(features), _FEWEST_SAMPLES):
         return Preview(twin="too slow to simulate in a dry run", samples=0)
-    rows = np.sort(np.random.default_rng(0).permutation(len(features))[:size])
-    found = Preview(twin=twins.description, samples=size)
+    found, objective = Preview(twin=twins.description, samples=len(rows)), assembly.objective
     if x is not None:
-        outputs = run_model(replace(assembly, executor=executor), x[rows])
-        found.forecast = _for_all(assembly, outputs, size, len(x)) if real.auto_shots else None
+        outputs = run_model(_on(twins, assembly), x[rows])
+        if real.auto_shots and outputs.usage:
+            found.forecast = _scaled_up(assembly, outputs.usage, len(rows), len(x))
         if y is not None:
-            found.test = assembly.objective.score(outputs.values, y[rows])
-            found.score = _score(
-                assembly.objective, outputs.values, Part(x, y, y).take(rows), found.test
-            )
-    if size >= _FEWEST_SAMPLES:
-        some = features[rows[np.linspace(0, size - 1, min(size, _SAMPLES_FOR_SIGNAL), dtype=int)]]
-        found.signal, found.shot_noise = _signal(model, executor, some, assembly.objective)
+            part = Part(x, y, y).take(rows)
+            found.test = objective.score(outputs.values, part.y)
+            found.score = _score(objective, outputs.values, part)
+            if noisier := twins.noisier():
+                values = run_model(_on(noisier, assembly), part.x).values
+                found.noisier_score = _score(objective, values, part)
+    if len(rows) >= _FEWEST_SAMPLES:
+        some = features[np.random.default_rng(0).permutation(rows)[:_SAMPLES_FOR_SIGNAL]]
+        found.signal, found.shot_noise = _signal(model, real.on_twin(twins), some, objective)
         if found.signal < found.shot_noise:
             progress.warn(_drowned(found.signal / found.shot_noise, real, trained=x is not None))
     return found
 
 
-def _for_all(assembly: Assembly, outputs: Outputs, size: int, samples: int) -> Usage | None:
-    """The rehearsal's purchases, in proportion."""
-    usage, executor, model = outputs.usage, assembly.executor, assembly.model
-    if size == samples or not (usage and executor and isinstance(model, CircuitModel)):
+def compare_with_twin(
+    assembly: Assembly, x: Floats, measured: Floats | None
+) -> TwinComparison | None:
+    """For what a billed device `measured`, on as many samples as its twin can afford."""
+    model, real = assembly.model, assembly.executor
+    if measured is None or not (real and real.remote and real.billing.billed):
+        return None
+    assert isinstance(model, CircuitModel)
+    twins = real.remote.twins_for(real.sent, real.noise)
+    if not len(rows := _affordable_rows(twins, real, model, len(x))):
+        return None
+
+    def exact(on: Twins) -> Floats:
+        found = run_circuit(_on(on, assembly, exact=True), x[rows])
+        return (found.values if found.unmitigated is None else found.unmitigated).ravel()
+
+    values = {"device": measured[rows].ravel(), "twin": exact(twins)}
+    if noisier := twins.noisier():
+        values["noisier twin"] = exact(noisier)
+    ideal = exact(Twins(real.sent, Layout(noises=[Noise()]), False))
+    sampled = run_model(_on(twins, assembly), x[rows]).expectations
+    assert sampled is not None
+    points = np.column_stack([values["device"], values["twin"]]).astype(float).round(4)
+    scale = float(ideal @ ideal)
+    return TwinComparison(
+        twin=twins.description,
+        samples=len(rows),
+        signal={name: float(own @ ideal) / scale for name, own in values.items() if scale},
+        gap=np.sqrt(np.mean((values["device"] - values["twin"]) ** 2)),
+        shot_noise=np.sqrt(np.mean((sampled.ravel() - values["twin"]) ** 2)),
+        points=np.random.default_rng(0).permutation(points)[:_MOST_POINTS].tolist(),
+    )
+
+
+def _on(twins: Twins, assembly: Assembly, *, exact: bool = False) -> Assembly:
+    assert assembly.executor is not None
+    executor = assembly.executor.on_twin(twins)
+    executor.shots = None if exact else executor.shots
+    return replace(assembly, executor=executor)
+
+
+def _affordable_rows(twins: Twins, executor: Executor, model: CircuitModel, samples: int) -> Ints:
+    """All of the samples, or on a slow twin a random few."""
+    seconds = twins.seconds(_SAMPLES_FOR_SIGNAL, executor.shots) / _SAMPLES_FOR_SIGNAL
+    size = min(_MOST_SAMPLES, int(_MOST_SECONDS / max(seconds * model.circuits_a_sample, 1e-9)))
+    return np.sort(np.random.default_rng(0).permutation(samples)[:size])
+
+
+def _scaled_up(assembly: Assembly, usage: Usage, rehearsed: int, samples: int) -> Usage:
+    """What automatic shots bought for the samples that were rehearsed, in proportion for all."""
+    if rehearsed == samples:
         return usage
+    assert assembly.executor is not None and isinstance(assembly.model, CircuitModel)
     bought = [
         (each.shots, rows)
         for each in usage.rounds
-        for rows in assembly.requests(math.ceil(each.samples * samples / size))
+        for rows in assembly.requests(math.ceil(each.samples * samples / rehearsed))
     ]
-    doubtful = round((usage.doubtful or 0) * samples / size)
-    return usage_of(executor, bought, model.circuits_a_sample, doubtful)
+    doubtful = round((usage.doubtful or 0) * samples / rehearsed)
+    return usage_of(assembly.executor, bought, assembly.model.circuits_a_sample, doubtful)
 
 
-def _score(objective: Objective, outputs: Floats, samples: Part, scores: Scores) -> Score:
+def _score(objective: Objective, outputs: Floats, samples: Part) -> Score:
+    scores = objective.score(outputs, samples.y)
     value = getattr(scores, objective.tracked)
     intervals = score_intervals(objective, outputs, samples, scores)
     low, high = intervals.get(objective.tracked, (value, value))
@@ -122,8 +206,8 @@ def _signal(
     model: CircuitModel, executor: Executor, x: Floats, objective: Objective
 ) -> tuple[float, float]:
     assert executor.shots is not None
-    measured = executor.sample(*model.slots(torch.tensor(x)), _REPEATS * executor.shots, _REPEATS)
-    values = measured.raw if measured.mitigated is None else measured.mitigated
+    slots = model.slots(torch.tensor(x))
+    values = executor.sample(*slots, _REPEATS * executor.shots, _REPEATS).values
     repeats = np.moveaxis(values.reshape(-1, _REPEATS, values.shape[-1]), 1, 0)
     outputs = np.array([outputs_of(model, executor, each) for each in repeats], np.float64)
     if objective.decides:

@@ -6,21 +6,26 @@ import numpy as np
 import torch
 
 from qlego_core._util.arrays import Floats
-from qlego_core.execution.executor import Executor
-from qlego_core.training.adaptive import settle
+from qlego_core.remote import Measured
+from qlego_core.training.adaptive import Settled, settle
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.model import CircuitModel, predict_outputs, samples_a_request
 from qlego_core.training.usage import Usage, usage_of
 
 
 class Outputs(NamedTuple):
-    """`unmitigated` is there when mitigation is on, and comes from the same shots."""
+    """`unmitigated` is there when mitigation is on, and comes from the same shots.
+
+    `expectations` are the circuit's, as a device measured them, with a row for each sample.
+    """
 
     values: Floats
     unmitigated: Floats | None = None
     usage: Usage | None = None
+    expectations: Floats | None = None
 
 
+@torch.no_grad()
 def run_model(assembly: Assembly, x: Floats) -> Outputs:
     """The outputs for projected features."""
     model, executor = assembly.model, assembly.executor
@@ -31,24 +36,19 @@ def run_model(assembly: Assembly, x: Floats) -> Outputs:
     if not (executor and executor.measures):
         return Outputs(predict_outputs(model, executor, x))
     assert isinstance(model, CircuitModel)
-    if executor.auto_shots:
-        return _with_automatic_shots(model.eval(), executor, x)
-    values, raw, _ = run_circuit(assembly, x)
-    bought = [(executor.shots or 0, rows) for rows in assembly.requests(len(x))]
-    usage = usage_of(executor, bought, model.circuits_a_sample, None) if executor.remote else None
-    return Outputs(_read_out(model, values), None if raw is None else _read_out(model, raw), usage)
-
-
-def _with_automatic_shots(model: CircuitModel, executor: Executor, x: Floats) -> Outputs:
-    step = samples_a_request(model.circuits_a_sample)
-    parts = [settle(model, executor, x[start : start + step]) for start in range(0, len(x), step)]
-    raw = [part.unmitigated for part in parts if part.unmitigated is not None]
-    bought, doubtful = [n for part in parts for n in part.bought], sum(p.doubtful for p in parts)
-    return Outputs(
-        np.concatenate([part.values for part in parts]),
-        np.concatenate(raw) if raw else None,
-        usage_of(executor, bought, model.circuits_a_sample, doubtful),
-    )
+    each, parts = model.eval().circuits_a_sample, []
+    for rows in torch.split(torch.tensor(x), samples_a_request(each)):
+        if executor.auto_shots:
+            parts.append(settle(model, executor, rows.numpy()))
+        else:
+            bought = [(executor.shots or 0, each * len(rows))]
+            parts.append(Settled(executor.measure(*model.slots(rows)), bought))
+    measured, usage = _joined([part.measured for part in parts]), None
+    if executor.remote or executor.auto_shots:
+        bought = [request for part in parts for request in part.bought]
+        usage = usage_of(executor, bought, each, sum(part.doubtful for part in parts))
+    raw = None if measured.mitigated is None else _read_out(model, measured.raw)
+    return Outputs(_read_out(model, measured.values), raw, usage, measured.raw.reshape(len(x), -1))
 
 
 @torch.no_grad()
@@ -65,13 +65,16 @@ def run_circuit(assembly: Assembly, x: Floats) -> Outputs:
     )
     if not executor.measures:
         return Outputs(torch.cat([executor(*filled) for filled in slots]).numpy())
-    measured = [executor.measure(*filled) for filled in slots]
-    raw = np.concatenate([piece.raw for piece in measured])
-    mitigated = [piece.mitigated for piece in measured if piece.mitigated is not None]
-    return Outputs(np.concatenate(mitigated), raw) if mitigated else Outputs(raw)
+    measured = _joined([executor.measure(*filled) for filled in slots])
+    return Outputs(measured.values, None if measured.mitigated is None else measured.raw)
 
 
-@torch.no_grad()
+def _joined(parts: list[Measured]) -> Measured:
+    mitigated = [part.mitigated for part in parts if part.mitigated is not None]
+    raw = np.concatenate([part.raw for part in parts])
+    return Measured(raw, np.concatenate(mitigated) if mitigated else None)
+
+
 def _read_out(model: CircuitModel, expectations: Floats) -> Floats:
     outputs: Floats = model.readout(torch.tensor(expectations).float()).numpy()
     return outputs

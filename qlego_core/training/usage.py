@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from qlego_core.data.words import count
 from qlego_core.execution.executor import Executor
 from qlego_core.remote.cost import Cost
-from qlego_core.remote.rounds import ERROR_RATE, MOST_SHOTS
+from qlego_core.remote.pricing import MOST_SHOTS
+from qlego_core.training.adaptive import ERROR_RATE
 
 _REGIONS_SHOWN = 3
 
@@ -103,7 +104,7 @@ def compilation_of(
 
 
 def usage_of(
-    executor: Executor, bought: Sequence[tuple[int, int]], each: int, doubtful: int | None
+    executor: Executor, bought: Sequence[tuple[int, int]], each: int, doubtful: int
 ) -> Usage:
     """`bought` has the shots and rows of each request, and a sample has `each` rows."""
     estimate, rounds = executor.billing.price(bought), Counter[int]()
@@ -117,6 +118,6 @@ def usage_of(
         usd=estimate.device_usd,
         billed=executor.billing.billed,
         rounds=[Round(shots=shots, samples=samples) for shots, samples in sorted(rounds.items())],
-        doubtful=doubtful,
+        doubtful=doubtful if executor.auto_shots else None,
         error_rate=ERROR_RATE if executor.auto_shots else None,
     )

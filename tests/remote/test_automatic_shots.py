@@ -11,8 +11,8 @@ from qlego_core import Circuit, Gate, LegoClassifier, Noise, Slot
 from qlego_core.execution.executor import Executor
 from qlego_core.registry.making import make_block
 from qlego_core.remote import Measured
-from qlego_core.remote.rounds import ERROR_RATE, MOST_SHOTS
-from qlego_core.training.adaptive import settle
+from qlego_core.remote.pricing import MOST_SHOTS
+from qlego_core.training.adaptive import ERROR_RATE, settle
 from qlego_core.training.model import CircuitModel
 from tests.remote.mock import PLUGIN, Cloud, Killed, Qpu
 from tests.support import blobs, qlego, qlego_json, refusal, write_blobs
@@ -90,7 +90,7 @@ def test_even_at_a_tie_stopping_early_changes_no_more_classes_than_stated(z, mat
     tape = Tape(np.tile(z, (samples, 1)), turns(len(z)))
     found = settle(model, tape, np.arange(samples, dtype=np.float32)[:, None])
     in_full = (tape.signs.mean(axis=1) @ np.array(matrix) + bias).argmax(axis=1)
-    changed = np.sum(found.values.argmax(axis=1) != in_full)
+    changed = np.sum((found.measured.values @ np.array(matrix) + bias).argmax(axis=1) != in_full)
     assert changed <= ERROR_RATE * samples + 2 * np.sqrt(ERROR_RATE * samples)
     # The rate is used, and not merely kept to.
     assert z != [0] or changed > ERROR_RATE * samples / 2
@@ -102,7 +102,7 @@ def test_clear_samples_stop_first_and_each_keeps_its_own_value():
     found = settle(Linear(np.eye(3), [0.0] * 3), sim, np.float32(z))
     assert found.bought == [(64, 4), (192, 2), (768, 2)]
     assert found.doubtful == 2
-    np.testing.assert_allclose(found.values, z, atol=0.17)
+    np.testing.assert_allclose(found.measured.values, z, atol=0.17)
 
 
 def test_the_forecast_is_the_twins_and_the_estimate_is_the_worst_case(run, cloud):

@@ -2,15 +2,16 @@
 
 import shutil
 
+import numpy as np
 import pytest
 
 from qlego_core import LegoClassifier, Noise, QlegoError
-from tests.remote.mock import Killed
+from tests.remote.mock import Killed, Qpu
 from tests.support import blobs, qlego, qlego_json, refusal, write_blobs
 
 pytestmark = pytest.mark.usefixtures("cloud", "no_report", "pauses")
 
-MODEL = ["--feature", "raw", "--head", "reupload", "--qubits", 2, "--layers", 1, "--lr", 0.3]
+MODEL = ["--feature", "raw", "--head", "reupload", "--qubits", 2, "--layers", 1, "--batch-size", 16]
 QPU = ["--backend", "qpu", "--shots", 50]
 CAP = ["--max-usd", 1000]
 
@@ -22,7 +23,7 @@ def data(tmp_path_factory):
 
 @pytest.fixture
 def assemble(data):
-    return ["assemble", "--data", data, *MODEL, *QPU, "--epochs", 2, "--batch-size", 16]
+    return ["assemble", "--data", data, *MODEL, *QPU, "--epochs", 2, "--lr", 0.3]
 
 
 @pytest.fixture
@@ -36,9 +37,10 @@ def run(assemble, cloud, tmp_path):
     ("gradient", "rows"), [("parameter-shift", 13), ("spsa", 3), ("twin", 1), ("offline", 0)]
 )
 def test_each_gradient_method_learns_in_one_job_a_step_as_its_dry_run_said(
-    assemble, cloud, tmp_path, gradient, rows
+    data, cloud, tmp_path, gradient, rows
 ):
-    command = [*assemble, "--gradient", gradient, "--lr", 0.1, "--epochs", 15, "--patience", 15]
+    command = ["assemble", "--data", data, *MODEL, *QPU, "--gradient", gradient, "--lr", 0.1]
+    command += ["--epochs", 15, "--patience", 15]
     estimate = qlego_json(*command, "--dry-run")["estimate"]
     assert cloud.jobs == []
     summary = qlego_json(*command, "--max-usd", estimate["usd"], "--out", tmp_path / "run")
@@ -143,6 +145,19 @@ def test_assemble_typed_again_continues_with_its_job(assemble, cloud, tmp_path, 
         cloud.noise = Noise(depolarizing=0.1)
     qlego(*assemble, *CAP, "--seed", 0, "--gradient", "offline", "--limit", 99)
     assert len(cloud.jobs) == 1
+
+
+def test_a_devices_values_are_set_against_its_twins(run, cloud, monkeypatch):
+    """The device misreads a tenth of its bits, where its calibration says 2%."""
+    monkeypatch.setattr(Qpu, "calibration", lambda *_: Noise(readout=0.02))
+    cloud.noise = Noise(readout=0.1)
+    more = ["--backend", "qpu", "--shots", 20_000, *CAP]
+    found = qlego_json("evaluate", run, *more)["against_twin"]
+    assert found["signal"] == pytest.approx({"device": 0.8, "twin": 0.96}, abs=0.01)
+    assert found["gap"] > 5 * found["shot_noise"] > 0
+    measured, rehearsed = np.array(found["points"]).T
+    np.testing.assert_allclose(measured, rehearsed * 0.8 / 0.96, atol=0.025)
+    assert qlego_json("evaluate", run)["against_twin"] is None
 
 
 def test_a_run_refuses_another_journal(assemble, tmp_path):

@@ -2,13 +2,16 @@
 
 import copy
 import pickle
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import torch
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
-from qlego_core import LegoClassifier, QlegoError, QuantumLayer
+from qlego_core import LegoClassifier, QlegoError, QuantumLayer, load
 from tests.remote.mock import Qpu
 from tests.support import blobs
 
@@ -54,6 +57,21 @@ def test_copies_and_refits_of_an_estimator_share_its_cap(cloud, copied):
     assert len(cloud.jobs) == 1
 
 
+@pytest.mark.parametrize("copied", [copy.deepcopy, lambda m: pickle.loads(pickle.dumps(m))])
+@pytest.mark.parametrize("loaded", [False, True])
+@pytest.mark.usefixtures("no_report")
+def test_a_copy_of_a_fitted_model_predicts_under_the_same_cap(cloud, tmp_path, copied, loaded):
+    model = estimator().fit(X, Y)
+    if loaded:
+        model.save(tmp_path / "run")
+        model = load(tmp_path / "run", backend="qpu", options={"backend.max_usd": 5})
+    assert (copied(model).predict_proba(X) == model.predict_proba(X)).all()
+    for spender in (model, copied(model)):
+        with pytest.raises(QlegoError, match=r"on top of the 3\.5"):
+            spender.predict(X[::-1])
+    assert len(cloud.jobs) == 1
+
+
 def test_an_unseeded_estimator_keeps_its_cap_when_its_script_is_run_again(cloud):
     estimator(random_state=None).fit(X, Y).predict(X)
     with pytest.raises(QlegoError, match=r"on top of the 3\.5"):
@@ -75,6 +93,21 @@ def test_other_estimators_have_caps_of_their_own_unless_they_name_one_journal(cl
     with pytest.raises(QlegoError, match="is a name"):
         estimator({"backend.journal": "../thesis"}).fit(X, Y)
     assert len(cloud.jobs) == 3
+
+
+def test_two_models_that_send_one_job_at_the_same_moment_buy_it_once(cloud, monkeypatch):
+    both_searched = threading.Barrier(2)
+
+    def check_open():
+        with suppress(threading.BrokenBarrierError):
+            both_searched.wait(0.2)
+
+    models = [estimator({"backend.journal": name}).fit(X, Y) for name in ("one", "other")]
+    monkeypatch.setattr(cloud, "check_open", check_open)
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda model: model.predict_proba(X), models)
+    assert (first == second).all()
+    assert len(cloud.jobs) == 1
 
 
 def test_an_unseeded_layer_finds_its_job_again_and_a_seed_buys_new_shots(cloud):

@@ -181,8 +181,8 @@ def test_an_account_that_names_no_instance_works(qlego, evaluate, ibm, check_res
     check_result(qlego(*evaluate))
 
 
-def test_an_unknown_device_lists_those_on_offer(qlego, evaluate):
-    message = qlego(*evaluate, "--set", "backend.device=ibm_fezz", code=1)
+def test_an_unknown_device_lists_those_on_offer(qlego, run):
+    message = qlego("evaluate", run, *FEZ[:-1], "backend.device=ibm_fezz", *CAP, code=1)
     assert "no device 'ibm_fezz'. It offers: ibm_fez." in message
 
 
@@ -216,6 +216,8 @@ def test_decoupling_and_twirling_reach_the_device(qlego, evaluate, ibm, check_re
         assert "XY4" in json.dumps(chosen.body)
 
 
-def test_with_many_shots_the_loss_is_the_simulators(qlego, evaluate, trained, ibm):
-    loss = qlego(*evaluate, "--shots", 16 * 1024, "--max-qpu-seconds", 100)["test"]["loss"]
+def test_with_many_shots_the_loss_is_the_simulators(qlego, run, trained, ibm):
+    summary = qlego("evaluate", run, *FEZ, "--shots", 16 * 1024, "--max-qpu-seconds", 100)
+    kept, loss = summary["against_twin"]["signal"], summary["test"]["loss"]
+    assert 1.01 > kept["device"] > kept["twin"] > kept["noisier twin"] > 0.8
     assert abs(math.log(loss / trained["test"]["loss"])) < 3 * MARGIN_ERROR / 4

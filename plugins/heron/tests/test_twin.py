@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from qiskit_aer import AerSimulator
 
-from qlego_core import Circuit, Gate, Noise, Request, Slot, entangling_layer
+from qlego_core import Circuit, Gate, Noise, Pauli, Request, Slot, entangling_layer
 from qlego_heron.backend import Heron
 from qlego_heron.sampling import Rehearsal
 
@@ -58,6 +58,36 @@ def test_entangled_qubits_shots_vary_together_as_on_aer(groups):
     assert aer.sum(axis=1).var() > 3 * aer.var(axis=0).sum()
     np.testing.assert_allclose(np.cov(twin.T), np.cov(aer.T), rtol=0.15)
     np.testing.assert_allclose(twin.mean(axis=0), aer.mean(axis=0), atol=0.015)
+
+
+@pytest.mark.parametrize("twirling", [False, True])
+def test_the_noisier_twin_loses_twice_the_signal_and_has_stray_phases_unless_twirled(twirling):
+    """Two CZs undo each other, so qubit 0 should end with X = 1 and Y = 0."""
+    twice = (Gate("CZ", (0, 1)), Gate("RX", (1,), Slot(0))) * 2
+    outputs = Pauli("X", (0,)), Pauli("Y", (0,))
+    circuit = Circuit(2, (Gate("H", (0,)), *twice), outputs)
+    request = Request(circuit, np.zeros((1, 1)), np.zeros(0))
+    heron = Heron(device="ibm_fez", twirling=twirling)
+    twins, layout = heron.twins_for(circuit, Noise()), heron.layout(circuit, Noise())
+    bias = 2 * layout.noises[0].on_qubit(0).readout_bias
+    x, y = twins.measure(request).raw[0] - bias
+    noisier_x, noisier_y = twins.noisier().measure(request).raw[0] - 2 * bias
+    assert 1 - np.hypot(noisier_x, noisier_y) == pytest.approx(2 * (1 - x), rel=0.03)
+    assert y == pytest.approx(0, abs=1e-9)
+    assert (abs(noisier_y) > 1e-3) != twirling == (bias == 0)
+
+
+def test_the_noisier_twins_readout_is_corrected_by_the_calibration_alone():
+    request = Request(Circuit(1, (Gate("RX", (0,), Slot(0)),)), np.full((1, 1), np.pi), np.zeros(0))
+    twins = Heron(mitigation=True).twins_for(request.circuit, Noise())
+    plain, noisier = twins.measure(request), twins.noisier().measure(request)
+    assert plain.mitigated[0, 0] == pytest.approx(-1, abs=1e-3)
+    assert noisier.mitigated[0, 0] == pytest.approx(plain.raw[0, 0], abs=1e-3)
+
+
+def test_a_dry_run_gives_the_score_under_both_twins(qlego, run):
+    found = qlego("evaluate", run, "--backend", "heron", "--dry-run")["preview"]
+    assert found["score"]["high"] >= found["noisier_score"]["value"] >= found["score"]["low"]
 
 
 def test_a_qubit_that_waits_decays_at_its_t1():

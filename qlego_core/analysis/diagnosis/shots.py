@@ -70,8 +70,7 @@ def _repeats(surface: Surface, model: CircuitModel, slots: tuple[Tensor, Tensor]
     grouped = Executor(
         plain.circuit, plain.backend, noise=plain.noise, seed=plain.seed, auto_shots=True
     )
-    measured = grouped.sample(*slots, _REPEATS * _SHOTS_A_REPEAT, _REPEATS)
-    values = measured.raw if measured.mitigated is None else measured.mitigated
+    values = grouped.sample(*slots, _REPEATS * _SHOTS_A_REPEAT, _REPEATS).values
     return torch.tensor(outputs_of(model, grouped, values)).view(len(slots[0]), _REPEATS, -1)
 
 

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 from qlego_core import registry
 from qlego_core._util.progress import SILENT, Progress
 from qlego_core.analysis.reports.circuit import circuit_plot
+from qlego_core.analysis.reports.device import device_plots
 from qlego_core.analysis.reports.figures import COLOURS, LEGEND, Plot, house_style, new_figure
-from qlego_core.analysis.reports.layout import layout_plots
 from qlego_core.analysis.reports.methods import data_name, noise_words, run_methods
 from qlego_core.analysis.reports.page import (
     Callout,
@@ -90,7 +90,7 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
         sections=[
             Section("Results", [*results[:1], *filter(None, [summary.no_advantage]), *results[1:]]),
             warnings_section(summary.warnings),
-            Section("On the chip", layout_plots("layout", summary.compiled, manifest.chip)),
+            Section("On the chip", device_plots(summary, manifest.chip)),
             Section("Tuning", _tuning(summary.tuning) if summary.tuning else []),
             Section("Training", [_training(summary, trained, objective)]),
             Section("Trained and frozen", [_block_table(manifest), *drawing]),
@@ -223,7 +223,7 @@ def _evaluation(saved: SavedEvaluation) -> list[Element]:
         Facts(facts),
         replace(score_table(summary), name=f"{saved.name}-scores"),
         *intervals_tables(summary, f"{saved.name}-intervals"),
-        *layout_plots(f"{saved.name}-layout", summary.compiled, saved.chip),
+        *device_plots(summary, saved.chip, f"{saved.name}-"),
     ]
 
 

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -123,17 +122,7 @@ class Heron(RemoteBackend):
     def layout(self, circuit: Circuit, noise: Noise) -> Layout:
         layout = self._place(circuit).layout
         if self._simulation == "noiseless":
-            return replace(layout, noises=[Noise()] * len(layout.noises), twin=None)
-        if self._twirling:
-            # It flips half of the measurements, which evens out their errors.
-            even = partial(replace, readout_bias=0.0)
-            twin = layout.twin
-            assert twin is not None
-            return replace(
-                layout,
-                noises=[even(each) for each in layout.noises],
-                twin=lambda copy, scale: (twin(copy, scale)[0], even(twin(copy, scale)[1])),
-            )
+            return replace(layout, noises=[Noise()] * len(layout.noises), twin=None, noisier=None)
         return layout
 
     def simulate(self, job: Job) -> Sequence[NDArray[Any]]:
@@ -168,7 +157,7 @@ class Heron(RemoteBackend):
             sent = Circuit(circuit.qubits, circuit.unshared.gates)
             if sent not in self._placed:
                 compiled = compile_for(self._chip, sent, self._layout, self._optimization)
-                self._placed[sent] = Placed(sent, compiled, self._copies)
+                self._placed[sent] = Placed(sent, compiled, self._copies, twirled=self._twirling)
             self._placed[circuit] = self._placed[sent]
         return self._placed[circuit]
 

@@ -77,6 +77,10 @@ class Chip:
         up, down = (reported.get(f"prob_{n}", either)[0] for n in ("meas1_prep0", "meas0_prep1"))
         return float(up), float(down)
 
+    def stray_phases(self, first: int, second: int) -> tuple[float, float]:
+        """The Z rotation that a CZ adds to each of its qubits. No calibration reports any."""
+        return 0.0, 0.0
+
     def cut_to(self, qubits: Sequence[int]) -> Any:
         """A target of these qubits alone, numbered from 0."""
         return self._restricted({old: new for new, old in enumerate(qubits)}, len(qubits))

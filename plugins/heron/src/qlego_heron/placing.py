@@ -1,6 +1,7 @@
 """One compiled circuit on as many regions of the chip as are asked for."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cache, cached_property
 from itertools import pairwise
 from typing import Literal
@@ -9,16 +10,19 @@ import numpy as np
 
 from qlego_core import Circuit
 from qlego_core.remote import Layout, disjoint_regions
-from qlego_heron.chip import DEAD
+from qlego_heron.chip import DEAD, Chip
 from qlego_heron.compiling import PULSES, Compiled, side_by_side
+from qlego_heron.excess import EXCESS, STRAY_PHASE, Altered
 from qlego_heron.twins import averaged_twin, compiled_twin
 
 
 class Placed:
     """`regions` has the circuit on each region, best first, and `worth` of them are worth using."""
 
-    def __init__(self, circuit: Circuit, compiled: Compiled, copies: int | Literal["auto"]) -> None:
-        self._circuit, self.regions, self.worth = circuit, [compiled], 1
+    def __init__(
+        self, circuit: Circuit, compiled: Compiled, copies: int | Literal["auto"], *, twirled: bool
+    ) -> None:
+        self._circuit, self._twirled, self.regions, self.worth = circuit, twirled, [compiled], 1
         if copies != 1 and (found := _regions(compiled, None if copies == "auto" else copies))[0]:
             places = (dict(zip(compiled.used, region, strict=True)) for region in found[0])
             self.regions, self.worth = [compiled.moved(each) for each in places], found[1]
@@ -35,12 +39,19 @@ class Placed:
 
     @cached_property
     def layout(self) -> Layout:
-        first, slots = self.regions[0], self._circuit.sample_slots
+        chip, twirled = self.regions[0].chip, self._twirled
+        noisier = Altered(chip, gates=EXCESS, readout=EXCESS, phase=STRAY_PHASE, twirled=twirled)
+        layout = self._layout_on(Altered(chip, twirled=True) if twirled else chip)
+        return replace(layout, noisier=cache(lambda: self._layout_on(noisier)))
+
+    def _layout_on(self, chip: Chip) -> Layout:
+        regions = [replace(region, chip=chip) for region in self.regions]
+        first, slots = regions[0], self._circuit.sample_slots
         return Layout(
-            noises=[averaged_twin(self._circuit, region) for region in self.regions],
+            noises=[averaged_twin(self._circuit, region) for region in regions],
             copies=self.worth,
-            regions=[tuple(dict.fromkeys([*each.homes, *each.used])) for each in self.regions],
-            twin=cache(lambda copy, scale: compiled_twin(self.regions[copy].folded(scale), slots)),
+            regions=[tuple(dict.fromkeys([*each.homes, *each.used])) for each in regions],
+            twin=cache(lambda copy, scale: compiled_twin(regions[copy].folded(scale), slots)),
             depth=first.native.depth(),
             two_qubit_gates=first.native.count_ops().get("cz", 0),
             swaps=first.swaps,

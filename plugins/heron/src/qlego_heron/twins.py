@@ -50,6 +50,8 @@ def compiled_twin(compiled: Compiled, slots: int) -> tuple[Circuit, Noise]:
             kept[on[0]] *= _undisturbed(chip, name, on)
         elif not is_fold:
             gates.append(Gate("CZ", own))
+            stray = zip(own, chip.stray_phases(*on), strict=True)
+            gates += (Gate("RZ", (q,), compiled.scale * phase) for q, phase in stray if phase)
             couplers[tuple(sorted(own))] = 1 - _undisturbed(chip, name, on) ** compiled.scale
     spare = (0.0,) * (len(number) - len(compiled.ends))
     readout, bias = _readout(compiled)

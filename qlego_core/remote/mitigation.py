@@ -1,43 +1,61 @@
-"""From measured bits to expectations, and undoing readout error."""
+"""Undoing readout error, and zero-noise extrapolation.
+
+For the latter a gate G runs also as G G† G and as G G† G G† G: the same unitary, with 3 and 5 times
+the error. The trend of the three values is then followed back to no error.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations
+from typing import Any, Literal
 
 import numpy as np
 
-from qlego_core._util.arrays import Array, Floats
-from qlego_core._util.errors import QlegoError
-from qlego_core.circuit import Circuit, Pauli
+from qlego_core._util.arrays import Floats
+from qlego_core._util.errors import QlegoError, unknown
+from qlego_core.circuit import Pauli
 from qlego_core.circuit.noise import Noise
 
 MAX_MITIGATED_WEIGHT = 10
 
+Mitigation = bool | Literal["zne"]
 Readout = Sequence[tuple[float, float]]
 """`Noise.readout` and `Noise.readout_bias` of each qubit."""
 
+# Richardson's weights: the parabola through the three values, at 0.
+_WEIGHTS = {1: 15 / 8, 3: -10 / 8, 5: 3 / 8}
 
-def strings_of(circuit: Circuit) -> list[Pauli]:
-    """The outputs of a circuit that has been lowered for a device."""
-    circuit.bases()  # It refuses any other kind.
-    return [output for output in circuit.observables if isinstance(output, Pauli)]
+# The probability at which each channel leaves nothing of what it acts on.
+_SATURATED = {"depolarizing": 3 / 4, "dephasing": 1 / 2, "damping": 1.0, "two_qubit": 15 / 16}
+
+
+def weights_of(mitigation: Mitigation) -> dict[int, float]:
+    """Each scale of the noise to run, and its weight in the result."""
+    if isinstance(mitigation, str) and mitigation != "zne":
+        raise unknown("value of backend.mitigation:", mitigation, ("true", "false", "zne"))
+    return _WEIGHTS if mitigation == "zne" else {1: 1.0}
+
+
+def amplified(noise: Noise, scale: int) -> Noise:
+    """Each gate's channels applied `scale` times. For depolarising ones, that is folding."""
+
+    def repeated(rate: Any, most: float) -> Any:
+        if not isinstance(rate, tuple):
+            return most * (1 - (1 - rate / most) ** scale)
+        return tuple(
+            (*each[:2], repeated(each[2], most))
+            if isinstance(each, tuple)
+            else repeated(each, most)
+            for each in rate
+        )
+
+    if scale == 1:
+        return noise
+    rates = {name: repeated(getattr(noise, name), most) for name, most in _SATURATED.items()}
+    return Noise(**rates, readout=noise.readout, readout_bias=noise.readout_bias)
 
 
 def readout_of(noise: Noise, qubits: int) -> Readout:
     return [(own.readout, own.readout_bias) for own in map(noise.on_qubit, range(qubits))]
-
-
-def expectations(bits: Sequence[Array], observables: Sequence[Pauli], groups: int = 1) -> Floats:
-    """The mean of each observable over each group of each row's shots, which are in its basis."""
-    masks = np.zeros((bits[0].shape[1], len(observables)), dtype=np.float32)
-    for column, pauli in enumerate(observables):
-        masks[list(pauli.qubits), column] = 1
-    means = []
-    for shots in bits:
-        # A service may return fewer shots than there are groups.
-        odd = np.tile((shots @ masks).astype(np.int32) & 1, (-(-groups // len(shots)), 1))
-        edges = np.arange(groups + 1) * len(odd) // groups
-        means.append(np.add.reduceat(odd, edges[:-1]) / np.diff(edges)[:, None])
-    return np.asarray(1.0 - 2.0 * np.concatenate(means))
 
 
 def with_factors(observables: Sequence[Pauli]) -> tuple[Pauli, ...]:

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from qlego_core import Noise, Pauli, QlegoError
 from qlego_core.conformance import reference
 from qlego_core.conformance.probes import EVERY_GATE, request_for
-from qlego_core.remote.observables import mitigate, readout_of, with_factors
+from qlego_core.remote.mitigation import mitigate, readout_of, with_factors
 from tests.remote.mock import Cloud, measure
 
 BIASED = Noise(readout=(0.15, 0.02, 0.1), readout_bias=(0.12, -0.02, -0.08))

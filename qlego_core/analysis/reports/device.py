@@ -1,4 +1,4 @@
-"""A circuit's copies, drawn on the chip."""
+"""The figures of a test on a device: the layout, and measured against rehearsed values."""
 
 import numpy as np
 from matplotlib.collections import LineCollection
@@ -7,18 +7,41 @@ from scipy.sparse import csgraph
 from qlego_core._util.arrays import Floats
 from qlego_core.analysis.reports.figures import COLOURS, Plot, house_style, new_figure
 from qlego_core.analysis.reports.tables import Table
+from qlego_core.runs.manifest import Summary
+from qlego_core.training.preview import TwinComparison
 from qlego_core.training.usage import Chip, Compilation
 
 _IDLE, _WIDTH = "#d9d9d9", 5.6
 
 
-def layout_plots(name: str, compilation: Compilation | None, chip: Chip | None) -> list[Plot]:
-    """The layout's figure, in a list that is empty where the service chooses the qubits."""
-    return [_plot(name, compilation, chip)] if compilation and compilation.layout and chip else []
+def device_plots(summary: Summary, chip: Chip | None, prefix: str = "") -> list[Plot]:
+    """There is no layout where the service chooses the qubits, and no comparison if none ran."""
+    plots = []
+    if summary.compiled and summary.compiled.layout and chip:
+        plots.append(_layout_plot(f"{prefix}layout", summary.compiled, chip))
+    if summary.against_twin:
+        plots.append(_comparison_plot(f"{prefix}against-twin", summary.against_twin))
+    return plots
 
 
 @house_style()
-def _plot(name: str, compilation: Compilation, chip: Chip) -> Plot:
+def _comparison_plot(name: str, comparison: TwinComparison) -> Plot:
+    measured, rehearsed = np.array(comparison.points).T
+    figure, (axes,) = new_figure(3.6, 3.4)
+    axes.axline((rehearsed[0], rehearsed[0]), slope=1, color=_IDLE, zorder=0)
+    axes.scatter(rehearsed, measured, 9, alpha=0.6, linewidths=0)
+    axes.set(xlabel="rehearsed on the twin", ylabel="measured on the device")
+    caption = (
+        f"Measured against rehearsed values, for {len(measured):,} of the test's expectations, "
+        "before any mitigation. On the grey line they agree, and a flatter cloud means a noisier "
+        f"device. The twin is {comparison.twin}."
+    )
+    rows = [[str(value) for value in point] for point in comparison.points]
+    return Plot.of(name, caption, figure, Table(name, caption, ["measured", "rehearsed"], rows))
+
+
+@house_style()
+def _layout_plot(name: str, compilation: Compilation, chip: Chip) -> Plot:
     places, regions = _positions(chip), compilation.layout
     colours = {q: COLOURS[copy % 7] for copy, region in enumerate(regions) for q in region}
     width, height = np.ptp(places, axis=0) + 1
