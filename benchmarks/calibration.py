@@ -2,6 +2,7 @@
 
 python benchmarks/calibration.py [STUDIES]
 python benchmarks/calibration.py --whole [STUDIES]
+python benchmarks/calibration.py --own [STUDIES]
 python benchmarks/calibration.py --walks [STUDIES]
 
 Each study draws a new data set, and on each of ten seeds fits two nearest-mean classifiers, whose
@@ -10,6 +11,7 @@ their own, and each fit is jittered as a seed jitters a head. The first is right
 
 With --whole, each study is `compare` itself on five seeds, with every control, the ablation and
 their tuning. Its table's labels have nothing to do with the features, so every finding is false.
+With --own it is the same, for a torch model with a PennyLane layer as the head.
 
 With --walks, each study is a table of 400 days of autoregressions or random walks, which qlego
 splits as `compare` does. Two ridge regressions, on two columns each, are equally good unless a
@@ -19,10 +21,12 @@ gap is added.
 import argparse
 import warnings
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.signal import lfilter
 from scipy.stats import binomtest, bootstrap, norm
+from torch import nn
 
 import qlego_core
 from qlego_core.analysis.studies.evidence import Evidence, Pair, compare
@@ -116,22 +120,45 @@ def main(studies: int) -> None:
         print(f"| {split} | {design.shared:.0%} | {null:.1%} | {power:.1%} |", flush=True)
 
 
-def whole_study(number: int) -> tuple[bool, float]:
+@cache
+def own_circuit():
+    import pennylane as qml
+
+    from qlego_pennylane import jit
+
+    @jit
+    @qml.qnode(qml.device("default.qubit", wires=2))
+    def circuit(inputs, weights):
+        qml.AngleEmbedding(inputs, wires=range(2))
+        qml.StronglyEntanglingLayers(weights, wires=range(2))
+        return [qml.expval(qml.Z(wire)) for wire in range(2)]
+
+    return circuit
+
+
+def hybrid(features: int, outputs: int) -> nn.Module:
+    from qlego_pennylane import TorchLayer
+
+    layer = TorchLayer(own_circuit(), {"weights": (1, 2, 3)})
+    return nn.Sequential(nn.Linear(features, 2), layer, nn.Linear(2, outputs))
+
+
+def whole_study(number: int, model: dict) -> tuple[bool, float]:
     """Whether it calls any difference, and the share of its p-values under 0.05 before Holm."""
     random = np.random.default_rng(number)
     x, y = random.standard_normal((100, 4)), np.arange(100) % 2
-    small = {"head": "vqc", "qubits": 2, "layers": 1, "epochs": 3, "batch_size": 32, "lr": 0.05}
+    small = {**model, "epochs": 3, "batch_size": 32, "lr": 0.05}
     with warnings.catch_warnings(action="ignore", category=qlego_core.QlegoWarning):
         results = qlego_core.compare(x, y, **small, seeds=5).results
     tests = {(c["a"], c["b"]): c for c in results["comparisons"] + results["ablations"]}.values()
     return any(c["significant"] for c in tests), float(np.mean([c["p"] < 0.05 for c in tests]))
 
 
-def whole(studies: int) -> None:
+def whole(studies: int, model: dict) -> None:
     """A line every ten studies. Those of one study are related, so its comparisons count as one."""
     found = []
     for done in range(1, studies + 1):
-        found.append(whole_study(done))
+        found.append(whole_study(done, model))
         if done % 10 == 0 or done == studies > 1:
             called, shares = np.array(found).T
             low, high = binomtest(int(called.sum()), done).proportion_ci(method="wilson")
@@ -193,6 +220,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", type=int, nargs="?", default=500)
     parser.add_argument("--whole", action="store_true")
+    parser.add_argument("--own", action="store_true")
     parser.add_argument("--walks", action="store_true")
     arguments = parser.parse_args()
-    (whole if arguments.whole else walks if arguments.walks else main)(arguments.studies)
+    if arguments.whole or arguments.own:
+        vqc = {"head": "vqc", "qubits": 2, "layers": 1}
+        whole(arguments.studies, {"head": hybrid} if arguments.own else vqc)
+    else:
+        (walks if arguments.walks else main)(arguments.studies)

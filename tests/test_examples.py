@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
-SCRIPTS = sorted(Path(__file__).parent.parent.glob("examples/*.py"))
+ROOT = Path(__file__).parent.parent
+# A script that the manual shows in full is run from there.
+MANUAL = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+SCRIPTS = sorted(path for path in ROOT.glob("examples/*.py") if path.read_text() not in MANUAL)
 
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)

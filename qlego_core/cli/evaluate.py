@@ -13,8 +13,11 @@ from qlego_core.cli.terminal import Terminal
 @click.argument("run", type=flags.PATH)
 @flags.data_flags
 @flags.circuit_flags
+@flags.own_head_flag
 @flags.terminal_flag
-def command(run: Path, *, dry_run: bool, terminal: Terminal, **given: Any) -> None:
+def command(
+    run: Path, *, dry_run: bool, objects: dict[str, Any], terminal: Terminal, **given: Any
+) -> None:
     """Score a saved run on any backend, with its own test split or with --data."""
     chosen = flags.run_settings(given)
 
@@ -22,8 +25,8 @@ def command(run: Path, *, dry_run: bool, terminal: Terminal, **given: Any) -> No
     from qlego_core.runs.evaluation import Evaluation, prepare_evaluation
     from qlego_core.runs.folder import RunFolder
 
-    folder = RunFolder.open(run)
-    work = prepare_evaluation(folder, Evaluation.from_flags(chosen), terminal, labelled=True)
+    folder, asked = RunFolder.open(run), Evaluation.from_flags(chosen)
+    work = prepare_evaluation(folder, asked, terminal, objects, labelled=True)
     if dry_run:
         show_preview(terminal, work, work.samples.y)
     else:

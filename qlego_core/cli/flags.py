@@ -9,6 +9,7 @@ import click
 
 from qlego_core import registry
 from qlego_core._util.errors import QlegoError
+from qlego_core.blocks.module import as_head
 from qlego_core.cli.terminal import Terminal
 from qlego_core.registry.records import KINDS, Kind
 
@@ -42,6 +43,12 @@ def block_flag(kind: Kind, summary: str) -> Callable[[F], F]:
     return click.option(f"--{kind}", metavar="NAME", shell_complete=block_names(kind), help=summary)
 
 
+def _own_head(name: str) -> object:
+    if ":" not in name:
+        raise click.BadParameter("A run keeps its head. This names only your own, as mine:build.")
+    return as_head(name)
+
+
 def _shots(text: object) -> int | str:
     if str(text).strip().lower() == "auto":
         return "auto"
@@ -55,6 +62,13 @@ _JSON = "Print JSON on standard output."
 json_flag = click.option("--json", "as_json", is_flag=True, help=_JSON)
 terminal_flag = click.option(
     "--json", "terminal", is_flag=True, callback=lambda _, __, on: Terminal(as_json=on), help=_JSON
+)
+own_head_flag = click.option(
+    "--head",
+    "objects",
+    metavar="MODULE:FUNCTION",
+    callback=lambda _, __, name: {"head": _own_head(name)} if name else {},
+    help="The function again, for a run whose head is your own torch model.",
 )
 seed_flag = click.option("--seed", type=int, help="Fixes data, split, weights and shots. [0]")
 set_flag = click.option(
@@ -193,6 +207,8 @@ def run_settings(flags: Mapping[str, Any]) -> dict[str, Any]:
     """`settings` for one run. An unknown block is refused at once, before torch is imported."""
     chosen = settings(flags)
     for kind in (kind for kind in KINDS if kind in chosen):
+        if kind == "head" and ":" in str(chosen[kind]):
+            continue
         registry.find(kind, str(chosen[kind]))
     return chosen
 

@@ -19,6 +19,7 @@ from qlego_core.cli.terminal import Terminal
 @flags.circuit_flags
 @click.option("--familiarity", is_flag=True, help="Add how like the training data each sample is.")
 @click.option("--out", type=flags.PATH, help="The CSV file to write. [standard output]")
+@flags.own_head_flag
 @flags.terminal_flag
 def command(
     run: Path,
@@ -26,6 +27,7 @@ def command(
     familiarity: bool,
     out: Path | None,
     dry_run: bool,
+    objects: dict[str, Any],
     terminal: Terminal,
     **given: Any,
 ) -> None:
@@ -39,8 +41,8 @@ def command(
     from qlego_core.runs.evaluation import Evaluation, prepare_evaluation
     from qlego_core.runs.folder import RunFolder
 
-    folder = RunFolder.open(run)
-    work = prepare_evaluation(folder, Evaluation.from_flags(chosen), terminal, labelled=False)
+    folder, asked = RunFolder.open(run), Evaluation.from_flags(chosen)
+    work = prepare_evaluation(folder, asked, terminal, objects, labelled=False)
     if dry_run:
         from qlego_core.cli.summary import show_preview
 

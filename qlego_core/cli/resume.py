@@ -13,8 +13,9 @@ from qlego_core.cli.terminal import Terminal
 @click.command("resume")
 @click.argument("run", type=flags.PATH)
 @flags.cap_flags
+@flags.own_head_flag
 @flags.terminal_flag
-def command(run: Path, *, terminal: Terminal, **given: Any) -> None:
+def command(run: Path, *, objects: dict[str, Any], terminal: Terminal, **given: Any) -> None:
     """Finish a run that was stopped, or its evaluation on a device.
 
     Jobs that were sent are collected, never sent again. A real device needs its cap typed again.
@@ -31,10 +32,10 @@ def command(run: Path, *, terminal: Terminal, **given: Any) -> None:
         # What was paid for is collected first, since a replacement would discard it.
         evaluated = RunFolder.open(run) if (run / PENDING).exists() else None
         if evaluated and (evaluation := pending_evaluation(evaluated, caps)):
-            work = prepare_evaluation(evaluated, evaluation, terminal, labelled=True)
+            work = prepare_evaluation(evaluated, evaluation, terminal, objects, labelled=True)
             show_evaluation(terminal, work)
             if folder != run:
                 terminal.note("The run that is to replace this one is unfinished. Resume again.")
             return
-        finished = resume_run(folder, caps, terminal, partial(show_assembly, terminal))
+        finished = resume_run(folder, caps, terminal, partial(show_assembly, terminal), objects)
         show_finished(terminal, finished)

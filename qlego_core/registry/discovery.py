@@ -13,7 +13,7 @@ from typing import Any, Self
 import pluggy
 
 from qlego_core._util.errors import QlegoError, unknown
-from qlego_core._util.wording import setting
+from qlego_core._util.wording import names_flags, setting
 from qlego_core.registry import hookspecs, records
 from qlego_core.registry.records import API_VERSION, KINDS, BlockInfo, CommandInfo, DataKind, Kind
 
@@ -184,6 +184,10 @@ def _block(kind: Kind, name: str) -> Entry:
     for entry in entries():
         if (entry.kind, entry.name) == (kind, name):
             return entry
+    if name.endswith("()"):
+        flag = f"`evaluate`, `predict` and `resume` take it again as --head MODULE:{name[:-2]}."
+        again = flag if names_flags() else 'Give it again, as load(run, blocks={"head": build}).'
+        raise QlegoError(f"The head {name} is a function, and a run holds no code. {again}")
     broken = broken_plugins()
     if (kind, name) in FIRST_PARTY_PLUGINS:
         raise QlegoError(

@@ -37,7 +37,7 @@ from qlego_core.training.assembly import Assembly
 from qlego_core.training.forecast import forecast
 from qlego_core.training.metrics import Scores
 from qlego_core.training.pipeline import score_head
-from qlego_core.training.spec import PATH_FLAGS, Seed, absolute_paths
+from qlego_core.training.spec import PATH_FLAGS, Objects, Seed, absolute_paths
 from qlego_core.training.testing import run_model
 from qlego_core.training.usage import compilation_of
 
@@ -187,10 +187,15 @@ class PreparedEvaluation:
 
 
 def prepare_evaluation(
-    run: RunFolder, evaluation: Evaluation, shown: Progress, *, labelled: bool
+    run: RunFolder,
+    evaluation: Evaluation,
+    shown: Progress,
+    objects: Objects | None = None,
+    *,
+    labelled: bool,
 ) -> PreparedEvaluation:
     progress = shown.recording()
-    assembly = restore_assembly(run, evaluation.target, progress=progress)
+    assembly = restore_assembly(run, evaluation.target, objects, progress)
     extractor = restore_extractor(run, evaluation.target)
     if evaluation.data is None:
         test = run.parts().test

@@ -145,10 +145,6 @@ def backend_arguments(assembly: Assembly) -> dict[str, Any]:
 
 
 def _require_objects(run: StoredRun, objects: Objects, kind: Kind) -> None:
-    if kind in objects and kind not in run.manifest.unpackaged:
-        raise QlegoError(
-            f"The {kind} of {run.path} is an installed one. Leave out {setting(kind)}."
-        )
     own = kind == "head" and is_own_model(run.manifest.config.head)  # The registry asks for it.
     if kind in run.manifest.unpackaged and kind not in objects and not own:
         raise QlegoError(

@@ -16,7 +16,7 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
-from qlego_core.blocks.module import ModuleHead
+from qlego_core.blocks.module import ModuleHead, is_own_model
 from qlego_core.circuit import Circuit
 from qlego_core.execution.compiled import CompiledCircuit
 from qlego_core.execution.executor import Executor
@@ -76,6 +76,8 @@ class ModuleModel(nn.Module):
         self, spec: RunSpec, objects: Objects, progress: Progress, *, trained: bool
     ) -> None:
         """Refuse what the model can't honour, and a layer's own setting that would be dropped."""
+        if not is_own_model(spec.head):
+            raise QlegoError(f"The head of this run is {spec.head}. Leave out {setting('head')}.")
         unused = {
             setting("layers"): spec.layers != 1,
             setting("encoder"): spec.encoder != "tpe" or "encoder" in objects,

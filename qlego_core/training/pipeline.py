@@ -9,6 +9,7 @@ from qlego_core._util.arrays import Floats, Ints
 from qlego_core._util.cores import cores, torch_threads
 from qlego_core._util.progress import Progress
 from qlego_core._util.wording import setting
+from qlego_core.blocks.module import is_own_model
 from qlego_core.features.extraction import Extractor, Part, Parts
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint
@@ -101,7 +102,8 @@ def review_training(
     """Warn of signs that training failed, and calibrate the probabilities."""
     if warning := _training_warning(assembly, parts, trained):
         norm = f" Gradient norm in the last epoch: {trained.history[-1].gradient_norm:.2g}."
-        progress.warn(f"{warning}{'' if assembly.solution else norm} `qlego diagnose` says more.")
+        more = "" if is_own_model(assembly.head.name) else " `qlego diagnose` says more."
+        progress.warn(f"{warning}{'' if assembly.solution else norm}{more}")
     if warning := silent_outputs_warning(assembly, parts.train):
         progress.warn(warning)
     scales = assembly.spec.calibrate and len(parts.validation) > 0

@@ -35,7 +35,10 @@ def run_model(assembly: Assembly, x: Floats) -> Outputs:
         executor.restart("test")
     if not (executor and executor.measures):
         return Outputs(predict_outputs(model, executor, x))
-    assert isinstance(model, CircuitModel)
+    if not isinstance(model, CircuitModel):
+        bought = [(executor.shots or 0, rows) for rows in assembly.requests(len(x))]
+        used = usage_of(executor, bought, 1, 0) if executor.remote else None
+        return Outputs(predict_outputs(model, executor, x), usage=used)
     each, parts = model.eval().circuits_a_sample, []
     for rows in torch.split(torch.tensor(x), samples_a_request(each)):
         if executor.auto_shots:

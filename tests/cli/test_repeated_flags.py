@@ -21,6 +21,12 @@ def test_two_noises_are_shown_as_one():
     assert "--noise damping=0.1,readout=0.2" in message
 
 
+def test_an_option_is_set_once():
+    words = "--set", "head.entangler=ring", "--set", "head.entangler=none"
+    for command in "assemble", "compare":
+        assert "head.entangler is set twice" in refusal(command, *words)
+
+
 def test_a_flag_and_its_opposite_are_refused():
     assert "--controls or --no-controls" in refusal("compare", "--controls", "--no-controls")
 
