@@ -81,6 +81,10 @@ def from_arrays(
     if not (time is None or isinstance(time, str)):
         raw = replace(raw, times={"time": times_in(np.asarray(time), "time")})
         options = replace(options, time_column="time")
+    elif time is None and hasattr(index := getattr(x, "index", None), "asi8"):
+        # pandas' dates, periods and durations, whose blank is the least integer.
+        times = np.where(index.isna(), np.nan, index.asi8)
+        raw = replace(raw, times={str(index.name or "index"): times, **raw.times})
     labels = labels_from_array(as_array(y, "y"), "y", task, as_given=True)
     if groups is not None:
         groups = as_array(groups, "groups").ravel()

@@ -74,6 +74,8 @@ def from_table(given: Any, source: str, options: ReadOptions, *, in_file: bool) 
     id_ = declared.get("id") or best_id(frame, ids)
 
     times = {time: dates.times_of(frame[time])} if time else dated
+    if not (options.time_column or "samples" in declared):
+        times |= dates.find_axes(frame, [n for n in rest if n not in tops and n not in dated])
     raw = RawData(
         source=source,
         kind="table",

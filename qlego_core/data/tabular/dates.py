@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Mapping
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,11 @@ _DATE = re.compile(
     rf"|{_YEAR}[-/M](?:0[1-9]|1[0-2])|(?:0?[1-9]|1[0-2])/{_YEAR}|{_MONTH}[- ](?:\d\d|{_YEAR})"
     rf"|{_YEAR}[- ]?(?:Q[1-4]|{_MONTH})|Q[1-4][- /]{_YEAR}"
 )
+_CALENDAR = ("year|yr", "quarter", "month|mnth", "week", "day", "hour|hr", "minute")
+_AXIS = re.compile(
+    r"(?i)(year|month|week|day|period|t|time(_?step)?|timestamp)(\W.*|_(m?s|sec|min|h))?"
+)
+_FEWEST_STEPS = 10
 _CLOCK = re.compile(r"\d\d?:\d\d:\d\d.*")
 _DAY = 86_400  # seconds
 _SPREADSHEET_1970 = 25_569  # the day number of 1 January 1970
@@ -67,6 +73,28 @@ def find_dates(
         elif _NAME.search(name) and (times := _from_numbers(frame[name])) is not None:
             found[name] = None if options.time_column else times
     return {n: t if t is None or np.isnan(t).mean() < 0.5 else None for n, t in found.items()}
+
+
+def find_axes(frame: pd.DataFrame, numeric: list[str]) -> dict[str, Floats]:
+    """Times that columns of numbers give, which stay features: a date in parts, or a time axis.
+
+    A year or a time may just as well describe a sample, as a car's year does. So it is an axis only
+    if it counts up the rows, or if it has even steps, with as many rows at each.
+    """
+    year, *rest = (next((n for n in numeric if re.fullmatch(u, n, re.I)), "") for u in _CALENDAR)
+    if year and (finer := [*filter(None, rest)]):
+        parts = [parsed(frame[name]).values for name in (year, *finer)]
+        return {", ".join([year, *finer]): reduce(lambda whole, part: 400 * whole + part, parts)}
+    found = {}
+    for name in filter(_AXIS.fullmatch, numeric):
+        values = parsed(frame[name]).values
+        times, rows = np.unique(values, return_counts=True)
+        if len(times) >= _FEWEST_STEPS:
+            is_even = np.ptp(rows) == 0 and np.allclose(
+                np.diff(times), times[1] - times[0], 0.01, 0
+            )
+            found |= {name: values} if is_even or (np.diff(values) > 0).all() else {}
+    return found
 
 
 def times_of(column: pd.Series) -> Floats:
