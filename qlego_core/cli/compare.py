@@ -63,15 +63,12 @@ if TYPE_CHECKING:
 @click.option(
     "--out", type=flags.PATH, help="The study's folder. [under runs/, named by its cells]"
 )
-@flags.json_flag
+@flags.terminal_flag
 def command(
     *,
     study_file: Path | None,
-    jobs: int | None,
-    scheduler: str | None,
-    overwrite: bool,
     dry_run: bool,
-    as_json: bool,
+    terminal: Terminal,
     **given: Any,
 ) -> None:
     """Test one model against others, and against classical controls, over many splits.
@@ -80,10 +77,8 @@ def command(
     tested against every other. Finished cells are kept, so the same command goes on after a stop.
     """
     from qlego_core.analysis.studies.study import Study
-    from qlego_core.analysis.studies.workers import WorkerConfig
-    from qlego_core.cli.terminal import Terminal, print_json
 
-    worker_config = WorkerConfig(jobs, scheduler, overwrite)
+    workers = studying.take_workers(given)
     if study_file and given["config"]:
         raise QlegoError(f"Give one study file: {study_file} or --config {given['config']}.")
     file = study_file or given["config"]
@@ -99,20 +94,17 @@ def command(
 
     name = folder_name((c.config for c in study.cells), (c.train_size for c in study.cells))
     folder = StudyFolder(Path(str(out)) if out else Path("runs", name))
-    terminal = Terminal(output_is_data=as_json)
     progress = terminal.recording()
     (plan,) = plan_studies([study], progress)
     folder = folder if out else folder.or_beside(plan)
     if dry_run:
-        price = studying.show_dry_run(terminal, [plan], folder, redo=overwrite)
-        if as_json:
-            print_json(planned_results(plan).model_dump(mode="json") | price)
+        price = studying.show_dry_run(terminal, [plan], folder, redo=workers.redo)
+        terminal.json(**planned_results(plan).model_dump(mode="json"), **price)
         return
     with studying.stoppable():
-        results = run_study(plan, folder, worker_config, progress, partial(_show, terminal)).results
+        results = run_study(plan, folder, workers, progress, partial(_show, terminal)).results
     terminal.say(f"\nSaved in {folder.path}. Report: {results.report}")
-    if as_json:
-        print_json(results.model_dump(mode="json"))
+    terminal.json(**results.model_dump(mode="json"))
     studying.refuse_failures([results])
 
 

@@ -28,21 +28,19 @@ _MOST_SECONDS = 1_000_000
 )
 @flags.seed_flag
 @flags.circuit_flags
-@flags.json_flag
-def command(run: Path, *, seconds: int, dry_run: bool, as_json: bool, **given: Any) -> None:
+@flags.terminal_flag
+def command(run: Path, *, seconds: int, dry_run: bool, terminal: Terminal, **given: Any) -> None:
     """Measure the paper's theory on a saved run, and say why it may be stuck.
 
     Nothing is sent to a device: --backend with a device's name uses its twin on sim.
     """
-    from qlego_core.cli.terminal import Terminal, print_json
-
     chosen = flags.run_settings(given)
 
     from qlego_core.analysis.diagnosis.examination import Examination
     from qlego_core.runs.evaluation import Evaluation
     from qlego_core.runs.folder import RunFolder
 
-    asked, terminal = Evaluation.from_flags(chosen), Terminal(output_is_data=as_json)
+    asked = Evaluation.from_flags(chosen)
     examination = Examination(
         RunFolder.open(run), asked.target, seconds=seconds, seed=asked.seed or 0, limit=asked.limit
     )
@@ -54,8 +52,7 @@ def command(run: Path, *, seconds: int, dry_run: bool, as_json: bool, **given: A
         _show_diagnosis(terminal, examination.run(terminal))
     _show_list(terminal, "Not measured", diagnosis.not_measured)
     _show_list(terminal, "Notes", diagnosis.notes)
-    if as_json:
-        print_json(diagnosis.model_dump(mode="json") | plan)
+    terminal.json(**diagnosis.model_dump(mode="json"), **plan)
 
 
 def _show_plan(terminal: Terminal, steps: Sequence[Step]) -> list[dict[str, object]]:

@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from qlego_core._util.storage import write_json
-from qlego_core.analysis.studies.workers import WorkerConfig
 from qlego_core.cli import flags, studying
-from qlego_core.cli.terminal import Terminal, print_json
+from qlego_core.cli.terminal import Terminal
 
 if TYPE_CHECKING:
     from qlego_core.analysis.reports.page import Element
@@ -78,19 +77,17 @@ class StudyCommand:
     """
 
     options = staticmethod(
-        flags.group(flags.data_flags, flags.circuit_flags, studying.worker_flags, flags.json_flag)
+        flags.group(
+            flags.data_flags, flags.circuit_flags, studying.worker_flags, flags.terminal_flag
+        )
     )
 
     def __init__(self, given: Mapping[str, Any]) -> None:
-
         given = dict(given)
-        self._workers = WorkerConfig(
-            given.pop("jobs"), given.pop("scheduler"), given.pop("overwrite")
-        )
+        self._workers = studying.take_workers(given)
         self.dry_run: bool = given.pop("dry_run")
-        self._as_json = given.pop("as_json")
+        self.terminal: Terminal = given.pop("terminal")
         self.settings = flags.settings(given)
-        self.terminal = Terminal(output_is_data=self._as_json)
         self._progress = self.terminal.recording()
         self._price: dict[str, Any] = {}
         self._studies: dict[str, StudyResult] = {}
@@ -178,8 +175,7 @@ class StudyCommand:
 
     def finish(self, result: Mapping[str, Any]) -> None:
         """Print `result` if --json was given, with a dry run's price. Fail if a cell did."""
-        if self._as_json:
-            print_json({**result, **self._price})
+        self.terminal.json(**{**result, **self._price})
         if not self.dry_run:
             studying.refuse_failures([study._findings.results for study in self._studies.values()])
 

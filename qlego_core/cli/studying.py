@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from qlego_core._util.errors import QlegoError
+from qlego_core.analysis.studies.workers import WorkerConfig
 from qlego_core.cli import flags
 
 if TYPE_CHECKING:
@@ -24,6 +25,11 @@ worker_flags = flags.group(
     click.option("--scheduler", metavar="ADDRESS", help="Run the cells on this Dask cluster."),
     click.option("--overwrite", is_flag=True, help="Run finished cells again."),
 )
+
+
+def take_workers(given: dict[str, Any]) -> WorkerConfig:
+    """From the values of `worker_flags`, which are removed from `given`."""
+    return WorkerConfig(given.pop("jobs"), given.pop("scheduler"), given.pop("overwrite"))
 
 
 @contextmanager

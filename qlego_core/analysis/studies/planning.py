@@ -118,8 +118,8 @@ def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:
             cells += controls(first, family, progress) if rules.controls else ()
             cells += (estimator_cell(first, *each, progress) for each in study.estimators)
     cells = _distinct(cells)
-    everything = named(_distinct([*cells, *_untouched(cells, progress)]))
-    cells, untouched = everything[: len(cells)], everything[len(cells) :]
+    untouched = named(_distinct([*cells, *_untouched(cells, progress)]))[len(cells) :]
+    cells = named(cells)
     references = [_reference(rules.reference, family) for family in _families(cells)]
     return StudyPlan(study, cells, metric, references, untouched)
 
