@@ -17,6 +17,7 @@ from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.manifest import Summary
 from qlego_core.runs.preparation import Prepared, build, prepare
 from qlego_core.runs.tuning import tune_and_prepare
+from qlego_core.runs.widths import keep_widths
 from qlego_core.training.assembly import assemble
 from qlego_core.training.spec import Objects, RunSettings
 
@@ -87,4 +88,5 @@ def resume_run(
 def _fit(prepared: Prepared, folder: Path, progress: Progress) -> Finished:
     run, splits = RunFolder(prepared.manifest, folder), prepared.data.splits
     fit_run(prepared.assembly, prepared.data, run, progress)
+    keep_widths(prepared.assembly, run.path)
     return Finished(run, splits.data.take(splits.test))
