@@ -39,12 +39,14 @@ from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.restoring import Target, backend_arguments, restore_assembly, restore_extractor
 from qlego_core.runs.stored import StoredRun
 from qlego_core.runs.tuning import tune_and_prepare
+from qlego_core.runs.widths import keep_widths
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Epoch, best_epoch
 from qlego_core.training.model import plain_torch
 from qlego_core.training.module import ModuleModel
 from qlego_core.training.spec import Objects
 from qlego_core.training.testing import run_circuit, run_model
+from qlego_core.training.untrusted import stored_settings
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -157,6 +159,8 @@ class LegoEstimator(BaseEstimator):  # type: ignore[misc]
             folder = RunFolder(manifest.model_copy(deep=True), path)
             folder.begin()
             folder.copy_files(self._run)
+            with stored_settings():  # Its settings may have been loaded from a stranger's run.
+                keep_widths(self._assembly, folder.path)
             try_run_report(folder, SILENT)
 
     @property

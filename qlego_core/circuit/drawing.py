@@ -1,21 +1,30 @@
 """A circuit laid out in columns, and as text."""
 
 from collections.abc import Iterator, Sequence
+from itertools import starmap
 from typing import Literal, NamedTuple
 
 from qlego_core.circuit import Circuit, Gate, Slot
 from qlego_core.circuit.outputs import Joint, Output, Pauli, PauliSum, Variance
-from qlego_core.circuit.table import row_of
+from qlego_core.circuit.table import GATES, row_of
 
 CONTROL, TARGET, SWAPPED, CROSSED = "●", "⊕", "×", "┼"
 MARKS = (CONTROL, TARGET, SWAPPED, CROSSED)
+
+Reads = Literal["sample", "shared", "both", "nothing"]
+"""What a gate's angles depend on: the sample, the weights that all samples share, or both."""
+
+WrittenGate = tuple[str, tuple[int, ...], Reads]
+"""A gate as its author wrote it, before any decomposition: any name, its qubits, what it reads."""
+
+_ARGUMENTS = {"sample": "(x)", "both": "(w,x)"}
 
 
 class Cell(NamedTuple):
     """One gate on one wire. `span` is the first and the last wire that the gate touches."""
 
     symbol: str
-    reads: Literal["sample", "shared", "nothing"]
+    reads: Reads
     span: tuple[int, int]
 
 
@@ -60,13 +69,12 @@ def wrapped(widths: Sequence[float], room: float) -> Iterator[range]:
     yield range(first, len(widths))
 
 
-def gate_columns(circuit: Circuit) -> list[Column]:
-    """Each gate as far left as it goes. A gate also takes the wires that it crosses."""
+def gate_columns(circuit: Circuit, written: Sequence[WrittenGate] = ()) -> list[Column]:
+    """Its gates, or those `written`, each as far left as it goes on the wires that it spans."""
     columns: list[Column] = []
     free = [0] * circuit.qubits
     barrier, was_alone = 0, True
-    for gate in circuit.gates:
-        cells = _cells(gate)
+    for cells in starmap(_written_cells, written) if written else map(_cells, circuit.gates):
         # Rotations wait for the end of a ladder, so that layers read as layers.
         if (len(cells) == 1) != was_alone:
             barrier, was_alone = len(columns), not was_alone
@@ -97,13 +105,16 @@ def _measured(output: Output) -> list[tuple[str, int]]:
     return [(word, qubit) for qubit in output.qubits]
 
 
+def as_written(gate: Gate) -> WrittenGate:
+    if not isinstance(gate.angle, Slot):
+        return gate.name, gate.qubits, "nothing"
+    return gate.name, gate.qubits, "shared" if gate.angle.shared else "sample"
+
+
 def _cells(gate: Gate) -> Column:
-    angle, qubits, names = gate.angle, gate.qubits, row_of(gate.name).symbols
-    reads: Literal["sample", "shared", "nothing"] = "nothing"
-    if isinstance(angle, Slot):
-        reads, argument = ("shared", "") if angle.shared else ("sample", "(x)")
-    else:
-        argument = "" if angle is None else f"({angle:z.2g})"
+    (_, qubits, reads), names = as_written(gate), row_of(gate.name).symbols
+    is_number = reads == "nothing" and gate.angle is not None
+    argument = f"({gate.angle:z.2g})" if is_number else _ARGUMENTS.get(reads, "")
     if not names:
         # Numbered where the order of the qubits matters, and isn't that of the wires.
         plain = list(qubits) == sorted(qubits) or len(set(gate.name[1:])) == 1
@@ -113,6 +124,16 @@ def _cells(gate: Gate) -> Column:
     symbols = {q: s if s in MARKS else s + argument for q, s in zip(qubits, names, strict=True)}
     for qubit, bit in dict(gate.cond or ()).items():
         symbols[qubit] = f"{symbols.get(qubit, '')} if {bit}".lstrip()
+    return _spanning(symbols, qubits, reads)
+
+
+def _written_cells(name: str, qubits: tuple[int, ...], reads: Reads) -> Column:
+    names = (GATES[name].symbols if name in GATES else ()) or (name,) * len(qubits)
+    symbols = (s if s in MARKS else s + _ARGUMENTS.get(reads, "") for s in names)
+    return _spanning(dict(zip(qubits, symbols, strict=True)), qubits, reads)
+
+
+def _spanning(symbols: dict[int, str], qubits: tuple[int, ...], reads: Reads) -> Column:
     span = min(symbols), max(symbols)
     wires = range(span[0], span[1] + 1)
     return {

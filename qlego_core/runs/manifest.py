@@ -12,6 +12,7 @@ from qlego_core._util.errors import QlegoError
 from qlego_core._util.seeds import digest_of
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core.circuit import Circuit
+from qlego_core.circuit.drawing import WrittenGate
 from qlego_core.data.schema import Schema
 from qlego_core.data.spec import Task
 from qlego_core.data.words import count
@@ -76,6 +77,7 @@ class Summary(BaseModel):
     `linear_probe` scores logistic or ridge regression on the same projected features and test
     samples. For regression, `data.labels` names the targets and `data.classes` counts them.
     `solution` describes a head that was fitted by solving. `intervals` are those of `test`.
+    `ansatz` is the name of the function or template that a head was traced from.
     """
 
     schema_version: int = 1
@@ -94,6 +96,7 @@ class Summary(BaseModel):
     parameters: Parameters
     training: Training | None = None
     solution: str | None = None
+    ansatz: str | None = None
     tuning: Tuning | None = None
     no_advantage: str | None = None
     test: Scores = Scores()
@@ -104,6 +107,11 @@ class Summary(BaseModel):
     usage: Usage | None = None
     against_twin: TwinComparison | None = None
     warnings: list[str] = []
+
+    @property
+    def called(self) -> dict[Kind, str]:
+        """The blocks' names for a reader, to whom a traced head is its ansatz."""
+        return {**self.blocks, "head": self.ansatz or self.blocks["head"]}
 
     @property
     def shots_words(self) -> str | None:
@@ -172,6 +180,7 @@ class Manifest(BaseModel):
     summary: Summary
     files: dict[str, str] = {}
     circuit: Circuit | None
+    written: list[WrittenGate] = []  # a traced head's circuit, as its author wrote it
     chip: Chip | None = None
 
     @model_validator(mode="after")

@@ -13,6 +13,7 @@ from qlego_core._util.progress import Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
 from qlego_core.data.splitting import Splits
+from qlego_core.execution.tracing.head import TracedHead
 from qlego_core.features.extraction import Extractor, Parts, fit_extractor
 from qlego_core.features.weights import make_feature
 from qlego_core.protocols.feature import FeatureBlock, FitContext
@@ -117,6 +118,8 @@ def build(spec: RunSpec, splits: Splits, progress: Progress, objects: Objects) -
         summary=summary,
         circuit=assembly.executor.circuit if assembly.executor else None,
     )
+    if isinstance(head := assembly.head.instance, TracedHead):
+        summary.ansatz, manifest.written = head.name, [*head.written]
     return Prepared(assembly, RawParts(splits, feature), manifest)
 
 

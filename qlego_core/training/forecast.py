@@ -54,7 +54,7 @@ def forecast(
     executor, batch = assembly.executor, assembly.spec.batch_size
     if executor is None:
         return None
-    each = sum(assembly.requests(1))
+    each = sum(assembly.requests(1)) if trained else 0  # An unsolved head can't tell yet.
     trained, validated = each * trained, each * validated
     work = {executor: VALUES_SHARE * sum(requests)}
     if trained and executor.gradient == "exact":

@@ -146,11 +146,11 @@ def test_fit_takes_a_time_which_is_then_no_feature(walks):
     np.testing.assert_array_equal(model.predict(x), model.predict(x.assign(day=0)))
 
 
-DAYS = pd.date_range("2020-01-01", periods=120)
+FIRST = DAYS[:120]
 TIMES = {
     "quarter": {"quarter": pd.period_range("1980Q1", periods=120, freq="Q").astype(str)},
     "month": {"month": pd.period_range("1980-01", periods=120, freq="M").strftime("%b %Y")},
-    "Year, Month, Day": {"Day": DAYS.day, "Month": DAYS.month, "Year": DAYS.year},
+    "Year, Month, Day": {"Day": FIRST.day, "Month": FIRST.month, "Year": FIRST.year},
     "year": {"year": np.arange(1900, 2020)},
     "time (s)": {"time (s)": np.random.default_rng(0).random(120).cumsum()},
     "index": {},
@@ -161,7 +161,7 @@ TIMES = {
 @pytest.mark.parametrize("name", TIMES)
 def test_time_is_found_as_people_write_it(name):
     walk = np.random.default_rng(0).normal(size=(120, 2)).cumsum(axis=0)
-    x = pd.DataFrame({"a": walk[:, 0], **TIMES[name]}, None if TIMES[name] else DAYS)
+    x = pd.DataFrame({"a": walk[:, 0], **TIMES[name]}, None if TIMES[name] else FIRST)
     splits = split(from_arrays(x, walk[:, 1], task="regression"), seed=0)
     assert (splits.time.column, splits.test.tolist()) == (name, [*range(96, 120)])
     assert split(from_arrays(x, walk[:, 1], task="regression", time="none"), seed=0).time is None

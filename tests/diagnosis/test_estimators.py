@@ -14,6 +14,7 @@ from qlego_core.analysis.diagnosis.examination import Step, share_out
 from qlego_core.analysis.diagnosis.shots import measure_shots, shots_needed
 from qlego_core.features.extraction import Part
 from qlego_core.runs.config import RunConfig
+from qlego_core.runs.widths import at_widths
 from qlego_core.training import theory
 from qlego_core.training.assembly import assemble
 from qlego_core.training.checkpoint import Checkpoint, Epoch
@@ -118,7 +119,7 @@ def test_one_qubit_has_the_gradient_variance_of_its_closed_form():
 
 @pytest.mark.parametrize(("entangler", "vanishes"), [("ring", True), ("chain", False)])
 def test_the_rings_plateau_is_told_from_the_chain(entangler, vanishes):
-    widths = plateau.at_widths(model(layers=6, options={"head.entangler": entangler}))
+    widths = at_widths(model(layers=6, options={"head.entangler": entangler}))
     variances = {a.spec.qubits: plateau.gradient_variance(a, features(16, 4), 0) for a in widths}
     assert plateau.variance_trend(variances, 16).plateau is vanishes
 

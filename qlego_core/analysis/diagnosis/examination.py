@@ -12,12 +12,12 @@ from qlego_core._util.progress import SILENT, Progress
 from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import setting
 from qlego_core.analysis.diagnosis import findings, plateau, refits
-from qlego_core.analysis.diagnosis.plateau import can_change_width
 from qlego_core.analysis.diagnosis.results import Diagnosis, Finding, Theory
 from qlego_core.analysis.diagnosis.shots import measure_shots, runs_a_sample
 from qlego_core.features.extraction import Part, Parts
 from qlego_core.runs.folder import RunFolder
 from qlego_core.runs.restoring import ON_SIM, Target, restore_assembly
+from qlego_core.runs.widths import at_widths
 from qlego_core.training import theory
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.spec import RunSpec
@@ -87,7 +87,7 @@ class Examination:
         if self._descends:
             self._initial = self._surface.flat(self._trained.initial)
             self._kept = self._surface.flat(self._trained.best)
-            self._widths = plateau.at_widths(self._assembly) if assembly.executor else []
+            self._widths = at_widths(self._assembly, folder.path) if assembly.executor else []
         all_widths = kept_widths = _LEAST_DRAWS * self._draw_seconds()
         dropped = []
         while len(self._widths) > 1 and kept_widths > _WIDTHS_SHARE * seconds:
@@ -99,12 +99,18 @@ class Examination:
         skipped += [f"Gradient variance at {qubits} qubits" for qubits in reversed(dropped)]
         enough = sum(step.least_seconds for step in self.steps) + all_widths - kept_widths
         enough = max(enough, all_widths / _WIDTHS_SHARE)
+        omitted = _omissions(assembly, self._parts, skipped, enough)
+        if len(self._widths) + len(dropped) == 1:
+            omitted.append(
+                "Gradient variance at other widths: the head doesn't fit them, or the run was "
+                "saved without them. Building it again would import code that the run names."
+            )
         self.diagnosis = Diagnosis(
             run=str(folder.path),
             blocks=folder.manifest.summary.blocks | {"backend": assembly.backend.name},
             executed_on=self._executed_on(),
             seed=seed,
-            not_measured=_omissions(assembly, self._parts, skipped, enough),
+            not_measured=omitted,
             notes=_notes(assembly, folder.manifest.config, self._trained.lr),
         )
 
@@ -267,11 +273,6 @@ def _omissions(
         omitted.append(
             "The theorems' constants, plateaus and the shots that margins need: they are about "
             "gradient descent and a linear readout, and this head is fitted by solving."
-        )
-    elif not can_change_width(assembly):
-        omitted.append(
-            "Gradient variance at other widths: building this head again would import code that "
-            "the run names."
         )
     return omitted
 

@@ -12,40 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from qlego_core._util.errors import QlegoError
 from qlego_core.analysis.diagnosis.results import GradientVariance, WidthVariance
-from qlego_core.protocols.trained import QuantumHead
-from qlego_core.training.assembly import Assembly, assemble
+from qlego_core.training.assembly import Assembly
 from qlego_core.training.surface import Surface, gradient
-
-WIDTHS = (4, 8, 12, 16)
 
 PLATEAU_FACTOR = 0.8
 """Between a level variance (1) and one that halves with each qubit."""
-
-
-def can_change_width(assembly: Assembly) -> bool:
-    """False if the head overrides `rebuild`: building it would import code that the run names."""
-    return type(assembly.head.instance).rebuild is QuantumHead.rebuild
-
-
-def at_widths(assembly: Assembly) -> list[Assembly]:
-    """The run's encoder and head without noise, at each width that builds and fits in memory."""
-    spec, executor = assembly.spec, assembly.executor
-    assert executor is not None
-    exact = {"backend": "sim", "noise": None, "shots": None, "gradient": None}
-    plain = spec.with_settings(exact | {"options": spec.options_of("encoder", "head")})
-    objects = {k: v for k, v in assembly.objects.items() if k.startswith(("encoder", "head"))}
-    built = []
-    for qubits in sorted({plain.qubits, *(WIDTHS if can_change_width(assembly) else ())}):
-        # The readout plays no part here, and a linear one fits any width.
-        other = plain.with_settings({"qubits": qubits, "head.readout": "linear"})
-        wanted, saved = (plain, executor.circuit) if qubits == plain.qubits else (other, None)
-        try:
-            built.append(assemble(wanted, assembly.objective, objects, saved=saved))
-        except QlegoError:
-            continue
-    return built
 
 
 def gradient_variance(assembly: Assembly, x: Tensor, seed: int) -> float:
@@ -58,11 +30,14 @@ def gradient_variance(assembly: Assembly, x: Tensor, seed: int) -> float:
     # With random signs, the variance of a sum is the sum of the variances.
     signs = 2 * torch.randint(2, expectations.shape, generator=generator) - 1
     gradients = gradient((signs * expectations).sum(), weights)
-    return gradients.double().square().sum(dim=1).mean().item()
+    # A function of one's own, such as a root, may be undefined at some weights. Those draws go.
+    sums = gradients.double().square().sum(dim=1)
+    return sums[sums.isfinite()].mean().item()
 
 
 def variance_trend(variances: Mapping[int, float], draws: int) -> GradientVariance:
     """A straight line through the logarithms."""
+    variances = {qubits: v for qubits, v in variances.items() if math.isfinite(v)}
     points = sorted((qubits, math.log(v)) for qubits, v in variances.items() if v > 0)
     # A few qubits lie wholly within a chain's reach too, so the narrowest says least.
     fitted = np.array(points[1:] if len(points) > 3 else points)

@@ -1,5 +1,6 @@
 """A circuit as a paper draws it: a repeated layer once, and a wide one without its middle wires."""
 
+from collections.abc import Sequence
 from itertools import accumulate
 
 from matplotlib.axes import Axes
@@ -17,6 +18,7 @@ from qlego_core.circuit.drawing import (
     SWAPPED,
     TARGET,
     Column,
+    WrittenGate,
     gate_columns,
     wire_endings,
     wrapped,
@@ -30,18 +32,21 @@ _INCHES = 0.36  # between wires
 _MOST_BANDS = 12  # rows that a long circuit continues on
 _MARGIN, _FRAME = 1.45, 0.3
 _INK = COLOURS[-2]
-_FILLS = {"sample": "#fbdcc0", "shared": "#cde5f5", "nothing": "#e8e8e8"}
+_FILLS = {"sample": "#fbdcc0", "shared": "#cde5f5", "both": "#c9ecdd", "nothing": "#e8e8e8"}
 
 _Placed = list[tuple[float, Column]]
 
 
 @house_style()
-def circuit_plot(circuit: Circuit, layers: int = 1) -> Plot:
-    """As many gates as can be read across a page, and the rest below them."""
+def circuit_plot(circuit: Circuit, layers: int = 1, written: Sequence[WrittenGate] = ()) -> Plot:
+    """As many gates as can be read across a page, and the rest below them.
+
+    Any `written` gates are drawn in place of the circuit's own.
+    """
     rows, endings = _rows(circuit.qubits), wire_endings(circuit)
     before, layer, after = (
         [c for c in piece if any(q in rows and c[q].symbol != CROSSED for q in c)]
-        for piece in fold_layers(gate_columns(circuit), layers)
+        for piece in fold_layers(gate_columns(circuit, written), layers)
     )
     # An empty column stands at each side of the frame.
     columns = [*before, {}, *layer, {}, *after] if layer else before + after
@@ -70,15 +75,16 @@ def circuit_plot(circuit: Circuit, layers: int = 1) -> Plot:
         if layer and sides[0] < band.stop and sides[1] >= band.start:
             left, right = middles.get(sides[0], -0.15), middles.get(sides[1], edges[-1] + 0.1)
             _draw_frame(axes, left, right, last, f"× {layers}" if sides[1] in band else "")
-    joint = sum(len(gate.qubits) > 1 for gate in circuit.gates)
-    is_wider = any(len(gate.qubits) > 2 for gate in circuit.gates)
-    several = "two qubits or more" if is_wider else "two qubits"
+    sizes = [len(gate[1]) for gate in written] or [len(gate.qubits) for gate in circuit.gates]
     caption = (
-        f"The circuit has {count(circuit.qubits, 'qubit')} and "
-        f"{count(len(circuit.gates), 'gate')}, {joint:,} of "
-        f"them on {several}. Orange gates' angles depend on the sample, and blue ones' on the "
-        "trained weights alone."
+        f"{'As it was written, the' if written else 'The'} circuit has "
+        f"{count(circuit.qubits, 'qubit')} and {count(len(sizes), 'gate')}, "
+        f"{sum(size > 1 for size in sizes):,} of them on two qubits"
+        f"{' or more' if max(sizes, default=0) > 2 else ''}. Orange gates' angles depend on the "
+        "sample, and blue ones' on the trained weights alone."
     )
+    if any(reads == "both" for _, _, reads in written):
+        caption += " Green ones' depend on both the weights w and the sample x."
     if layer:
         caption += f" The dashed layer is applied {layers} times."
     if cut:

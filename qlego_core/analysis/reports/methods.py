@@ -1,5 +1,6 @@
 """What was done, in the words of a paper's methods section, for one run or a study's models."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
@@ -20,6 +21,12 @@ _READOUTS = {
     "first": "the outputs were the first expectation values, unscaled",
     "centred": "a trained linear layer turned the centred expectation values into the outputs",
     "linear": "a trained linear layer turned the expectation values into the outputs",
+}
+_READS = {
+    "sample": " set by the features",
+    "shared": " set by trained weights",
+    "both": " set by both features and trained weights",
+    "nothing": "",
 }
 _GRADIENTS = {
     "exact": "from exact differentiation",
@@ -167,6 +174,7 @@ def _head(model: DescribedModel) -> Iterator[Statement]:
             f"parameters; circuits of up to {count(summary.qubits, 'qubit')})",
         )
         return
+    head, kind = summary.called["head"], "ansatz" if summary.ansatz else "head"
     details = [f"entangler: {name}"] if (name := spec.options.get("head.entangler")) else []
     if not summary.solution:
         classical = (
@@ -176,14 +184,18 @@ def _head(model: DescribedModel) -> Iterator[Statement]:
     yield (
         "The circuit was {}.",
         (
-            f"the {spec.encoder} encoder and the {spec.layers}-layer {spec.head} head on "
+            f"the {spec.encoder} encoder and the {spec.layers}-layer {head} {kind} on "
             f"{count(spec.qubits, 'qubit')}" + (f" ({'; '.join(details)})" if details else "")
         ),
     )
+    if written := model.manifest.written:
+        gates = Counter((name, _READS[reads]) for name, _, reads in written)
+        *others, last = (f"{count(n, f'{name} gate')}{by}" for (name, by), n in gates.items())
+        yield f"With its encoder, {head} had {{}}.", ", ".join([*others, f"and {last}"])
     if counts.before_encoder:
-        yield "In {}, a trained classical layer mixed the features before the encoder.", spec.head
+        yield "In {}, a trained classical layer mixed the features before the encoder.", head
     if not summary.solution:
-        yield f"In {{}}, {_READOUTS[str(spec.options['head.readout'])]}.", spec.head
+        yield f"In {{}}, {_READOUTS[str(spec.options['head.readout'])]}.", head
     elif summary.training:
         yield (
             f"This was {summary.solution}, whose {counts.classical_trained:,} classical "

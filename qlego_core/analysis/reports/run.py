@@ -79,11 +79,15 @@ def write_run_report(run: RunFolder, test_samples: Dataset | None = None) -> Pat
     manifest, parts, trained = run.manifest, run.parts(), run.trained()
     summary, objective = manifest.summary, run.objective()
     results, mistakes = _test_elements(run, objective, parts, test_samples)
-    drawing = [circuit_plot(manifest.circuit, summary.layers)] if manifest.circuit else []
+    drawing = (
+        [circuit_plot(manifest.circuit, summary.layers, manifest.written)]
+        if manifest.circuit
+        else []
+    )
     methods = run_methods(manifest, run.projection(), loss=objective.loss_name)
     unused = ["encoder"] if is_own_model(manifest.config.head) else []
     unused += [] if manifest.circuit else ["encoder", "backend"]
-    blocks = [name for kind, name in summary.blocks.items() if kind not in unused]
+    blocks = [name for kind, name in summary.called.items() if kind not in unused]
     page = Page(
         title=f"qlego run: {run.path.resolve().name}",
         subtitle=f"{' → '.join(blocks)}, on {data_name(manifest)}",
@@ -160,7 +164,7 @@ def _execution(summary: Summary) -> Facts:
 
 def _block_table(manifest: Manifest) -> Table:
     summary, options = manifest.summary, manifest.config.options
-    blocks, counts = summary.blocks, summary.parameters
+    blocks, counts = summary.called, summary.parameters
     features = f"{blocks['feature']} ({summary.feature_origin})"
     frozen = f"{features}; projection: {options['feature.projection']}"
     rows = [["feature block and projection", frozen, "frozen", f"{counts.classical_frozen:,}"]]

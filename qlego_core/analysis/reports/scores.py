@@ -8,7 +8,7 @@ from qlego_core.training.objectives import OBJECTIVES
 
 def score_table(summary: Summary) -> Table:
     """The head beside a linear model on the same features, and beside a constant."""
-    objective, head = OBJECTIVES[summary.task], summary.blocks["head"]
+    objective, head = OBJECTIVES[summary.task], summary.called["head"]
     order = objective.ranked(summary.test)
     scored = {
         f"{head}, mitigated" if summary.test_unmitigated else head: summary.test,

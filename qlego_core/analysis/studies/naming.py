@@ -62,6 +62,10 @@ def _in_words(part: str, cell: Cell) -> str:
     for noise in filter(None, (cell.test.get("noise"), cell.asked.noise)):
         if part in (noise, f"tested with {noise}"):
             return part.replace(noise, noise_words(noise))
+    if ansatz := cell.prepared and cell.prepared.manifest.summary.ansatz:
+        blocks = part.split(" + ")
+        if blocks[-1] == cell.block("head") or re.search(rf"[=:]{re.escape(ansatz)}$", part):
+            return " + ".join([*blocks[:-1], ansatz])
     options = (key.partition(".")[2] for key in cell.asked.options)
     if (option := part.partition("=")[0]) in options and "=" in part:
         return f"{option.replace('_', ' ')} {part.partition('=')[2]}"

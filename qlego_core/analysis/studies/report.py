@@ -105,7 +105,7 @@ def _results(findings: Findings) -> list[Element]:
 def _circuit(findings: Findings) -> list[Element]:
     for cell in findings.plan.cells:
         if cell.prepared and not cell.searches and (circuit := cell.prepared.manifest.circuit):
-            drawing = circuit_plot(circuit, cell.prepared.manifest.summary.layers)
+            drawing = circuit_plot(circuit, cell.resolved.layers, cell.prepared.manifest.written)
             return [f"This is the circuit of “{cell.name}”.", drawing]
     return []
 

@@ -12,6 +12,7 @@ from torch.nn.functional import pad
 from qlego_core._util.arrays import Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core.circuit import Circuit, Gate, Slot
+from qlego_core.circuit.drawing import WrittenGate, as_written
 from qlego_core.execution.tracing.trace import Trace
 from qlego_core.protocols.trained import QuantumHead
 
@@ -52,11 +53,22 @@ class TracedHead(QuantumHead):
     """
 
     weights: nn.Parameter
+    name: str | None = None
+    """What reports call the ansatz, once it is traced."""
+    written: Sequence[WrittenGate] = ()
+    """The gates that reports draw: the encoder's and then any `written` ones, or else none."""
     # Defaults, which a head pickled before it had these falls back on.
     _computed = 0
     _trace: Trace | None = None
 
-    def trace(self, ansatz: Ansatz, weights: int, encoding: Circuit, name: str) -> Circuit:
+    def trace(
+        self,
+        ansatz: Ansatz,
+        weights: int,
+        encoding: Circuit,
+        name: str,
+        written: Sequence[WrittenGate] = (),
+    ) -> Circuit:
         """Make the weights, and return the encoding followed by the ansatz.
 
         Parameters
@@ -69,7 +81,10 @@ class TracedHead(QuantumHead):
         encoding : Circuit
             The encoder's circuit.
         name : str
-            What messages call the ansatz.
+            What messages and reports call the ansatz.
+        written : sequence of (str, tuple of int, str), optional
+            Its gates as their author wrote them, for reports: each one's name, its qubits, and
+            whether its angles read the "sample", the "shared" weights, "both" or "nothing".
         """
         circuit, forms = _affine_forms(ansatz, weights, encoding.sample_slots, name)
         computed = [index for index, form in enumerate(forms) if form is None]
@@ -89,6 +104,8 @@ class TracedHead(QuantumHead):
         whole = replace(
             circuit, gates=(*encoding.gates, *gates), sample_slots=inputs, shared_slots=len(used)
         )
+        self.name = name.rpartition(":")[2]
+        self.written = [*map(as_written, encoding.gates), *written] if written else ()
         return self._adopt(whole, encoding)
 
     def rebuild(self, encoding: Circuit, layers: int, saved: Circuit) -> Circuit:

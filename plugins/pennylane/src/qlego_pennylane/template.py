@@ -35,10 +35,12 @@ class Template(TracedHead):
 
     def build(self, encoding: Circuit, layers: int) -> Circuit:
         from qlego_pennylane.ansatz import find_ansatz
-        from qlego_pennylane.tracing import circuit_of
+        from qlego_pennylane.tracing import circuit_of, written_gates
 
         qubits = encoding.qubits
         ansatz = find_ansatz(
             self.template, self.shape, self.arguments, layers=layers, qubits=qubits
         )
-        return self.trace(partial(circuit_of, ansatz, qubits), ansatz.size, encoding, ansatz.name)
+        traced = partial(circuit_of, ansatz, qubits)
+        written = written_gates(ansatz, qubits, encoding.sample_slots)
+        return self.trace(traced, ansatz.size, encoding, ansatz.name, written)
