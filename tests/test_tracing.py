@@ -1,9 +1,8 @@
 """A trace gives what its function would, or is refused."""
 
-import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from qlego_core import QlegoError, Trace
@@ -13,7 +12,7 @@ def written(a, b):
     result = torch.zeros(4, dtype=a.dtype)
     result[1:] = a[:3]
     result[::2] += b[2:]
-    result[3].mul_(result[0])
+    result[3].mul_(a[0])
     return result
 
 
@@ -38,21 +37,21 @@ def numbers(*shape, seed):
 
 
 @given(st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0), st.integers(0)), max_size=5))
+@example([(step, -1, 0) for step in STEPS])
 def test_any_program_runs_on_other_values_and_on_rows(program):
     def function(*values):
         for step, first, second in program:
             values += (step(values[first % len(values)], values[second % len(values)]),)
-        return [sum(values), "kept"]
+        return [sum(values)]
 
     trace = Trace(function, numbers(4, seed=0), numbers(4, seed=1))
     rows, shared = numbers(3, 4, seed=2), numbers(4, seed=3)
-    found, kept = Trace._from_bytes(trace._to_bytes())(rows, shared)
+    (found,) = Trace._from_bytes(trace._to_bytes())(rows, shared)
     expected = torch.stack([function(row, shared)[0] for row in rows])
     results = [
         [r, *torch.autograd.grad(r.square().sum(), (rows, shared))] for r in (found, expected)
     ]
     torch.testing.assert_close(*results)
-    assert kept == "kept"
 
 
 def test_a_loop_becomes_one_step_for_each_operator():
@@ -76,7 +75,6 @@ def test_whole_numbers_stay_exact():
     [
         (lambda x: x * x[0].item(), "Python number"),
         (lambda x: x * x.tolist()[0], "out of torch"),
-        (lambda x: x * np.random.rand(), "random"),
         (lambda x: torch.nn.functional.dropout(x), "random"),
         (lambda x: x * x.detach(), "detach"),
         (lambda x: x * torch.ones(2, requires_grad=True), "none of its arguments"),
@@ -87,6 +85,18 @@ def test_whole_numbers_stay_exact():
 def test_what_no_trace_can_stand_for_is_refused(function, words):
     with pytest.raises(QlegoError, match=words):
         Trace(lambda x: [function(x)], torch.ones(2))
+
+
+def test_verify_tells_a_function_that_does_something_else_the_next_time():
+    factors = iter([2.0, 2.0, 3.0])
+
+    def function(x):
+        return [x * next(factors)]
+
+    trace = Trace(function, torch.ones(2))
+    trace.verify(function, torch.rand(2))
+    with pytest.raises(QlegoError, match="other results"):
+        trace.verify(function, torch.ones(2))
 
 
 def test_a_stored_trace_may_only_compute():

@@ -3,10 +3,13 @@
 import copy
 import math
 import pickle
+import time
 import warnings
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pennylane as qml
 import pytest
 import torch
@@ -14,7 +17,9 @@ from pennylane import numpy as pnp
 
 from qlego_core import QlegoError, QlegoWarning
 from qlego_pennylane import TorchLayer, jit
+from qlego_pennylane.bridge import freezing
 
+DEVICE = qml.device("default.qubit")
 SCALES = pnp.array([0.5, 1.5, 2.5], requires_grad=False)
 
 
@@ -122,6 +127,9 @@ NUMPY_STYLES = {
     "a state made by gates": lambda w, x: qml.adjoint(qml.StatePrep)(
         x[:2] - 0.5, 0, normalize=True
     ),
+    "a float": lambda w, x: qml.RX(float(x[0]) * w[0], 0),
+    "a plain array": lambda w, x: embedded(w, np.array([x[0] * 2, x[1], 0.5])),
+    "a whole number": lambda w, x: qml.X(int(3 * x[0])) if x[1] else None,
     "a copy": lambda w, x: embedded(w, x.astype(float).copy()),
     "items": lambda w, x: [qml.RX(x[0].item(), 0), qml.RY(x.tolist()[1], 1)],
     "bits": lambda w, x: qml.BasisState(1 * (x > 0.5), range(3)),
@@ -295,7 +303,101 @@ def test_a_differentiated_value_from_outside_keeps_its_gradient(library):
     assert_same(found, evaluated(model(circuit), library, *numbers(0)))
 
 
-def test_the_guard_goes_on_checking():
+class Clipped(torch.autograd.Function):
+    forward = staticmethod(lambda context, values: values.clone())
+    backward = staticmethod(lambda context, slopes: slopes.clamp(-5, 5))
+
+
+# Each does on a stand-in what it does on a real array, if both are zero.
+HIDDEN_BY_ZEROS = {
+    "NumPy's std": ("autograd", lambda w, x: x.std()),
+    "NumPy's repeat": ("autograd", lambda w, x: x.repeat(2)[1]),
+    "half precision": ("torch", lambda w, x: x.half()[0].double()),
+    "data": ("torch", lambda w, x: w.data[0] * w[1] * (x[0] > 0.1)),
+    "a backward of its own": ("torch", lambda w, x: 100 * Clipped.apply(w)[0]),
+}
+
+
+@pytest.mark.filterwarnings("ignore:jit can't freeze")
+@pytest.mark.parametrize("name", HIDDEN_BY_ZEROS)
+def test_a_first_call_on_zeros_hides_nothing(name):
+    library, angle = HIDDEN_BY_ZEROS[name]
+    frozen = jit(circuit := qnode(lambda w, x: qml.RX(angle(w, x), 0)))
+    evaluated(frozen, library, np.zeros(9), np.zeros(3))
+    assert_same(*(evaluated(each, library, *numbers(0)) for each in (frozen, circuit)))
+
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.tensor(0.3))
+        self.circuit = jit(qml.QNode(self.gates, qml.device("default.qubit")))
+
+    def gates(self):
+        qml.RX(self.weight, 0)
+        return qml.expval(qml.Z(0))
+
+    def forward(self):
+        return self.circuit()
+
+
+@pytest.mark.filterwarnings("ignore:jit can't freeze")
+def test_a_parameter_that_is_replaced_is_followed_at_once():
+    model, other = Model(), torch.tensor(1.0)
+    for _ in range(5):
+        model()
+    slopes = torch.func.grad(lambda p: torch.func.functional_call(model, p))({"weight": other})
+    assert slopes["weight"] == pytest.approx(-math.sin(1))
+    for _ in range(5):
+        model()
+    model.weight = torch.nn.Parameter(other)
+    model().backward()
+    assert model.weight.grad == pytest.approx(-math.sin(1))
+
+
+def test_a_tensor_that_becomes_trainable_gets_its_gradient():
+    model = Model()
+    del model.weight
+    model.weight = torch.tensor(1.0)
+    for _ in range(5):
+        model()
+    model.weight.requires_grad_()
+    model().backward()
+    assert model.weight.grad == pytest.approx(-math.sin(1))
+
+
+def test_an_arrays_labels_and_mask_count():
+    circuit = qml.QNode(lambda row: layer_function(np.ones(1), row[0] + row.sum()), DEVICE)
+    rows = [pd.Series([0.1, 0.5], labels) for labels in ([0, 1], [1, 0])]
+    rows += [np.ma.array([1.0, 2.0], mask=[0, hidden]) for hidden in (0, 0, 1)]
+    assert_same([*map(jit(circuit), rows)], [*map(circuit, rows)])
+
+
+def test_a_trace_made_without_gradients_is_not_used_with_them():
+    model, raw = Model(), torch.tensor(0.5, requires_grad=True)
+    del model.weight
+    with torch.no_grad():
+        model.weight = 2 * raw
+        model()
+    model.weight = 2 * raw
+    with pytest.warns(QlegoWarning, match="none of its arguments"):
+        model().backward()
+    assert raw.grad == pytest.approx(-2 * math.sin(1))
+
+
+def test_the_guard_checks_after_a_pause(monkeypatch):
+    held = [1.0]
+    frozen = jit(qnode(lambda w, x: embedded(w, held[0] * x)))
+    for _ in range(5):
+        frozen(*numbers(0))
+    held[0] = 2.0
+    monkeypatch.setattr(freezing, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 2))
+    with pytest.raises(QlegoError, match="no longer does what jit traced"):
+        frozen(*numbers(0))
+
+
+def test_the_guard_goes_on_checking(monkeypatch):
+    monkeypatch.setattr(freezing, "_PAUSE_SECONDS", math.inf)
     held, calls = [1.0], []
     frozen = jit(qnode(lambda w, x: (calls.append(1), embedded(w, held[0] * x))))
     results = [frozen(*numbers(0)) for _ in range(300)]
@@ -309,9 +411,15 @@ def test_the_guard_goes_on_checking():
 @pytest.mark.parametrize(
     ("circuit", "cause"),
     [
-        (qnode(lambda w, x: qml.RX(float(x[0]), 0)), "Python number"),
+        (qnode(lambda w, x: qml.RX(math.erf(x[0]), 0)), "Python number"),
         (qnode(lambda w, x: qml.RX(x[0] * isinstance(x, np.ndarray), 0)), "other gates"),
         (qnode(embedded, qml.state), "its own device"),
+        (
+            qml.QNode(
+                lambda w, x: (qml.TRX(x[0], 0), qml.probs(0))[1], qml.device("default.qutrit", 1)
+            ),
+            "isn't for qubits",
+        ),
         (qnode(lambda w, x: (qml.H(0), qml.Projector([1], 0))), "postselection"),
         (qml.transforms.split_non_commuting(qnode(embedded, MEASUREMENTS["tuple"])), "combines"),
     ],
@@ -322,6 +430,17 @@ def test_what_cannot_be_frozen_is_right_and_warns_once(circuit, cause):
         found = [frozen(*numbers(seed)) for seed in range(4)]
     assert [warning.category for warning in caught].count(QlegoWarning) == 1
     assert_same(found, [circuit(*numbers(seed)) for seed in range(4)])
+
+
+def test_a_qnode_that_is_made_for_each_call_is_right_and_warns_once():
+    def circuit(angle):
+        qml.RX(angle, 0)
+        return qml.expval(qml.Z(0))
+
+    with pytest.warns(QlegoWarning, match="made anew") as caught:
+        found = [jit(qml.QNode(circuit, DEVICE))(float(k)) for k in range(20)]
+    assert len(caught) == 1
+    assert found == pytest.approx(np.cos(range(20)))
 
 
 def test_it_takes_noise_and_shots_and_ignores_diff_method():
@@ -358,7 +477,10 @@ def test_it_is_still_a_qnode():
     circuit = qml.QNode(layer_function, qml.device("default.qubit"))
     frozen, x = jit(circuit, noise="readout=0.1"), torch.ones(2, 1)
     assert qml.draw(frozen)(x[0], 1.0) == qml.draw(circuit)(x[0], 1.0)
-    for other in frozen, copy.deepcopy(frozen), pickle.loads(pickle.dumps(frozen)):
+    marked = qml.QNode(lambda: (qml.Snapshot("a"), qml.expval(qml.Z(0)))[1], DEVICE)
+    assert "a" in qml.snapshots(jit(marked))()
+    copies = copy.deepcopy(frozen), pickle.loads(pickle.dumps(frozen)), frozen.update(max_diff=2)
+    for other in frozen, *copies:
         for kind in TorchLayer, qml.qnn.TorchLayer:
             layer = kind(other, {"weights": 1})
             torch.testing.assert_close(layer(x), 0.8 * layer.weights.cos().expand(2))

@@ -6,8 +6,7 @@ A storage computed from complex numbers has none: it may exist, as long as nothi
 Until `merging` renumbers them, each operator call is a segment of its own, here called a block.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +24,7 @@ from qlego_core.execution.tracing.steps import SHIFT, Ids, Read, Step, is_allowe
 _MOVES = dict.fromkeys(
     ("cat", "clone", "flip", "gather", "index", "index_select", "repeat", "roll", "stack"), (0,)
 ) | {"copy_": (0, 1), "fill_": (0, 1), "index_put": (0, 2), "index_put_": (0, 2)}
+_PRECISE = (torch.float32, torch.float64)
 _PLACEMENT = ("device", "layout", "memory_format", "non_blocking", "pin_memory")
 _EXPORTS = ("__array__", "__dlpack__", "__repr__", "numpy", "tolist")
 _COPIES = ("as_tensor", "asarray", "new_tensor", "tensor")
@@ -49,7 +49,8 @@ class Recorder(TorchDispatchMode):
     def __init__(self, arguments: Sequence[Tensor]) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.blocks: list[Block] = []
-        self.guards: list[tuple[int, float]] = []
+        self.guards: list[int] = []
+        self.expected: list[float] = []
         self.problem: str | None = None
         self._shadows: dict[int, tuple[Tensor, Ids]] = {}
         self._lost: dict[int, Tensor] = {}
@@ -61,11 +62,6 @@ class Recorder(TorchDispatchMode):
     def _should_skip_dynamo(cls) -> bool:
         """Hiding from torch's compiler would first import it, which takes seconds."""
         return False
-
-    @contextmanager
-    def watching(self) -> Iterator[None]:
-        with _Exports(self), self:
-            yield
 
     def refuse(self, reason: str) -> None:
         self.problem = self.problem or reason
@@ -123,8 +119,8 @@ class Recorder(TorchDispatchMode):
         if name == "_local_scalar_dense":
             if args[0].is_floating_point():
                 self.refuse("turns a tensor into a Python number")
-            guarded = int(self.read(args[0]).ids.item())
-            return lambda result: self.guards.append((guarded, result))
+            self.guards.append(self.read(args[0]).ids.item())
+            return lambda result: self.expected.append(float(result))
         if (moved := self._moved(operator, name, args, kwargs)) is not None:
             return lambda result: self._mark(result, moved)
         if name.endswith("_") and hasattr(torch.ops.aten, name[:-1]):
@@ -142,12 +138,12 @@ class Recorder(TorchDispatchMode):
         """The result's ids, if the operator does no arithmetic."""
         if name == "zero_":
             return np.full(args[0].shape, -1)
-        if name == "_to_copy" and (kwargs.get("dtype") or args[0].dtype).is_floating_point:
+        if name == "_to_copy" and (kwargs.get("dtype") or args[0].dtype) in _PRECISE:
             return self.read(args[0]).ids
         holders = _MOVES.get(name, ())
         others = [argument for place, argument in enumerate(args) if place not in holders]
         accumulates = name.startswith("index_put") and any(args[3:])
-        rounds = name == "copy_" and not args[0].is_floating_point()
+        rounds = name == "copy_" and args[0].dtype not in _PRECISE
         if not holders or accumulates or rounds or any(map(self.depends, tree_leaves(others))):
             return None
         if name == "fill_":
@@ -225,7 +221,7 @@ def _is_complex(value: object) -> bool:
     return kind.is_complex if isinstance(kind, torch.dtype) else isinstance(kind, complex)
 
 
-class _Exports(TorchFunctionMode):
+class Exports(TorchFunctionMode):
     """Notices the ways of reading a tensor's numbers that call no operator."""
 
     def __init__(self, recorder: Recorder) -> None:

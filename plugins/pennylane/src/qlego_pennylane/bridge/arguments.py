@@ -1,5 +1,6 @@
 """A call's arguments, split into the arrays that are traced and a description of all else."""
 
+import pickle
 from collections.abc import Callable, Hashable, Iterator
 from enum import Enum
 from functools import cache, partial
@@ -41,6 +42,8 @@ def describe(value: Any, leaves: list[Any]) -> Hashable:
         return kind, *[(key, describe(member, leaves)) for key, member in value.items()]
     elif role is _Role.BOXES:
         return describe(_opened(value), leaves)
+    if isinstance(value, np.ma.MaskedArray):
+        return pickle.dumps(value)
     return fingerprint(value, partial(_object, set()))
 
 
@@ -73,6 +76,7 @@ def _role(kind: type) -> _Role:
     roles: list[tuple[Any, _Role]] = [
         (float | np.floating, _Role.FLOAT),
         (Tensor, _Role.TENSOR),
+        (np.ma.MaskedArray | np.matrix, _Role.OTHER),
         (np.ndarray, _Role.ARRAY),
         (ArrayBox, _Role.BOX),
         (list | tuple, _Role.SEQUENCE),
@@ -121,8 +125,9 @@ def _object(seen: set[int], value: Any) -> Hashable:
     inner: Callable[[Any], Hashable] = partial(_object, seen)
     if isinstance(value, MethodType):
         return value.__func__, fingerprint(value.__self__, inner)
-    if hasattr(value, "__array__"):
-        return type(value), fingerprint(np.asarray(value), inner)
+    if hasattr(value, "__array__") and not isinstance(value, Tensor):
+        # Labels, as a DataFrame's, count as much as the numbers.
+        return pickle.dumps(value)
     slots = [name for kind in type(value).__mro__ for name in getattr(kind, "__slots__", ())]
     state = {name: getattr(value, name, None) for name in slots} | getattr(value, "__dict__", {})
     if state:

@@ -1,10 +1,12 @@
 """A function that is traced once for each kind of call, and checked now and then."""
 
+import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,20 +18,25 @@ from torch import Tensor
 from qlego_core import QlegoError, QlegoWarning
 from qlego_pennylane.bridge.arguments import describe, rebuild
 from qlego_pennylane.bridge.calling import Layout, Recording
+from qlego_pennylane.bridge.captures import Captures, Holders
 from qlego_pennylane.bridge.contents import Contents
 from qlego_pennylane.bridge.fingerprints import OpaqueError
 from qlego_pennylane.bridge.programs import in_torch_func, is_first_order
+from qlego_pennylane.bridge.standins import tracing_floats
 from qlego_pennylane.bridge.tapes import Runner
-from qlego_pennylane.bridge.traces import IN_PLACE, Captures, JaxTrace, TorchTrace
+from qlego_pennylane.bridge.traces import IN_PLACE, JaxTrace, TorchTrace
 from qlego_pennylane.bridge.values import UnsupportedError, library_of
 
 LONGEST_UNCHECKED = 128
+# A pause is where a program most often changes something: a new epoch, or a notebook's next cell.
+_PAUSE_SECONDS = 1.0
 _KINDS_KEPT = 256
 _BRANCHES_KEPT = 16
 # Once so many traces of one function have gone unused, a kind of call must recur to get another.
 _UNUSED_ALLOWED = 16
 _RECURRENCES = 8
 _MISSES_IN_A_ROW = 64
+_DIFFERS = "gives other gates than its trace"
 
 # By the function's code, since a program may make a new QNode of it for every call.
 _unused: Counter[Hashable] = Counter()
@@ -46,6 +53,8 @@ class _Kind:
     unsupported: str | None = None
     calls: int = 0
     next_check: int = 2
+    last_called: float = 0.0
+    holders: list[Holders] = field(default_factory=list)
 
 
 class Frozen:
@@ -67,15 +76,17 @@ class Frozen:
     ) -> tuple[Layout, Any]:
         """The layout, and the results as `Runner.run` gives them."""
         leaves: list[Any] = []
-        # While autograd runs, what the function reads from outside may be followed too.
+        # While gradients are taken, what the function reads from outside may have one too.
         differentiating = trace_stack.top >= 0
+        mode = differentiating, torch.is_grad_enabled(), dtype
         try:
             named = describe(kwargs, leaves) if kwargs else None
-            key = differentiating, dtype, named, *[describe(arg, leaves) for arg in args]
+            key = mode, named, *[describe(arg, leaves) for arg in args]
         except (OpaqueError, RecursionError) as error:
             self.warn(f"it is given {error}")
             return self._run(self._record(args, kwargs), dtype, joined)
-        if (kind := self._kinds.get(key)) is None:
+        kind = self._kinds.get(key)
+        if kind is None or (kind.holders and any(map(Holders.have_changed, kind.holders))):
             if len(self._kinds) >= _KINDS_KEPT:
                 self._kinds.pop(next(iter(self._kinds)), None)
             under_jax = self._qnode.interface.startswith("jax") or _has_jax(leaves)
@@ -83,7 +94,10 @@ class Frozen:
         if differentiating and not is_first_order(leaves):
             return self._run(self._record(args, kwargs), dtype, joined)
         kind.calls += 1
-        if kind.traces and kind.calls >= kind.next_check:
+        before, kind.last_called = kind.last_called, time.monotonic()
+        if kind.traces and (
+            kind.calls >= kind.next_check or kind.last_called > before + _PAUSE_SECONDS
+        ):
             self._check(kind, _Call(self._record, args, kwargs, leaves), dtype)
         for trace in kind.traces:
             if (results := trace.run(leaves, joined, kind.wraps)) is not None:
@@ -105,13 +119,18 @@ class Frozen:
             raise UnsupportedError(kind.unsupported)
         if not self._is_worth_tracing(kind):
             return self._run(call.as_given(), dtype, joined)
-        recording, captured, in_place = (None, [], False) if kind.under_jax else call.watched()
+        recording, seen, in_place = (
+            (None, Captures(()), False) if kind.under_jax else call.watched()
+        )
         try:
             if in_place:
                 raise QlegoError(IN_PLACE)
-            trace = self._trace(kind, call, captured, dtype)
-            if recording and not trace.roughly_agrees(recording, call.leaves):
-                raise QlegoError("gives other gates than its trace")
+            trace = self._trace(kind, call, seen.found, dtype)
+            if recording and not (
+                trace.roughly_agrees(recording, call.leaves)
+                and trace.agrees_nearby(call.with_leaves, call.leaves)
+            ):
+                raise QlegoError(_DIFFERS)
         except Exception as error:
             cause = _cause(error)
         else:
@@ -119,6 +138,8 @@ class Frozen:
         if cause:
             return self._refused(kind, recording or call.as_given(), cause, dtype, joined)
         kind.traces.append(trace)
+        if seen.found or seen.fixed:
+            kind.holders.append(Holders(seen.found, seen.fixed))
         kind.wraps = bool(recording and self._wraps(recording))
         _unused[self._code] += len(kind.traces) == 1
         if (results := trace.run(call.leaves, joined, kind.wraps)) is None:
@@ -147,13 +168,23 @@ class Frozen:
         self._misses += kind.calls == 1
         if self._misses == _MISSES_IN_A_ROW:
             self.warn("its arguments have new shapes, or differ in more than floats, at every call")
+        if _unused[self._code] == _UNUSED_ALLOWED and len(self._kinds) == kind.calls == 1:
+            _unused[self._code] += 1
+            self.warn("its QNode is made anew for each call. Make it once, outside the loop")
         return _unused[self._code] < _UNUSED_ALLOWED or kind.calls >= _RECURRENCES
 
     def _trace(self, kind: _Kind, call: "_Call", captured: list[Tensor], dtype: torch.dtype) -> Any:
         engine, wires = self._runner.engine, self._qnode.device.wires
         if kind.under_jax:
             return JaxTrace(call.with_leaves, call.leaves, engine, wires)
-        return TorchTrace(call.with_leaves, call.leaves, captured, engine, wires, dtype)
+        trace = partial(TorchTrace, call.with_leaves, call.leaves, captured, engine, wires, dtype)
+        try:
+            return trace()
+        except QlegoError as error:
+            if "Python number" not in str(error):
+                raise
+        with tracing_floats(self._qnode.func):
+            return trace()
 
     def _check(self, kind: _Kind, call: "_Call", dtype: torch.dtype) -> None:
         """Call the function. Where rounding could explain a difference, a new trace decides."""
@@ -171,10 +202,15 @@ class Frozen:
             suspect, agrees = next((v for v in verdicts if v[1] is not None), (None, True))
             if agrees:
                 return
-            captured = call.watched()[1]
+            captured = call.watched()[1].found
+        unchanged = False
         with suppress(Exception):
-            if suspect.equals(self._trace(kind, call, captured, dtype), call.leaves):
-                return
+            unchanged = suspect.equals(self._trace(kind, call, captured, dtype), call.leaves)
+        if unchanged:
+            if not kind.under_jax and not suspect.roughly_agrees(recording, call.leaves):
+                kind.traces, kind.refused = [], True
+                self.warn(f"it {_DIFFERS}, so some earlier results may be wrong")
+            return
         self._kinds.clear()
         raise QlegoError(
             f"{getattr(self._qnode.func, '__name__', 'The function')} no longer does what jit "
@@ -214,14 +250,14 @@ class _Call:
         kwargs, args = rebuild((self.kwargs, self.args), iter(leaves))
         return self.record(args, kwargs)
 
-    def watched(self) -> tuple[Recording, list[Tensor], bool]:
-        """Also the trainable tensors that it read from outside, and whether it changed its own."""
+    def watched(self) -> tuple[Recording, Captures, bool]:
+        """Also the tensors that it read from outside, and whether it changed its own."""
         tensors = [t for t in self.leaves if isinstance(t, Tensor) and not t.is_inference()]
         versions = [tensor._version for tensor in tensors]
         with Captures(self.leaves) as captures:
             recording = self.as_given()
         captures.note([Contents(tape).values for tape in recording.tapes])
-        return recording, captures.found, versions != [tensor._version for tensor in tensors]
+        return recording, captures, versions != [tensor._version for tensor in tensors]
 
 
 def _has_jax(leaves: list[Any]) -> bool:

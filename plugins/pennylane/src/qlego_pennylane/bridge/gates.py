@@ -196,7 +196,9 @@ class Gates:
         return given or not operation.has_decomposition
 
     def _unitary(self, operation: Any) -> Gate:
-        return Gate("UNITARY", self._on(operation), matrix=as_array(operation.matrix()))
+        if len(matrix := as_array(operation.matrix())) != 2 ** len(operation.wires):
+            raise UnsupportedError(f"{operation.name} is not supported: it isn't for qubits.")
+        return Gate("UNITARY", self._on(operation), matrix=matrix)
 
     def _on(self, operation: Any) -> tuple[int, ...]:
         qubits = self._qubits

@@ -106,6 +106,8 @@ class FrozenQNode(Inspectable, qml.QNode):  # type: ignore[misc]
             if state.settings:
                 raise QlegoError(f"Give jit the {setting('shots')}, and not each call.")
             return super().__call__(*args, **kwargs)
+        if getattr(self.device, "_debugger", None) and not state.settings:  # qml.snapshots
+            return super().__call__(*args, **kwargs)
         try:
             with outside_checkpoints():
                 layout, results = frozen(args, kwargs)
@@ -124,6 +126,12 @@ class FrozenQNode(Inspectable, qml.QNode):  # type: ignore[misc]
             dtype = torch.get_default_dtype()
             results = [r.to(dtype) if r.ndim == layout.batched else r for r in results]
         return layout.filled(results)
+
+    def update(self, **kwargs: Any) -> "FrozenQNode":
+        """A copy with other arguments of the QNode, and the same settings of `jit`."""
+        other = _copied(super().update(**kwargs))
+        other.jit_state = self.__copy__().jit_state
+        return other
 
     def __copy__(self) -> "FrozenQNode":
         other = _copied(self)

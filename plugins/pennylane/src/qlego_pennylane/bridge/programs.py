@@ -5,7 +5,7 @@ arithmetic, the circuits and the readings all run in NumPy, and give one pullbac
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any
@@ -22,9 +22,11 @@ from torch.autograd import forward_ad
 
 from qlego_core import QlegoError, Trace
 from qlego_pennylane.bridge.measurements import Drawn
+from qlego_pennylane.bridge.randomness import generators_put_back
 from qlego_pennylane.bridge.reading import Reader
 from qlego_pennylane.bridge.replay import Replay
 from qlego_pennylane.bridge.translation import Engine, Job
+from qlego_pennylane.bridge.values import as_array
 
 Pullback = Callable[[Any], list[Any]]
 """From the cotangent of the results, side by side, to that of each argument."""
@@ -36,21 +38,38 @@ _NO_FACTORS = np.zeros(0)
 
 
 class Program:
-    """From the arguments of a trace whose results begin with a `Job`, to the job's results.
+    """A function of tensors that makes a `Job`, traced: from arrays to the job's results.
 
-    It returns None where the trace doesn't hold.
+    The function returns the job and may add what else it found: first any description, which
+    must be the same at every call, and then tensors. Raises QlegoError, with a message that
+    completes "The function ...", if no trace can stand for it.
     """
 
     def __init__(
-        self, engine: Engine, trace: Trace, examples: Sequence[Tensor], dtype: torch.dtype
+        self,
+        engine: Engine,
+        function: Callable[..., Sequence[Any]],
+        examples: Sequence[Tensor],
+        dtype: torch.dtype,
     ) -> None:
-        with torch.no_grad():
-            found = trace(*examples)
-        if found is None:
-            raise QlegoError("gives other results than its trace")
-        job = Job(*found[:4])
-        self._engine, self._trace, self._dtype = engine, trace, dtype
-        self._slots = Replay(trace, examples, slice(1, 4))
+        calls: list[Sequence[Any]] = []
+
+        def tensors(*arguments: Tensor) -> list[Tensor]:
+            calls.append(found := function(*arguments))
+            if drew():
+                raise QlegoError("draws random numbers")
+            if (found[0], *found[4:5]) != (calls[0][0], *calls[0][4:5]):
+                raise QlegoError("gives other gates than its trace")
+            return [*found[1:4], *found[5:]]
+
+        with generators_put_back() as drew:
+            self.trace = trace = Trace(tensors, *examples)
+            # The examples may be special, as zeros are, and hide a difference.
+            if point := next((p for p in nearby(examples) if trace(*p) is not None), None):
+                trace.verify(tensors, *point)
+        job, self.description = Job(*calls[0][:4]), calls[0][4:5]
+        self._engine, self._dtype = engine, dtype
+        self._slots = Replay(trace, examples, slice(3))
         self._translation = translation = job.translation
         if job.factors.ndim > 1:
             raise QlegoError("has an observable for each sample")
@@ -70,7 +89,8 @@ class Program:
     def __call__(self, arrays: Sequence[Any], joined: bool = False, wrap: bool = False) -> Any:
         """A list of results, or with `joined` perhaps one tensor of them all side by side.
 
-        `wrap` asks for PennyLane's tensors in place of NumPy's arrays.
+        `wrap` asks for PennyLane's tensors in place of NumPy's arrays. The result is None where
+        the trace doesn't hold.
         """
         boxes = []
         for array in arrays:
@@ -94,9 +114,9 @@ class Program:
     def composed(self, arrays: Sequence[Any]) -> list[Any] | None:
         """By torch's own operators, which have every order of derivative."""
         tensors = [a if isinstance(a, Tensor) else torch.tensor(np.asarray(a)) for a in arrays]
-        if (found := self._trace(*(tensor.cpu() for tensor in tensors))) is None:
+        if (found := self.trace(*(tensor.cpu() for tensor in tensors))) is None:
             return None
-        numbers = (each.to(self._dtype) for each in found[1:4])
+        numbers = (each.to(self._dtype) for each in found[:3])
         return self._engine.results(Job(self._translation, *numbers))
 
     @cached_property
@@ -177,6 +197,27 @@ class Program:
         else:
             results = _tensors(self._values(slots[0]), places)
         return results[0] if joined else results
+
+
+def nearby(arrays: Sequence[Any]) -> Iterator[list[Any]]:
+    """The arrays with their floats moved a little: all of them, and then all but each in turn.
+
+    One may have to stay as it is, such as amplitudes of norm 1. They move towards a quarter, which
+    keeps a value within the domain of `arcsin`, `sqrt` or `log`.
+    """
+    generator, moved = np.random.default_rng(0), []
+    for array in arrays:
+        if isinstance(array, Tensor) and array.is_floating_point():
+            share = array.new_tensor(generator.uniform(0, 0.1, array.shape))
+        elif not isinstance(array, Tensor) and (plain := as_array(array)).dtype.kind == "f":
+            share = generator.uniform(0, 0.1, plain.shape).astype(plain.dtype)
+            share = share.item() if type(array) is float else share
+        else:
+            share = None
+        moved.append(array if share is None else array + (0.25 - array) * share)
+    yield moved
+    for kept, array in enumerate(arrays):
+        yield [*moved[:kept], array, *moved[kept + 1 :]]
 
 
 def is_first_order(arrays: Sequence[Any]) -> bool:

@@ -1,16 +1,15 @@
 """A batch for a function that may have been written for one sample."""
 
-import random
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pennylane as qml
 import torch
 from torch import Tensor
 
 from qlego_pennylane.bridge.calling import Layout, batch_sizes
+from qlego_pennylane.bridge.randomness import generators_put_back
 from qlego_pennylane.bridge.tapes import with_data
 
 Recorded = tuple[Any, Layout]
@@ -105,7 +104,7 @@ def _mapped(record: Record, inputs: Tensor) -> Recorded:
 
 
 def _first_row(record: Record, inputs: Tensor) -> Recorded:
-    with _generators_put_back():
+    with generators_put_back():
         return record(inputs[0])
 
 
@@ -137,18 +136,6 @@ def _varies(value: Any) -> bool:
 
 
 def _sizes(record: Record, inputs: Tensor) -> set[int] | None:
-    with _generators_put_back(), suppress(Exception):
+    with generators_put_back(), suppress(Exception):
         return batch_sizes(record(inputs)[0])
     return None
-
-
-@contextmanager
-def _generators_put_back() -> Iterator[None]:
-    """For a call that PennyLane wouldn't make, so that later draws stay as they were there."""
-    python, numpy = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        random.setstate(python)
-        np.random.set_state(numpy)

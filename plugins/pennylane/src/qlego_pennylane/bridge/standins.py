@@ -5,7 +5,7 @@ function that tells the two apart is just not frozen.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial, reduce
 from threading import RLock
@@ -18,6 +18,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map_only
+
+from qlego_core import QlegoError
 
 _RENAMED = {
     "conjugate": "conj",
@@ -38,6 +40,7 @@ _FUNCTIONS = (
     *(np.max, np.min),
 )
 _MATH = ("acos", "asin", "atan", "atan2", "cos", "exp", "log", "sin", "sqrt", "tan", "tanh")
+_DETACHING = (Tensor.detach, torch.detach, Tensor.data.__get__)  # type: ignore[attr-defined]
 _patching = RLock()
 
 
@@ -101,6 +104,12 @@ class StandIn(Tensor):
         """A whole number's is its value, so that it can be looked up. That is a branch on it."""
         return hash(int(self)) if self.ndim == 0 and not self.is_floating_point() else id(self)
 
+    def __bool__(self) -> bool:
+        return super().__bool__() if self.dtype is torch.bool else bool(self != 0)
+
+    def __int__(self) -> int:
+        return int(self.long()) if self.is_floating_point() else super().__int__()
+
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice) and (index.step or 1) < 0:
             index = list(range(len(self)))[index]
@@ -111,10 +120,6 @@ class StandIn(Tensor):
         size = _Size(self.numel())
         size.shape = self.shape
         return size
-
-    def detach(self) -> Tensor:
-        # A trace sees through views. This operator has the same value, and no derivative.
-        return torch.nextafter(self, self) if self.is_floating_point() else self
 
     def numpy(self, *, force: bool = False) -> Any:
         return self.detach()
@@ -139,13 +144,14 @@ class StandIn(Tensor):
 
 
 @contextmanager
-def taking_stand_ins() -> Iterator[None]:
+def taking_stand_ins(captured: Mapping[int, Tensor]) -> Iterator[None]:
     """Replace what would read a stand-in's numbers, in math, torch and PennyLane.
 
     For any other value the replacements do what the originals do, so other threads see no change.
+    `captured` gives the stand-ins of tensors that are read from outside, by their ids.
     """
     tensor = qml.numpy.tensor
-    with _patching, ExitStack() as stack, _Copies():
+    with _patching, ExitStack() as stack, _Operations(captured):
         for owner, name, replacement in (
             (qml.BasisState, "__init__", _basis_state),
             (tensor, "__array_ufunc__", _array_ufunc),
@@ -199,17 +205,55 @@ def _as_array(original: Any, values: Any, *args: Any, **kwargs: Any) -> Any:
     return original(_tensor(values), *args, **kwargs)
 
 
-class _Copies(TorchFunctionMode):
-    """`torch.tensor` copies the numbers of its tensors, and leaves their gradients behind."""
+class _Operations(TorchFunctionMode):
+    """Puts stand-ins in the place of captured tensors, and minds where gradients stop."""
+
+    def __init__(self, captured: Mapping[int, Tensor]) -> None:
+        super().__init__()
+        self._captured = captured
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         kwargs = kwargs or {}
+        if captured := self._captured:
+            args, kwargs = tree_map_only(Tensor, lambda t: captured.get(id(t), t), (args, kwargs))
+        # Gradients are off inside a custom `Function` too, whose `backward` no trace can see.
+        unseen = function is Tensor.register_hook or not torch.is_grad_enabled()
+        if unseen and _has_stand_ins(args):
+            raise QlegoError("changes gradients, by a hook, no_grad or a Function of its own")
+        if function in _DETACHING and isinstance(args[0], StandIn):
+            # A trace sees through views. This operator has the same value, and no derivative.
+            return torch.nextafter(args[0], args[0]) if args[0].is_floating_point() else args[0]
         if function is not torch.tensor or len(args) != 1 or not _has_stand_ins(args):
             return function(*args, **kwargs)
-        copy = _tensor(args[0]).as_subclass(StandIn).detach()
+        # `torch.tensor` copies the numbers of its tensors, and leaves their gradients behind.
+        with self:
+            copy = _tensor(args[0]).as_subclass(StandIn).detach()
         return copy.to(kwargs.get("dtype") or copy.dtype)
+
+
+class _FloatType(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, float)
+
+    def __call__(cls, value: Any = 0.0) -> Any:
+        return value.double().item() if isinstance(value, StandIn) else float(value)
+
+
+class _Float(float, metaclass=_FloatType):
+    dtype = np.dtype(float)
+
+
+@contextmanager
+def tracing_floats(function: Any) -> Iterator[None]:
+    """Let `float(x[0])` stay traced, in the function's module. No `__float__` could do that."""
+    names = getattr(function, "__globals__", {})
+    with _patching, ExitStack() as stack:
+        if "float" not in names:
+            names["float"] = _Float
+            stack.callback(names.pop, "float")
+        yield
 
 
 def _has_stand_ins(value: Any) -> bool:

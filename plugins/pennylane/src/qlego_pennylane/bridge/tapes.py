@@ -17,11 +17,10 @@ import torch
 from pennylane.devices.preprocess import validate_device_wires
 from torch import Tensor
 
-from qlego_core import Trace
 from qlego_pennylane.bridge.calling import Recording
 from qlego_pennylane.bridge.fingerprints import OpaqueError, draws, fingerprint, is_pennylanes
 from qlego_pennylane.bridge.gates import NAMES
-from qlego_pennylane.bridge.programs import Program, is_first_order
+from qlego_pennylane.bridge.programs import Program, in_torch_func, is_first_order
 from qlego_pennylane.bridge.translation import Engine, Job, translate
 from qlego_pennylane.bridge.values import as_array, is_trained, library_of, stacked
 
@@ -89,7 +88,8 @@ class Runner:
             return self._under_jax(known, structure, tape, wires)
         known.sightings += 1
         bake = known.constants is not None
-        if known.sightings >= _SIGHTINGS and is_first_order(structure.values):
+        can_trace = known.program or not in_torch_func()
+        if known.sightings >= _SIGHTINGS and can_trace and is_first_order(structure.values):
             groups = structure.groups(bake)
             arrays = structure.arrays(groups)
             if known.sightings == _SIGHTINGS:
@@ -131,7 +131,7 @@ class Runner:
             # Whatever stops a trace, the tape itself still runs, and raises its own errors.
             with suppress(Exception):
                 examples = [example(array) for array in arrays]
-                return Program(self.engine, Trace(function, *examples), examples, dtype)
+                return Program(self.engine, function, examples, dtype)
         return None
 
 
@@ -143,7 +143,7 @@ def job_of(tape: Any, wires: Any, dtype: torch.dtype, *, bake: bool) -> Job:
 
 def example(value: Any) -> Tensor:
     """A tensor with the numbers of any library's array."""
-    return value.cpu() if isinstance(value, Tensor) else torch.tensor(as_array(value))
+    return value.detach().cpu() if isinstance(value, Tensor) else torch.tensor(as_array(value))
 
 
 class Structure:

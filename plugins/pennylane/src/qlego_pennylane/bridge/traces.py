@@ -2,18 +2,18 @@
 
 import warnings
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
+from torch import Tensor
 
-from qlego_core import QlegoError, Trace
+from qlego_core import QlegoError
 from qlego_pennylane.bridge.calling import Layout, Recording
 from qlego_pennylane.bridge.contents import Contents
-from qlego_pennylane.bridge.programs import Program
+from qlego_pennylane.bridge.programs import Program, nearby
+from qlego_pennylane.bridge.randomness import generators_put_back
 from qlego_pennylane.bridge.replay import Replay
 from qlego_pennylane.bridge.standins import StandIn, taking_stand_ins
 from qlego_pennylane.bridge.tapes import example, job_of
@@ -46,30 +46,28 @@ class TorchTrace:
     ) -> None:
         def function(*tensors: Tensor) -> list[Any]:
             stand_ins = [tensor.as_subclass(StandIn) for tensor in tensors]
-            with taking_stand_ins():
-                recording = record(stand_ins)
+            with taking_stand_ins(
+                dict(zip(map(id, captured), stand_ins[len(leaves) :], strict=True))
+            ):
+                recording = record(stand_ins[: len(leaves)])
                 tape = _only_tape(recording)
                 translation, *numbers = job_of(tape, wires, dtype, bake=True)
-                contents = Contents(tape)
+                every = (contents := Contents(tape)).tensor()
             if any(tensor._version for tensor in stand_ins):
                 raise QlegoError(IN_PLACE)
             if any(is_trained(v) and not isinstance(v, Tensor) for v in contents.values):
                 raise QlegoError(_OUTSIDE)
-            tensors = (*map(as_tensor, numbers), contents.tensor())
-            plain = (tensor.as_subclass(Tensor) for tensor in tensors)
-            return [translation, *plain, contents.labels, recording.layout]
+            *numbers, every = (as_tensor(n).as_subclass(Tensor) for n in (*numbers, every))
+            return [translation, *numbers, (contents.labels, recording.layout), every]
 
-        self._captured, examples = list(captured), [example(leaf) for leaf in leaves]
+        self._captured, examples = list(captured), [example(v) for v in (*leaves, *captured)]
         if sum(each.numel() for each in examples) > _MOST_TRACED:
             raise QlegoError(f"gets over {_MOST_TRACED:,} numbers at once")
         # The call on the real arguments gives the function's own warnings.
         with warnings.catch_warnings(action="ignore"):
-            trace = Trace(function, *examples, captured=captured)
-        self._program = Program(engine, trace, [*examples, *captured], dtype)
-        self._numbers = Replay(trace, [*examples, *captured], slice(4, 5))
-        with torch.no_grad():
-            *_, self._labels, layout = trace(*examples, *captured) or ()
-        self.layout: Layout = layout
+            self._program = Program(engine, function, examples, dtype)
+        self._numbers = Replay(self._program.trace, examples, slice(3, 4))
+        ((self._labels, self.layout),) = self._program.description
 
     def run(self, leaves: list[Any], joined: bool, wrap: bool) -> Any:
         """The results, or None if a branch would go another way for these arguments."""
@@ -93,8 +91,19 @@ class TorchTrace:
         contents, expected = Contents(_only_tape(recording)), self._expected(leaves)
         return contents.labels == self._labels and _close(contents.array(), expected, 1e-4)
 
+    def agrees_nearby(self, record: Record, leaves: Sequence[Any]) -> bool:
+        """At other arguments of the real types, since zeros may hide a stand-in's difference."""
+        for point in nearby(leaves):
+            if self._expected(point) is not None:
+                with generators_put_back(), warnings.catch_warnings(action="ignore"):
+                    # The function is free to refuse arguments that its caller never gave.
+                    with suppress(Exception):
+                        return self.roughly_agrees(record(point), point)
+                break
+        return True
+
     def _expected(self, leaves: Sequence[Any]) -> Any:
-        arrays = [example(each).detach() for each in (*leaves, *self._captured)]
+        arrays = [example(each) for each in (*leaves, *self._captured)]
         plain = [
             (each.float() if each.dtype is torch.bfloat16 else each).numpy() for each in arrays
         ]
@@ -139,30 +148,6 @@ class JaxTrace:
         first, second = ((t.layout, t._translation, str(t._jaxpr)) for t in (self, other))
         constants = zip(self._jaxpr.consts, other._jaxpr.consts, strict=False)
         return first == second and all(np.array_equal(*pair) for pair in constants)
-
-
-class Captures(TorchFunctionMode):
-    """Notes the parameters, and other trainable leaves, that a function wasn't given."""
-
-    def __init__(self, given: Sequence[Any]) -> None:
-        super().__init__()
-        self.found: list[Tensor] = []
-        self._seen = {id(each): each for each in given}
-
-    def note(self, values: Any) -> None:
-        for value in tree_leaves(values):
-            if isinstance(value, Tensor) and id(value) not in self._seen:
-                self._seen[id(value)] = value
-                if value.is_leaf and (value.requires_grad or isinstance(value, nn.Parameter)):
-                    self.found.append(value)
-
-    def __torch_function__(
-        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
-    ) -> Any:
-        self.note((args, kwargs))
-        result = function(*args, **(kwargs or {}))
-        self._seen |= {id(each): each for each in tree_leaves(result)}
-        return result
 
 
 def _only_tape(recording: Recording) -> Any:
