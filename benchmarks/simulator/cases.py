@@ -1,7 +1,13 @@
 """The circuits that are timed, as plain lists of gates that every simulator can be given."""
 
+import runpy
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
+
+# By its path, since a peer's environment can't import the package.
+_LATTICES = runpy.run_path(str(Path(__file__).parents[2] / "qlego_core/circuit/lattices.py"))
+LATTICES = {"heavy-hex": _LATTICES["heavy_hex"], "grid": _LATTICES["grid"]}
 
 NOISE = {
     "depolarizing": 0.002,
@@ -21,8 +27,8 @@ class Operation(NamedTuple):
 
 
 class Case(NamedTuple):
-    """`shape` is `chain` or `ring` for the paper's circuit. `strong` is PennyLane's
-    StronglyEntanglingLayers, and `iqp` is its IQPEmbedding on all pairs, before a ring."""
+    """`shape` is the entangler of the paper's circuit, or else `strong` for PennyLane's
+    StronglyEntanglingLayers, or `iqp` for its IQPEmbedding on all pairs, before a ring."""
 
     qubits: int
     layers: int
@@ -56,10 +62,12 @@ class Case(NamedTuple):
         width = self.qubits
         names = ("RX", "RY", "RZ") if self.repeats else ("RZ", "RY", "RZ")
         reach = 1 if self.repeats else index % (width - 1) + 1
-        turns = [
+        rotations = [
             Operation(name, (qubit,), 3 * qubit + axis)
             for qubit in range(width)
             for axis, name in enumerate(names)
         ]
-        controls = range(width - (self.shape == "chain"))
-        return turns + [Operation("CNOT", (u, (u + reach) % width)) for u in controls]
+        pairs = [(u, (u + reach) % width) for u in range(width - (self.shape == "chain"))]
+        if self.shape in LATTICES:
+            pairs = LATTICES[self.shape](width)
+        return rotations + [Operation("CNOT", pair) for pair in pairs]

@@ -1,7 +1,7 @@
 """Each simulator at its best settings, in single precision, with a batched call where it has one.
 
 A contender computes ⟨Z⟩ on every qubit, then the gradients of the inputs and the weights for given
-cotangents. It returns how many samples it takes at once: fewer than the case's batch where more
+cotangents. It rerotations how many samples it takes at once: fewer than the case's batch where more
 would gain it nothing, or would not fit. Imports wait, since some peers have their own environment.
 """
 
@@ -16,6 +16,7 @@ import numpy as np
 from cases import NOISE, Case, Operation
 
 FEW_TRAJECTORIES = 8
+MONOPROP_CUT = 1e-5
 
 Call = Callable[[], tuple[Any, ...]]
 """What is timed. It gives the values, the inputs' gradient and the weights'."""
@@ -48,7 +49,7 @@ def qlego(case: Case, **options: Any) -> tuple[int, Step]:
 
     noise = core.Noise(**NOISE) if case.noisy else None
     options = {f"backend.{name}": value for name, value in options.items()}
-    if paper := case.shape in ("chain", "ring"):
+    if paper := case.shape not in ("strong", "iqp"):
         options["head.entangler"] = case.shape
         layer = core.QuantumLayer(case.qubits, case.layers, noise=noise, options=options)
     else:
@@ -170,14 +171,14 @@ def _jitted(case: Case, evolve: Callable[..., Any]) -> tuple[int, Step]:
     """
     import jax
 
-    turns, signs = case.layer(0)[: 3 * case.qubits], _signs(case.qubits)
-    links = [partial(evolve, gates=case.layer(at)[len(turns) :]) for at in range(case.layers)]
+    rotations, signs = case.layer(0)[: 3 * case.qubits], _signs(case.qubits)
+    links = [partial(evolve, gates=case.layer(at)[len(rotations) :]) for at in range(case.layers)]
 
     def apply_layer(state: Any, given: tuple[Any, Any]) -> tuple[Any, None]:
         index, angles = given
         if case.repeats:
             return evolve(state, case.layer(0), angles), None
-        return jax.lax.switch(index, links, evolve(state, turns, angles)), None
+        return jax.lax.switch(index, links, evolve(state, rotations, angles)), None
 
     def expectations(angles: Any, weights: Any) -> Any:
         layers = np.arange(case.layers), weights.reshape(case.layers, -1)
@@ -253,13 +254,13 @@ def quimb(case: Case) -> tuple[int, Step]:
         trees = sweep.subtree_reconfigure(6, minimize="combo"), greedy.search(*shapes)
         return min(trees, key=lambda tree: tree.combo_cost())
 
-    def turns(angles: Any, pauli: Any) -> Any:
+    def rotations(angles: Any, pauli: Any) -> Any:
         halved = angles[..., None, None] / 2
         return jnp.cos(halved) * eye - 1j * jnp.sin(halved) * pauli
 
     def weighted(angles: Any, weights: Any, cotangents: Any) -> Any:
-        rx, ry, rz = (turns(weights[..., at], p) for at, p in enumerate((x, 1j * x @ z, z)))
-        firsts, ket = turns(angles, 1j * x @ z)[..., 0], qtn.TensorNetwork()
+        rx, ry, rz = (rotations(weights[..., at], p) for at, p in enumerate((x, 1j * x @ z, z)))
+        firsts, ket = rotations(angles, 1j * x @ z)[..., 0], qtn.TensorNetwork()
         for qubit, (first, matrices) in enumerate(
             zip(firsts, (rz @ ry @ rx).swapaxes(0, 1), strict=True)
         ):
@@ -317,20 +318,94 @@ def mindquantum(case: Case) -> tuple[int, Step]:
     return batch, step
 
 
+def qulacs(case: Case) -> tuple[int, Step]:
+    """`backprop` of Σ cZ for one sample, in double precision, which is all that it has.
+
+    It is spared the values, as MindQuantum is. Its rotations have the opposite sign.
+    """
+    import qulacs as ql
+
+    circuit = ql.ParametricQuantumCircuit(case.qubits)
+    for name, qubits, angle in itertools.chain(case.encoding, *map(case.layer, range(case.layers))):
+        if angle is None:
+            getattr(circuit, f"add_{name}_gate")(*qubits)
+        elif name == "RZZ":
+            circuit.add_parametric_multi_Pauli_rotation_gate(qubits, [3, 3], 0)
+        else:
+            getattr(circuit, f"add_parametric_{name}_gate")(*qubits, 0)
+
+    def step(inputs: Any, weights: Any, cotangents: Any) -> Call:
+        angles, total = (-np.append(inputs, weights)).tolist(), ql.Observable(case.qubits)
+        for index, angle in enumerate(angles):
+            circuit.set_parameter(index, angle)
+        for qubit, cotangent in enumerate(cotangents[0]):
+            total.add_operator(-float(cotangent), f"Z {qubit}")
+        circuit.update_quantum_state(state := ql.QuantumState(case.qubits))
+        values = abs(state.get_vector()) ** 2 @ _signs(case.qubits)[:, ::-1]
+
+        def call() -> tuple[Any, ...]:
+            for index in range(case.inputs):
+                circuit.set_parameter(index, angles[index])
+            slopes = circuit.backprop(total)
+            return values, slopes[: case.inputs], slopes[case.inputs :]
+
+        return call
+
+    return 1, step
+
+
+def monoprop(case: Case) -> tuple[int, Step]:
+    """One replay of the pared graph of Σ cZ, for one sample. It gives no values.
+
+    Building that graph, which holds only for this sample's angles, is outside the time.
+    """
+    import monoprop as mp
+
+    count = case.inputs + 3 * case.layers * case.qubits
+    numbers = np.arange(case.inputs), np.arange(case.inputs, count).reshape(case.layers, -1)
+
+    def rotation(word: str, qubits: tuple[int, ...], index: int, weight: float = -0.5) -> Any:
+        generator = mp.PauliOperator({mp.Pauli(word, qubits): weight}, case.qubits)
+        return mp.ExpGate(generator, index=index)
+
+    gates = []
+    for (name, on, _), index in _all_gates(case, *numbers):
+        if name == "CNOT":  # as rotations by the last angle, which is π/2
+            gates += rotation("Z", on[:1], count), rotation("X", on[1:], count)
+            gates.append(rotation("ZX", on, count, 0.5))
+        else:
+            gates.append(rotation(name[1:], on, int(index)))
+
+    def step(inputs: Any, weights: Any, cotangents: Any) -> Call:
+        angles = [*np.append(inputs, weights).tolist(), np.pi / 2]
+        strings = {mp.Pauli("Z", (qubit,)): float(c) for qubit, c in enumerate(cotangents[0])}
+        total = mp.PauliOperator(strings, case.qubits)
+        propagator = mp.PauliPropagator(total, [], cutoff=case.qubits, lower_atol=MONOPROP_CUT)
+        propagator.build_graph(mp.Circuit(gates, case.qubits, angles))
+        replay = propagator.expectation_value_and_gradient_functional(pare_threshold=1e-12)
+        return lambda: ([], *np.split(replay(angles)[1][:-1], [case.inputs]))
+
+    return 1, step
+
+
 class Contender(NamedTuple):
     make: Callable[[Case], tuple[int, Step]]
     modules: tuple[str, ...]  # imported once for all its cases
     environment: str | None = None
+    lanes: str | None = None  # QLEGO_LANES
 
 
 _OURS, _PENNYLANE = ("qlego_core.api.layer", "qlego_core.simulator.backend"), ("torch", "pennylane")
 CONTENDERS = {
     "qlego": Contender(qlego, _OURS),
+    "8 lanes": Contender(qlego, _OURS, lanes="8"),
     "lightning.qubit": Contender(lightning_qubit, _PENNYLANE),
     "default.qubit": Contender(default_qubit, _PENNYLANE),
     "default.qubit-jax": Contender(default_qubit_jax, ("jax", "pennylane"), "jax"),
     "TensorCircuit-NG": Contender(tensorcircuit, ("jax",), "jax"),
     "MindQuantum": Contender(mindquantum, ("mindquantum",), "mindquantum"),
+    "Qulacs": Contender(qulacs, ("qulacs",), "qulacs"),
+    "monoprop": Contender(monoprop, ("monoprop",), "monoprop"),
     "quimb": Contender(quimb, ("jax", "quimb.tensor"), "jax"),
     "default.mixed": Contender(default_mixed, _PENNYLANE),
     "trajectories": Contender(trajectories, _OURS),

@@ -19,7 +19,10 @@ from timing import Request
 PACKAGES = {
     "jax": "jax==0.10.2 tensorcircuit-ng==1.11.0 pennylane==0.45.1 quimb==1.15.0",
     "mindquantum": "mindquantum==0.12.0",
+    "qulacs": "qulacs==0.6.14",
+    "monoprop": "monoprop==0.9.2",
 }
+FOLDER = Path(__file__).resolve().parents[2] / ".venv-peers"
 
 Result = dict[str, Any]
 
@@ -39,7 +42,7 @@ class Field(ExitStack):
     ) -> list[Result] | str:
         """A result for each case, or why there is none: `cut off` or `failed`."""
         entry, start = CONTENDERS[contender], time.perf_counter()
-        if (key := (entry.environment, *entry.modules)) not in self._servers:
+        if (key := (entry.environment, entry.lanes, *entry.modules)) not in self._servers:
             self._servers[key] = self._start(*key)
         server = self._servers[key]
         assert server.stdin
@@ -56,25 +59,30 @@ class Field(ExitStack):
             sys.exit(f"{contender} on {cases[0]}: {answer}.")
         return answer
 
-    def _start(self, environment: str | None, *modules: str) -> subprocess.Popen[str]:
+    def _start(
+        self, environment: str | None, lanes: str | None, *modules: str
+    ) -> subprocess.Popen[str]:
+        variables = {"JAX_COMPILATION_CACHE_DIR": str(self._compiled)}
         server = subprocess.Popen(
-            [self._python(environment), Path(__file__).with_name("timing.py"), *modules],
+            [python_of(environment, self._folder), Path(__file__).with_name("timing.py"), *modules],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            env=os.environ | {"JAX_COMPILATION_CACHE_DIR": str(self._compiled)},
+            env=os.environ | variables | ({"QLEGO_LANES": lanes} if lanes else {}),
         )
         return self.enter_context(server)
 
-    def _python(self, environment: str | None) -> Path:
-        if environment is None:
-            return Path(sys.executable)
-        home, packages = self._folder / environment, PACKAGES[environment]
-        python, installed = home / "bin" / "python", home / "installed"
-        if not (installed.exists() and installed.read_text() == packages):
-            print(f"Installing {packages} in {home}", file=sys.stderr)
-            venv.create(home, clear=True, with_pip=True)
-            install = [python, "-m", "pip", "install", "--quiet", *packages.split()]
-            subprocess.run(install, check=True, stdout=sys.stderr)
-            installed.write_text(packages)
-        return python
+
+def python_of(environment: str | None, folder: Path) -> Path:
+    """The interpreter of a peer's environment, which is installed if need be, or else this one."""
+    if environment is None:
+        return Path(sys.executable)
+    home, packages = folder / environment, PACKAGES[environment]
+    python, installed = home / "bin" / "python", home / "installed"
+    if not (installed.exists() and installed.read_text() == packages):
+        print(f"Installing {packages} in {home}", file=sys.stderr)
+        venv.create(home, clear=True, with_pip=True)
+        install = [python, "-m", "pip", "install", "--quiet", *packages.split()]
+        subprocess.run(install, check=True, stdout=sys.stderr)
+        installed.write_text(packages)
+    return python

@@ -3,10 +3,13 @@
 from cases import Case
 
 QLEGO, LIGHTNING, TENSORCIRCUIT = "qlego", "lightning.qubit", "TensorCircuit-NG"
+NARROW_QLEGO = "8 lanes"  # as on a processor without AVX-512
 COLUMNS = (
     TENSORCIRCUIT,
     "quimb",
     "MindQuantum",
+    "Qulacs",
+    "monoprop",
     LIGHTNING,
     "default.qubit-jax",
     "default.qubit",
@@ -14,12 +17,13 @@ COLUMNS = (
 )
 
 # Backpropagation through 20 qubits takes default.qubit more memory than a laptop has.
-_WIDE = TENSORCIRCUIT, "MindQuantum", LIGHTNING
+_WIDE = TENSORCIRCUIT, "MindQuantum", "Qulacs", LIGHTNING
 _NARROW = *_WIDE, "default.qubit-jax", "default.qubit"
 
 RING_4, RING_6, CHAIN = Case(20, 4, "ring"), Case(20, 6, "ring"), Case(20, 6, "chain")
 NOISY_CHAINS = {qubits: Case(qubits, 6, "chain", noisy=True) for qubits in (8, 20, 78, 156)}
 NOISY_RINGS = {qubits: Case(qubits, 4, "ring", noisy=True) for qubits in (20, 50, 100)}
+NOISY_HEAVY_HEX = {qubits: Case(qubits, 3, "heavy-hex", noisy=True) for qubits in (78, 156)}
 
 PEERS: dict[Case, tuple[str, ...]] = {
     Case(8, 2, "ring"): _NARROW,
@@ -31,10 +35,13 @@ PEERS: dict[Case, tuple[str, ...]] = {
     Case(10, 2, "iqp"): _NARROW,
     RING_4: (*_WIDE, "quimb"),
     RING_6: _WIDE,
-    CHAIN: ("quimb", "MindQuantum", LIGHTNING),
+    CHAIN: ("quimb", "MindQuantum", "Qulacs", LIGHTNING),
     **dict.fromkeys(NOISY_CHAINS.values(), ()),
     NOISY_CHAINS[8]: ("default.mixed",),
     **dict.fromkeys(NOISY_RINGS.values(), ()),
+    Case(156, 3, "heavy-hex"): ("monoprop",),
+    **dict.fromkeys(NOISY_HEAVY_HEX.values(), ()),
+    Case(100, 2, "grid", noisy=True): (),
 }
 
 # Only with --thorough. These peers compile for over half a minute, and are never the fastest.
@@ -50,5 +57,7 @@ MOST_SLOWDOWNS = {
     NOISY_CHAINS[20]: (CHAIN, 1.5),
     NOISY_CHAINS[156]: (NOISY_CHAINS[78], 2.3),
     NOISY_RINGS[100]: (NOISY_RINGS[50], 2.3),
+    NOISY_HEAVY_HEX[156]: (NOISY_HEAVY_HEX[78], 2.3),
 }
-MOST_GB = {RING_6: 1.5, NOISY_CHAINS[156]: 2.0, NOISY_RINGS[20]: 2.0}
+MOST_GB = {RING_6: 1.5, NOISY_CHAINS[156]: 2.0, NOISY_RINGS[20]: 2.0, NOISY_HEAVY_HEX[156]: 2.0}
+TRUNCATING = {"monoprop": 0.05}  # how far such a peer may differ

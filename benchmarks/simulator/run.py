@@ -17,7 +17,7 @@ import rows
 import scaling
 from cases import Case
 from contenders import FEW_TRAJECTORIES
-from environments import Field, Result
+from environments import FOLDER, Field, Result
 
 from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.record import DEFAULT_TRAJECTORIES
@@ -51,11 +51,12 @@ def print_header(*names: str) -> None:
 class Row:
     """One case on qlego and its peers. Those that gave no result are in `missing`, with why."""
 
-    def __init__(self, field: Field, case: Case, peers: Iterable[str]) -> None:
+    def __init__(self, field: Field, case: Case, peers: Iterable[str], *, narrow: bool) -> None:
         self.field, self.case, self.ours = field, case, field.require(rows.QLEGO, [case])[0]
         self.ratios: dict[str, float] = {}
         self.missing: dict[str, str] = {}
-        self.difference = 0.0
+        self.differences: dict[str, float] = {}
+        self.narrow = field.require(rows.NARROW_QLEGO, [case])[0] if narrow else None
         for peer in peers:
             fastest = min(self.ratios.values(), default=math.inf) * self.ours["ms"]
             answer = field.measure(peer, [case], FAR_BEHIND * fastest)
@@ -66,8 +67,8 @@ class Row:
 
     def _compare(self, peer: str, theirs: Result) -> None:
         self.ratios[peer] = theirs["ms"] / self.ours["ms"]
-        differences = np.abs(np.subtract(theirs["numbers"], self.ours["numbers"]))
-        self.difference = np.max(differences, initial=self.difference)  # NaN stays
+        ours = self.ours["numbers"][-len(theirs["numbers"]) :]  # a peer may give no values
+        self.differences[peer] = np.abs(np.subtract(theirs["numbers"], ours)).max()
 
     def cells(self) -> list[object]:
         least = min(self.ratios.values(), default=None)
@@ -75,7 +76,10 @@ class Row:
             peer: f"**{figure(ratio)}×**" if ratio == least else f"{figure(ratio)}×"
             for peer, ratio in self.ratios.items()
         }
-        own = figure(self.ours["ms"]), f"{self.ours['peak_bytes'] / 1e9:.1f}"
+        narrow = figure(self.narrow["ms"]) if self.narrow else ""
+        if self.narrow and least:
+            narrow += f" ({figure(least * self.ours['ms'] / self.narrow['ms'])}×)"
+        own = figure(self.ours["ms"]), narrow, f"{self.ours['peak_bytes'] / 1e9:.1f}"
         return [self.case, *own, *(shown.get(peer, "") for peer in rows.COLUMNS)]
 
     def checks(self, *, sampled: bool) -> Iterator[Check]:
@@ -103,24 +107,30 @@ class Row:
         if limit := rows.MOST_GB.get(case):
             peak = self.ours["peak_bytes"] / 1e9
             yield Check(f"{case}: under {limit:g} GB", f"{peak:.2f}", peak < limit)
+        for peer in rows.TRUNCATING.keys() & ratios.keys():
+            difference, most = self.differences[peer], rows.TRUNCATING[peer]
+            yield Check(f"{case}: {peer} within {most}", f"{difference:.2g}", difference < most)
         for peer in (peer for peer, why in self.missing.items() if why == "failed"):
             yield Check(f"{case}: {peer} runs", "failed", met=False)
 
 
 def report(field: Field, cases: list[Case], peers: list[str], *, thorough: bool) -> bool:
-    print_header("Circuit", "qlego, ms a sample", "GB", *rows.COLUMNS)
+    print_header("Circuit", "qlego, ms a sample", "With 8 lanes", "GB", *rows.COLUMNS)
     checks, differences = list[Check](), []
     for case in cases:
         chosen = (peer for peer in rows.PEERS.get(case, ()) if peer in peers)
-        row = Row(field, case, (p for p in chosen if thorough or (case, p) not in rows.SLOW_PEERS))
+        quick = (peer for peer in chosen if thorough or (case, peer) not in rows.SLOW_PEERS)
+        row = Row(field, case, quick, narrow=LANES > 8 and rows.NARROW_QLEGO in peers)
         print_row(row.cells())
         for check in row.checks(sampled="trajectories" in peers):
             print(f"  {check.target}: {check.measured}", file=sys.stderr)
             checks.append(check)
-        differences += [row.difference] if row.ratios else []
+        differences += [
+            each for peer, each in row.differences.items() if peer not in rows.TRUNCATING
+        ]
     if differences:
         worst = np.max(differences)
-        target = f"All simulators agree to {TOLERANCE:.0e}"
+        target = f"All exact simulators agree to {TOLERANCE:.0e}"
         checks.append(Check(target, f"{worst:.0e}", worst < TOLERANCE))
     print_header("Target", "Measured", "Met")
     for check in checks:
@@ -130,8 +140,7 @@ def report(field: Field, cases: list[Case], peers: list[str], *, thorough: bool)
 
 def parse() -> argparse.Namespace:
     names = [str(case) for case in (*rows.PEERS, *rows.SLOW_ROWS)]
-    peers = [*rows.COLUMNS, "trajectories"]
-    folder = Path(__file__).resolve().parents[2] / ".venv-peers"
+    peers = [*rows.COLUMNS, "trajectories", rows.NARROW_QLEGO]
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--rows", nargs="*", choices=names, metavar="ROW", help=", ".join(names))
@@ -140,7 +149,7 @@ def parse() -> argparse.Namespace:
     add("--seconds", type=float, default=1.5, help="of timing, for each simulator and row")
     add("--limit", type=float, default=120, help="seconds, with compiling, until one is cut off")
     add("--cpu-time", action="store_true", help="on one core, for a busy Linux machine")
-    add("--environments", type=Path, default=folder, help="where the peers are installed")
+    add("--environments", type=Path, default=FOLDER, help="where the peers are installed")
     add("--plot", type=Path, help="also draw time against width, to this file")
     return parser.parse_args()
 

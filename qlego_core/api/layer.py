@@ -100,6 +100,14 @@ class CircuitLayer(Inspectable, nn.Module):
         """The circuit, as it was given."""
         return self.compiled.circuit
 
+    @property
+    def estimated_error(self) -> float:
+        """What `sim` estimates for the latest call's worst value, apart from shot noise.
+
+        It is 0 for an exact method, and on any other backend.
+        """
+        return float(getattr(self.compiled.backend.instance, "estimated_error", 0.0))
+
     def with_circuit(self, circuit: Circuit) -> CircuitLayer:
         """A layer for another circuit, which shares this one's settings, cap and journal."""
         other = CircuitLayer.__new__(CircuitLayer)

@@ -39,6 +39,8 @@ class Simulator(SharesShots):
     )
     applies_noise = True
     differentiates = True
+    estimated_error = 0.0
+    """In the worst Pauli string of the latest call, apart from shot noise. It is 0 if exact."""
 
     def __init__(
         self,
@@ -67,19 +69,24 @@ class Simulator(SharesShots):
     def run(self, request: Request) -> Floats:
         if request.shots:
             return sample(self, request)
-        return Execution(self._compile(request), request, differentiable=False).values()
+        return self._values(Execution(self._compile(request), request, differentiable=False))
 
     def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
         """With shots the values are sampled, and the derivative is that of their mean."""
         execution = Execution(self._compile(request), request, differentiable=True)
-        values = execution.values()
+        values = self._values(execution)
         return sample(self, request, means=values) if request.shots else values, execution.pullback
+
+    def _values(self, execution: Execution) -> Floats:
+        values = execution.values()
+        self.estimated_error = max(execution.errors)
+        return values
 
     def _direct(self, circuit: Circuit, noise: Noise, dtype: np.dtype[Any]) -> Direct | None:
         if type(self) is not Simulator:  # a subclass may have a `run` of its own
             return None
         compiled = compile_circuit(circuit, noise, dtype, self._settings)
-        return None if compiled.method.sampled else compiled.run
+        return None if compiled.method.error else compiled.run
 
     def single_shots(self, request: Request, basis: Basis) -> SingleShots | None:
         if self._settings.method not in ("auto", "window") or not _in_basic_gates(request.circuit):

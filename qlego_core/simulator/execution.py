@@ -58,7 +58,7 @@ class Compiled:
     def run(
         self, per_sample: Floats, shared: Floats, differentiable: bool
     ) -> tuple[Floats, Pullback]:
-        """The values and their pullback, for a method that draws no random numbers."""
+        """The values and their pullback, for an exact method."""
         execution = Execution(self, _Slots(per_sample, shared), differentiable=differentiable)
         return execution.values(), execution.pullback
 
@@ -117,6 +117,7 @@ class Execution:
         self._values_shape = len(self._per_sample), compiled.observables
         self._kept: dict[int, tuple[Floats, Floats]] = {}  # each chunk's angles and saved states
         self._memory = None
+        self.errors = [0.0]  # estimated, in each chunk's values
         if differentiable and schedule.keeps:
             count = schedule.chunks * schedule.tiles * compiled.method.saved
             self._memory = resources.Buffer(count, compiled.dtype)
@@ -128,6 +129,8 @@ class Execution:
         def run(chunk: int) -> None:
             _memory, angles, space = self._prepare(chunk)
             terms = compiled.method.forward(angles, space, (self._seed, 0, chunk))
+            if compiled.method.error:
+                self.errors.append(compiled.method.estimated_error(space))
             start = chunk * self._schedule.width
             slots.to_values(compiled.outputs, compiled.baseline, terms, start, values)
 

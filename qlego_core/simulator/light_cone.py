@@ -22,29 +22,27 @@ _ROUNDING = 1e-14
 
 
 class LightCone:
-    """`reached` has each qubit that a term gets to, and each noisy two-qubit gate that it meets.
+    """`reached` has each qubit that a term gets to, and ~index of each noisy gate that it meets.
 
     Two terms that reach nothing in common are uncorrelated.
     """
 
     def __init__(self, program: Program, terms: Sequence[Term]) -> None:
         self._whole, self._terms = program, list(terms)
-        self.reached: set[tuple[str, int]] = set()
+        self.reached: set[int] = set()
         # For each qubit, as bits, the group's generators that have X or Y there, and Z or Y.
-        self._x, self._z, self._generators = (
-            defaultdict[int, int](int),
-            defaultdict[int, int](int),
-            0,
-        )
+        self._x, self._z = defaultdict[int, int](int), defaultdict[int, int](int)
+        self._generators = 0
         self._kept: list[OneQubitGate | TwoQubitGate | None] = []  # backwards
         self._on = defaultdict[int, list[int]](list)  # each qubit's places in that
         for term in terms:
             self._add_generator(term)
         for index, step in reversed(list(enumerate(program.steps))):
+            if self.reached.isdisjoint(step.qubits) or not any(map(self._has_letters, step.qubits)):
+                continue
             if isinstance(step, Run):
-                if self._has_letters(step.qubit):
-                    self._through_run(step)
-            elif any(map(self._has_letters, step.qubits)):
+                self._through_run(step)
+            else:
                 self._through_gate(step, index)
 
     def program(self) -> Program:
@@ -65,7 +63,7 @@ class LightCone:
         for qubit, letter in term:
             self._x[qubit] |= bit if letter != Z else 0
             self._z[qubit] |= bit if letter != X else 0
-            self.reached.add(("qubit", qubit))
+            self.reached.add(qubit)
 
     def _keep(self, gate: OneQubitGate | TwoQubitGate) -> None:
         for qubit in gate.qubits:
@@ -96,9 +94,9 @@ class LightCone:
             acts = x[first] or x[second]
             z[second], z[first] = z[second] ^ x[first], z[first] ^ x[second]
         seen = [qubit for qubit in gate.qubits if self._has_letters(qubit)]
-        self.reached.update(("qubit", qubit) for qubit in seen)
+        self.reached.update(seen)
         if gate.error:
-            self.reached.add(("gate", index))
+            self.reached.add(~index)
             if acts or len(seen) == 2:
                 self._keep(gate)
             else:  # all that is left of it is to depolarise one qubit

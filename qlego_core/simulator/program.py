@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import accumulate, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.limits import MAX_QUBITS
 from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit, Pauli
-from qlego_core.circuit.noise import Noise
+from qlego_core.circuit.noise import Noise, QubitNoise
 from qlego_core.circuit.outputs import Probabilities, columns_of
 from qlego_core.simulator.operations import (
     OneQubitGate,
@@ -42,6 +42,10 @@ class Run(NamedTuple):
     qubit: int
     start: int
     stop: int
+
+    @property
+    def qubits(self) -> tuple[int, ...]:
+        return (self.qubit,)
 
 
 @dataclass(frozen=True)
@@ -69,13 +73,9 @@ class Program:
     @cached_property
     def qubits(self) -> list[int]:
         """The qubits that matter to the result."""
-        touched = {qubit for step in self.steps for qubit in qubits_of(step)}
+        touched = {qubit for step in self.steps for qubit in step.qubits}
         touched.update(*self.joints, *(each.qubits for each in self.preparations))
         return sorted(touched | {qubit for term in self.terms for qubit, _ in term})
-
-
-def qubits_of(step: Run | TwoQubitGate) -> tuple[int, ...]:
-    return (step.qubit,) if isinstance(step, Run) else step.qubits
 
 
 def opening_first(program: Program) -> list[list[Run | TwoQubitGate]]:
@@ -84,7 +84,7 @@ def opening_first(program: Program) -> list[list[Run | TwoQubitGate]]:
     parts: list[list[Run | TwoQubitGate]] = [[], []]
     for step in program.steps:
         parts[isinstance(step, TwoQubitGate) or step.qubit in seen].append(step)
-        seen.update(qubits_of(step))
+        seen.update(step.qubits)
     return parts
 
 
@@ -135,9 +135,12 @@ def _covering(circuit: Circuit, noise: Noise) -> Noise:
             )
     if all(gate.name != "KRAUS" for gate in circuit.gates):
         return noise
-    lists = {name: getattr(noise, name) for name in ("depolarizing", "dephasing", "damping")}
-    spare = (0.0,) * MAX_QUBITS
-    return replace(noise, **{name: v + spare for name, v in lists.items() if isinstance(v, tuple)})
+    padded: dict[str, Any] = {}
+    for name in QubitNoise._fields:
+        if isinstance(given := getattr(noise, name), tuple):
+            spare = given[circuit.qubits - 1] if name.startswith("readout") else 0.0  # never read
+            padded[name] = given[: circuit.qubits] + (spare,) * MAX_QUBITS
+    return replace(noise, **padded)
 
 
 def _with_readout_errors(observable: Pauli, noise: Noise) -> dict[Term, float]:

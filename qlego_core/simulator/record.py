@@ -7,8 +7,8 @@ METHODS = {
     "contraction": "qlego_core.simulator.methods.contraction:Contraction",
     "statevector": "qlego_core.simulator.methods.statevector:StateVector",
     "trajectories": "qlego_core.simulator.methods.trajectories:Trajectories",
-    "cones": "qlego_core.simulator.methods.light_cones:LightCones",
     "pauli": "qlego_core.simulator.methods.pauli:PauliPropagation",
+    "cones": "qlego_core.simulator.methods.light_cones:LightCones",
 }
 """Each value of `backend.method` but auto, and its `Method`. The planner asks in this order."""
 

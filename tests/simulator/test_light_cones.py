@@ -16,6 +16,7 @@ from tests.simulator.circuits import (
     assert_same,
     circuits,
     device_noise,
+    layered,
     outcome,
     request_for,
 )
@@ -92,7 +93,9 @@ def test_one_output_of_a_lattice_matches_pennylane_on_its_neighbourhood(
 
 
 def test_the_planner_splits_a_noisy_lattice_into_cones():
-    plan = Simulator().plan(request_for(on_lattice(49, 2, "grid"), 32, noise=EVERY_CHANNEL))
+    plan = Simulator().plan(
+        request_for(layered(49, 2, "grid", reupload=True), 32, noise=EVERY_CHANNEL)
+    )
     assert "exact, light cones of up to 13 qubits" in plan.executed_on
     assert plan.memory_bytes < 1e7
 

@@ -108,6 +108,14 @@ def test_channels_run_on_spare_qubits_where_the_state_is_a_vector():
     np.testing.assert_allclose(sampled, Simulator().run(request), atol=4 / 1600**0.5)
 
 
+def test_spare_qubits_need_no_rates_of_their_own():
+    circuit = channels(3, np.random.default_rng(1), (1, 2))
+    listed = Noise(dephasing=(0.01,) * 3, readout=(0.02,) * 3, readout_bias=0.01)
+    alike = Noise(dephasing=(0.01,) * 3, readout=0.02, readout_bias=0.01)
+    layers = (CircuitLayer(circuit, noise=noise) for noise in (listed, alike))
+    assert_same(*layers, slots_for(circuit, 1))
+
+
 def test_a_channel_after_every_gate_of_a_wide_chain_takes_no_spare_qubit():
     chain, kraus = layered(30, 3), Noise.kraus("damping", 0.05)
     gates = []

@@ -17,7 +17,6 @@ from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.matrices import MATRIX_COTANGENT, build_matrix, unbuild_matrix
 from qlego_core.simulator.kernels.simd import LANES, Record, Row, Vector, reals, zero
 
-RUN = np.dtype([("start", "i8"), ("stop", "i8"), ("enters", "i8")])
 BLOCK = np.dtype(
     [
         ("sources", "i8", 4),

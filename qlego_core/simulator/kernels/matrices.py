@@ -19,6 +19,7 @@ ROTATION = np.dtype(
         ("channel", "f8", 16),  # that channel's matrix
     ]
 )
+RUN = np.dtype([("start", "i8"), ("stop", "i8"), ("enters", "i8")])
 MATRIX_COTANGENT, TRAIL, TRAIL_STEP = 16, 32, 8
 
 Four = tuple[Vector, Vector, Vector, Vector]

@@ -25,7 +25,6 @@ from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.matrices import MATRIX_COTANGENT, build_matrix, unbuild_matrix
 from qlego_core.simulator.kernels.simd import Record, Row, complexes, cos_sin, lane_sum, reals, zero
 
-RUN = np.dtype([("start", "i8"), ("stop", "i8"), ("enters", "i8")])
 STEP = np.dtype(
     [
         ("first", "i8"),  # the qubits, which are the same if it has one
@@ -48,8 +47,13 @@ TALLY = np.dtype(
         ("scanned", "i8"),
         ("dropped", "f8"),  # the sum of the dropped coefficients' magnitudes
         ("dropped_squares", "f8"),
+        ("drift", "f8"),  # what damping sent to I and was dropped, times the size of its source
+        ("small_squares", "f8"),  # of the small coefficients that reach the start
     ]
 )
+SMALL = 4
+"""A coefficient is small within so many times the cut."""
+
 _GOLDEN = 0x9E3779B97F4A7C15 - 2**64  # Knuth's multiplicative hash
 
 
@@ -181,7 +185,7 @@ def _group(row: Array, shift: int, active: int, matrix: Floats, m: Memory, tally
 @helper
 def _ungroup(row: Array, shift: int, groups: int, cut: float, m: Memory, tally: Record) -> None:
     """Make a string of each result that is above the cut."""
-    width, dropped, squares = tally.places + 31 >> 5, 0.0, 0.0
+    width, dropped, squares, drift = tally.places + 31 >> 5, 0.0, 0.0, 0.0
     for group in range(groups):
         leader, kept = m.active[group], 0
         for letter in range(4):
@@ -190,6 +194,7 @@ def _ungroup(row: Array, shift: int, groups: int, cut: float, m: Memory, tally: 
             kept |= keeps << letter
             size = 0.0 if keeps else size
             dropped, squares = dropped + size, squares + size * size
+        drift += 0.0 if kept & 1 else abs(m.sums[group, 0] * m.sums[group, 3])
         if not kept:
             _release(leader, m, tally)
         while kept:
@@ -210,6 +215,7 @@ def _ungroup(row: Array, shift: int, groups: int, cut: float, m: Memory, tally: 
             string, m.factors[at] = m.strings[at], 1.0
             string.coefficient, string.nearby = m.sums[group, letter], m.sums[group, 4 + letter]
             string.source = 4 * (tally.groups + group) + letter
+    tally.drift += drift
     tally.dropped += dropped
     tally.dropped_squares += squares
 
@@ -268,16 +274,19 @@ def _find_rows(at: int, m: Memory, tally: Record) -> int:
 
 
 @helper
-def _evaluate(bloch: Floats, values: Row, m: Memory, tally: Record) -> None:
+def _evaluate(bloch: Floats, cut: float, values: Row, m: Memory, tally: Record) -> None:
+    """After the values come the sums of what each small string adds to them, squared."""
     for at in range(tally.strings):
         coefficient = m.factors[at] * m.strings[at].coefficient
         if coefficient:
-            weight = _find_rows(at, m, tally)
+            weight, small = _find_rows(at, m, tally), 1.0 * (abs(coefficient) < SMALL * cut)
+            tally.small_squares += small * coefficient * coefficient
             for tile in range(len(bloch)):
                 components, product = reals(bloch[tile]), zero(values) + coefficient
                 for index in range(weight):
                     product *= components[m.rows[index]]
                 values[tile] += product
+                values[len(bloch) + tile] += small * product * product
 
 
 @helper
@@ -345,4 +354,4 @@ def propagate(
             _unevaluate(bloch, reals(values[term]), d_bloch, m, tally)
             _unwind(steps, matrices, d_matrices, m)
         else:
-            _evaluate(bloch, reals(values[term]), m, tally)
+            _evaluate(bloch, cuts[term], reals(values[term]), m, tally)

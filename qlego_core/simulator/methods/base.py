@@ -17,6 +17,7 @@ CHUNK_CYCLES = 3_000_000
 
 CYCLES_A_SECOND = 3e9
 
+STAGGER = 42  # vectors between states, so that their equal strides fall in different cache sets
 NARROW = min(LANES, 8)
 _CACHED_BYTES = 2**20
 
@@ -61,7 +62,7 @@ class Method(ABC):
     size of the state waits for the first run.
     """
 
-    reach: ClassVar[str]
+    reach: ClassVar[str] = "can't take prepared amplitudes or probabilities whole"
     """Where `propose` fails, in words that follow the method's name."""
 
     holds_amplitudes: ClassVar[bool] = False
@@ -126,6 +127,10 @@ class Method(ABC):
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         """The terms' expectations, as (terms, samples)."""
 
+    def estimated_error(self, space: Workspace) -> float:
+        """The largest error of a term in the `forward` that has just run."""
+        return self.error
+
     @abstractmethod
     def backward(
         self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
@@ -145,7 +150,8 @@ def ranked(kinds: Iterable[type[Method]], simulation: Simulation) -> list[Method
     inexact = min((method.cycles for method in methods if method.error), default=math.inf)
 
     def rank(method: Method) -> tuple[int, int]:
-        tier = 1 if method.error else 2 if method.cycles > method.worth * inexact else 0
+        worth = Method.worth if simulation.tolerance else method.worth  # the user allows an error
+        tier = 1 if method.error else 2 if method.cycles > worth * inexact else 0
         return tier, method.cycles
 
     return sorted(methods, key=rank)

@@ -9,7 +9,7 @@ from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.wording import count
 from qlego_core.simulator.kernels import contraction as kernels
 from qlego_core.simulator.kernels.compiling import with_lanes
-from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
+from qlego_core.simulator.kernels.matrices import RUN, TRAIL, TRAIL_STEP
 from qlego_core.simulator.methods.base import CHUNK_CYCLES, Method, Simulation, Workspace
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.contraction_passes import Places, Tables, tables
@@ -44,7 +44,7 @@ class Contraction(Method):
     def _tables(self) -> tuple[Tables, Array, Array]:
         runs = [(node.run.start, node.run.stop, node.enters) for node in self._order.nodes]
         passes = tables(self._order, self._sweeps, self._places)
-        return passes, np.array(runs, kernels.RUN), rotation_table(self.program)
+        return passes, np.array(runs, RUN), rotation_table(self.program)
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         values = np.zeros((len(self.program.terms), angles.shape[1]), angles.dtype)

@@ -12,12 +12,10 @@ import numpy as np
 
 from qlego_core._util.arrays import Array
 from qlego_core.simulator.kernels.contraction import BLOCK, MATRIX, PASS
+from qlego_core.simulator.methods.base import STAGGER
 from qlego_core.simulator.methods.contraction_plan import Branch, Order, Sweeps
 from qlego_core.simulator.methods.network import Entry, Leg, boundaries, size_of
 
-_STAGGER = (
-    42  # vectors between boundaries, so that their equal strides fall in different cache sets
-)
 _SLICE_BITS = 3  # for one leg's value
 
 _Head = tuple[int, ...]  # the fields of a pass up to `factors`
@@ -38,12 +36,12 @@ class Places:
         start = self.terms + len(sweeps.meetings)
         *kept, self.mirror = accumulate(sweeps.sizes[1:], initial=start)
         self.kept = [0, *kept]  # every matrix starts with a 1
-        room = int(order.sizes.max()) + _STAGGER
+        room = int(order.sizes.max()) + STAGGER
         self.rolling = 2 * self.mirror, 2 * self.mirror + room
         self.taped: list[int] = []  # the boundary before each node
         self.end = tape = 2 * self.mirror + 2 * room
         for nodes in sweeps.stretches:
-            sizes = (int(order.sizes[node]) + _STAGGER for node in nodes)
+            sizes = (int(order.sizes[node]) + STAGGER for node in nodes)
             *starts, end = accumulate(sizes, initial=tape)
             self.taped += starts
             self.end = max(self.end, end)

@@ -32,7 +32,6 @@ class _Part(NamedTuple):
 
 
 class LightCones(Method):
-    reach = "can't take prepared amplitudes or probabilities whole"
     splits_terms = True
 
     def __init__(self, program: Program, parts: list[_Part]) -> None:
@@ -55,7 +54,8 @@ class LightCones(Method):
         if simulation.to_beat <= _CYCLES_PER_CONE * len(groups):
             return None
         parts, cycles, middle = list[_Part](), 0, len(groups) // 2
-        for terms in groups[middle:] + groups[:middle]:  # those at the ends are the least typical
+        # A lattice's middle output is typical, and a tree's first one is the widest.
+        for terms in groups[middle : middle + 1] + groups[:middle] + groups[middle + 1 :]:
             cone = LightCone(program, [program.terms[index] for index in terms]).program()
             if not simulation.forced and _gains_nothing(cone, program, len(groups)):
                 return None

@@ -103,9 +103,7 @@ class _Wires:
     def __init__(self, program: Program) -> None:
         self._gates: list[TwoQubitGate] = []
         self._on: dict[int, list[int]] = {qubit: [] for qubit in program.qubits}
-        self._positions: dict[
-            tuple[int, int], int
-        ] = {}  # by gate and qubit: its place on the qubit
+        self._positions: dict[tuple[int, int], int] = {}  # of each gate, on each of its qubits
         self._runs: dict[tuple[int, int], Run] = {}  # by qubit and the gates before it
         for step in program.steps:
             if isinstance(step, Run):
@@ -121,9 +119,8 @@ class _Wires:
             for position, index in enumerate(self._on[qubit]):
                 gate = self._gates[index]
                 bond = Leg(-1, index, _halves(gate._replace(qubits=()))[0])
-                yield self._node(qubit, position, Leg(qubit, position + 1), bond)._replace(
-                    gate=gate
-                )
+                node = self._node(qubit, position, Leg(qubit, position + 1), bond)
+                yield node._replace(gate=gate)
             yield self._measurement(qubit)
 
     def by_ray(self) -> Iterator[Node]:

@@ -10,84 +10,80 @@ from typing import Self
 
 import numpy as np
 
-from qlego_core._util.arrays import Array, Floats
+from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.wording import setting
 from qlego_core.simulator.methods.base import Method, Simulation, Workspace
-from qlego_core.simulator.methods.pauli_steps import BLOCKS, Propagation, Steps, bytes_for
+from qlego_core.simulator.methods.pauli_steps import BLOCKS, Propagation, Steps
 from qlego_core.simulator.program import Program
 from qlego_core.simulator.resources import thread_count
 
 _ROUNDING = 1e-15  # the cut where nothing is dropped
-_RUNG = 3  # the ratio of one cut to the next
-_BATCH = 32  # that is assumed to share a propagation
-_CYCLES_PER_SCAN, _CYCLES_PER_ENTRY, _CYCLES_PER_STRING = 8, 150, 250
+_FIRST_CUT, _RUNG = 1 / 64, 4  # and the ratio of each cut to the next, whatever the tolerance
+_BATCH = 32  # the samples that are assumed to share a propagation
+_CYCLES = {"scanned": 8, "entries": 150, "strings": 250}
 _CYCLES_PER_TERM, _CYCLES_PER_CALL = 30_000, 3_000_000
+_WORTH_TRYING = 5000  # cycles a term. What costs less is spared the trial, and its compiling.
 _MOST_TRIED = 2**18  # strings of one term while planning, unless the user named the method
-_LEAST_STRINGS = 2**8
 _SHARE = 0.8  # of the memory, for the strings. The rest is for the batch.
 
 
 class PauliPropagation(Method):
-    reach = "can't take prepared amplitudes or probabilities whole"
     splits_terms = True
     tile = 1
-    _threads: int
 
-    def __init__(self, program: Program, steps: Steps, tolerance: float | None) -> None:
-        self.program, self._steps, self.error = program, steps, tolerance or 0.0
-        self.saved = len(program.terms)  # each one's cut
-        self.temporaries = 8 * (BLOCKS + 10) * steps.qubits + 6 * len(program.rotations)
+    def __init__(self, program: Program, tolerance: float | None) -> None:
+        self.program, self._steps, self.error = program, Steps(program), tolerance or 0.0
+        self._threads = thread_count()
+        self.saved = len(program.terms) + 1  # each term's cut, and the largest estimated error
+        self.temporaries = 8 * (BLOCKS + 10) * self._steps.qubits + 6 * len(program.rotations)
         self.description = "exact, Pauli propagation"
         if tolerance:
-            self.description = f"Pauli propagation, estimated error at most {tolerance:g}"
+            self.description = f"truncated Pauli propagation, estimated error at most {tolerance:g}"
 
     @classmethod
     def propose(cls, simulation: Simulation) -> Self | None:
-        """It is priced by a trial: at any angles if it is exact, and otherwise at small ones."""
-        program, tolerance = simulation.in_paulis, simulation.tolerance
-        if not program:
+        if not (program := simulation.in_paulis):
             return None
-        terms = len(program.terms)
-        if simulation.to_beat <= _CYCLES_PER_TERM * terms + _CYCLES_PER_CALL / _BATCH:
+        if simulation.to_beat <= _WORTH_TRYING * (len(program.terms) + 100):
             return None
-        method = cls(program, steps := Steps(program), tolerance)
-        most = int(_SHARE * simulation.budget)
-        room = most if simulation.forced and not tolerance else bytes_for(steps, _MOST_TRIED, False)
-        angles = np.random.default_rng(0).normal(
-            0, 0.2 if tolerance else 9, (len(steps.variable), 1)
-        )
-        trial = Propagation(steps, angles, np.empty(min(most, room), np.uint8), gradient=False)
-        cuts = np.full(terms, tolerance / _RUNG**3 if tolerance else _ROUNDING)
-        order = np.roll(np.arange(terms), -(terms // 2))  # those at the ends are the least typical
-        for tried in order[:1], order[:: 1 + terms // 8 if tolerance else 1]:
-            fitted, tallies = trial.run(tried, cuts, 1), trial.tallies[tried]
-            method.cost = method._cycles(tallies)
-            if not fitted or (len(tried) == 1 and method.cost > _RUNG * simulation.to_beat):
-                break
-        strings, entries = (
-            2 * int(tallies[name].max(initial=0)) for name in ("strings", "entries")
-        )
-        needed = bytes_for(steps, strings + _LEAST_STRINGS, True, entries)
-        if not tolerance and not (fitted and len(tried) == terms):
-            if simulation.forced:
+        method, size = cls(program, simulation.tolerance), int(_SHARE * simulation.budget)
+        tallies = method._try(simulation, size)
+        if not method.error:
+            if tallies is None and simulation.forced:
                 raise QlegoError(
                     "Without dropping any, the Pauli strings don't fit in backend.memory_gb. Allow "
                     f"an error with {setting('backend.tolerance', 0.01)}, or drop backend.method."
                 )
-            return None
-        method._threads = (
-            thread_count() if tolerance else max(1, min(thread_count(), most // needed))
-        )
-        method.scratch = (most if tolerance else method._threads * needed) // simulation.itemsize
+            if tallies is None:
+                return None
+            most = (2 * int(tallies[name].max(initial=0)) for name in ("strings", "entries"))
+            each = method._steps.bytes_for(*most)
+            method._threads = max(1, min(method._threads, size // each))
+            size = method._threads * each
+        method.scratch = size // simulation.itemsize
         return method
 
-    def _cycles(self, tallies: Array) -> int:
-        """For one sample, if all terms are like these."""
-        each = _CYCLES_PER_SCAN * tallies["scanned"] + _CYCLES_PER_ENTRY * tallies["entries"]
-        each += _CYCLES_PER_STRING * tallies["strings"] + _CYCLES_PER_TERM
-        total = int(each.sum()) * len(self.program.terms) // max(1, len(each)) + _CYCLES_PER_CALL
-        return total // _BATCH if self._steps.shared else total
+    def _try(self, simulation: Simulation, size: int) -> Array | None:
+        """Set the cost by a trial: at any angles if nothing is dropped, and else at small ones.
+
+        Returns the terms' tallies, or None if it gave up.
+        """
+        steps, terms = self._steps, len(self.program.terms)
+        if self.error or not simulation.forced:
+            size = min(size, _MOST_TRIED * steps.string_bytes)
+        spread, cut = (0.2, self.error / _RUNG**2) if self.error else (9, _ROUNDING)
+        angles = np.random.default_rng(0).normal(0, spread, (len(steps.variable), 1))
+        trial = Propagation(steps, angles, np.empty(size, np.uint8), gradient=False)
+        order = np.roll(np.arange(terms), -(terms // 2))  # those at the ends are the least typical
+        for tried in order[:1], order[:: 1 + terms // 8 if self.error else 1]:
+            fitted, tallies = trial.run(tried, np.full(terms, cut), 1), trial.tallies[tried]
+            work = sum(cycles * int(tallies[name].sum()) for name, cycles in _CYCLES.items())
+            each = work // max(1, np.count_nonzero(tallies["strings"])) + _CYCLES_PER_TERM
+            self.cost = (each * terms + _CYCLES_PER_CALL) // (_BATCH if steps.shared else 1)
+            if not fitted or self.cost > _RUNG * simulation.to_beat:
+                return None
+        return tallies
 
     @property
     def chunk_tiles(self) -> int:
@@ -95,21 +91,21 @@ class PauliPropagation(Method):
 
     def forward(self, angles: Floats, space: Workspace, seed: tuple[int, ...]) -> Floats:
         propagation = Propagation(self._steps, angles, space.scratch, gradient=False)
-        terms = len(self.program.terms)
-        cuts, errors = np.full(terms, _RUNG * self.error or _ROUNDING), np.full(terms, 2.0)
-        pending = np.arange(terms)
+        pending = np.arange(len(self.program.terms))
+        cuts = np.full(len(pending), _FIRST_CUT if self.error else _ROUNDING)
+        errors, before = np.full_like(cuts, np.inf), np.full_like(propagation.values, np.inf)
         while len(pending):
-            cuts[pending] = np.maximum(cuts[pending] / _RUNG, _ROUNDING)
-            before = propagation.values[pending]
             if not propagation.run(pending, cuts, self._threads):
-                raise self._shortfall(errors[pending].max())
-            tallies = propagation.tallies[pending]
-            change = np.abs(propagation.values[pending] - before).max(axis=1)
-            estimate = np.maximum(np.sqrt(tallies["dropped_squares"]), 2 * change)
-            errors[pending] = np.minimum(tallies["dropped"], estimate)
+                raise self._shortfall(errors.max())  # which all terms met at the last cut
+            errors[pending] = _estimated_errors(propagation, pending, before, cuts)
             pending = pending[(errors[pending] > self.error) & (cuts[pending] > _ROUNDING)]
-        space.saved[0] = cuts
+            before, cuts[pending] = propagation.values.copy(), cuts[pending] / _RUNG
+        space.saved[0] = *cuts, errors.max(initial=0)
+        propagation.values[np.isnan(errors)] = np.nan  # a NaN angle drops every string
         return propagation.values.astype(angles.dtype)
+
+    def estimated_error(self, space: Workspace) -> float:
+        return float(space.saved[0, -1])
 
     def backward(
         self, angles: Floats, space: Workspace, seed: tuple[int, ...], cotangents: Floats
@@ -131,3 +127,20 @@ class PauliPropagation(Method):
             f"At these angles, Pauli propagation can't meet backend.tolerance={self.error:g} "
             f"within backend.memory_gb. You can {', or '.join(ways)}."
         )
+
+
+def _estimated_errors(now: Propagation, terms: Ints, before: Floats, cuts: Floats) -> Floats:
+    """For each term, in its worst sample. The factors were chosen on circuits with known values.
+
+    The sum of the dropped coefficients is a bound, but far too high. With random signs they add up
+    to the root of their squares, times a string's typical value, which the smallest kept strings
+    show. What has one sign shows in the change since the last cut, or else comes from damping.
+    """
+    tallies = now.tallies[terms]
+    small = tallies["small_squares"]
+    squares = np.fmax.reduce(now.small_squares[terms], axis=1, initial=0)  # skipping any NaN sample
+    typical = np.divide(squares, small, out=np.ones(len(terms)), where=small > 0)
+    change = np.fmax.reduce(np.abs(now.values[terms] - before[terms]), axis=1, initial=0)
+    guesses = 3 * np.sqrt(typical * tallies["dropped_squares"]), change, 2 * cuts[terms]
+    errors: Floats = np.minimum(tallies["dropped"], np.max(guesses, axis=0) + 2 * tallies["drift"])
+    return errors

@@ -9,17 +9,17 @@ from qlego_core._util.arrays import Array, Floats, Ints
 from qlego_core.circuit import Slot
 from qlego_core.simulator import resources
 from qlego_core.simulator.kernels import pauli as kernels
-from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
+from qlego_core.simulator.kernels.matrices import RUN, TRAIL, TRAIL_STEP
 from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.operations import TwoQubitGate
-from qlego_core.simulator.program import Program, Run, opening_first, qubits_of
+from qlego_core.simulator.program import Program, Run, opening_first
 
 BLOCKS = 16
 """The terms are dealt into so many tasks, whatever the threads, so that sums keep their order."""
 
-ENTRY_BYTES = kernels.ENTRY.itemsize + 32
-_ENTRIES_PER_STRING = 16
+_ENTRIES_PER_STRING, _LEAST_STRINGS = 16, 256
+_TAPE_BYTES = _ENTRIES_PER_STRING * (kernels.ENTRY.itemsize + 32)  # for each string
 _ROUNDING = 1e-14
 _NEARBY = 0.05  # radians
 _PAIRS = np.arange(16)
@@ -41,14 +41,19 @@ class Steps:
             letters[[qubit for qubit, _ in term]] = [letter for _, letter in term]
         opening, body = opening_first(program)
         spans = {run.qubit: run[1:] for run in opening if isinstance(run, Run)}
-        self.opening = np.array([(*spans.get(q, (0, 0)), 1) for q in range(qubits)], kernels.RUN)
+        self.opening = np.array([(*spans.get(q, (0, 0)), 1) for q in range(qubits)], RUN)
         runs = [step for step in reversed(body) if isinstance(step, Run)]
-        self.runs = np.array([(run.start, run.stop, 0) for run in runs], kernels.RUN)
+        self.runs = np.array([(run.start, run.stop, 0) for run in runs], RUN)
         self.inner = [row for run in runs for row in range(run.start, run.stop)]
         inner = (angles[row] for row in self.inner)
         self.shared = all(angle.shared for angle in inner if isinstance(angle, Slot))
         self.table = self._fused(body[::-1])
         self.string_bytes = 8 * -(-qubits // 32) + 120
+
+    def bytes_for(self, strings: int, entries: int) -> int:
+        """The memory that holds so many strings at once, and a tape of so many entries."""
+        strings = max(strings, entries // _ENTRIES_PER_STRING) + _LEAST_STRINGS
+        return strings * (self.string_bytes + _TAPE_BYTES)
 
     def matrices(self, runs: Array, angles: Floats) -> Floats:
         """As (tiles, runs, 4, 4, lanes), for angles in whole tiles."""
@@ -72,7 +77,7 @@ class Steps:
         table, size = np.zeros(len(body), kernels.STEP), 0
         last: dict[int, int] = {}  # each qubit's latest row, where that is a permutation
         for step in body:
-            qubits, row = qubits_of(step), last.get(qubits_of(step)[0])
+            qubits, row = step.qubits, last.get(step.qubits[0])
             if isinstance(step, Run):
                 run, matrix = next(matrices)
                 if self.variable[step.start : step.stop].any() or (matrix != 0).sum(1).max() > 1:
@@ -128,8 +133,8 @@ class Propagation:
             self._first[:, 1] += steps.variable * moves
         both = steps.matrices(steps.runs, self._first)[0, ..., :2]
         self._matrices = both.swapaxes(2, 3).reshape(-1, 4, 8).copy()
-        self._values = np.zeros((len(steps.letters), self._angles.shape[1]))
-        self.values = self._values[:, :samples]
+        self._values = np.zeros((len(steps.letters), 2, self._angles.shape[1]))
+        self.values, self.small_squares = self._values[:, :, :samples].swapaxes(0, 1)
         self.tallies = np.zeros(len(steps.letters), kernels.TALLY)
         blocks = BLOCKS if gradient else 0
         self._d_matrices = np.zeros((blocks, len(steps.runs), 4, 4))
@@ -141,7 +146,7 @@ class Propagation:
         For a gradient, `values` must hold their cotangents.
         """
         blocks = [terms[block::BLOCKS].copy() for block in range(min(BLOCKS, len(terms)))]
-        threads = max(1, min(threads, len(blocks)))
+        threads = max(1, min(threads, len(blocks), len(self._memory) >> 16))
         idle, failed = SimpleQueue[kernels.Memory](), list[int]()
         for part in np.array_split(self._memory, threads):
             idle.put(self._arrays(part))
@@ -181,7 +186,7 @@ class Propagation:
     def _arrays(self, memory: Array) -> kernels.Memory:
         steps, qubits = self._steps, self._steps.qubits
         memory = memory[-memory.ctypes.data % 8 :]
-        strings = len(memory) // bytes_for(steps, 1, self._gradient) // 2 * 2 - 2
+        strings = len(memory) // (steps.string_bytes + _TAPE_BYTES * self._gradient) // 2 * 2 - 2
         entries = _ENTRIES_PER_STRING * strings * self._gradient
 
         def take(dtype: np.typing.DTypeLike, *shape: int) -> Array:
@@ -207,11 +212,3 @@ class Propagation:
             rows=np.empty(qubits, int),
             products=np.empty(qubits * LANES),
         )
-
-
-def bytes_for(steps: Steps, strings: int, gradient: bool, entries: int = 0) -> int:
-    """The memory that holds so many strings at once, and a tape of so many entries."""
-    if not gradient:
-        return strings * steps.string_bytes
-    strings = max(strings, entries // _ENTRIES_PER_STRING)
-    return strings * (steps.string_bytes + _ENTRIES_PER_STRING * ENTRY_BYTES)

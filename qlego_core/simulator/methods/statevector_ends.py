@@ -10,38 +10,34 @@ from functools import cached_property, reduce
 import numpy as np
 
 from qlego_core._util.arrays import Array, Floats
-from qlego_core.simulator.kernels.compiling import kernel
+from qlego_core.simulator.kernels.compiling import helper, kernel
 from qlego_core.simulator.kernels.simd import LANES
 from qlego_core.simulator.methods.statevector_indexing import Indexing, span
 from qlego_core.simulator.program import Program
 
-# Below, number n of a tile has its real part at 2n - n % LANES, and its imaginary part LANES later.
+
+@helper
+def _real_part(number: int) -> int:
+    """Where a tile's row has it. The imaginary part is LANES later."""
+    return 2 * number - (number & LANES - 1)
 
 
 @kernel
-def _write(places: Array, tile: int, vectors: int, amplitudes: Floats, saved: Floats) -> None:
-    """`amplitudes` has a row for each place, or rows of real and imaginary parts in turn."""
+def _write(places: Array, tile: int, amplitudes: Floats, states: Floats, reverse: bool) -> None:
+    """`amplitudes` has a row for each place, or rows of real and imaginary parts in turn.
+
+    In `reverse`, they get their cotangents from the states Hψ. The derivative of ⟨ψ|H|ψ⟩ is 2Hψ.
+    """
     parts = len(amplitudes) // len(places)
-    for row in range(len(saved)):
-        for at in range(2 * LANES * vectors):
-            saved[row, at] = 0
+    for row in range(len(states)):
         for index in range(len(amplitudes)):
             first, shift = places[index // parts] * tile, index % parts * LANES
             for sample in range(tile):
-                at = 2 * (first + sample) - (first + sample & LANES - 1) + shift
-                saved[row, at] = amplitudes[index, row * tile + sample]
-
-
-@kernel
-def _write_backward(places: Array, tile: int, adjoints: Floats, d_amplitudes: Floats) -> None:
-    """The derivative of ⟨ψ|H|ψ⟩ in ψ's real and imaginary parts is 2Hψ."""
-    parts = len(d_amplitudes) // len(places)
-    for row in range(len(adjoints)):
-        for index in range(len(d_amplitudes)):
-            first, shift = places[index // parts] * tile, index % parts * LANES
-            for sample in range(tile):
-                at = 2 * (first + sample) - (first + sample & LANES - 1) + shift
-                d_amplitudes[index, row * tile + sample] = 2 * adjoints[row, at]
+                at = _real_part(first + sample) + shift
+                if reverse:
+                    amplitudes[index, row * tile + sample] = 2 * states[row, at]
+                else:
+                    states[row, at] = amplitudes[index, row * tile + sample]
 
 
 @kernel
@@ -51,8 +47,7 @@ def _read(own: Array, others: Array, tile: int, saved: Floats, probabilities: Fl
             for sample in range(tile):
                 total = 0.0
                 for other in range(len(others)):
-                    number = (own[outcome] ^ others[other]) * tile + sample
-                    at = 2 * number - (number & LANES - 1)
+                    at = _real_part((own[outcome] ^ others[other]) * tile + sample)
                     real, imaginary = saved[row, at], saved[row, at + LANES]
                     total += real * real + imaginary * imaginary
                 probabilities[outcome, row * tile + sample] = total
@@ -66,9 +61,8 @@ def _read_backward(
     for row in range(len(saved)):
         for outcome in range(len(own)):
             for other in range(len(others)):
-                first = (own[outcome] ^ others[other]) * tile
                 for sample in range(tile):
-                    at = 2 * (first + sample) - (first + sample & LANES - 1)
+                    at = _real_part((own[outcome] ^ others[other]) * tile + sample)
                     weight = weights[outcome, row * tile + sample]
                     adjoints[row, at] += weight * saved[row, at]
                     adjoints[row, at + LANES] += weight * saved[row, at + LANES]
@@ -90,14 +84,15 @@ class Amplitudes:
         if len(self._preparations) > 1:
             product = reduce(_outer, self._factors(slots))
             slots = np.stack([product.real, product.imag], axis=1).reshape(-1, slots.shape[1])
-        _write(self._places, self._tile, self.vectors, slots, saved)
+        saved[:, : 2 * LANES * self.vectors] = 0
+        _write(self._places, self._tile, slots, saved, False)
 
     def unwrite(self, slots: Floats, adjoints: Floats, d_slots: Floats) -> None:
         if len(self._preparations) == 1:
-            _write_backward(self._places, self._tile, adjoints, d_slots)
+            _write(self._places, self._tile, d_slots, adjoints, True)
             return
         parts = np.empty((2 * len(self._places), slots.shape[1]), slots.dtype)
-        _write_backward(self._places, self._tile, adjoints, parts)
+        _write(self._places, self._tile, parts, adjoints, True)
         whole, factors = parts[::2] + 1j * parts[1::2], self._factors(slots)
         start = 0
         for index, preparation in enumerate(self._preparations):

@@ -20,7 +20,7 @@ from qlego_core._util.arrays import Array
 from qlego_core.simulator.kernels.simd import LANE_BITS, LANES
 from qlego_core.simulator.kernels.walsh import TERM
 from qlego_core.simulator.operations import TwoQubitGate, X, Y, Z
-from qlego_core.simulator.program import Program, Run, Term, qubits_of
+from qlego_core.simulator.program import Program, Run, Term
 
 _MIXTURES = 64
 _LATE_QUBITS, _LEAST_MIXED = 5, 5  # those that enter after the lanes are filled, and before
@@ -54,7 +54,7 @@ class Masked(NamedTuple):
 
 
 def entering_order(program: Program) -> list[int]:
-    first = (qubit for step in program.steps for qubit in qubits_of(step))
+    first = (qubit for step in program.steps for qubit in step.qubits)
     return list(dict.fromkeys([*_prepared(program), *first, *program.qubits]))
 
 
@@ -69,7 +69,7 @@ def in_stages(program: Program) -> list[Stage]:
     depth = dict.fromkeys(cone, 0)
     stages: dict[tuple[int, int, bool, bool], Stage] = {}
     for step in program.steps:
-        qubits = qubits_of(step)
+        qubits = step.qubits
         dense = isinstance(step, TwoQubitGate) and step.matrix is not None
         rotates = dense or (isinstance(step, Run) and not _is_diagonal(program, step))
         latest = max(cone[qubit] for qubit in qubits)

@@ -15,7 +15,7 @@ from qlego_core._util.wording import count
 from qlego_core.simulator.kernels import window as kernels
 from qlego_core.simulator.kernels.compiling import with_lanes
 from qlego_core.simulator.kernels.matrices import TRAIL, TRAIL_STEP
-from qlego_core.simulator.methods.base import Method, Simulation, Workspace
+from qlego_core.simulator.methods.base import STAGGER, Method, Simulation, Workspace
 from qlego_core.simulator.methods.channels import rotation_table
 from qlego_core.simulator.methods.window_order import Leave, moves
 from qlego_core.simulator.operations import TwoQubitGate
@@ -23,11 +23,9 @@ from qlego_core.simulator.program import Program, Run
 from qlego_core.simulator.resources import Buffer
 
 _CYCLES_PER_ENTRY, _CYCLES_PER_ROTATION = 10, 300
-_STAGGER = 42  # vectors between states, so that their equal strides fall in different cache sets
 
 
 class Window(Method):
-    reach = "can't take prepared amplitudes or probabilities whole"
     worth = math.inf  # its time is bounded by the memory that it fits in
 
     def __init__(self, program: Program) -> None:
@@ -167,7 +165,7 @@ def _place_states(steps: list[dict[str, int]]) -> tuple[int, int]:
     sizes = [step["size"] for step in steps]
     longest_run = max(step["stop"] - step["start"] for step in steps[:-1])
     start = TRAIL + TRAIL_STEP * longest_run
-    room = max(sizes) + _STAGGER
+    room = max(sizes) + STAGGER
     longest_tape = math.isqrt(sum(sizes) * max(sizes))
     saved = tape = most_tape = 0
     for index, (step, size) in enumerate(zip(steps, sizes, strict=True)):
@@ -177,7 +175,7 @@ def _place_states(steps: list[dict[str, int]]) -> tuple[int, int]:
             step["checkpoint"], saved, tape = saved, saved + size + size % 2, 0
         else:
             step["checkpoint"], step["taped"] = -1, start + 2 * room + tape
-            tape += size + _STAGGER
+            tape += size + STAGGER
             most_tape = max(most_tape, tape)
     return saved, start + 2 * room + most_tape
 
