@@ -57,8 +57,8 @@ def repaired(name: str, line: list[int]) -> tuple[Chip, np.ndarray]:
         median = np.median([each.error for each in backend.target[gate].values()])
         for on, each in backend.target[gate].items():
             if each.error >= DEAD:
-                typical = InstructionProperties(each.duration, median)
-                backend.target.update_instruction_properties(gate, on, typical)
+                usual = InstructionProperties(each.duration, median)
+                backend.target.update_instruction_properties(gate, on, usual)
                 dead += [set(on) <= set(line[edge : edge + 2]) for edge in range(QUBITS - 1)]
     return Chip(backend), np.convolve(dead, np.ones(5), "same") == 0
 
@@ -72,13 +72,17 @@ def rms(values: np.ndarray) -> float:
     return np.sqrt(np.mean(np.square(values)))
 
 
+def typical(values: np.ndarray) -> float:
+    return np.median(np.abs(values))
+
+
 def compare(name: str, data: dict[str, np.ndarray]) -> dict[int, dict[str, np.ndarray]]:
     """Print a chip's table. Returns each depth's ⟨ZZ⟩ on the edges that are compared."""
     line = data[f"{name}/qubits"].tolist()
     (chip, edges), found = repaired(name, line), {}
     spins = {depth: 1 - 2.0 * data[f"{name}/bits/{depth}"] for depth in DEPTHS}
     print(f"\nibm_{name}: {edges.sum()} edges, against the snapshot of {chip.calibrated}")
-    print(f"Signal lost, and measured ÷ that. Layers | {' | '.join(COLOURS)} | RMS gap | RMS ⟨Z⟩")
+    print(f"Signal lost, and measured ÷ that. Layers | {' | '.join(COLOURS)} | RMS gap | |⟨Z⟩|")
     for depth, z in spins.items():
         circuit = qaoa(data[f"{name}/weights"], depth)
         compiled = compile_for(chip, circuit, tuple(line), 2)
@@ -92,17 +96,17 @@ def compare(name: str, data: dict[str, np.ndarray]) -> dict[int, dict[str, np.nd
         found[depth] = own = {kind: each[edges] for kind, each in values.items()}
         measured, *others = (lost(own, kind) for kind in COLOURS)
         ratios = " | ".join(f"{other:.3f} ({measured / other:.2f})" for other in others)
-        gap, offsets = rms(own["measured"] - own["twin"]), rms(z.mean(axis=0))
+        gap, offsets = rms(own["measured"] - own["twin"]), typical(z.mean(axis=0))
         print(f"{depth} | {measured:.3f} | {ratios} | {gap:.3f} | {offsets:.3f}", flush=True)
         if depth == DEPTHS[0]:
-            rehearsed = {twin: rms(simulated(*model, Z)) for twin, model in twins.items()}
+            rehearsed = {twin: typical(simulated(*model, Z)) for twin, model in twins.items()}
 
     for kind in COLOURS:
         logs = [-np.log(1 - lost(own, kind)) for own in found.values()]
         each, fixed = np.polyfit(DEPTHS, logs, 1)
         print(f"-log(signal), {kind}: {fixed:.3f} + {each:.4f} a layer")
     listed = ", ".join(f"{twin} {value:.3f}" for twin, value in rehearsed.items())
-    print(f"⟨Z⟩ is 0 by symmetry. Its RMS at {DEPTHS[0]} layers: {listed}, shots alone 0.032")
+    print(f"⟨Z⟩ is 0 by symmetry. Median size at {DEPTHS[0]} layers: {listed}, shots alone 0.021")
     first, *deeper = (z.mean(axis=0) for z in spins.values())
     alike = [np.corrcoef(first, other)[0, 1] for other in deeper]
     print(f"Its correlation with each greater depth's: {min(alike):.2f} to {max(alike):.2f}")

@@ -10,7 +10,7 @@ from qlego_heron.chip import Chip
 EXCESS = 2.0
 """The factor on every calibrated error and rate of decay, in the noisier twin."""
 
-STRAY_PHASE = 0.03
+STRAY_PHASE = 0.05
 """In radians, the standard deviation of the Z rotation that its CZs add to each qubit."""
 
 
