@@ -166,8 +166,9 @@ def test_a_regressor_takes_a_float64_model_and_a_tables_columns_in_order():
     def build(features, outputs):
         return hybrid(features, outputs).double().append(nn.Flatten(0))
 
-    fitted = LegoRegressor(head=build, lr=0.1).fit(X, 5 + 2 * X[:, 0])
-    assert fitted.score(X, 5 + 2 * X[:, 0]) > 0.8
+    y = 5 + 2 * X[:, 0] - X[:, 1] + X[:, 2]
+    fitted = LegoRegressor(head=build, lr=0.1).fit(X, y)
+    assert fitted.score(X, y) > 0.8
     assert np.corrcoef(fitted.embed(X).T, X.T).diagonal(3) == pytest.approx(1)
 
 
@@ -218,6 +219,7 @@ SHARED = nn.Linear(3, 2)
         (nn.Linear, {"noise": NOISE}, "runs no circuit"),
         (hybrid, {"layers": 3}, "can't honour layers"),
         (hybrid, {"encoder": "angle"}, "can't honour encoder"),
+        (hybrid, {"lr": "theorem3"}, "can't honour lr"),
         (hybrid, {"shots": "auto"}, "can't honour shots"),
     ],
 )
@@ -227,6 +229,7 @@ def test_what_cannot_work_is_refused(head, settings, message):
         LegoClassifier(head=head, epochs=1, **settings).fit(X, Y)
 
 
+@pytest.mark.filterwarnings("ignore::qlego_core.QlegoWarning")
 def test_a_study_adds_both_ablations():
     study = compare(X, Y, head=hybrid, seeds=2, tune=1, epochs=1)
     cells = {cell["name"]: cell for cell in study.results["cells"]}
@@ -234,6 +237,13 @@ def test_a_study_adds_both_ablations():
     whole, classical = cells["hybrid()"], cells["hybrid(), classical layers"]
     assert sum(whole["parameters"].values()) == sum(classical["parameters"].values())
     assert "classical" in classical["executed_on"]
+
+
+@pytest.mark.filterwarnings("ignore:.*counts as classical")
+def test_noise_passes_over_a_classical_model_beside_a_hybrid_one():
+    plan = compare(X, Y, head=[hybrid, nn.Linear], noise=NOISE, controls=False, dry_run=True)
+    found = [(cell["noise"], cell["error"]) for cell in plan.results["cells"]]
+    assert found == [(NOISE, None), (None, None)]
 
 
 SOURCE = """

@@ -156,9 +156,11 @@ def _show_dry_run(
             twin.facts(), title="What to expect (a simulation, with no crosstalk or drift)"
         )
     if terminal.as_json:
-        plan = {"dry_run": True, "memory_bytes": memory, "estimate": estimate and asdict(estimate)}
+        plan: dict[str, object] = {"dry_run": True, "memory_bytes": memory, "refused": refused}
         plan |= {"preview": twin and twin.model_dump(mode="json"), "seconds": seconds}
-        print_json(summary.model_dump(mode="json") | plan | {"refused": refused})
+        print_json(
+            summary.model_dump(mode="json") | plan | {"estimate": estimate and asdict(estimate)}
+        )
 
 
 def estimate_facts(estimate: Estimate, refused: str | None) -> list[tuple[str, object]]:

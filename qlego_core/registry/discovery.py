@@ -26,7 +26,7 @@ HOOKS: dict[Kind, str] = {
     "backend": "qlego_backends",
 }
 # Each hook, with the records that it may return.
-RECORD_HOOKS: dict[str, tuple[type, ...]] = {
+RECORD_HOOKS: dict[str, tuple[type[records.Record], ...]] = {
     **dict.fromkeys(HOOKS.values(), (BlockInfo,)),
     "qlego_data": (records.ReaderInfo, records.DatasetInfo, records.KindInfo),
     "qlego_commands": (CommandInfo,),

@@ -35,7 +35,9 @@ class ModuleModel(nn.Module):
     several qubits, and "classical" has a classical layer in the place of each.
     """
 
-    def __init__(self, head: ModuleHead, features: int, outputs: int, variant: str) -> None:
+    def __init__(
+        self, head: ModuleHead, features: int, outputs: int, variant: str = "head"
+    ) -> None:
         super().__init__()
         self.name, self.module = head.block_name, _built(head, features, outputs).cpu().eval()
         self._entangled, self._takes_log = variant != "unentangled", False
@@ -82,6 +84,7 @@ class ModuleModel(nn.Module):
             setting("layers"): spec.layers != 1,
             setting("encoder"): spec.encoder != "tpe" or "encoder" in objects,
             setting("shots", "auto"): spec.auto_shots,
+            setting("lr", "theorem3"): spec.lr == "theorem3",
         } | dict.fromkeys(spec.options_of("encoder"), True)
         for name in filter(unused.get, unused):
             raise QlegoError(

@@ -123,7 +123,7 @@ class _StandIn(nn.Module):
         samples = inputs[0].shape[: self._axes]
         values = torch.cat([each.reshape(*samples, -1) for each in inputs], dim=-1).float()
         flat = self.start.index_put((self.trained,), self.weights)
-        parts = flat.split([shape.numel() for shape in self._matrices])
+        parts = torch.split(flat, [shape.numel() for shape in self._matrices])
         for depth, (part, shape) in enumerate(zip(parts, self._matrices, strict=True)):
             matrix = part.view(shape)
             values = linear(values.tanh() if depth else values, matrix[:, :-1], matrix[:, -1])
@@ -131,7 +131,7 @@ class _StandIn(nn.Module):
             values = values.tanh()
         elif all(isinstance(output, Probabilities) for output in self._measured):
             values = values.softmax(-1) if len(self._measured) == 1 else values.sigmoid()
-        pieces = values.to(self._dtype).split([shape.numel() for shape in self._shapes], dim=-1)
+        pieces = torch.split(values.to(self._dtype), [s.numel() for s in self._shapes], dim=-1)
         results = [p.reshape(samples + s) for p, s in zip(pieces, self._shapes, strict=True)]
         return tree_unflatten(results, self._tree)
 

@@ -1,6 +1,7 @@
 """From studies as they were asked for to checked cells, with their controls. Nothing is trained."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -19,6 +20,7 @@ from qlego_core.analysis.studies.controls import (
 from qlego_core.analysis.studies.naming import called, named
 from qlego_core.analysis.studies.sources import Source
 from qlego_core.analysis.studies.study import CellConfig, Metric, Study, TestSettings
+from qlego_core.blocks.module import ModuleHead
 from qlego_core.data.corpus import Corpus
 from qlego_core.data.spec import DataSpec
 from qlego_core.protocols.solved import SolvedHead
@@ -27,6 +29,8 @@ from qlego_core.registry.making import core_options
 from qlego_core.registry.options import by_kind
 from qlego_core.registry.records import Kind
 from qlego_core.runs.config import IN_PYTHON
+from qlego_core.training.model import seeded_torch
+from qlego_core.training.module import ModuleModel
 
 _OF_DESCENT = ("epochs", "patience", "lr", "weight_decay")
 
@@ -203,6 +207,9 @@ def _unsuited(cell: Cell) -> set[str]:
         return registry.load_class(kind, getattr(config, kind)) if given is None else type(given)
 
     classical = issubclass(class_of("head"), ClassicalHead)
+    if isinstance(own := objects.get("head"), ModuleHead):
+        with suppress(QlegoError), seeded_torch(0):  # Assembling will report it.
+            classical = not ModuleModel(own, config.qubits or 1, cell.objective.width).circuit
     keys = _given(cell) & set(CIRCUIT_SETTINGS) if classical else set()
     if issubclass(class_of("head"), SolvedHead) and cell.asked.head != "auto":
         keys = _given(cell) & set(_OF_DESCENT)
