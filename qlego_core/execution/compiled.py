@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -24,7 +25,7 @@ from qlego_core.circuit.outputs import Samples
 from qlego_core.circuit.storing import from_json, to_json
 from qlego_core.execution.billing import Billing
 from qlego_core.execution.derivatives import Derivatives
-from qlego_core.execution.lowered import Lowered, runner_for
+from qlego_core.execution.lowered import Lowered
 from qlego_core.execution.redirection import redirectable
 from qlego_core.execution.shifts import SHIFT_RULES
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
@@ -157,7 +158,9 @@ class CompiledCircuit:
         if not self.shots and (direct := lowered.direct(rows.dtype)):
             self._count_request()
             return lowered.read(direct(rows, vector, False)[0])
-        return lowered.read(np.array(lowered.runner.run(self._request(rows, vector)), rows.dtype))
+        request = self._request(rows, vector)
+        values = np.array(lowered.runner.run(request), rows.dtype)
+        return lowered.read(values, request.shots, request.seed)
 
     @redirectable
     def run_with_vjp(
@@ -183,12 +186,12 @@ class CompiledCircuit:
             measured, pullback = direct(filled, shared_filled, True)
         else:
             measured, pullback = lowered.runner.run_with_vjp(self._request(filled, shared_filled))
-        values, observables = np.array(measured, rows.dtype), lowered.observables
+        outcomes, observables = lowered.outcomes, lowered.observables
+        values = outcomes.read(np.array(measured, rows.dtype), self.shots)
 
         def through(cotangent: Floats) -> tuple[Floats, Floats]:
-            return to_slots(
-                *pullback(observables.pullback(values, np.asarray(cotangent, rows.dtype)))
-            )
+            by_value = observables.pullback(values, np.asarray(cotangent, rows.dtype))
+            return to_slots(*pullback(outcomes.pullback(by_value)))
 
         return observables.read(values), through
 
@@ -283,7 +286,7 @@ class CompiledCircuit:
 
     def plan(self, batch: int) -> Plan:
         """How the backend would run so many samples, or a QlegoError. Runs nothing."""
-        circuit = self.lowered.circuit
+        circuit = self.sent
         per_sample = np.zeros((batch, circuit.sample_slots), np.float32)
         shared = np.zeros(circuit.shared_slots, np.float32)
         request = Request(circuit, per_sample, shared, noise=self.noise, shots=self.shots)
@@ -313,10 +316,9 @@ class CompiledCircuit:
         if self.gradient in SHIFT_RULES:
             columns = lowered.shifted_angles(self._mask(wanted))
             return SHIFT_RULES[self.gradient](lowered.runner, request, columns)
-        twin, circuit, slots = self.twin, request.circuit, (request.per_sample, request.shared)
-        on_twin = Request(circuit, *slots, noise=twin.noise, seed=request.seed)
-        runner = runner_for(twin.backend.instance, circuit, twin.noise)
-        return lowered.runner.run(request), runner.run_with_vjp(on_twin)[1]
+        twin = self.twin
+        on_twin = replace(request, noise=twin.noise, shots=None)
+        return lowered.runner.run(request), twin.backend.instance.run_with_vjp(on_twin)[1]
 
     def _mask(self, wanted: tuple[bool, bool] | Array) -> Array:
         counts = self.circuit.sample_slots, self.circuit.shared_slots
@@ -329,8 +331,7 @@ class CompiledCircuit:
             first.billing.admit(len(per_sample))
         first._requests += 1
         seed = derive_seed(first._stream, first._requests)
-        circuit = self.lowered.circuit
-        return Request(circuit, per_sample, shared, noise=self.noise, shots=self.shots, seed=seed)
+        return Request(self.sent, per_sample, shared, noise=self.noise, shots=self.shots, seed=seed)
 
     def _count_request(self) -> None:
         """A request that needs no seed still takes one, so that later ones don't depend on that."""

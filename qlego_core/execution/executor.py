@@ -15,7 +15,6 @@ from qlego_core._util.wording import setting
 from qlego_core.circuit import Circuit
 from qlego_core.execution.autograd import as_array, torch_call
 from qlego_core.execution.compiled import CompiledCircuit
-from qlego_core.execution.outcomes import Outcomes
 from qlego_core.remote import Measured, RemoteBackend
 from qlego_core.remote.measuring import Measures
 from qlego_core.remote.twins import Twins
@@ -75,22 +74,19 @@ class Executor(CompiledCircuit):
 
     def measure(self, per_sample: Tensor, shared: Tensor) -> Measured:
         """The outputs, before and after mitigation."""
-        return _each(self.sample(per_sample, shared, self.shots, 1), self.lowered.read)
+        return _each(self.sample(per_sample, shared, self.shots, 1), self.lowered.observables.read)
 
     def sample(
         self, per_sample: Tensor, shared: Tensor, shots: int | None, groups: int
     ) -> Measured:
-        """What `lowered.read` takes, with a row for each of so many groups of each row's shots."""
+        """What `lowered.observables` reads, with a row for each of `groups` of a row's shots."""
         lowered, dtype = self.lowered, per_sample.dtype
         slots = lowered.fill(as_array(per_sample, dtype), as_array(shared, dtype))[:2]
         request = replace(self._request(*slots), shots=shots)
-        joint = lowered.runner if isinstance(lowered.runner, Outcomes) else None
-        sent = joint.request(request) if joint else request
         backend = self._twins or self.billing.runs_on
         assert isinstance(backend, Twins | Measures)
-        measured = backend.measure(sent, groups)
-        each = replace(request, shots=shots and shots // groups)
-        return _each(measured, partial(joint.read, each)) if joint else measured
+        read = partial(lowered.outcomes.read, shots=shots and shots // groups, seed=request.seed)
+        return _each(backend.measure(request, groups), read)
 
 
 def _each(measured: Measured, change: Callable[[Floats], Floats]) -> Measured:

@@ -1,7 +1,7 @@
 """A circuit as one backend can run it, and the way from its slots and back to its outputs."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache, partial
 
 import numpy as np
 
@@ -12,20 +12,19 @@ from qlego_core.circuit import Circuit
 from qlego_core.circuit.lightcone import live_angles
 from qlego_core.circuit.lowering import lower_gates
 from qlego_core.circuit.noise import Noise
-from qlego_core.circuit.outputs import Joint
 from qlego_core.execution.observables import Observables
-from qlego_core.execution.outcomes import Outcomes
+from qlego_core.execution.outcomes import DrawnShots, Outcomes
 from qlego_core.execution.preparation import Preparations
-from qlego_core.protocols.backend import Backend, Direct
+from qlego_core.protocols.backend import Backend
+from qlego_core.simulator.shots import SharesShots
 
 _ToSlots = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 
 class Lowered:
-    """`read(runner.run(a request for circuit, with the slots from fill))` gives the outputs.
+    """`runner` runs `sent` on the slots from `fill`, and `read` gives the outputs of its values.
 
-    With `basic`, every angle belongs to RX, RY or RZ, and so can be shifted. `sent` is the circuit
-    that reaches the backend behind `runner`.
+    With `basic`, every angle belongs to RX, RY or RZ, and so can be shifted.
     """
 
     def __init__(self, circuit: Circuit, backend: Backend, noise: Noise, *, basic: bool) -> None:
@@ -39,26 +38,19 @@ class Lowered:
             )
         self._preparations = Preparations(lower_gates(circuit, gates), gates)
         self.observables = Observables(self._preparations.circuit)
-        self.circuit, self.read = self.observables.circuit, self.observables.read
-        self.runner = runner = runner_for(backend, self.circuit, noise)
-        self._backend, self._noise = backend, noise
-        # Probabilities that the backend gives itself need nothing of `Outcomes` but their shots.
-        self._needs_runner = runner is not backend and "Probabilities" not in native
-        self._direct: dict[np.dtype[Any], Direct | None] = {}
-        self.sent = runner.sent(self.circuit) if isinstance(runner, Outcomes) else self.circuit
+        self.outcomes = Outcomes(self.observables.circuit, native="Probabilities" in native)
+        self.sent = self.outcomes.circuit
+        shares_shots = backend.default_shots or isinstance(backend, SharesShots)
+        draws = self.outcomes.has_joint and not shares_shots
+        self.runner = DrawnShots(backend) if draws else backend
+        # For a dtype, the backend's quick way to exact values, or None.
+        self.direct = cache(partial(backend._direct, self.sent, noise))
 
-    def direct(self, dtype: np.dtype[Any]) -> Direct | None:
-        """The backend's quick way to the exact values of `circuit`, if it has one."""
-        if dtype not in self._direct:
-            self._direct[dtype] = (
-                None
-                if self._needs_runner
-                else self._backend._direct(self.circuit, self._noise, dtype)
-            )
-        return self._direct[dtype]
+    def read(self, values: Floats, shots: int | None = None, seed: int = 1) -> Floats:
+        return self.observables.read(self.outcomes.read(values, shots, seed))
 
     def fill(self, per_sample: Floats, shared: Floats) -> tuple[Floats, Floats, _ToSlots]:
-        """The slots of `circuit`, and the way from their gradients to those of the given slots."""
+        """The slots of `sent`, and the way from their gradients to those of the given slots."""
         if not self._preparations.steps:
             return per_sample, shared, _unchanged
         rows, to_rows = self._preparations.fill(per_sample)
@@ -66,16 +58,11 @@ class Lowered:
         return rows, vector, lambda by_row, by_vector: (to_rows(by_row), to_vector(by_vector))
 
     def shifted_angles(self, wanted: Array) -> Ints:
-        """The columns of `circuit.angles` to shift, given which slots need a derivative."""
-        sources = self._preparations.sources()[self.circuit.angle_map[0]]
-        return np.flatnonzero(np.logical_and(wanted[sources], live_angles(self.circuit)))
+        """The columns of `sent.angles` to shift, given which slots need a derivative."""
+        circuit = self.observables.circuit
+        sources = self._preparations.sources()[circuit.angle_map[0]]
+        return np.flatnonzero(np.logical_and(wanted[sources], live_angles(circuit)))
 
 
 def _unchanged(per_sample: Floats, shared: Floats) -> tuple[Floats, Floats]:
     return per_sample, shared
-
-
-def runner_for(backend: Backend, circuit: Circuit, noise: Noise) -> Backend:
-    if not any(isinstance(output, Joint) for output in circuit.observables):
-        return backend
-    return Outcomes(backend, native="Probabilities" in backend.runs_natively(circuit, noise))

@@ -7,7 +7,6 @@ each string shots of its own, so it is asked for exact values, and `sample` draw
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -18,92 +17,83 @@ from qlego_core._util.seeds import derive_seed
 from qlego_core._util.wording import count
 from qlego_core.circuit import Circuit, Pauli
 from qlego_core.circuit.checks import MAX_LOWERED_QUBITS
-from qlego_core.circuit.outputs import Joint, Output, Probabilities, Samples
+from qlego_core.circuit.outputs import Counts, Joint, Output, Probabilities, Samples, columns_of
 from qlego_core.execution.transforms import HALF_WALSH, on_every_bit
 from qlego_core.protocols.backend import Backend, Plan, Pullback, Request
-from qlego_core.simulator.shots import SharesShots, sample
+from qlego_core.simulator.shots import sample
 
 _WHOLE = 0.1  # of a shot, which float32 keeps up to the most shots allowed
 
 
-class Outcomes(Backend):
-    """Runs circuits with joint outputs on `backend`. `native` says that it gives probabilities."""
+class Outcomes:
+    """`circuit` is the given one as the backend gets it, and `read` gives the given one's outputs.
 
-    def __init__(self, backend: Backend, *, native: bool) -> None:
-        self._backend, self._native = backend, native
-        self._draws = not (backend.default_shots or isinstance(backend, SharesShots))
+    `native` says that the backend gives probabilities.
+    """
 
-    def sent(self, circuit: Circuit) -> Circuit:
-        return _as_sent(circuit, self._native)[0]
+    def __init__(self, circuit: Circuit, *, native: bool) -> None:
+        self._outputs, self._native = circuit.observables, native
+        joint = [isinstance(output, Joint) for output in self._outputs]
+        sent, places, start = list[Output](), {}, 0
+        # Z strings go first, so that `Circuit.bases` puts them all in one basis.
+        for index in sorted(range(len(joint)), key=lambda index: not joint[index]):
+            output, parts = self._outputs[index], [self._outputs[index]]
+            if joint[index]:
+                parts = [Probabilities(output.qubits)] if native else [*_z_strings(output.qubits)]
+            sent += parts
+            places[index] = slice(start, start := start + sum(map(columns_of, parts)))
+        self._places = [places[index] for index in range(len(joint))]
+        is_changed = tuple(sent) != self._outputs
+        self.circuit = replace(circuit, observables=tuple(sent)) if is_changed else circuit
+        self._is_changed, self.has_joint = is_changed, any(joint)
 
-    def request(self, request: Request) -> Request:
-        return replace(request, circuit=self.sent(request.circuit))
-
-    def plan(self, request: Request) -> Plan:
-        sent = self.request(request)
-        if not (request.shots and self._draws):
-            return self._backend.plan(sent)
-        plan = self._backend.plan(replace(sent, shots=None))
-        drawn = f", with outcomes drawn from {count(request.shots, 'shot')}"
-        return replace(plan, executed_on=plan.executed_on + drawn)
-
-    def run(self, request: Request) -> Floats:
-        sent, backend = self.request(request), self._backend
-        return self.read(request, sample(backend, sent) if self._draws else backend.run(sent))
-
-    def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
-        sent = self.request(request)
-        if request.shots and self._draws:
-            means, pullback = self._backend.run_with_vjp(replace(sent, shots=None))
-            values = sample(self._backend, sent, means=means)
-        else:
-            values, pullback = self._backend.run_with_vjp(sent)
-
-        def through(cotangent: Floats) -> tuple[Floats, Floats]:
-            by_sent, start = np.empty(values.shape, cotangent.dtype), 0
-            for output, columns in self._places(request.circuit):
-                size = columns.stop - columns.start + self._is_strings(output)
-                own, start = cotangent[:, start : start + size], start + size
-                strings = self._is_strings(output)
-                by_sent[:, columns] = on_every_bit(HALF_WALSH, own)[:, 1:] if strings else own
-            return pullback(by_sent)
-
-        return self.read(request, values), through
-
-    def read(self, request: Request, values: Floats) -> Floats:
-        """The request's outputs, from the values of the one that was sent for it."""
-        shots, pieces = request.shots, []
-        for output, columns in self._places(request.circuit):
+    def read(self, values: Floats, shots: int | None = None, seed: int = 1) -> Floats:
+        """The outputs, from the values of a request with these shots and this seed."""
+        if not self._is_changed:
+            return values
+        pieces = []
+        for output, columns in zip(self._outputs, self._places, strict=True):
             own = values[:, columns]
             if self._is_strings(output):
                 own = on_every_bit(HALF_WALSH, np.insert(own, 0, 1, axis=1))
                 own = _without_rounding_error(own, shots) if shots else own
-            if shots and isinstance(output, Joint) and not isinstance(output, Probabilities):
-                own = _counted(output, own, shots, derive_seed(request.seed, "order"))
+            if shots and isinstance(output, Counts | Samples):
+                own = _counted(output, own, shots, derive_seed(seed, "order"))
             pieces.append(own)
-        return np.concatenate(pieces, axis=1, dtype=request.per_sample.dtype)
+        return np.concatenate(pieces, axis=1, dtype=values.dtype)
 
-    def _places(self, circuit: Circuit) -> Iterator[tuple[Output, slice]]:
-        return zip(circuit.observables, _as_sent(circuit, self._native)[1], strict=True)
+    def pullback(self, cotangent: Floats) -> Floats:
+        """The cotangent of the values, from that of the outputs."""
+        if not self._is_changed:
+            return cotangent
+        by_value, start = np.empty((len(cotangent), self.circuit.columns), cotangent.dtype), 0
+        for output, columns in zip(self._outputs, self._places, strict=True):
+            own = cotangent[:, start : (start := start + columns_of(output))]
+            strings = self._is_strings(output)
+            by_value[:, columns] = on_every_bit(HALF_WALSH, own)[:, 1:] if strings else own
+        return by_value
 
     def _is_strings(self, output: Output) -> bool:
         return isinstance(output, Joint) and not self._native
 
 
-@lru_cache(maxsize=32)
-def _as_sent(circuit: Circuit, native: bool) -> tuple[Circuit, list[slice]]:
-    """The circuit for the backend, and each output's columns in its values."""
-    outputs, sent, places, start = circuit.observables, list[Output](), {}, 0
-    # Z strings go first, so that `Circuit.bases` puts them all in one basis.
-    for index in sorted(range(len(outputs)), key=lambda i: not isinstance(outputs[i], Joint)):
-        output, size = outputs[index], 1
-        if isinstance(output, Joint):
-            sent += [Probabilities(output.qubits)] if native else _z_strings(output.qubits)
-            size = 2 ** len(output.qubits) - (not native)
-        else:
-            sent.append(output)
-        places[index], start = slice(start, start + size), start + size
-    return replace(circuit, observables=tuple(sent)), [places[i] for i in range(len(outputs))]
+class DrawnShots(Backend):
+    """Asks `backend` for exact values, and draws the shots from those."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+
+    def plan(self, request: Request) -> Plan:
+        plan = self._backend.plan(replace(request, shots=None))
+        drawn = request.shots and f", with outcomes drawn from {count(request.shots, 'shot')}"
+        return replace(plan, executed_on=plan.executed_on + (drawn or ""))
+
+    def run(self, request: Request) -> Floats:
+        return sample(self._backend, request)
+
+    def run_with_vjp(self, request: Request) -> tuple[Floats, Pullback]:
+        means, pullback = self._backend.run_with_vjp(replace(request, shots=None))
+        return sample(self._backend, request, means=means) if request.shots else means, pullback
 
 
 def _z_strings(qubits: tuple[int, ...]) -> Iterator[Pauli]:

@@ -44,7 +44,7 @@ def run_qasm(run: RunFolder, assembly: Assembly) -> str:
             "The answer is no weighted sum of the expectations: qlego_core.load computes it.",
         ]
     else:
-        request = Request(lowered.circuit, angles.float().numpy(), shared.float().numpy())
+        request = Request(circuit, angles.float().numpy(), shared.float().numpy())
         facts |= _affine_readout(model, lowered, request, assembly.objective)
         comments = [
             "A circuit trained by qlego. The inputs are one sample's angles, and",

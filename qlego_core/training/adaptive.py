@@ -57,13 +57,13 @@ def settle(model: CircuitModel, executor: Executor, x: Floats) -> Settled:
         if not len(waiting):
             break
     means = pooled.mean(axis=3).reshape(len(pooled), each * len(x), -1)
-    return Settled(Measured(*map(executor.lowered.read, means)), bought, len(waiting))
+    return Settled(Measured(*map(executor.lowered.observables.read, means)), bought, len(waiting))
 
 
 @torch.no_grad()
 def outputs_of(model: CircuitModel, executor: Executor, sampled: Floats) -> Floats:
     """From the values of `Executor.sample`, with the samples along the first axis."""
-    rows = torch.tensor(executor.lowered.read(sampled.reshape(-1, sampled.shape[-1])))
+    rows = torch.tensor(executor.lowered.observables.read(sampled.reshape(-1, sampled.shape[-1])))
     outputs: Floats = model.readout(rows.float()).numpy()
     return outputs
 

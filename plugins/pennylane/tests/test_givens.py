@@ -51,7 +51,7 @@ def test_values_and_gradients_are_the_simulators_with_no_call_of_it(
 ):
     random = np.random.default_rng(seed)
     compiled = CompiledCircuit(random_circuit(random, preparation))
-    slots, cotangent = random.normal(size=(2, 5, 9)).astype(dtype)
+    slots, cotangent = random.normal(size=(2, 11, 9)).astype(dtype)
     slots[0] = 0
     values, pullback = compiled.run_with_vjp(slots.astype(float), np.zeros(0))
     expected = values, pullback(cotangent)[0]
@@ -67,7 +67,7 @@ def test_values_and_gradients_are_the_simulators_with_no_call_of_it(
     ("rows", "output", "settings"),
     [
         (0, q.Pauli("Z", (0,)), {}),
-        (5000, q.Pauli("Z", (0,)), {}),
+        (50_000, q.Pauli("Z", (0,)), {}),
         (2, q.Variance(q.Pauli("Z", (0,))), {}),
         (2, q.Pauli("Z", (0,)), {"noise": "depolarizing=0.3"}),
     ],

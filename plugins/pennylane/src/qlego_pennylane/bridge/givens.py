@@ -39,7 +39,7 @@ class Tables(NamedTuple):
     """For each slot that a state preparation reads: the slot, and the entry that it fills."""
 
     rotations: Any
-    """For each: its slot or -1, half its scale and offset, and where its `pairs` end."""
+    """For each: its slot or -1, half its scale and offset, and where its `pairs` start and stop."""
 
     pairs: Any
     """Two entries a and b, which become a cos + b sin and b cos - a sin."""
@@ -80,13 +80,13 @@ def tables_of(circuit: Circuit) -> Tables | None:
         pairs += turned.tolist()
         slot = (angle.index, angle.scale, angle.offset) if isinstance(angle, Slot) else None
         index, scale, offset = slot or (-1, 0, angle)
-        rotations.append((index, scale / 2, offset / 2, len(pairs)))
+        rotations.append((index, scale / 2, offset / 2, len(pairs) - len(turned), len(pairs)))
     columns = (column for output in circuit.observables for column in _matrices(output))
     for column, parts in enumerate(columns):
         form = sum(in_real_state(*part) for part in parts) * np.outer(reached, reached)
         form = np.triu(form) + np.triu(form, 1)
         terms += ((column, *place, form[*place]) for place in np.argwhere(form))
-    lists = zip((prepared, rotations, pairs, terms), (2, 4, 2, 4), strict=True)
+    lists = zip((prepared, rotations, pairs, terms), (2, 5, 2, 4), strict=True)
     return Tables(*(np.array(each, np.float64).reshape(-1, width) for each, width in lists))
 
 
