@@ -13,6 +13,8 @@ from sklearn.utils.validation import _check_sample_weight, column_or_1d, validat
 from qlego_core._util.arrays import Array, Floats
 from qlego_core._util.errors import QlegoError
 from qlego_core.api.base import LegoEstimator
+from qlego_core.data.kinds import kind_of
+from qlego_core.protocols.dataset import Dataset
 
 
 class LegoClassifier(ClassifierMixin, LegoEstimator):  # type: ignore[misc]
@@ -251,9 +253,13 @@ class LegoRegressor(RegressorMixin, LegoEstimator):  # type: ignore[misc]
         Returns
         -------
         ndarray
-            Shaped as `fit`'s ``y`` was.
+            Shaped as `fit`'s ``y`` was. A forecast gives a row of the next values for each series.
         """
-        values = self._assembly.objective.values(self._outputs(X))
+        forecasts = self._run.manifest.data_schema.forecast and not isinstance(X, Dataset)
+        data = self._dataset(X) if forecasts else None
+        values = self._assembly.objective.values(self._outputs(data or X))
+        if data and (own := kind_of(data.kind).answers(data, values)):
+            return np.reshape(own["prediction"], values.shape)
         return values.reshape(-1, *self._target_shape)
 
 

@@ -97,6 +97,10 @@ class SampleKind:
         """The feature blocks for a run that names none. The first that is installed is used."""
         return ()
 
+    def default_settings(self, head: str, samples: int) -> dict[str, Any]:
+        """Settings that suit this data better than that head's own defaults do."""
+        return {}
+
     def signs(
         self, source: str, y: Any, label: str | None, spare: Mapping[str, list[str]], progress: Any
     ) -> Array | None:

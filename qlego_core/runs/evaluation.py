@@ -20,6 +20,8 @@ from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core._util.wording import setting
+from qlego_core.protocols.dataset import Dataset
+from qlego_core.data.kinds import kind_of
 from qlego_core.data.named import is_generated
 from qlego_core.data.reading import read_like
 from qlego_core.data.spec import DataSpec
@@ -87,6 +89,7 @@ class PreparedEvaluation:
     assembly: Assembly
     samples: Part
     progress: Progress
+    data: Dataset | None = None  # the samples as they were read, unless they are the run's own
 
     @property
     def requests(self) -> list[int]:
@@ -148,13 +151,18 @@ class PreparedEvaluation:
         """CSV: each sample's id, and the objective's columns."""
         with self._authorised(resumable=False):
             outputs = run_model(self.assembly, self.samples.x).values
-        header, rows = self.assembly.objective.columns(outputs)
+        objective, data = self.assembly.objective, self.data
+        if data and (own := kind_of(data.kind).answers(data, objective.values(outputs))):
+            header, rows = list(own), [list(row) for row in zip(*own.values(), strict=True)]
+        else:
+            names, cells = objective.columns(outputs)
+            named = zip(self.samples.ids, cells, strict=True)
+            header, rows = ["id", *names], [[str(name), *row] for name, row in named]
         if familiarity and (shares := self.samples.familiarity) is not None:
             header += ["familiarity", "unfamiliar"]
-            for row, share in zip(rows, shares.tolist(), strict=True):
-                row += [round(share, 6), share < UNFAMILIAR]
-        named = zip(self.samples.ids, rows, strict=True)
-        return csv_text(["id", *header], ([str(name), *row] for name, row in named))
+            for row, share in zip(rows, shares.repeat(len(rows) // len(shares)), strict=True):
+                row += [round(float(share), 6), bool(share < UNFAMILIAR)]
+        return csv_text(header, rows)
 
     @contextmanager
     def _authorised(self, *, resumable: bool) -> Iterator[None]:
@@ -201,11 +209,11 @@ def prepare_evaluation(
         test = run.parts().test
         if not len(test):
             raise QlegoError(f"The run {run.path} holds no test split. Give {setting('data')}.")
-        samples = test.take(assembly.objective.limited_rows(test.y, evaluation.limit))
+        samples, data = test.take(assembly.objective.limited_rows(test.y, evaluation.limit)), None
     else:
-        samples = _read_samples(run, evaluation, extractor, progress, labelled=labelled)
+        samples, data = _read_samples(run, evaluation, extractor, progress, labelled=labelled)
     extractor.review(samples.familiarity, progress, test=evaluation.data is None)
-    return PreparedEvaluation(run, evaluation, assembly, samples, progress)
+    return PreparedEvaluation(run, evaluation, assembly, samples, progress, data)
 
 
 def pending_evaluation(run: RunFolder, caps: Mapping[str, Any]) -> Evaluation | None:
@@ -239,7 +247,7 @@ def _read_samples(
     progress: Progress,
     *,
     labelled: bool,
-) -> Part:
+) -> tuple[Part, Dataset]:
     assert evaluation.data is not None
     manifest = run.manifest
     trained_on = manifest.config.data
@@ -257,4 +265,5 @@ def _read_samples(
     rows = limited(y, evaluation.limit) if labelled else np.arange(len(y))[: evaluation.limit]
     x, familiarity = extractor(data.take(rows), progress)
     groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1][rows]
-    return Part(x, y[rows], sample_ids(data)[rows], groups=groups, familiarity=familiarity)
+    part = Part(x, y[rows], sample_ids(data)[rows], groups=groups, familiarity=familiarity)
+    return part, data.take(rows)

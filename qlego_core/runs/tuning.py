@@ -98,7 +98,7 @@ class _CrossValidation:
         kept = self.objective.limited_rows(samples.y, MOST_SAMPLES)
         self.rows = np.concatenate([splits.train, splits.validation])[kept]
         self.samples, self.validation = samples.take(kept), np.flatnonzero(kept >= len(whole.train))
-        self.folds = folds_of(self.samples, self.seed)
+        self.folds = folds_of(self.samples, self.seed, splits.time.gap if splits.time else 0)
         self._features: dict[str, Floats] = {}
 
     def config_for(self, settings: Settings) -> RunConfig:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qlego_core import BlockState, Dataset, FeatureBlock, FitContext, QlegoError
+from qlego_series.spreading import spread_over
 from qlego_series.windows import Window
 
 Floats = NDArray[np.float64]
@@ -14,6 +15,7 @@ _PENALTIES = np.logspace(-6, 1, 8)  # for each training window
 _MOST_OTHER_LAGS = 500  # of all the other columns together
 _LEAST_GAIN = 0.02  # of the squared error, for which the ridge takes more inputs
 _FORECASTS, _LATEST = 12, 4
+_LATEST_SCALE = 0.1  # of the forecast's spread
 
 
 class Lags(FeatureBlock):
@@ -24,6 +26,7 @@ class Lags(FeatureBlock):
     steps, which let a head find what isn't linear. There are few however long the window is.
     """
 
+    projection = "none"
     learns_from = "targets"
     cached = False
 
@@ -44,8 +47,9 @@ class Lags(FeatureBlock):
         forecasts = (inputs - self.mean) @ weights
         axes = np.linalg.svd(forecasts, full_matrices=False)[2][:_FORECASTS]
         latest = np.eye(len(spread))[:, : min(used, steps)][:, -_LATEST:] / spread[:, None]
-        # Small, so that a projection to few qubits keeps the forecast.
-        self.matrix = np.hstack([weights @ axes.T, 0.1 * (forecasts.std() or 1) * latest])
+        scale = _LATEST_SCALE * (np.linalg.norm(forecasts.std(axis=0)) or 1)
+        both = np.hstack([weights @ axes.T, scale * latest])
+        self.matrix = both @ spread_over((inputs - self.mean) @ both, context)
 
     def transform(self, x: NDArray[Any]) -> NDArray[np.float32]:
         return np.asarray((self._inputs(x) - self.mean) @ self.matrix, np.float32)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from qlego_core import BlockState, Dataset, FeatureBlock, FitContext, QlegoError, setting
 from qlego_series.convolutions import KERNELS, TAPS, Floats, convolved, pooled, shifted
+from qlego_series.spreading import spread_over
 
 _FEATURES = 4000  # of the series, and as many of its differences
 _DILATIONS = 16
@@ -25,11 +26,7 @@ class _Filters(NamedTuple):
 
 
 class Rocket(FeatureBlock):
-    """The features are the principal components of about 8,000 shares, rotated at random.
-
-    A few series span few directions, so whitening them would put all equally far apart. The
-    rotation gives each feature a like variance, and keeps the distances between the series.
-    """
+    """The features span the principal components of about 8,000 shares of outputs over a bias."""
 
     projection = "none"
     learns_from = "samples"
@@ -38,8 +35,6 @@ class Rocket(FeatureBlock):
         self.layout = layout
 
     def fit(self, data: Dataset, context: FitContext) -> None:
-        from sklearn.utils.extmath import randomized_svd
-
         random = np.random.default_rng(context.seed)
         given = data.x[np.sort(random.permutation(len(data))[:_MOST_FITTED])]
         self.layout = self.layout or _layout(given)
@@ -52,10 +47,7 @@ class Rocket(FeatureBlock):
         self.filters = [_drawn_filters(form, random) for form in zip(*forms, strict=True)]
         shares = np.stack([self._shares(form) for form in context.progress.track(forms, "Fitting")])
         self.mean, scale = shares.mean(axis=0), shares.std(axis=0) + _LEAST_SPREAD
-        rank = max(1, min(context.width, len(shares) - 1))
-        axes = randomized_svd((shares - self.mean) / scale, rank, random_state=context.seed)[2]
-        rotation = np.linalg.qr(random.standard_normal((context.width, rank)))[0]
-        self.matrix = ((axes / scale).T @ rotation.T).astype(np.float32)
+        self.matrix = spread_over((shares - self.mean) / scale, context) / scale[:, None]
 
     def transform(self, x: NDArray[Any]) -> Floats:
         values = [self._channels_first(sample) for sample in x]

@@ -84,6 +84,11 @@ class Windows(SampleKind):
     def preferred_features(self, shape: tuple[int, ...], qubits: int) -> Sequence[str]:
         return ["lags"]
 
+    def default_settings(self, head: str, samples: int) -> dict[str, Any]:
+        """Neighbouring windows are near copies, so batches are large. Small angles start linear."""
+        batch_size = int(np.clip(samples // 24, 64, 512))
+        return {"batch_size": batch_size, "encoder.scale": 0.3} if head == "dressed" else {}
+
     def shown(self, sample: Any) -> dict[str, str]:
         return {"last value": f"{sample.last:z.6g}"}
 
