@@ -6,6 +6,8 @@ from qlego_core.protocols.trained import ClassicalHead
 
 
 class Linear(ClassicalHead):
+    starts_linear = True
+
     def build(self, width: int, classes: int, budget: int) -> None:
         self.network: nn.Module = nn.Linear(width, classes)
 
@@ -15,6 +17,8 @@ class Linear(ClassicalHead):
 
 
 class Mlp(Linear):
+    starts_linear = False
+
     def __init__(self, hidden: int | None = None) -> None:
         super().__init__()
         self.hidden = hidden

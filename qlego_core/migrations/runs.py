@@ -1,4 +1,4 @@
-"""The manifest of a run folder, as a JSON document."""
+"""A run's manifest, and the config that is pending before it has one, as JSON documents."""
 
 from typing import Any
 
@@ -13,8 +13,21 @@ def _to_2(manifest: Document) -> Document:
 
 
 def _to_3(manifest: Document) -> Document:
-    """Format 3 added clipping, and thresholds. A run with neither predicts as it always did."""
+    """Format 3 added `head.start`, and clipping and thresholds, which a run may lack."""
+    _start_at_random(manifest["config"])
     return manifest
 
 
+def _pending_to_2(pending: Document) -> Document:
+    _start_at_random(pending["config"])
+    return pending
+
+
+def _start_at_random(config: Document) -> None:
+    regression = config.get("data", {}).get("task") == "regression"
+    if config.get("head") in ("vqc", "linear") or not (config.get("head") or regression):
+        config["options"] = config.get("options", {}) | {"head.start": "random"}
+
+
 STEPS = [_to_2, _to_3]
+PENDING_STEPS = [_pending_to_2]

@@ -91,6 +91,12 @@ class QuantumHead(Head, nn.Module, ABC):
         Returns (batch, circuit.sample_slots) and (circuit.shared_slots,).
         """
 
+    def start_local(self, angles: Tensor, trained_readout: bool) -> None:
+        """For `starts_linear`: move to weights at which each output follows few features.
+
+        `angles` are the encoder's for the mean sample.
+        """
+
     def rebuild(self, encoding: Circuit, layers: int, saved: Circuit) -> Circuit:
         """As `build`, for a run being loaded. Override it if `build` imports by name."""
         return self.build(encoding, layers)

@@ -24,6 +24,10 @@ class Head(Tunable):
     default_layers: int = 4
     """The `layers` that `build` gets when the user names none."""
 
+    starts_linear: bool = False
+    """Whether training starts by imitating the solved linear model, unless `head.start=random`.
+    For a `QuantumHead`, or a `ClassicalHead` that is one `nn.Linear`."""
+
     @classmethod
     def default_settings(
         cls, columns: int | None, outputs: int, samples: int, task: str

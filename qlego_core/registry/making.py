@@ -30,6 +30,14 @@ _READOUT = Option(
     "From expectations to outputs (default: by the task, the classes and the width)",
     choices=("pooled", "first", "linear", "centred"),
 )
+# A new run resolves it to "linear". Stored runs that lack it started at random.
+_START = Option(
+    "start",
+    str,
+    "random",
+    "The first weights. A new run takes linear, which imitates logistic or ridge regression",
+    choices=("linear", "random"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +101,7 @@ def core_options(cls: type) -> tuple[Option, ...]:
         summary = "From the block's features to the encoder's width"
         projection = Option("projection", str, cls.projection, summary, choices=choices)
         return (projection, _WEIGHTS) if cls.pretrainable else (projection,)
+    start = (_START,) if getattr(cls, "starts_linear", False) else ()
     if not issubclass(cls, Backend) and issubclass(cls, qlego_core.QuantumHead):
-        return (_READOUT,)
-    return getattr(cls, "_core_options", ())
+        return (_READOUT, *start)
+    return start or getattr(cls, "_core_options", ())

@@ -21,6 +21,7 @@ from qlego_core.training.objectives import Objective, objective_for
 from qlego_core.training.spec import Objects, RunSpec
 from qlego_core.training.untrusted import refuse_stored_imports
 
+_FINE = 5  # Past so many qubits, the rate falls for a circuit that starts from the linear model.
 _PLAIN_HEADS = ("vqc", "linear", "mlp")
 # Their embeddings spread a class over many directions, and there must be samples to learn each.
 _EMBEDDED_KINDS, _EMBEDDED_QUBITS, _SAMPLES_A_QUBIT = ("text", "audio"), 64, 6
@@ -35,6 +36,8 @@ def resolve(config: RunConfig, splits: Splits, objects: Objects) -> RunSpec:
             head = make_block_of("head", config, objects)
         refuse_stored_imports(head)
         config = config.with_settings({"layers": head.instance.default_layers})
+    if config.head in _PLAIN_HEADS and "lr" not in config.given:
+        config = config.with_settings({"lr": _default_rate(config)})
     try:
         return RunSpec(**dict(config.with_absolute_paths()))
     except ValidationError as error:
@@ -48,9 +51,6 @@ def with_defaults(config: RunConfig, splits: Splits, objects: Objects) -> RunCon
     config = config.with_settings(_head_defaults(config, head, splits, objects))
     any_width = head in _PLAIN_HEADS and _runs_at_any_width(config, objects)
     qubits = config.qubits or _default_qubits(splits, any_width)
-    if head in _PLAIN_HEADS and qubits > WIDE and "lr" not in config.given:
-        # Adam moves each weight by about the rate, and an output feels all the qubits' moves.
-        config = config.with_settings({"lr": round(float(config.lr) * WIDE / qubits, 4)})
     inputs = config.options.get("head.inputs")
     width = inputs if isinstance(inputs, int) else qubits
     feature = config.feature or kind_of(schema.kind).default_feature(schema.shape, width)
@@ -78,9 +78,18 @@ def _default_qubits(splits: Splits, any_width: bool) -> int:
     return min(qubits, MAX_QUBITS if any_width else WIDE)
 
 
+def _default_rate(config: RunConfig) -> float:
+    """Adam moves each weight by about the rate, and an output feels all the qubits' moves."""
+    start, entangler = config.options.get("head.start"), config.options.get("head.entangler")
+    paired = (config.head, config.encoder, entangler or "chain") == ("vqc", "tpe", "chain")
+    # That circuit starts as good as the linear model, which large steps would only undo.
+    fine = paired and start == "linear" and config.layers % 2 == 0
+    return round(float(config.lr) * min(1, (_FINE if fine else WIDE) / (config.qubits or 1)), 4)
+
+
 def _runs_at_any_width(config: RunConfig, objects: Objects) -> bool:
     """Whether the circuit is still a shallow chain on `sim`."""
-    shaping = {*config.options, *objects} - {"feature", "head.readout"}
+    shaping = {*config.options, *objects} - {"feature", "head.readout", "head.start"}
     return (
         (config.backend, config.gradient) == ("sim", None)
         and config.encoder in ("tpe", "dense")
@@ -102,6 +111,8 @@ def _head_defaults(config: RunConfig, head: str, splits: Splits, objects: Object
         own = {k: v for k, v in own.items() if k != "qubits" and not k.startswith("encoder.")}
     if "head" in objects:  # An object has had its own options from its constructor.
         own = {k: v for k, v in own.items() if k == "head.readout" or not k.startswith("head.")}
+    if cls.starts_linear and config.lr != "theorem3":  # The theorem is about a random start.
+        own["head.start"] = "linear"
     return {key: value for key, value in own.items() if key not in given}
 
 

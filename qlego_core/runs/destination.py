@@ -13,11 +13,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ValidationError
 
 from qlego_core._util.errors import QlegoError
-from qlego_core._util.storage import write_atomic
+from qlego_core._util.storage import write_atomic, write_json
 from qlego_core._util.wording import setting
+from qlego_core.migrations import migrate
+from qlego_core.migrations.runs import PENDING_STEPS
 from qlego_core.runs.config import RunConfig
 
 MANIFEST = "manifest.json"
@@ -32,11 +33,6 @@ _REPLACEMENT = ".replacement"
 _LOCK = ".lock"
 _RESULTS = ("*.safetensors", "history.csv", "report.html", "report/*.*", f"{EVALUATIONS}/*.json")
 _REPLACED = (*_RESULTS, PENDING, SEARCH, _PENDING_CONFIG, ".*.partial")
-
-
-class _PendingConfig(BaseModel):
-    format: int
-    config: RunConfig
 
 
 @contextmanager
@@ -96,8 +92,9 @@ def pending_config(folder: Path) -> RunConfig | None:
     if not (path := folder / _PENDING_CONFIG).is_file():
         return None
     try:
-        return _PendingConfig.model_validate_json(path.read_bytes()).config
-    except ValidationError as error:
+        pending = json.loads(path.read_bytes())
+        return RunConfig(**migrate(pending, pending["format"], PENDING_STEPS)["config"])
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         raise QlegoError(
             f"The last assemble command into {home_of(folder)} was stopped before it could be "
             "saved. Repeat that command."
@@ -195,8 +192,8 @@ def _save_pending(path: Path, config: RunConfig) -> None:
     # A full disk has room for an empty file, which tells `resume` that this command was lost.
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(b"")
-    pending = _PendingConfig(format=1, config=config.without_caps().with_absolute_paths())
-    write_atomic(path, pending.model_dump_json(exclude_unset=True))
+    typed = config.without_caps().with_absolute_paths().model_dump(mode="json", exclude_unset=True)
+    write_json(path, {"format": len(PENDING_STEPS) + 1, "config": typed})
 
 
 def _remove_if_empty(folders: list[Path]) -> None:

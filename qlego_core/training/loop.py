@@ -18,6 +18,7 @@ from qlego_core._util.wording import setting
 from qlego_core.features.extraction import Parts
 from qlego_core.training.assembly import Assembly
 from qlego_core.training.checkpoint import Checkpoint, Epoch
+from qlego_core.training.linear_start import start_linear
 from qlego_core.training.model import predict_outputs, seeded_torch, set_weights, weights_of
 from qlego_core.training.module import ModuleModel
 from qlego_core.training.objectives.base import sample_weights
@@ -44,6 +45,8 @@ def train(
     spec, model, objective = assembly.spec, assembly.model, assembly.objective
     executor = assembly.executor.for_training if assembly.executor else None
     if (state := start) is None:
+        if spec.options.get("head.start") == "linear":
+            start_linear(assembly, parts.train)
         initial = weights_of(model)
         lr = _theorem3_rate(assembly, parts, progress) if spec.lr == "theorem3" else spec.lr
         state = Checkpoint(lr, initial, current=initial, best=initial)

@@ -26,6 +26,15 @@ class LinearReadout(nn.Linear):
     def forward(self, expectations: Tensor) -> Tensor:
         return super().forward(LOGIT_SCALE * expectations)
 
+    @torch.no_grad()
+    def solve(self, expectations: Tensor, outputs: Tensor, noise: float) -> None:
+        """Take the least-squares weights, for expectations that will have this variance added."""
+        centred = (expectations - expectations.mean(dim=0)).double()
+        moments = centred.T @ centred + len(centred) * noise * torch.eye(self.in_features)
+        self.weight.copy_(torch.linalg.solve(moments, centred.T @ outputs.double()).T / LOGIT_SCALE)
+        self.train()  # A centred readout then takes its centre from these.
+        self.bias += (outputs - self(expectations)).mean(dim=0)
+
 
 class CentredReadout(LinearReadout):
     """Takes the first batch's mean off the expectations, and starts small.

@@ -4,6 +4,7 @@ Every setting that shapes a number is given, so that a better default changes no
 """
 
 import json
+import re
 import shlex
 
 import numpy as np
@@ -51,6 +52,7 @@ def network():
 
 _SETTINGS = {"encoder": "tpe", "backend": "sim", "qubits": 3, "layers": 2}
 _TRAINING = {"epochs": 3, "batch_size": 16, "lr": 0.05, "random_state": 7}
+_RANDOM = {"head.start": "random"}
 _POOLED = {"head.readout": "pooled", "head.entangler": "chain"}
 _LINEAR = {"head.readout": "linear", "head.entangler": "ring"}
 _NOISE = "depolarizing=0.01,dephasing=0.005,damping=0.02,two_qubit=0.02,readout=0.03"
@@ -79,6 +81,8 @@ CLASSIFIERS = {
 def classifier(name):
     """The unfitted model, its samples and its labels."""
     data, settings = CLASSIFIERS[name]
+    if settings["head"] == "vqc":
+        settings = settings | {"options": settings["options"] | _RANDOM}
     return LegoClassifier(**_SETTINGS | _TRAINING | settings), *data()
 
 
@@ -128,7 +132,10 @@ STUDY = f"compare {_VQC} --seeds 2 --tune 2 --metric accuracy --controls --jobs 
 
 
 def run(command):
-    return qlego_json(*shlex.split(command))
+    """The release started every head from random weights."""
+    heads = re.findall(r"--head (\S+)", command)[-1].split(",")
+    start = ["--set", "head.start=random"] if {"vqc", "linear"} & {*heads} else []
+    return qlego_json(*shlex.split(command), *start)
 
 
 def assembled_numbers(name):

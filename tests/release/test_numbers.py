@@ -68,6 +68,8 @@ def test_a_pickled_classifier_predicts_and_saves(name):
 @pytest.mark.parametrize("name", ["vqc", "noisy", "mlp", "module"])
 def test_a_pickled_classifier_clones_and_fits_again(name):
     model, (new, x, y) = unpickled(f"classifier-{name}"), programs.classifier(name)
+    if model.head == "vqc":
+        model.set_params(head__start="random")
     assert repr(model.get_params()) == repr(new.get_params())
     assert repr(model) == repr(new)
     for again in clone(model), model:

@@ -218,6 +218,9 @@ def _training(model: DescribedModel) -> Iterator[Statement]:
     spec, summary = model.manifest.config, model.manifest.summary
     if summary.solution or _varies(model):
         return
+    if spec.options.get("head.start") == "linear":
+        solved = OBJECTIVES[summary.task].probe_name
+        yield "The head first imitated {}, fitted to the training split.", solved
     optimiser, rate = "Adam", f"learning rate {'tuned around ' if model.tuned else ''}{spec.lr}"
     if spec.lr == "theorem3":
         optimiser, rate = "plain stochastic gradient descent", "learning rate from a pilot run"

@@ -87,6 +87,8 @@ def _classical(cell: Cell, head: str, progress: Progress) -> Cell:
     options = {
         key: value for key, value in cell.config.options.items() if key.startswith("feature.")
     }
+    if head == "linear" and "head.start" in cell.asked.options:
+        options["head.start"] = cell.asked.options["head.start"]
     kept = {name: getattr(cell.asked, name) for name in ("tune", *cell.unused)}
     config = cell.config.model_copy(
         update={"head": head, "options": options} | CIRCUIT_SETTINGS | kept

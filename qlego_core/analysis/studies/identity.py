@@ -97,7 +97,9 @@ def _as_typed(config: RunConfig) -> dict[str, Any]:
         return {**model.model_dump(mode="json", exclude_defaults=True), **first, **typed}
 
     settings = over(FIRST_SETTINGS | {"seed": 0, "noise": None}, config)
+    # Studies that were begun before there was another start are found under this one.
+    options = config.without_caps().options.items() - {("head.start", "random")}
     return settings | {
-        "options": config.without_caps().options,
+        "options": dict(options),
         "data": over(_FIRST_DATA, config.data),
     }

@@ -136,6 +136,10 @@ class Objective(ABC):
     def score(self, outputs: Floats, y: Array) -> Scores: ...
 
     @abstractmethod
+    def linear_model(self, train: Part) -> tuple[Floats, Floats]:
+        """The solved `matrix` and `bias` of the outputs `x @ matrix + bias`."""
+
+    @abstractmethod
     def probe(self, train: Part, scored: Part) -> Scores:
         """The scores of a linear model on the features that the head gets."""
 

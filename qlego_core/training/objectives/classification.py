@@ -32,6 +32,7 @@ IMBALANCE = 1.5
 _MOST_BATCH = 1024
 _MOST_RANKED = 100
 _ONE_CLASS = 0.95
+_ABSENT = -10.0  # the logit of a class with no training sample
 _FEWEST = 5  # training samples, of a class that is also this many times rarer than the largest:
 _RARER = 10
 
@@ -109,14 +110,27 @@ class Classification(Objective):
             offsets = fitted_offsets(outputs / self.temperature, part.y, weights, expected)
             self.thresholds = softmax(offsets)
 
+    def linear_model(self, train: Part) -> tuple[Floats, Floats]:
+        weights = self.weights[train.y] * (1.0 if train.weights is None else train.weights)
+        return self._logistic(train, weights)
+
     def probe(self, train: Part, scored: Part) -> Scores:
+        counts = np.bincount(train.y, minlength=self.width).clip(1)
+        matrix, bias = self._logistic(train, counts.mean() / counts[train.y])
+        balanced = scored.x @ matrix + bias
+        return score(balanced + np.log(counts), scored.y, balanced.argmax(axis=1))
+
+    def _logistic(self, train: Part, weights: Floats) -> tuple[Floats, Floats]:
         from sklearn.linear_model import LogisticRegression
 
-        probe = LogisticRegression(max_iter=1000, class_weight="balanced").fit(train.x, train.y)
-        balanced = np.zeros((len(scored), self.width))
-        balanced[:, probe.classes_] = probe.predict_proba(scored.x)
-        chances = balanced * np.bincount(train.y, minlength=self.width)
-        return score(np.log(chances.clip(1e-30)), scored.y, balanced.argmax(axis=1))
+        present = np.unique(train.y)
+        matrix, bias = np.zeros((train.x.shape[1], self.width)), np.full(self.width, _ABSENT)
+        bias[present] = 0
+        if len(present) > 1:
+            found = LogisticRegression(max_iter=1000).fit(train.x, train.y, weights)
+            sides = np.array([-0.5, 0.5]) if len(present) == 2 else 1.0
+            matrix[:, present], bias[present] = found.coef_.T * sides, found.intercept_ * sides
+        return matrix, bias
 
     def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
         shares, right = np.bincount(outputs.argmax(axis=1)) / len(y), outputs.argmax(axis=1) == y

@@ -78,11 +78,15 @@ class Regression(Objective):
         errors = {m: weighted_score(m, values, y, np.ones((1, len(y))))[0] for m in defined}
         return Scores(loss=np.square((values - y) / self.scale).mean(), **errors)
 
-    def probe(self, train: Part, scored: Part) -> Scores:
+    def linear_model(self, train: Part) -> tuple[Floats, Floats]:
         from sklearn.linear_model import RidgeCV
 
         ridge = RidgeCV(_PENALTIES).fit(train.x, self.targets(train.y).numpy())
-        return self.score(ridge.predict(scored.x).reshape(scored.y.shape), scored.y)
+        return ridge.coef_.reshape(self.width, -1).T, ridge.intercept_
+
+    def probe(self, train: Part, scored: Part) -> Scores:
+        matrix, bias = self.linear_model(train)
+        return self.score(scored.x @ matrix + bias, scored.y)
 
     def failing(self, outputs: Floats, y: Array, split: str) -> str | None:
         y = self.clipping(y) if self.clipping else y

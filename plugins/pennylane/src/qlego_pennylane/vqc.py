@@ -8,6 +8,8 @@ from torch import Tensor, nn
 from qlego_core import Circuit, Gate, QuantumHead, Slot, entangling_layer
 
 _INITIAL_SPREAD = 0.1
+_LOCAL_SPREAD = 0.08  # divided by the qubits
+_TILT = 0.5  # keeps a common factor's own feature in view
 _WIDE = 20
 
 
@@ -24,6 +26,8 @@ class AnglesHead(QuantumHead):
 class Vqc(AnglesHead):
     """`weights[layer, qubit]` holds the angles of RX, RY and RZ."""
 
+    starts_linear = True
+
     def __init__(self, entangler: str = "chain") -> None:
         super().__init__()
         self.entangler = entangler
@@ -32,7 +36,9 @@ class Vqc(AnglesHead):
         qubits = encoding.qubits
         self.make_weights(layers, qubits, 3)
         if qubits > _WIDE and self.entangler in ("chain", "ring"):
-            self._start_local()
+            with torch.no_grad():
+                self.weights.mul_(0.5 * _WIDE / qubits)  # A product feels every angle.
+                self._pair_layers()
         gates = list(encoding.gates)
         for layer in range(layers):
             gates += (
@@ -43,15 +49,31 @@ class Vqc(AnglesHead):
             gates += entangling_layer(qubits, self.entangler)
         return replace(encoding, gates=tuple(gates))
 
-    @torch.no_grad()
-    def _start_local(self) -> None:
-        """Begin where each output depends on a few qubits.
+    def start_local(self, angles: Tensor, trained_readout: bool) -> None:
+        """With paired layers, the outputs are X_r X_u for each qubit u, and X_r itself.
+
+        So the first layer turns the mean state of qubit r onto X, where that factor is nearly 1,
+        and the others' onto Z, where X is linear in the feature. After an odd number of layers,
+        each qubit is a factor of some other's output.
+        """
+        layers, qubits, _ = self.weights.shape
+        if self.entangler != "chain" or layers == 1:
+            return
+        self.weights.normal_(0, _LOCAL_SPREAD / qubits)
+        self._pair_layers()
+        factors = (torch.arange(qubits) == (layers // 2 - 1) % (qubits + 1)) | bool(layers % 2)
+        tilt = _TILT if trained_readout or layers % 2 else 0.0
+        self.weights[0, :, 1] += factors * (torch.pi / 2 - tilt) - angles[:qubits]
+        if not trained_readout:  # The others start at 0, as their signs are still unknown.
+            self.weights[0, :, 2] += ~factors * torch.pi / 2
+
+    def _pair_layers(self) -> None:
+        """Add quarter turns, with which each output depends on a few qubits.
 
         The CNOTs turn Z on qubit k into Z₀Z₁…Z_k, a product that vanishes past about 20 qubits. A
         quarter turn makes that X₀X₁…X_k, which the CNOTs of the layer before fold into X₀X_{k+1}.
-        So layers are paired from the last. The spread shrinks, as a product feels every angle.
+        So layers are paired from the last.
         """
-        layers, qubits, _ = self.weights.shape
-        self.weights.mul_(0.5 * _WIDE / qubits)
+        layers = len(self.weights)
         for turn, layer in enumerate(range(layers - 1, layers % 2, -1)):
             self.weights[layer, :, 1] -= (-1) ** turn * torch.pi / 2
