@@ -2,7 +2,7 @@
 
 from qlego_core import BlockInfo, DatasetInfo, Option, ReaderInfo, hookimpl
 
-VARIED = "quantum-dots-varied"
+MIXED, VARIED = "quantum-dots-mixed", "quantum-dots-varied"
 STEPS = 4000
 TEXT_ENDINGS = (".dat", ".csv", ".tsv", ".txt")
 
@@ -33,6 +33,7 @@ def qlego_feature_blocks() -> list[BlockInfo]:
 @hookimpl
 def qlego_data() -> list[ReaderInfo | DatasetInfo]:
     return [
+        DatasetInfo(name=MIXED, target="qlego_dots.varied:mixed", api_version=1, generated=True),
         DatasetInfo(name=VARIED, target="qlego_dots.varied:varied", api_version=1, generated=True),
         ReaderInfo(
             name="scan",

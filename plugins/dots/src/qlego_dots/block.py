@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 
 from qlego_core import BlockState, Dataset, FeatureBlock, FitContext, QlegoError
-from qlego_dots import STEPS, VARIED
+from qlego_dots import MIXED, STEPS
 from qlego_dots.network import network, standardised, turned, views
 from qlego_dots.training import train
 
@@ -21,7 +21,7 @@ class DotNet(FeatureBlock):
     """
 
     pretrainable = True
-    pretrained_on = VARIED
+    pretrained_on = MIXED
     unit_free = True
 
     _network: torch.nn.Sequential

@@ -73,7 +73,13 @@ def draw_pitch(chance: Chance, double: bool) -> float:
     return chance.scale(least, most if chance.of(0.6) else most / 2)
 
 
-def draw_device(chance: Chance, plane: Plane, double: bool, pitch: float) -> Device:
+def draw_device(
+    chance: Chance, plane: Plane, double: bool, pitch: float, share: float | None = None, *, steady: bool = False
+) -> Device:
+    """With a `share`, two dots are separate and both filled in only that much of the scan.
+
+    A `steady` device has no charge noise between sweeps, and no latching.
+    """
     # Usually each gate acts most on its own dot. Virtual and barrier gates give any directions.
     if chance.of(0.7):
         angles = np.radians([chance.between(-3, 33), chance.between(57, 93)])
@@ -90,27 +96,30 @@ def draw_device(chance: Chance, plane: Plane, double: bool, pitch: float) -> Dev
         pitches = [2 * pitch * float(np.cos(angles[1] - uphill))] * 2
         zigzag = chance.between(0, 0.035) * chance.of(0.25)  # a dot that has nearly split
     first, second = (
-        _induced(chance, plane, float(angle), each, may_empty=double)
+        _induced(chance, plane, float(angle), each, may_empty=double and share is None)
         for angle, each in zip(angles, pitches, strict=True)
     )
-    if chance.of(0.35):  # charge noise moves all the lines a little from one sweep to the next
+    if chance.of(0.35) and not steady:  # charge noise moves all the lines a little from one sweep to the next
         wander = np.convolve(chance.normals(len(first) + 7), chance.between(0, 0.8) ** np.arange(8))
         pixels = min(chance.scale(0.2, 1.3), pitch / 10) * wander[7:-7, None] / wander.std()
         first += pixels / pitches[0]
         second += pixels / pitches[1]
+    apart = None
+    if share is not None:
+        first, second, apart = _regimes(chance, first, second, share)
     total: Image = first + second
     if not double:
         total = _uneven(chance, total)
         if pitch < 16 and chance.of(0.15):
             total = np.maximum(total, round(chance.between(-0.3, 0.05) * SIZE / pitch))
-    zigzags = _coupling_map(chance, plane, zigzag, double)
+    zigzags = _coupling_map(chance, plane, zigzag, double) if apart is None else zigzag * apart
 
     number = np.floor(total) + _NEAREST
     rounding = 1 - chance.scale(0.002, 0.6) if chance.of(0.6) else 1.0
     wave = np.arcsin(rounding * np.cos(np.pi * (first - second))) / float(np.arcsin(rounding))
     swing = zigzags * wave * (1 - 0.3 * (1 - rounding))
     past = total - number - 0.5 - parity_sign(number) * swing
-    if chance.of(0.35):  # latching: on each sweep, an electron comes late by a random time
+    if chance.of(0.35) and not steady:  # latching: on each sweep, an electron comes late by a random time
         delay = min(chance.scale(0.4, 3.5) / pitch, 0.25)
         late = np.minimum(chance.waits(len(total), LINES) * delay, 1)
         past -= late[np.arange(len(total))[:, None], number.astype(np.intp) % LINES]
@@ -149,6 +158,21 @@ def _uneven(chance: Chance, charge: Image) -> Image:
         return charge
     rate = chance.between(0.7, 3.1)
     return charge + chance.between(0, 0.35) / rate * np.sin(rate * charge + chance.angle())
+
+
+def _regimes(chance: Chance, first: Image, second: Image, share: float) -> tuple[Image, ...]:
+    """The two charges, and how far the dots are apart, from 0 to 1.
+
+    Low gates empty one dot, and high gates merge the two. Either way, a single dot is left.
+    """
+    first, second = (first, second)[:: chance.sign()]
+    empty = (1 - share) * min(1, max(0, chance.between(-0.3, 1.15)))
+    if empty:  # Its first electron enters at a charge of ½.
+        second = np.maximum(second - float(np.quantile(second, empty)) + 0.5, 0)
+    height = chance.between(0, 1) * first / first.std() + second / (second.std() + 1e-6)
+    filled = height[second >= min(0.5, second.max())] if empty else height
+    merging = float(np.quantile(filled, min(1, share / (1 - empty))))
+    return first, second, step((merging - height) / chance.scale(0.1, 0.6))
 
 
 def _coupling_map(chance: Chance, plane: Plane, zigzag: float, double: bool) -> Image:

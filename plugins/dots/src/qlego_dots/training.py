@@ -1,7 +1,7 @@
 """Training the network on labelled scans, through a linear classifier that is then thrown away.
 
-A few decoys join each batch, and one more output learns to tell them from scans. Without them the
-features of a blank or of noise fall among those of real diagrams, and pass as familiar.
+A few decoys join each batch, and some of the features learn to be zero for scans and large for
+decoys. Otherwise a blank, noise or a photograph falls among real diagrams, and passes as familiar.
 """
 
 from collections.abc import Iterator
@@ -11,13 +11,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
+from torch.nn.functional import cross_entropy
 
 from qlego_core import Dataset, FitContext
+from qlego_dots.decoys import decoys
 from qlego_dots.device import SIZE
 from qlego_dots.network import WIDTH, network, standardised, turned, views
 
-_BATCH, _DECOYS = 60, 4
+_BATCH, _DECOYS = 60, 8
+_ALARMS = 8  # the features that answer to decoys
 _MOST_HELD = 30_000
 _FILTER_RATE, _OTHER_RATE, _MOMENTUM = 0.035, 0.01, 0.9
 _SMOOTHING = 0.05  # Some generated diagrams hide their class.
@@ -29,19 +31,20 @@ def train(data: Dataset, y: NDArray[np.integer], steps: int, context: FitContext
         x, labels = _held(data, y, min(_MOST_HELD, steps * _BATCH), context)
         chances = 1 / torch.bincount(labels)[labels].double()
         body = network()
-        classifier = nn.Linear(WIDTH, int(y.max()) + 2, dtype=torch.float32)
+        classifier = nn.Linear(WIDTH - _ALARMS, int(y.max()) + 1, dtype=torch.float32)
         model = nn.Sequential(body, classifier)
         filters = {p: torch.zeros_like(p) for p in body.parameters() if p.ndim == 4}
         adam = torch.optim.Adam([p for p in model.parameters() if p.ndim < 4], _OTHER_RATE)
-        is_decoy = (torch.arange(_BATCH + _DECOYS) >= _BATCH).float()
         for step in context.progress.track(range(steps), "Pre-training dotnet", steps):
             rows = torch.multinomial(chances, _BATCH, replacement=True)
-            batch = torch.cat([turned(x[rows], step % 8), _decoys()])
+            batch = torch.cat([turned(x[rows], step % 8), decoys(_DECOYS)])
             shown = views(batch * (2 * torch.randint(2, (len(batch), 1, 1, 1)) - 1))
             with torch.autocast("cpu", torch.bfloat16, enabled=_has_bfloat16()):
-                logits = model(shown).float()
-            loss = cross_entropy(logits[:_BATCH, 1:], labels[rows], label_smoothing=_SMOOTHING)
-            loss = loss + binary_cross_entropy_with_logits(logits[:, 0], is_decoy)
+                features = body(shown).float()
+            logits = classifier(features[:_BATCH, _ALARMS:])
+            loss = cross_entropy(logits, labels[rows], label_smoothing=_SMOOTHING)
+            alarm = features[:, :_ALARMS].mean(dim=1)
+            loss = loss + 2 * alarm[:_BATCH].mean() + 0.3 * (-2 * alarm[_BATCH:]).exp().mean()
             model.zero_grad()
             torch.autograd.backward(loss)
             rate = 1 - step / steps
@@ -62,21 +65,6 @@ def _held(
     for batch, into in zip(batches, torch.split(x, size), strict=True):
         into.copy_(standardised(torch.tensor(batch)))
     return x, torch.tensor(y[rows], dtype=torch.int64)
-
-
-def _decoys() -> Tensor:
-    """Random fields from white noise to smooth hills, some cut into flat patches, some blank."""
-
-    def uniform() -> Tensor:
-        return torch.rand(_DECOYS, 1, 1, 1, dtype=torch.float32)
-
-    frequency = torch.fft.fftfreq(2 * SIZE, dtype=torch.float32)
-    radius = torch.hypot(frequency[:, None], frequency[: SIZE + 1]).clamp(min=0.5 / SIZE)
-    white = torch.randn(2, _DECOYS, 1, *radius.shape, dtype=torch.complex64)
-    spectrum = white * radius ** -(3.2 * uniform() - 0.6).clamp(min=0)
-    field, other = (standardised(each[..., :SIZE, :SIZE]) for each in torch.fft.irfft2(spectrum))
-    patches = torch.round(other * uniform()) + uniform() * field
-    return standardised(torch.where(uniform() < 0.5, patches, field) * (uniform() > 0.05))
 
 
 @torch.no_grad()

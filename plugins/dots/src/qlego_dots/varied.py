@@ -1,11 +1,14 @@
-"""The data set `quantum-dots-varied`: single (label 0) and double (label 1) dots, as measured.
+"""The generated sets of single (label 0) and double (label 1) dots, as they are measured.
+
+`quantum-dots-mixed` has all that `quantum-dots-varied` does. It adds scans that pass through
+several regimes and are labelled by the largest, sweeps that lag as a whole, and blotchy noise.
 
 A name and a seed give the same data in every release. So once released, the constants here and in
 device.py and signals.py, and the order of their draws, must never change.
 """
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,10 +23,14 @@ COUNT = 2000
 SOURCE_COUNT = 30_000
 
 
-def varied(seed: int | None) -> Dataset:
-    key = "source" if seed is None else f"seed {seed:d}"
+def mixed(seed: int | None) -> Dataset:
+    return varied(seed, is_mixed=True)
+
+
+def varied(seed: int | None, *, is_mixed: bool = False) -> Dataset:
+    key = ("mixed " if is_mixed else "") + ("source" if seed is None else f"seed {seed:d}")
     stream = np.frombuffer(hashlib.sha256(key.encode()).digest(), "<u4")[:4].tolist()
-    diagrams = Diagrams(tuple(stream), SOURCE_COUNT if seed is None else COUNT)
+    diagrams = Diagrams(tuple(stream), SOURCE_COUNT if seed is None else COUNT, is_mixed)
     rows = np.arange(diagrams.count)
     # Pre-training draws only as many as it has steps for.
     x = diagrams if seed is None else diagrams[rows]
@@ -36,6 +43,7 @@ class Diagrams:
 
     stream: tuple[int, ...]
     count: int
+    is_mixed: bool
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -44,21 +52,33 @@ class Diagrams:
     def __getitem__(self, rows: NDArray[np.integer], /) -> Image:
         chance, x = Chance(), np.empty((len(rows), *self.shape[1:]), np.float32)
         for place, row in enumerate(rows.tolist()):
-            x[place] = diagram(chance.restart(*self.stream, row), double=row % 2 == 1)
+            x[place] = diagram(chance.restart(*self.stream, row), row % 2 == 1, self.is_mixed)
         return x
 
 
-def diagram(chance: Chance, double: bool) -> Image:
+def diagram(chance: Chance, double: bool, is_mixed: bool) -> Image:
     """One scan, with mean 0 and variance 1."""
-    pitch = draw_pitch(chance, double)
+    # Only a sensor sees every regime, since no current flows through a dot that is empty.
+    has_sensor = is_mixed and chance.of(0.6)
+    passes = has_sensor and chance.of(0.25 if double else 0.5)
+    pitch = chance.scale(7, 32) if has_sensor and (double or passes) else draw_pitch(chance, double)
     fewest = min(SIZE, max(20, 3.5 * SIZE / pitch))
     points = [round(chance.between(fewest, 70)) for _ in "yx"] if chance.of(0.5) else [SIZE, SIZE]
-    device = draw_device(chance, Plane.of(*points), double, pitch)
-    transport = chance.of(0.5)
+    plane = Plane.of(*points)
+    lags = has_sensor and pitch > 4.5 and chance.of(0.45)
+    if lags:  # each sweep lags as a whole, by a random time
+        lag = min(chance.scale(0.5, 2.5), pitch / 4) / SIZE
+        plane = replace(plane, fast=plane.fast - lag * chance.waits(points[0], 1))
+    share = (chance.between(0.7, 1) if double else chance.between(0, 0.4)) if passes else None
+    device = draw_device(chance, plane, double or passes, pitch, share, steady=lags)
+    transport = not has_sensor if is_mixed else chance.of(0.5)
     signal, size = (current if transport else sensed)(chance, device)
 
-    differentiated = chance.of(0.12 if transport else 0.5)
-    noise = _noise(chance, *points) * (size * chance.scale(0.004, 0.3) * chance.of(0.92))
+    differentiated = chance.of(0.12 if transport else 0.35 if is_mixed else 0.5)
+    noise = _noise(chance, *points)
+    if is_mixed and chance.of(0.3):
+        noise = chance.between(0, 1) * noise + chance.scale(0.5, 2) * _blotches(chance, *points)
+    noise *= size * chance.scale(0.004, 0.3) * chance.of(0.92)
     if differentiated and chance.of(0.35):  # by a lock-in, so that its noise is not differentiated
         signal = _derivative(chance, signal, device.uphill)
         signal += noise[: len(signal), : signal.shape[1]]
@@ -95,6 +115,14 @@ def _noise(chance: Chance, rows: int, columns: int) -> Image:
     if chance.of(0.2):
         image += chance.scale(0.3, 3) * chance.normals(rows, 1)
     return image
+
+
+def _blotches(chance: Chance, rows: int, columns: int) -> Image:
+    """Noise of unit variance whose power falls with frequency along both gates."""
+    radius = np.hypot(np.fft.fftfreq(rows)[:, None], np.fft.rfftfreq(columns)).clip(1 / SIZE)
+    spectrum = np.fft.rfft2(chance.normals(rows, columns)) * radius ** -chance.between(0.5, 1.3)
+    field = np.fft.irfft2(spectrum, (rows, columns))
+    return np.asarray(field / field.std(), np.float32)
 
 
 def _derivative(chance: Chance, signal: Image, uphill: float) -> Image:
