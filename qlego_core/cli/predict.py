@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from qlego_core._util.errors import QlegoError
+from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.storage import write_atomic
 from qlego_core._util.wording import count
 from qlego_core.cli import flags
@@ -48,7 +49,8 @@ def command(
 
         show_preview(terminal, work, None)
         return
-    summary, table = work.summary(), work.predict(familiarity=familiarity)
+    summary, (header, rows) = work.summary(), work.predict(familiarity=familiarity)
+    table = csv_text(header, rows)
     terminal.note(f"Executed on {summary.executed_on}.")
     if rule := summary.threshold_words:
         terminal.note(f"Some classes are rare, so {rule}.")
@@ -57,5 +59,5 @@ def command(
         return
     write_atomic(out, table)
     samples = len(work.samples)
-    terminal.say(f"Wrote {count(samples, 'prediction')} to {out}")
+    terminal.say(f"Wrote {count(len(rows), 'prediction')} to {out}")
     terminal.json(run=str(run), out=str(out), samples=samples, executed_on=summary.executed_on)

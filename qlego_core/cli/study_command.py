@@ -95,10 +95,12 @@ class StudyCommand:
     def read(self, data: str) -> tuple[Dataset, bool]:
         """A file or a named set, read under the typed flags, and whether it is generated."""
         from qlego_core.analysis.studies.sources import Source
+        from qlego_core.data.reading import read
         from qlego_core.runs.config import RunConfig
 
         config = RunConfig.from_flags({**self.settings, "data": data})
-        source = Source.read(config.data, config.seed, self._progress)
+        corpus = read(config.data, config.seed, self._progress)
+        source = Source.of(config.data, corpus, config.seed, self._progress)
         return source.first.data, source.generated
 
     def run(

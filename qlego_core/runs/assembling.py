@@ -38,7 +38,8 @@ def read_and_prepare(
 
 
 def _read(config: RunSettings, progress: Progress) -> Splits:
-    return split(read(config.data, config.seed, progress), config.seed, progress)
+    corpus = read(config.data, config.seed, progress, config.feature)
+    return split(corpus, config.seed, progress)
 
 
 def assemble_run(

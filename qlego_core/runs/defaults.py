@@ -106,6 +106,7 @@ def _head_defaults(config: RunConfig, head: str, splits: Splits, objects: Object
     schema, samples = splits.schema, len(splits.train) + len(splits.validation)
     columns = schema.shape[0] if schema.kind == "table" else None
     own = dict(cls.default_settings(columns, len(schema.labels), samples, schema.task))
+    own |= kind_of(schema.kind).default_settings(head, samples)
     given = {*config.given, *objects}
     if "encoder" in given & own.keys() and objects.get("encoder", config.encoder) != own["encoder"]:
         own = {k: v for k, v in own.items() if k != "qubits" and not k.startswith("encoder.")}

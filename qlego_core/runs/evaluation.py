@@ -16,7 +16,6 @@ from pydantic import BaseModel, ConfigDict, PositiveInt, ValidationError
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import Progress
-from qlego_core._util.spreadsheet import csv_text
 from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core._util.wording import setting
@@ -147,8 +146,8 @@ class PreparedEvaluation:
             "limit": self.evaluation.limit,
         }
 
-    def predict(self, *, familiarity: bool = False) -> str:
-        """CSV: each sample's id, and the objective's columns."""
+    def predict(self, *, familiarity: bool = False) -> tuple[list[str], list[list[Any]]]:
+        """A header and rows: each sample's id, and the objective's columns."""
         with self._authorised(resumable=False):
             outputs = run_model(self.assembly, self.samples.x).values
         objective, data = self.assembly.objective, self.data
@@ -162,7 +161,7 @@ class PreparedEvaluation:
             header += ["familiarity", "unfamiliar"]
             for row, share in zip(rows, shares.repeat(len(rows) // len(shares)), strict=True):
                 row += [round(float(share), 6), bool(share < UNFAMILIAR)]
-        return csv_text(header, rows)
+        return header, rows
 
     @contextmanager
     def _authorised(self, *, resumable: bool) -> Iterator[None]:

@@ -124,16 +124,16 @@ def _test_elements(
             executed,
         ], []
     assert summary.linear_probe is not None
+    if samples:
+        samples = samples.take(objective.limited_rows(parts.test.y, run.manifest.config.limit))
     headline = objective.headline(summary.test, summary.linear_probe, len(tested))
     results: list[Element] = [
         Callout(f"{headline} This is one run: qlego compare tests whether a gap is real."),
         executed,
         score_table(summary),
         *intervals_tables(summary),
-        *result_elements(objective, logits, tested.y),
+        *result_elements(objective, logits, tested.y, samples),
     ]
-    if samples:
-        samples = samples.take(objective.limited_rows(parts.test.y, run.manifest.config.limit))
     return results, mistake_elements(objective, tested, logits, schema, samples)
 
 

@@ -22,6 +22,7 @@ from qlego_core.analysis.studies.sources import Source
 from qlego_core.analysis.studies.study import CellConfig, Metric, Study, TestSettings
 from qlego_core.blocks.module import ModuleHead
 from qlego_core.data.corpus import Corpus
+from qlego_core.data.reading import read
 from qlego_core.data.spec import DataSpec
 from qlego_core.protocols.solved import SolvedHead
 from qlego_core.protocols.trained import ClassicalHead
@@ -71,8 +72,9 @@ def plan_studies(
 
     def cell_for(request: CellConfig, study: Study) -> Cell:
         if (spec := request.config.data) not in sources:
-            given = corpus if spec.data == IN_PYTHON else None
-            sources[spec] = Source.read(spec, study.seeds[0], progress, given)
+            given, seed = corpus if spec.data == IN_PYTHON else None, study.seeds[0]
+            found = given or read(spec, seed, progress, request.config.feature)
+            sources[spec] = Source.of(spec, found, seed, progress)
         source = sources[spec]
         return Cell(
             name=str(request.table.get("name", "")),

@@ -16,7 +16,6 @@ from qlego_core._util.wording import setting
 from qlego_core.data.copies import find_copies
 from qlego_core.data.corpus import TEST, Corpus
 from qlego_core.data.named import is_generated
-from qlego_core.data.reading import read
 from qlego_core.data.spec import DataSpec
 from qlego_core.data.splitting import (
     Splits,
@@ -46,10 +45,7 @@ class Source:
     first: Splits = field(init=False)
 
     @classmethod
-    def read(
-        cls, spec: DataSpec, seed: int, progress: Progress, given: Corpus | None = None
-    ) -> Source:
-        corpus = given or read(spec, seed, progress)
+    def of(cls, spec: DataSpec, corpus: Corpus, seed: int, progress: Progress) -> Source:
         groups = 0 if corpus.groups is None else len(np.unique(corpus.groups))
         folds = groups_to_leave_out(corpus) if groups <= FEW_GROUPS else np.empty(0)
         source = cls(spec, corpus, folds, rolling_places(corpus))

@@ -38,7 +38,14 @@ def _crops(count: int) -> Tensor:
         picture = _photographs()[int(which * len(_photographs()))]
         angle = 2 * torch.pi * turn * (turn < 0.5)
         cos, sin, scale = angle.cos(), angle.sin(), (0.8 + zoom) * SIZE / picture.shape[-1]
-        rows = [scale * cos, -scale * sin, 1.6 * left - 0.8, scale * sin, scale * cos, 1.6 * top - 0.8]
+        rows = [
+            scale * cos,
+            -scale * sin,
+            1.6 * left - 0.8,
+            scale * sin,
+            scale * cos,
+            1.6 * top - 0.8,
+        ]
         grid = functional.affine_grid(torch.stack(rows).view(1, 2, 3), [1, 1, SIZE, SIZE], False)
         crop = functional.grid_sample(picture, grid, "bilinear", "reflection", False)
         crops.append((crop + 0.02) ** 4 ** (gamma - 0.5))
