@@ -47,7 +47,8 @@ def test_python_examples_run(page, tmp_path, monkeypatch):
 
 
 @each_page
-def test_every_command_shown_parses(page):
+def test_every_command_shown_parses(page, monkeypatch):
+    monkeypatch.setattr("qlego_core.cli.flags.as_head", str)  # The reader's module isn't here.
     for example in examples(page, "bash"):
         for name, *words in commands_in(example):
             if not name.startswith("-") and "--help" not in words:

@@ -158,7 +158,8 @@ def test_a_temperature_undoes_overconfidence():
 
 def test_calibrating_changes_the_probabilities_alone_and_is_saved(tmp_path):
     x, y = blobs(300)
-    plain, scaled = (quick(calibrate=asked).fit(x, y) for asked in (False, True))
+    timid = {"options": {"head.start": "random"}}
+    plain, scaled = (quick(calibrate=asked, **timid).fit(x, y) for asked in (False, True))
     assert (plain.predict(x) == scaled.predict(x)).all()
     errors = [
         calibration_error(m.predict_proba(x).max(axis=1), m.predict(x) == y)

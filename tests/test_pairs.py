@@ -17,8 +17,9 @@ INSTALLED = {
     kind: [entry.name for entry in registry.entries() if entry.kind == kind and entry.available]
     for kind in KINDS
 }
-# These two take no images. They are `transformers` with its model chosen.
-INSTALLED["feature"] = [name for name in INSTALLED["feature"] if name not in ("minilm", "whisper")]
+# These take no images. The first two are `transformers` with its model chosen.
+NO_IMAGES = ("minilm", "whisper", "lags")
+INSTALLED["feature"] = [name for name in INSTALLED["feature"] if name not in NO_IMAGES]
 # It is never built: it stands for one of the others.
 INSTALLED["head"].remove("auto")
 # Only to save time: each of these blocks also works with no option set.

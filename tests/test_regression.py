@@ -10,7 +10,7 @@ import pytest
 from sklearn import metrics
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from qlego_core import FeatureBlock, LegoRegressor, QlegoError, QlegoWarning, load
+from qlego_core import FeatureBlock, LegoRegressor, QlegoWarning, load
 from tests.support import QUICK, qlego, qlego_json, refusal
 
 
@@ -129,9 +129,9 @@ def test_a_model_that_learns_nothing_says_so():
     assert "'volts' is the same for every training sample" in str(caught[0].message)
 
 
-def test_a_loaded_regression_has_no_probabilities(folder, one):
-    with pytest.raises(QlegoError, match="regression gives no probabilities"):
-        load(one["run"]).predict_proba(folder / "new.csv")
+def test_a_loaded_regression_has_no_probabilities(one):
+    assert isinstance(model := load(one["run"]), LegoRegressor)
+    assert not hasattr(model, "predict_proba")
 
 
 class ByClass(FeatureBlock):

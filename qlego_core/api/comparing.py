@@ -153,7 +153,8 @@ def compare(
     workers = WorkerConfig(1 if jobs is None and not scheduler else jobs, scheduler, overwrite)
     progress = Progress(verbose=verbose).recording()
     corpus = given_corpus(X, y, groups, time, settings, progress)
-    (plan,) = plan_studies([Study.from_settings(settings, file)], progress, corpus)
+    study = Study.from_settings(settings, file)
+    (plan,) = plan_studies([study], progress, corpus, folder.defaults(redo=overwrite))
     if dry_run:
         _, pending = folder.survey([plan], redo=overwrite)
         return StudyResult(planned_findings(plan), pricing.dry_run(pending))

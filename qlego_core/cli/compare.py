@@ -95,8 +95,11 @@ def command(
     name = folder_name((c.config for c in study.cells), (c.train_size for c in study.cells))
     folder = StudyFolder(Path(str(out)) if out else Path("runs", name))
     progress = terminal.recording()
-    (plan,) = plan_studies([study], progress)
-    folder = folder if out else folder.or_beside(plan)
+    (plan,) = plan_studies([study], progress, defaults=folder.defaults(redo=workers.redo))
+    if not out and (beside := folder.or_beside(plan)) != folder:
+        if (defaults := beside.defaults(redo=workers.redo)) != folder.defaults(redo=workers.redo):
+            (plan,) = plan_studies([study], progress, defaults=defaults)
+        folder = beside
     if dry_run:
         price = studying.show_dry_run(terminal, [plan], folder, redo=workers.redo)
         terminal.json(**planned_results(plan).model_dump(mode="json"), **price)

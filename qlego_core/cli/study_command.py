@@ -123,7 +123,7 @@ class StudyCommand:
         for file in files.values():
             merged = merge_settings(read_config(file, KEYS), settings or {}, self.settings)
             studies.append(Study.from_settings(merged, file))
-        plans = plan_studies(studies, self._progress)
+        plans = plan_studies(studies, self._progress, defaults=folder.defaults(redo=redo))
         if self.dry_run:
             self._price = studying.show_dry_run(self.terminal, plans, folder, redo=redo)
             found = [planned_findings(plan) for plan in plans]

@@ -75,7 +75,7 @@ def targets_from_array(y: Array, source: str) -> Floats:
             f"{source}: regression needs numbers as targets ({error}). For classes, leave out "
             f"{setting('task', 'regression')}."
         ) from None
-    if len(bad := np.flatnonzero(~(np.abs(values) < 1e38).all(axis=1))):
+    if len(bad := np.flatnonzero(~np.isfinite(values).all(axis=1))):
         raise QlegoError(
             f"{source}: the target is blank, NaN or infinite in {rows(bad.tolist())} (counting "
             "from 0). Give those samples a value, or remove them."

@@ -44,7 +44,8 @@ def read(spec: DataSpec, seed: int, progress: Progress = SILENT, feature: object
     first, y = raws[0], raws[0].labels
     if spec.task == "classification" and y is not None and isinstance(y[0], str):
         spelt = respell(y, f"{first.source}: the labels", progress)
-        raws[0] = replace(first, labels=as_objects([spelt[label] for label in y]))
+        if len(set(spelt.values())) < len(spelt):
+            raws[0] = replace(first, labels=as_objects([spelt[label] for label in y]))
     corpus = build(raws, spec.data, options, partial(flags.read_test_data, spec, seed, first))
     source = spec.data if spec.test_data is None else f"{spec.data} and {spec.test_data}"
     progress.note(f"Read {source}: {corpus.summary()}.")

@@ -1,8 +1,8 @@
-"""The name that release 0.1.0 gave a trial, so that its studies go on where they stopped.
+"""What lets an earlier release's study go on where it stopped: its defaults and its trials' names.
 
-That name hashed every option, the release's version and the source of the blocks. `trials.json.xz`
-holds, for each of its blocks, the option names and what it hashed of the code: the text of the
-class's file, or for a feature block the hash of its folder. Nothing here may ever change.
+Release 0.1.0 hashed every option, its version and the source of the blocks. `trials.json.xz` holds,
+for each of its blocks, the option names and what it hashed of the code: the text of the class's
+file, or for a feature block the hash of its folder. Nothing here may ever change.
 """
 
 import hashlib
@@ -31,6 +31,15 @@ FIRST_SETTINGS: dict[str, Any] = {
     "lr": 0.02,
 } | dict.fromkeys(["feature", "head", "qubits", "batch_size", "shots", "gradient", "limit"])
 """The settings of release 0.1.0, with the defaults that it had."""
+
+FOLDER_FORMAT_FILE = ".format"
+"""A study's folder has had this file since its format 2."""
+
+
+def defaults_of(folder: Path, trials: str) -> dict[str, OptionValue]:
+    """The options that a study goes on with, where today's defaults are others."""
+    is_format_1 = any(folder.glob(f"{trials}/*")) and not (folder / FOLDER_FORMAT_FILE).exists()
+    return {"head.start": "random"} if is_format_1 else {}
 
 
 def released_digest(recipe: Mapping[str, Any], resolved: Mapping[str, OptionValue]) -> str | None:

@@ -19,7 +19,6 @@ from qlego_core._util.progress import Progress
 from qlego_core._util.storage import write_json
 from qlego_core._util.tensorfile import DamagedFileError
 from qlego_core._util.wording import setting
-from qlego_core.protocols.dataset import Dataset
 from qlego_core.data.kinds import kind_of
 from qlego_core.data.named import is_generated
 from qlego_core.data.reading import read_like
@@ -27,6 +26,7 @@ from qlego_core.data.spec import DataSpec
 from qlego_core.features.extraction import Extractor, Part, sample_ids
 from qlego_core.features.familiarity import UNFAMILIAR
 from qlego_core.migrations.journals import evaluation_journals
+from qlego_core.protocols.dataset import Dataset
 from qlego_core.remote.identity import backend_facts, changed_options
 from qlego_core.runs.config import setting_error
 from qlego_core.runs.destination import JOURNAL, PENDING

@@ -112,7 +112,7 @@ def train(
         if state.best_epoch == number:
             state.best, state.outputs = state.current, outputs
         still = [name for name in trained if (state.initial[name] == state.current[name]).all()]
-        if number == 1 and still:
+        if number == 1 and still and epoch.train_loss:
             progress.warn(
                 f"The head's parameters ({', '.join(still)}) didn't move in the first epoch: their "
                 "gradient is zero. Look for a step such as sign() or round() in the head."

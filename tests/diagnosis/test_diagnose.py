@@ -49,7 +49,7 @@ def test_an_untrained_head_on_good_features_is_blamed(assemble):
 def test_a_code_for_a_blank_is_found_as_an_outlier(assemble):
     x, y = blobs(300)
     x[::50] = -9999
-    assert "outliers" in problems(assemble(x, y)["run"])
+    assert "outliers" in problems(assemble(x, y, "--missing", "none")["run"])
 
 
 def test_a_test_set_in_other_units_saturates_the_angles(assemble, tmp_path):

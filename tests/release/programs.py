@@ -4,7 +4,6 @@ Every setting that shapes a number is given, so that a better default changes no
 """
 
 import json
-import re
 import shlex
 
 import numpy as np
@@ -128,18 +127,17 @@ ASSEMBLIES = {
     "dense": f"--data arrays.npz --feature raw --set feature.projection=random --encoder dense "
     f"--head reupload --set head.readout=first {SIZE}",
 }
+RANDOM_START = "--set head.start=random"  # as every head had in the release
 STUDY = f"compare {_VQC} --seeds 2 --tune 2 --metric accuracy --controls --jobs 1"
 
 
 def run(command):
-    """The release started every head from random weights."""
-    heads = re.findall(r"--head (\S+)", command)[-1].split(",")
-    start = ["--set", "head.start=random"] if {"vqc", "linear"} & {*heads} else []
-    return qlego_json(*shlex.split(command), *start)
+    return qlego_json(*shlex.split(command))
 
 
 def assembled_numbers(name):
-    summary = run(f"assemble {ASSEMBLIES[name]} --out {name}")
+    start = "" if name == "dense" else RANDOM_START
+    summary = run(f"assemble {ASSEMBLIES[name]} {start} --out {name}")
     return {
         "losses": pd.read_csv(f"{name}/history.csv")["validation_loss"].tolist(),
         "test": [summary["test"][score] for score in ("accuracy", "roc_auc", "loss")],

@@ -27,6 +27,6 @@ def test_it_passes_the_checks_and_its_own_test(kind):
     ],
 )
 def test_it_assembles_with_the_others_and_with_todays_blocks(flags):
-    summary = run(f"assemble --data table.csv {SIZE} --epochs 1 {flags}")
+    summary = run(f"assemble --data table.csv {SIZE} {flags}")
     assert sum(name.startswith("my-") for name in summary["blocks"].values()) == flags.count("my-")
     assert load(summary["run"]).predict_proba(table()[0]).sum(axis=1) == pytest.approx(1)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.release import programs
-from tests.release.programs import RELEASE, SAME_TRAINING, STUDY, run
+from tests.release.programs import RANDOM_START, RELEASE, SAME_TRAINING, STUDY, run
 from tests.support import FIXTURES
 
 # The release gave this control pca's components in place of the table, so its one trial is redone.
@@ -26,11 +26,20 @@ def test_a_stopped_study_is_found_and_finished_with_the_released_numbers():
     assert len([*folder.glob("trials/*")]) == trials + 1
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     numbers = programs.study_numbers(results)
-    corrected = programs.study_numbers(run(f"{STUDY} --out anew"))[CORRECTED]
+    corrected = programs.study_numbers(run(f"{STUDY} {RANDOM_START} --out anew"))[CORRECTED]
     for name, expected in (
         programs.recorded("numbers")["compare"] | {CORRECTED: corrected}
     ).items():
         assert numbers[name] == pytest.approx(expected, **SAME_TRAINING), name
+
+
+def test_overwriting_a_released_study_takes_todays_defaults_for_good():
+    shutil.copytree(RELEASE / "stopped-study", Path("runs"))
+    alone = STUDY.replace("--controls", "--no-controls")
+    anew = programs.study_numbers(run(f"{alone} --out anew"))
+    assert programs.study_numbers(run(alone)) != anew
+    assert programs.study_numbers(run(f"{alone} --overwrite")) == anew
+    assert programs.study_numbers(run(alone)) == anew
 
 
 def found(command, keys):
@@ -39,8 +48,9 @@ def found(command, keys):
     trials.mkdir(parents=True, exist_ok=True)
     for key in keys:
         shutil.copy(FIXTURES / "trial-format-1.safetensors", trials / f"{key}.safetensors")
-    plan = run(command)
-    return len(plan["cells"]) - plan["trials"]
+    if "theorem3" in command:
+        command = command.replace("--lr 0.05", "")
+    return run(f"{command} --overwrite")["trials"] - run(command)["trials"]
 
 
 @pytest.mark.parametrize(
@@ -64,5 +74,5 @@ def test_the_trials_of_a_third_partys_blocks_are_found():
 def test_a_released_trial_is_not_taken_for_another(change):
     command = programs.PLANS[5]
     flag = change.split()[0]
-    others = command if flag == "--set" else re.sub(rf" {flag} \S+", "", command)
+    others = re.sub(r" --set feature\S+" if flag == "--set" else rf" {flag} \S+", "", command)
     assert found(f"{others} {change}", programs.recorded("trial-keys")[command]) == 0

@@ -202,7 +202,7 @@ def test_a_study_leaves_a_run_that_finished_while_it_read(data, unbroken, tmp_pa
         shutil.copytree(unbroken, tmp_path, dirs_exist_ok=True)
         return read(*given)
 
-    monkeypatch.setattr("qlego_core.analysis.studies.sources.read", overtaken)
+    monkeypatch.setattr("qlego_core.analysis.studies.planning.read", overtaken)
     assert "is not a study" in refusal("compare", *QUICK, "--data", data, "--out", tmp_path)
     assert (tmp_path / "report.html").read_bytes() == (unbroken / "report.html").read_bytes()
 

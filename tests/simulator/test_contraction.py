@@ -96,13 +96,14 @@ def test_a_noisy_ring_of_100_qubits_that_stays_classical_matches_its_closed_form
     """RZ leaves bits alone, so each ⟨Z⟩ only shrinks at each link that its parity passes."""
     layer = [*(Gate("RZ", (u,), Slot(u)) for u in range(100)), *entangling_layer(100, "ring")]
     request = request_for(Circuit(100, layer * 4), 1, noise=Noise(two_qubit=0.002))
-    assert "exact, contraction" in Simulator().plan(request).executed_on
+    assert "exact" in Simulator().plan(request).executed_on
     passed = np.zeros(100)
     parities = np.eye(100, dtype=bool)
     for control, target in reversed([gate.qubits for gate in layer[100:]] * 4):
         passed += parities[control] | parities[target]
         parities[control] ^= parities[target]
-    np.testing.assert_allclose(Simulator().run(request)[0], (1 - 0.002 * 16 / 15) ** passed, 1e-4)
+    for backend in Simulator(), CONTRACTION:
+        np.testing.assert_allclose(backend.run(request)[0], (1 - 0.002 * 16 / 15) ** passed, 1e-4)
 
 
 @pytest.mark.parametrize("circuit", [layered(40, 3, "ring"), brick_wall(40, 4)])

@@ -111,6 +111,7 @@ def test_memory_is_flat_over_many_steps():
 
 def test_successive_models_leave_bounded_caches(monkeypatch):
     monkeypatch.setattr(resources, "MAX_IDLE_BYTES", 200_000)
+    monkeypatch.setattr(resources, "_KEPT_BY_A_THREAD", 0)
     for index in range(50):
         noise = Noise(damping=0.001 * index)
         outcome(Simulator(), request_for(layered(4, 2 + index % 3), 1 + 5 * index, noise=noise))

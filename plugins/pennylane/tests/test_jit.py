@@ -438,9 +438,9 @@ def test_a_qnode_that_is_made_for_each_call_is_right_and_warns_once():
         return qml.expval(qml.Z(0))
 
     with pytest.warns(QlegoWarning, match="made anew") as caught:
-        found = [jit(qml.QNode(circuit, DEVICE))(float(k)) for k in range(20)]
+        found = [jit(qml.QNode(circuit, DEVICE))(float(k)) for k in range(70)]
     assert len(caught) == 1
-    assert found == pytest.approx(np.cos(range(20)))
+    assert found == pytest.approx(np.cos(range(70)))
 
 
 def test_it_takes_noise_and_shots_and_ignores_diff_method():

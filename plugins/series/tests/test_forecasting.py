@@ -2,6 +2,7 @@
 
 import io
 import json
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -66,9 +67,7 @@ def test_no_row_is_in_two_splits_or_in_both_parts_of_a_fold(tmp_path):
     assert (len(rolled), len(folds)) == (10, 4)
     for parts in [*((s.train, s.validation, s.test) for s in (first, *rolled)), *folds]:
         # Window n has the rows from n to n + 16.
-        assert [b.min() - a.max() for a, b in zip(parts, parts[1:], strict=False)] == [17] * (
-            len(parts) - 1
-        )
+        assert {b.min() - a.max() for a, b in pairwise(parts)} == {17}
     assert first.test.max() == len(corpus) - 1
 
 

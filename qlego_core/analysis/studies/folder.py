@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.seeds import digest_of
+from qlego_core._util.storage import write_atomic
 from qlego_core._util.wording import setting
 from qlego_core.analysis.studies.cells import Cell
 from qlego_core.analysis.studies.planning import StudyPlan
 from qlego_core.analysis.studies.trial import Outcome, Trial
+from qlego_core.migrations.trials import FOLDER_FORMAT_FILE, defaults_of
+from qlego_core.registry.records import OptionValue
 from qlego_core.runs.destination import JOURNAL, locked
 
 TRIALS = "trials"
@@ -54,9 +57,15 @@ class StudyFolder:
             self._refuse_other_files()
             yield
 
-    def begin(self) -> None:
+    def defaults(self, *, redo: bool) -> Mapping[str, OptionValue]:
+        """Those of the release that began this study, so that its trials still count."""
+        return defaults_of(self.path, TRIALS) if self.path and not redo else {}
+
+    def begin(self, *, redo: bool) -> None:
         if self.path:
             (self.path / TRIALS).mkdir(parents=True, exist_ok=True)
+            if not self.defaults(redo=redo):
+                write_atomic(self.path / FOLDER_FORMAT_FILE, "2\n")
 
     def or_beside(self, plan: StudyPlan) -> StudyFolder:
         """This default folder, or a new one beside it if it holds a study of other data."""

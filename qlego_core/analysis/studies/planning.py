@@ -28,7 +28,7 @@ from qlego_core.protocols.solved import SolvedHead
 from qlego_core.protocols.trained import ClassicalHead
 from qlego_core.registry.making import core_options
 from qlego_core.registry.options import by_kind
-from qlego_core.registry.records import Kind
+from qlego_core.registry.records import Kind, OptionValue
 from qlego_core.runs.config import IN_PYTHON
 from qlego_core.training.model import seeded_torch
 from qlego_core.training.module import ModuleModel
@@ -62,11 +62,14 @@ class StudyPlan:
 
 
 def plan_studies(
-    studies: Sequence[Study], progress: Progress, corpus: Corpus | None = None
+    studies: Sequence[Study],
+    progress: Progress,
+    corpus: Corpus | None = None,
+    defaults: Mapping[str, OptionValue] | None = None,
 ) -> list[StudyPlan]:
     """Studies that run together read their data once, and share their settings' fate.
 
-    `corpus` has the samples that were passed in Python.
+    `corpus` has the samples that were passed in Python. `defaults` go to the cells that they suit.
     """
     sources: dict[DataSpec, Source] = {}
 
@@ -87,8 +90,17 @@ def plan_studies(
         )
 
     asked = [(cell_for(request, s), request.table) for s in studies for request in s.cells]
-    cells = iter(distribute_settings(asked))
+    cells = (_with_defaults(cell, defaults or {}, progress) for cell in distribute_settings(asked))
     return [_plan(s, [next(cells).checked(progress) for _ in s.cells], progress) for s in studies]
+
+
+def _with_defaults(cell: Cell, defaults: Mapping[str, OptionValue], progress: Progress) -> Cell:
+    unset = defaults.keys() - cell.asked.options.keys()
+    if not (taken := {key: defaults[key] for key in unset & cell.config.options.keys()}):
+        return cell
+    typed = ", ".join(setting(*option) for option in taken.items())
+    progress.note(f"An earlier release began this study, so it goes on with {typed}.")
+    return replace(cell, asked=cell.asked.with_options(taken))
 
 
 def _plan(study: Study, asked: list[Cell], progress: Progress) -> StudyPlan:

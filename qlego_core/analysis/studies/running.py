@@ -51,7 +51,7 @@ def run_plans(
     kept = sum(isinstance(outcome, Trial) for outcome in outcomes.values())
     already = f" Finished already in {folder.path}: {kept:,}." if folder.path else ""
     progress.note(f"Trials to run: {len(pending):,}.{already}")
-    folder.begin()
+    folder.begin(redo=worker_config.redo)
     authorise(pending, folder.journal, progress)
     with worker_config.workers(len(pending), progress) as workers:
         finished = _finished(pending, workers, folder.journal, progress)

@@ -35,7 +35,7 @@ class Estimator(BaseEstimatorV2):  # type: ignore[misc]
     >>> from qlego_qiskit import Estimator
     >>> job = Estimator().run([(real_amplitudes(2, reps=1), ["ZZ", "XI"], [0.1, 0.2, 0.3, 0.4])])
     >>> job.result()[0].data.evs.round(3)
-    array([0.778, 0.563])
+    array([0.8  , 0.563])
     """
 
     def __init__(

@@ -25,7 +25,9 @@ def is_ucr(path: Path) -> bool:
 
 def read_ucr(path: Path, context: Any) -> Any:
     table = context.read_table()
-    table.attrs |= {"label": table.columns[0], "rows": "series"}
+    label = table.columns[0]
+    table[label] = table[label].astype("category")
+    table.attrs |= {"label": label, "rows": "series"}
     return table
 
 

@@ -23,7 +23,7 @@ class Clock(NamedTuple):
         if times.dtype.kind == "M":
             days = np.diff(times) / np.timedelta64(1, "D")
             is_daily = (days % 1 == 0).all() and np.median(days) == 1 and len(times) > 10
-            unit = "month" if days.min() >= 28 and np.median(days) % 7 else "second"
+            unit = "month" if days.min() >= 28 and (days % 7).any() else "second"
             if is_daily and np.is_busday(times.astype("M8[D]")).all():
                 unit = "working day"
         return cls(unit, float(np.median(np.diff(_counted(times, unit)))))

@@ -40,6 +40,7 @@ _DIFFERS = "gives other gates than its trace"
 
 # By the function's code, since a program may make a new QNode of it for every call.
 _unused: Counter[Hashable] = Counter()
+_made_anew: Counter[Hashable] = Counter()  # QNodes in a row that were called only once
 
 
 @dataclass
@@ -168,8 +169,9 @@ class Frozen:
         self._misses += kind.calls == 1
         if self._misses == _MISSES_IN_A_ROW:
             self.warn("its arguments have new shapes, or differ in more than floats, at every call")
-        if _unused[self._code] == _UNUSED_ALLOWED and len(self._kinds) == kind.calls == 1:
-            _unused[self._code] += 1
+        is_new = len(self._kinds) == kind.calls == 1
+        _made_anew[self._code] = _made_anew[self._code] + 1 if is_new else 0
+        if _made_anew[self._code] == _MISSES_IN_A_ROW:
             self.warn("its QNode is made anew for each call. Make it once, outside the loop")
         return _unused[self._code] < _UNUSED_ALLOWED or kind.calls >= _RECURRENCES
 
@@ -192,6 +194,7 @@ class Frozen:
             return
         if kind.next_check == 2:
             _unused[self._code] -= 1
+            _made_anew[self._code] = 0
         # JAX takes far longer to trace than a function takes to run.
         growth, longest = (8, 8 * LONGEST_UNCHECKED) if kind.under_jax else (2, LONGEST_UNCHECKED)
         kind.next_check = min(growth * kind.calls, kind.calls + longest)

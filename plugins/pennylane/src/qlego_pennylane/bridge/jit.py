@@ -143,6 +143,8 @@ class FrozenQNode(Inspectable, qml.QNode):  # type: ignore[misc]
         state, latest = self.jit_state, self.jit_state.latest
         if latest and not example and not keywords:
             example, keywords = latest
+        if self.interface.startswith("jax"):  # JAX's compiled code runs its circuits unseen.
+            return self.update(interface="auto")._recorded(example, keywords)
         try:
             return super()._recorded(*as_numpy((example, keywords)))
         except TypeError as error:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from qlego_core import QlegoError
-from qlego_pennylane.bridge.calling import Layout, Recording
+from qlego_pennylane.bridge.calling import Recording
 from qlego_pennylane.bridge.contents import Contents
 from qlego_pennylane.bridge.programs import Program, nearby
 from qlego_pennylane.bridge.randomness import generators_put_back
@@ -95,10 +95,10 @@ class TorchTrace:
         """At other arguments of the real types, since zeros may hide a stand-in's difference."""
         for point in nearby(leaves):
             if self._expected(point) is not None:
-                with generators_put_back(), warnings.catch_warnings(action="ignore"):
-                    # The function is free to refuse arguments that its caller never gave.
-                    with suppress(Exception):
-                        return self.roughly_agrees(record(point), point)
+                # The function is free to refuse arguments that its caller never gave.
+                quietly = warnings.catch_warnings(action="ignore")
+                with generators_put_back(), quietly, suppress(Exception):
+                    return self.roughly_agrees(record(point), point)
                 break
         return True
 

@@ -66,6 +66,8 @@ def gathered(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.generic | int | float | complex):
         value = np.asarray(value)
         return gathered(value.tolist()) if value.dtype == object else value
+    if isbox(value) and type(getval(value)) is float:
+        return value * np.float64(1)  # A Python float that autograd follows has no shape.
     if not isinstance(value, list | tuple):
         return value
     members = [gathered(member) for member in value]
