@@ -46,10 +46,10 @@ def test_an_untrained_head_on_good_features_is_blamed(assemble):
     assert "features" not in found
 
 
-def test_a_code_for_a_blank_is_found_as_an_outlier(assemble):
+def test_a_tail_that_has_no_gap_to_clip_at_is_found(assemble):
     x, y = blobs(300)
-    x[::50] = -9999
-    assert "outliers" in problems(assemble(x, y, "--missing", "none")["run"])
+    x[:15] *= 1.8 ** np.arange(1, 16)[:, None]
+    assert "outliers" in problems(assemble(x, y)["run"])
 
 
 def test_a_test_set_in_other_units_saturates_the_angles(assemble, tmp_path):

@@ -18,7 +18,8 @@ LABELS = (SIGNAL > 0).astype(int)
 
 
 def regressor():
-    return LegoRegressor(feature="raw", head="linear", qubits=4, epochs=10, lr=0.1)
+    options = {"head.start": "random"}
+    return LegoRegressor(feature="raw", head="linear", qubits=4, epochs=10, lr=0.1, options=options)
 
 
 @given(st.integers(0, 2**16), st.integers(1, 5), st.floats(1.5, 30))

@@ -36,7 +36,10 @@ def test_a_pickle_needs_none_of_the_classes_that_it_names(path):
     assert type(model) is type(plain)
     if path.stem != "unfitted":
         # The manifest holds the hash of every other file.
-        assert model._run.manifest.content() == plain._run.manifest.content()
+        found, expected = (each._run.manifest.model_dump() for each in (model, plain))
+        for manifest in found, expected:  # Today's `make_block` names the later options too.
+            manifest["config"]["options"].pop("backend.tolerance", None)
+        assert found == expected
 
 
 def test_a_new_pickle_names_only_the_estimators_own_class():

@@ -59,7 +59,8 @@ def found(command, keys):
     ids=lambda value: value.partition("planned ")[2] if isinstance(value, str) else "",
 )
 def test_the_trials_of_every_block_are_found(command, keys):
-    assert found(command, keys) == len(keys)
+    # A sweep of noise trains its two noiseless cells again, to test them under noise too.
+    assert found(command, keys) == len(keys) - 2 * ("--noise none" in command)
 
 
 @pytest.mark.usefixtures("released_plugins")

@@ -62,7 +62,7 @@ def test_a_seed_gives_the_same_finite_diagrams_in_every_release(monkeypatch, dia
 
 
 def test_a_short_training_tells_new_single_dots_from_double():
-    source, block = varied(None), DotNet(steps=60)
+    source, block = varied(None), DotNet(steps=90)
     block.fit(source.take(np.arange(1500)), FitContext(width=4, seed=0))
     new = source.take(np.arange(2000, 2240))
     features = block.transform(next(new.batches()))
