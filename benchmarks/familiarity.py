@@ -61,7 +61,7 @@ def flagged(feature: str, train: tuple, test: np.ndarray) -> dict[str, float]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", QlegoWarning)
-    sources = {name: [*generated(name)] for name in ("quantum-dots", "quantum-dots-varied")}
+    sources = {name: [*generated(name)] for name in ("quantum-dots", "quantum-dots-mixed")}
     for source, splits in (sources | {"dots-nist": [*nist()]}).items():
         for feature in sys.argv[1:] or ["resnet18", "dotnet", "ttn"]:
             shares = pd.DataFrame(flagged(feature, *each) for each in splits)

@@ -1,10 +1,12 @@
 """`vqc` on dot diagrams that qlego's generators didn't draw.
 
-python benchmarks/other_dots.py [dotnet] [nist] [measured] [--qdflow FILE] [--cache FOLDER]
+python benchmarks/other_dots.py [dotnet] [few] [nist] [measured] [--qdflow FILE] [--cache FOLDER]
 
-dotnet: `dotnet`, trained on `quantum-dots-varied` alone, predicts 24 scans from four laboratories
+dotnet: `dotnet`, trained on `quantum-dots-mixed` alone, predicts 24 scans from four laboratories
     and NIST's four simulated devices. With --qdflow, it predicts only that development data, which
     qdflow_diagrams.py writes.
+few: behind `dotnet`, a head learns from five patches of each kind, and predicts the rest of that
+    NIST device. With --qdflow, the development data stands for the device.
 nist: with `ttn` and `resnet18`, each of NIST's devices is predicted after training on the others.
 measured: with the same two, a model trained on `quantum-dots` predicts the 24 scans.
 
@@ -23,6 +25,7 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_sco
 from qlego_core import LegoClassifier, load
 
 MEASURED, NIST = PUBLIC / "dots-measured/scans50.npz", PUBLIC / "dots-nist/patches50.npz"
+FEW, DRAWS = 5, 5
 
 
 def trained(data: str, feature: str, seed: int, cache: Path) -> LegoClassifier:
@@ -58,7 +61,7 @@ def report_intervals(y: np.ndarray, runs: list[np.ndarray]) -> None:
 
 
 def dotnet(cache: Path, qdflow: Path | None) -> None:
-    models = [trained("quantum-dots-varied", "dotnet", seed, cache) for seed in SEEDS]
+    models = [trained("quantum-dots-mixed", "dotnet", seed, cache) for seed in SEEDS]
     for path in [qdflow] if qdflow else [MEASURED, NIST]:
         data = np.load(path)
         x, y = data["x"], data["y"]
@@ -71,6 +74,26 @@ def dotnet(cache: Path, qdflow: Path | None) -> None:
                 rows = data["group"] == device
                 right = np.mean([(double[rows] > 0.5) == y[rows] for double in runs])
                 print(f"  device {device}: accuracy {right:.3f} of {np.bincount(y[rows])}")
+
+
+def few(qdflow: Path | None) -> None:
+    data = np.load(qdflow or NIST)
+    x, y = data["x"], data["y"]
+    device_of = np.zeros(len(y)) if qdflow else data["group"]
+    devices = [np.flatnonzero(device_of == each) for each in np.unique(device_of)]
+    devices = [rows for rows in devices if np.bincount(y[rows], minlength=2).min() > FEW]
+    for head in ("vqc", "linear"):
+        plain, balanced = np.empty((2, DRAWS, len(devices)))
+        for draw, device in np.ndindex(plain.shape):
+            rows = np.random.default_rng(draw).permutation(devices[device])
+            labelled = np.concatenate([rows[y[rows] == kind][:FEW] for kind in (0, 1)])
+            rest = np.setdiff1d(rows, labelled)
+            model = LegoClassifier(feature="dotnet", head=head, random_state=draw)
+            found = model.fit(x[labelled], y[labelled]).predict(x[rest])
+            plain[draw, device] = accuracy_score(y[rest], found)
+            balanced[draw, device] = balanced_accuracy_score(y[rest], found)
+        plain, balanced = (over_seeds(each.mean(axis=1)) for each in (plain, balanced))
+        print(f"{head}, {len(devices)} devices: accuracy {plain}, balanced {balanced}", flush=True)
 
 
 def nist(feature: str, cache: Path) -> None:
@@ -94,7 +117,7 @@ def measured(feature: str, cache: Path) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("tasks", nargs="*", default=["dotnet", "nist", "measured"])
+    parser.add_argument("tasks", nargs="*", default=["dotnet", "few", "nist", "measured"])
     parser.add_argument("--qdflow", type=Path)
     parser.add_argument("--cache", type=Path, help="one that holds dotnet already")
     given = parser.parse_args()
@@ -104,6 +127,8 @@ if __name__ == "__main__":
         for task in given.tasks:
             if task == "dotnet":
                 dotnet(cache, given.qdflow)
+            elif task == "few":
+                few(given.qdflow)
             else:
                 for feature in ("ttn", "resnet18"):
                     {"nist": nist, "measured": measured}[task](feature, cache)

@@ -73,6 +73,7 @@ class Row:
 ROWS = {
     "kernel": Row(benchmark_sets, {"head": "kernel"}, "0.880"),
     "dressed": Row(benchmark_sets, {"head": "dressed", "tune": 20}, "0.860"),
+    "vqc": Row(benchmark_sets, {"head": "vqc"}, "0.79"),
     "auto": Row(benchmark_sets, {"head": "auto"}, "past 0.889"),
     "mnist": Row(mnist, {"head": "auto"}, "0.974"),
     "large": Row(generated, {"head": "kernel"}, "2 minutes and 2 GB"),

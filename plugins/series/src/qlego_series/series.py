@@ -30,6 +30,11 @@ class Series(SampleKind):
     def preferred_features(self, shape: tuple[int, ...], qubits: int) -> Sequence[str]:
         return ["rocket"]
 
+    def default_settings(self, head: str, samples: int) -> dict[str, Any]:
+        """The small components still help a kernel, if it doesn't whiten them."""
+        wide = {"qubits": int(np.clip(samples, 32, 128)), "head.whiten": 0.0, "head.warp": False}
+        return wide if head == "kernel" else {}
+
     def sketch(self, data: Dataset) -> NDArray[Any]:
         return np.array([_sketch(sample) for batch in data.batches() for sample in batch])
 
