@@ -105,9 +105,8 @@ def draw_device(
         _induced(chance, plane, float(angle), each, may_empty=double and share is None)
         for angle, each in zip(angles, pitches, strict=True)
     )
-    if (
-        chance.of(0.35) and not steady
-    ):  # charge noise moves all the lines a little from one sweep to the next
+    # Charge noise moves all the lines a little from one sweep to the next.
+    if chance.of(0.35) and not steady:
         wander = np.convolve(chance.normals(len(first) + 7), chance.between(0, 0.8) ** np.arange(8))
         pixels = min(chance.scale(0.2, 1.3), pitch / 10) * wander[7:-7, None] / wander.std()
         first += pixels / pitches[0]
@@ -127,9 +126,8 @@ def draw_device(
     wave = np.arcsin(rounding * np.cos(np.pi * (first - second))) / float(np.arcsin(rounding))
     swing = zigzags * wave * (1 - 0.3 * (1 - rounding))
     past = total - number - 0.5 - parity_sign(number) * swing
-    if (
-        chance.of(0.35) and not steady
-    ):  # latching: on each sweep, an electron comes late by a random time
+    # Latching: on each sweep, an electron comes late by a random time.
+    if chance.of(0.35) and not steady:
         delay = min(chance.scale(0.4, 3.5) / pitch, 0.25)
         late = np.minimum(chance.waits(len(total), LINES) * delay, 1)
         past -= late[np.arange(len(total))[:, None], number.astype(np.intp) % LINES]

@@ -9,7 +9,8 @@ from qlego_dots.chance import Chance, Image
 from qlego_dots.device import LINES, SIZE, Device, parity_sign, step
 
 
-def sensed(chance: Chance, device: Device) -> tuple[Image, float]:
+def sensed(chance: Chance, device: Device, unrest: Image | None = None) -> tuple[Image, float]:
+    """`unrest` is what else the sensor feels, in electrons of the device."""
     plane, pitch = device.plane, device.pitch
     pixels = min(chance.scale(0.05, 1.5), pitch / 12)
     filled = step(device.past * (pitch / pixels))
@@ -36,6 +37,8 @@ def sensed(chance: Chance, device: Device) -> tuple[Image, float]:
     if chance.of(0.08):  # a stray dot nearer the sensor: a broad, weak line or two
         stray = plane.along(chance.angle()) - chance.between(-0.5, 0.5)
         signal += chance.normal(0.7) * step(stray / chance.between(0.03, 0.08))
+    if unrest is not None:
+        signal += unrest
     size = 1 / max(1, 2 * pixels)
     if chance.of(0.5):
         return signal, size

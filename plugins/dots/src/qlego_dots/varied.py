@@ -1,7 +1,8 @@
 """The generated sets of single (label 0) and double (label 1) dots, as they are measured.
 
 `quantum-dots-mixed` has all that `quantum-dots-varied` does. It adds scans that pass through
-several regimes and are labelled by the largest, sweeps that lag as a whole, and blotchy noise.
+several regimes and are labelled by the largest, sweeps that lag or jump as a whole, and a sensor
+that feels other charges. Without those, whatever isn't straight lines is taken for a double dot.
 
 A name and a seed give the same data in every release. So once released, the constants here and in
 device.py and signals.py, and the order of their draws, must never change.
@@ -16,7 +17,7 @@ from PIL import Image as Picture
 
 from qlego_core import Dataset
 from qlego_dots.chance import Chance, Image
-from qlego_dots.device import SIZE, Plane, draw_device, draw_pitch
+from qlego_dots.device import SIZE, Plane, draw_device, draw_pitch, step
 from qlego_dots.signals import current, sensed
 
 COUNT = 2000
@@ -59,26 +60,22 @@ class Diagrams:
 def diagram(chance: Chance, double: bool, is_mixed: bool) -> Image:
     """One scan, with mean 0 and variance 1."""
     # Only a sensor sees every regime, since no current flows through a dot that is empty.
-    has_sensor = is_mixed and chance.of(0.6)
+    has_sensor = is_mixed and chance.of(0.5)
     passes = has_sensor and chance.of(0.25 if double else 0.5)
     pitch = chance.scale(7, 32) if has_sensor and (double or passes) else draw_pitch(chance, double)
     fewest = min(SIZE, max(20, 3.5 * SIZE / pitch))
     points = [round(chance.between(fewest, 70)) for _ in "yx"] if chance.of(0.5) else [SIZE, SIZE]
     plane = Plane.of(*points)
-    lags = has_sensor and pitch > 4.5 and chance.of(0.45)
-    if lags:  # each sweep lags as a whole, by a random time
-        lag = min(chance.scale(0.5, 2.5), pitch / 4) / SIZE
-        plane = replace(plane, fast=plane.fast - lag * chance.waits(points[0], 1))
+    if lags := has_sensor and pitch > 4.5 and chance.of(0.55):
+        plane = replace(plane, fast=plane.fast - _lags(chance, points[0], pitch) / SIZE)
     share = (chance.between(0.7, 1) if double else chance.between(0, 0.4)) if passes else None
     device = draw_device(chance, plane, double or passes, pitch, share, steady=lags)
     transport = not has_sensor if is_mixed else chance.of(0.5)
-    signal, size = (current if transport else sensed)(chance, device)
+    unrest = _unrest(chance, plane) if has_sensor else None
+    signal, size = current(chance, device) if transport else sensed(chance, device, unrest)
 
     differentiated = chance.of(0.12 if transport else 0.35 if is_mixed else 0.5)
-    noise = _noise(chance, *points)
-    if is_mixed and chance.of(0.3):
-        noise = chance.between(0, 1) * noise + chance.scale(0.5, 2) * _blotches(chance, *points)
-    noise *= size * chance.scale(0.004, 0.3) * chance.of(0.92)
+    noise = _noise(chance, *points) * (size * chance.scale(0.004, 0.3) * chance.of(0.92))
     if differentiated and chance.of(0.35):  # by a lock-in, so that its noise is not differentiated
         signal = _derivative(chance, signal, device.uphill)
         signal += noise[: len(signal), : signal.shape[1]]
@@ -115,6 +112,33 @@ def _noise(chance: Chance, rows: int, columns: int) -> Image:
     if chance.of(0.2):
         image += chance.scale(0.3, 3) * chance.normals(rows, 1)
     return image
+
+
+def _lags(chance: Chance, rows: int, pitch: float) -> Image:
+    """How far each sweep is displaced: by its own delay, or by a trap that stays filled a while."""
+    delays = min(chance.scale(0.5, 2.5), pitch / 4) * chance.waits(rows, 1) * chance.of(0.7)
+    jumps = chance.scale(0.08, 0.4) * pitch * _stretches(chance, rows, chance.scale(0.04, 0.4))
+    return np.asarray(delays + jumps[:, None] * chance.of(0.5))
+
+
+def _unrest(chance: Chance, plane: Plane) -> Image:
+    """What a sensor feels beside the device: 1/f noise, traps, and a dot that nobody meant."""
+    shape = plane.fast.shape
+    unrest = _blotches(chance, *shape) * (chance.scale(0.04, 0.7) * chance.of(0.65))
+    if chance.of(0.35):
+        traps = _stretches(chance, unrest.size, chance.scale(0.002, 0.3)).reshape(shape)
+        unrest += chance.scale(0.1, 0.8) * traps
+    if chance.of(0.2):
+        charge = plane.along(chance.angle()) * chance.between(0.8, 2.2) + chance.between(0, 1)
+        entering = step((charge % 1 - 0.5) / chance.scale(0.01, 0.08))
+        unrest += chance.sign() * chance.scale(0.3, 1.3) * (np.floor(charge) + entering)
+    return unrest
+
+
+def _stretches(chance: Chance, count: int, rate: float) -> Image:
+    """Zero and a new normal value in turn, each for a random time."""
+    turn = (chance.uniforms(count) < rate).cumsum()
+    return np.asarray(chance.normals(count + 1)[turn] * (turn % 2), np.float32)
 
 
 def _blotches(chance: Chance, rows: int, columns: int) -> Image:
