@@ -81,10 +81,12 @@ def draw_device(
     share: float | None = None,
     *,
     steady: bool = False,
+    distinct: bool = False,
 ) -> Device:
     """With a `share`, two dots are separate and both filled in only that much of the scan.
 
-    A `steady` device has no charge noise between sweeps, and no latching.
+    A `steady` device has no charge noise between sweeps, and no latching. With `distinct`, a double
+    dot shows both families of lines, and a single dot's lines may be wavy.
     """
     # Usually each gate acts most on its own dot. Virtual and barrier gates give any directions.
     if chance.of(0.7):
@@ -92,15 +94,17 @@ def draw_device(
     else:
         angles = chance.angle() + np.radians([0, chance.between(35, 110)])
     if double:
-        pitches = [pitch, min(PITCHES[1], pitch * chance.scale(1, 3 if chance.of(0.25) else 1.5))]
+        widest = max(pitch, SIZE / 2) if distinct else PITCHES[1]
+        pitches = [pitch, min(widest, pitch * chance.scale(1, 3 if chance.of(0.25) else 1.5))]
         pitches = pitches[:: chance.sign()]
         uphill = float(angles.mean())
-        zigzag = chance.between(0.13, 0.5)
+        zigzag = chance.between(0.22 if distinct else 0.13, 0.5)
     else:
         uphill = chance.between(0, np.pi / 2)
         angles = uphill + np.array([-1, 1]) * chance.between(0.3, 0.7)
         pitches = [2 * pitch * float(np.cos(angles[1] - uphill))] * 2
-        zigzag = chance.between(0, 0.035) * chance.of(0.25)  # a dot that has nearly split
+        most, often = (0.09, 0.5) if distinct else (0.035, 0.25)
+        zigzag = chance.between(0, most) * chance.of(often)  # a dot that has nearly split
     first, second = (
         _induced(chance, plane, float(angle), each, may_empty=double and share is None)
         for angle, each in zip(angles, pitches, strict=True)

@@ -62,14 +62,15 @@ def diagram(chance: Chance, double: bool, is_mixed: bool) -> Image:
     # Only a sensor sees every regime, since no current flows through a dot that is empty.
     has_sensor = is_mixed and chance.of(0.5)
     passes = has_sensor and chance.of(0.25 if double else 0.5)
-    pitch = chance.scale(7, 32) if has_sensor and (double or passes) else draw_pitch(chance, double)
+    pitch = chance.scale(7, 27) if has_sensor and (double or passes) else draw_pitch(chance, double)
     fewest = min(SIZE, max(20, 3.5 * SIZE / pitch))
     points = [round(chance.between(fewest, 70)) for _ in "yx"] if chance.of(0.5) else [SIZE, SIZE]
     plane = Plane.of(*points)
     if lags := has_sensor and pitch > 4.5 and chance.of(0.55):
         plane = replace(plane, fast=plane.fast - _lags(chance, points[0], pitch) / SIZE)
     share = (chance.between(0.7, 1) if double else chance.between(0, 0.4)) if passes else None
-    device = draw_device(chance, plane, double or passes, pitch, share, steady=lags)
+    two = double or passes
+    device = draw_device(chance, plane, two, pitch, share, steady=lags, distinct=has_sensor)
     transport = not has_sensor if is_mixed else chance.of(0.5)
     unrest = _unrest(chance, plane) if has_sensor else None
     signal, size = current(chance, device) if transport else sensed(chance, device, unrest)
