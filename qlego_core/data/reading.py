@@ -82,10 +82,10 @@ def from_arrays(
     if not (time is None or isinstance(time, str)):
         raw = replace(raw, times={"time": times_in(np.asarray(time), "time")})
         options = replace(options, time_column="time")
-    elif time is None and hasattr(index := getattr(x, "index", None), "asi8"):
+    elif time is None and hasattr(getattr(x, "index", None), "asi8"):
         # pandas' dates, periods and durations, whose blank is the least integer.
-        times = np.where(index.isna(), np.nan, index.asi8)
-        raw = replace(raw, times={str(index.name or "index"): times, **raw.times})
+        times = np.where(x.index.isna(), np.nan, x.index.asi8)
+        raw = replace(raw, times={str(x.index.name or "index"): times, **raw.times})
     labels = labels_from_array(as_array(y, "y"), "y", task, as_given=True)
     if groups is not None:
         groups = as_array(groups, "groups").ravel()
@@ -147,7 +147,7 @@ def _like(schema: Schema, progress: Progress, *, labelled: bool) -> ReadOptions:
         task=schema.task, missing=schema.missing, labelled=labelled, progress=progress
     )
     if forecast := schema.forecast:
-        columns = {"time_column": forecast.time_column, "group_column": forecast.group_column}
-        base = replace(base, forecast=forecast, **columns)
+        time, group = forecast.time_column, forecast.group_column
+        base = replace(base, forecast=forecast, time_column=time, group_column=group)
     features = (column.name for column in schema.columns)
     return base.like(schema.kind, schema.label_column, schema.text_column, features)

@@ -29,7 +29,7 @@ def windows_of(raw: RawData, forecast: Forecast, options: ReadOptions) -> RawDat
     if not options.kind:
         codes.check(numbers, {}, options.missing, raw.source)
         roles = {name: "feature" if name in numbers else "unused" for name in frame.columns}
-        summary.report(raw, roles | raw.roles, options)
+        summary.report(raw, {**roles, **raw.roles}, options)
     series = np.full(len(raw), "") if raw.groups is None else raw.groups
     steps = _times(raw, options)
     table = pd.DataFrame(numbers, pd.MultiIndex.from_arrays([series, steps]))

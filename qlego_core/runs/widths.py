@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from qlego_core._util.arrays import Array
 from qlego_core._util.errors import QlegoError
 from qlego_core._util.progress import QUIET
 from qlego_core._util.tensorfile import BlockState, read_state, write_state
@@ -27,7 +28,7 @@ def keep_widths(assembly: Assembly, folder: Path) -> None:
     takes_function = any(key.startswith("head.") for key in assembly.objects)
     if not ((takes_function or imports_by_name(assembly.head)) and _builds_again(assembly)):
         return
-    arrays, circuits = {}, {}
+    arrays, circuits = dict[str, Array](), {}
     for qubits in set(WIDTHS) - {assembly.spec.qubits}:
         if (other := _at(assembly, qubits)) and other.executor:
             arrays |= {f"{qubits}/{name}": w for name, w in weights_of(other.model).items()}

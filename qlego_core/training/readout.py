@@ -33,7 +33,7 @@ class LinearReadout(nn.Linear):
         moments = centred.T @ centred + len(centred) * noise * torch.eye(self.in_features)
         self.weight.copy_(torch.linalg.solve(moments, centred.T @ outputs.double()).T / LOGIT_SCALE)
         self.train()  # A centred readout then takes its centre from these.
-        self.bias += (outputs - self(expectations)).mean(dim=0)
+        self.bias.add_((outputs - self(expectations)).mean(dim=0))
 
 
 class CentredReadout(LinearReadout):

@@ -2,7 +2,6 @@ import gzip
 import random
 import textwrap
 from collections import Counter
-from dataclasses import dataclass, field
 from itertools import pairwise, permutations
 
 import numpy as np
@@ -12,70 +11,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
-from qlego_core import QlegoError
-from qlego_core._util.progress import Progress
-from qlego_core._util.wording import naming_flags
-from qlego_core.data.reading import arrays_like, from_arrays, read, read_like
-from qlego_core.data.spec import DataSpec
+from qlego_core.data.reading import arrays_like, from_arrays
 from qlego_core.data.splitting import split
 from qlego_dna.negatives import dinucleotide_shuffle
 from qlego_dna.onehot import OneHotSequences
 from qlego_dna.sequences import MAX_BASES
-
-
-@dataclass
-class Said(Progress):
-    notes: str = ""
-    warnings: list = field(default_factory=list)
-
-    def note(self, text):
-        self.notes += text + "\n"
-
-    def warn(self, text):
-        self.warnings.append(text)
-
-    def warned(self, *words):
-        return any(all(word in text for word in words) for text in self.warnings)
-
-
-def spec(data, **flags):
-    return DataSpec(data=str(data), **{name: str(value) for name, value in flags.items()})
-
-
-def load(data, said=None, seed=0, **flags):
-    said = said or Said()
-    return split(read(spec(data, **flags), seed, said), seed, said)
-
-
-def load_like(data, trained, said=None, labelled=False, **flags):
-    return read_like(spec(data, **flags), trained.schema, 0, said or Said(), labelled=labelled)
-
-
-def refusal(data, **flags):
-    with pytest.raises(QlegoError) as caught, naming_flags():
-        load(data, **flags)
-    return str(caught.value)
-
-
-def values(data):
-    return np.concatenate(list(data.batches()))
-
-
-def labels(data):
-    return [data.labels[place] for place in data.y]
-
-
-def assert_same(found, clean):
-    assert found.schema.labels == clean.schema.labels
-    assert found.data.y.tolist() == clean.data.y.tolist()
-    assert found.test.tolist() == clean.test.tolist()
-    np.testing.assert_array_equal(values(found.data), values(clean.data))
-
-
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
+from tests.data.support import (
+    Said,
+    assert_same,
+    labels,
+    load,
+    load_like,
+    refusal,
+    values,
+    write,
+)
 
 
 def random_dna(number, length=30, seed=0):

@@ -2,7 +2,6 @@
 
 import gzip
 import struct
-from dataclasses import dataclass, field
 
 import h5py
 import imagecodecs
@@ -15,15 +14,10 @@ from PIL import Image, ImageOps
 from scipy import sparse
 from scipy.io import savemat
 
-from qlego_core import QlegoError
-from qlego_core._util.progress import Progress
-from qlego_core._util.wording import naming_flags
 from qlego_core.data.raw import ReadOptions
 from qlego_core.data.readers.calling import ReaderContext
 from qlego_core.data.readers.pictures import read_picture
-from qlego_core.data.reading import read, read_like
-from qlego_core.data.spec import DataSpec
-from qlego_core.data.splitting import split
+from tests.data.support import Said, labels, load, load_like, refusal, values, write
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.integers(0, 400, (12, 3)) / 4 * (RANDOM.random((12, 3)) > 0.2)
@@ -32,54 +26,6 @@ WORDS = ["in", "far out"] * 6
 IMAGES = RANDOM.integers(0, 256, (12, 5, 5, 3)).astype(np.uint8)
 SCANS = IMAGES[..., 0, None].repeat(6, 3)[:, :, 0].astype(np.float32)
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"]).assign(label=Y)
-
-
-@dataclass
-class Said(Progress):
-    notes: str = ""
-    warnings: list = field(default_factory=list)
-
-    def note(self, text):
-        self.notes += text + "\n"
-
-    def warn(self, text):
-        self.warnings.append(text)
-
-    def warned(self, *words):
-        return any(all(word in text for word in words) for text in self.warnings)
-
-
-def spec(data, **flags):
-    return DataSpec(data=str(data), **{name: str(value) for name, value in flags.items()})
-
-
-def load(data, said=None, seed=0, **flags):
-    said = said or Said()
-    return split(read(spec(data, **flags), seed, said), seed, said)
-
-
-def load_like(data, trained, said=None, labelled=False, **flags):
-    return read_like(spec(data, **flags), trained.schema, 0, said or Said(), labelled=labelled)
-
-
-def refusal(data, **flags):
-    with pytest.raises(QlegoError) as caught, naming_flags():
-        load(data, **flags)
-    return str(caught.value)
-
-
-def values(data):
-    return np.concatenate(list(data.batches()))
-
-
-def labels(data):
-    return [data.labels[place] for place in data.y]
-
-
-def write(path, content):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return path
 
 
 def lines(form, labels=Y):

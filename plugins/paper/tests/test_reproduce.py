@@ -3,29 +3,14 @@ from importlib.util import find_spec
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from qlego_core.cli.main import main
 from qlego_paper.command import FIGURES, STUDIES
+from tests.support import qlego, qlego_json, refusal
 
 BLOCKS = ("timm", "ttn", "pca", "pennylane", "heron")
 needs_blocks = pytest.mark.skipif(
     not all(find_spec(f"qlego_{name}") for name in BLOCKS), reason="the figures use other plugins"
 )
-
-
-def qlego(*words, code=0):
-    result = CliRunner().invoke(main, [str(word) for word in words])
-    assert result.exit_code == code, result.output
-    return result
-
-
-def qlego_json(*words):
-    return json.loads(qlego(*words, "--json").stdout)
-
-
-def refusal(*words):
-    return qlego(*words, code=1).stderr
 
 
 @pytest.fixture(scope="module")

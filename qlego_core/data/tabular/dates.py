@@ -85,14 +85,13 @@ def find_axes(frame: pd.DataFrame, numeric: list[str]) -> dict[str, Floats]:
     if year and (finer := [*filter(None, rest)]):
         parts = [parsed(frame[name]).values for name in (year, *finer)]
         return {", ".join([year, *finer]): reduce(lambda whole, part: 400 * whole + part, parts)}
-    found = {}
+    found: dict[str, Floats] = {}
     for name in filter(_AXIS.fullmatch, numeric):
         values = parsed(frame[name]).values
         times, rows = np.unique(values, return_counts=True)
         if len(times) >= _FEWEST_STEPS:
-            is_even = np.ptp(rows) == 0 and np.allclose(
-                np.diff(times), times[1] - times[0], 0.01, 0
-            )
+            steps = np.diff(times)
+            is_even = np.ptp(rows) == 0 and np.allclose(steps, steps[0], 0.01, 0)
             found |= {name: values} if is_even or (np.diff(values) > 0).all() else {}
     return found
 

@@ -54,7 +54,7 @@ class Recorder(TorchDispatchMode):
         self.problem: str | None = None
         self._shadows: dict[int, tuple[Tensor, Ids]] = {}
         self._lost: dict[int, Tensor] = {}
-        self._start = torch.autograd._get_sequence_nr()
+        self._start = torch.autograd._get_sequence_nr()  # type: ignore[attr-defined]
         for argument in arguments:
             self._mark(argument, self._add(argument.numel(), None))
 

@@ -78,7 +78,7 @@ class Trace:
         return [read.take(segments, dtype) for read in self._results]
 
     @torch.inference_mode(False)
-    @torch.enable_grad()  # type: ignore[no-untyped-call]
+    @torch.enable_grad()
     def verify(self, function: Function, *arguments: Tensor) -> None:
         """Raise QlegoError unless the trace has the function's results and gradients here.
 

@@ -165,7 +165,7 @@ def _group(row: Array, shift: int, active: int, matrix: Floats, m: Memory, tally
             slot = slot + 1 & mask
         group, string, factor = np.int64(table[slot]), m.strings[at], m.factors[at]
         if group < 0:
-            table[slot] = group = groups
+            table[slot] = group = np.int64(groups)
             m.active[group], groups = at, groups + 1
             for image in range(8):
                 m.sums[group, image] = 0.0

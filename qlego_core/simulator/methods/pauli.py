@@ -79,7 +79,7 @@ class PauliPropagation(Method):
         for tried in order[:1], order[:: 1 + terms // 8 if self.error else 1]:
             fitted, tallies = trial.run(tried, np.full(terms, cut), 1), trial.tallies[tried]
             work = sum(cycles * int(tallies[name].sum()) for name, cycles in _CYCLES.items())
-            each = work // max(1, np.count_nonzero(tallies["strings"])) + _CYCLES_PER_TERM
+            each = work // max(1, int(np.count_nonzero(tallies["strings"]))) + _CYCLES_PER_TERM
             self.cost = (each * terms + _CYCLES_PER_CALL) // (_BATCH if steps.shared else 1)
             if not fitted or self.cost > _RUNG * simulation.to_beat:
                 return None
@@ -102,7 +102,7 @@ class PauliPropagation(Method):
             before, cuts[pending] = propagation.values.copy(), cuts[pending] / _RUNG
         space.saved[0] = *cuts, errors.max(initial=0)
         propagation.values[np.isnan(errors)] = np.nan  # a NaN angle drops every string
-        return propagation.values.astype(angles.dtype)
+        return np.array(propagation.values, angles.dtype)
 
     def estimated_error(self, space: Workspace) -> float:
         return float(space.saved[0, -1])

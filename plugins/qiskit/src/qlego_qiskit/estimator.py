@@ -90,7 +90,8 @@ class _PauliSums:
 
     def by_pub(self, table: Floats, pubs: int) -> Floats:
         """From a row for each binding and a column for each observable, to (pubs, *pub.shape)."""
-        return table.reshape(pubs, *self._sizes)[:, *self._places]
+        places: tuple[Any, ...] = slice(None), *self._places
+        return np.asarray(table.reshape(pubs, *self._sizes)[places])
 
 
 _sums_of = lru_cache(maxsize=64)(_PauliSums)

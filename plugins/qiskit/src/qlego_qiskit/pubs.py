@@ -24,7 +24,7 @@ from qlego_qiskit.expressions import formula_of
 from qlego_qiskit.gates import Translation
 from qlego_qiskit.qubits import with_readings, without_idle_qubits
 
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 _KEPT = 64  # circuits, translated and compiled
 

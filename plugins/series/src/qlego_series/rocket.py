@@ -37,7 +37,7 @@ class Rocket(FeatureBlock):
     def fit(self, data: Dataset, context: FitContext) -> None:
         random = np.random.default_rng(context.seed)
         given = data.x[np.sort(random.permutation(len(data))[:_MOST_FITTED])]
-        self.layout = self.layout or _layout(given)
+        self.layout = self.layout or _layout(list(given))
         values = [self._channels_first(sample) for sample in given]
         _check_channels(values, len(values[0]))
         whole = np.concatenate(values, axis=1)
@@ -136,7 +136,7 @@ def _drawn_filters(examples: Sequence[Floats], random: np.random.Generator) -> _
     biases = np.empty((*shape, round(_FEATURES / np.prod(shape))), np.float32)
     quantiles = ((np.arange(biases.size) + 1) * _GOLDEN_RATIO % 1).reshape(biases.shape)
     for row, kernel in np.ndindex(shape):
-        series = examples[random.integers(len(examples))]
+        series = examples[int(random.integers(len(examples)))]
         out = np.empty(series.shape[1], np.float32)
         convolved(shifted(series, dilations[row]), kernel, channels[row, kernel], out)
         biases[row, kernel] = np.sort(out)[(quantiles[row, kernel] * len(out)).astype(int)]

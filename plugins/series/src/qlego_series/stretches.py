@@ -52,7 +52,7 @@ def latest(stretches: list[Stretch], window: int, series: str) -> Stretch:
             f"A forecast needs the latest {window} steps{_of(series)} with no gap, and there are "
             f"only {steps}."
         )
-    return Stretch(*(array[steps - window :] for array in stretches[-1]))
+    return Stretch._make(array[steps - window :] for array in stretches[-1])
 
 
 def _of(series: str) -> str:

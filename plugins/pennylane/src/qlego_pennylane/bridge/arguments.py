@@ -19,9 +19,9 @@ from qlego_pennylane.bridge.values import as_array, is_trained
 _Role = Enum("_Role", "PLAIN FLOAT TENSOR ARRAY BOX SEQUENCE MAPPING BOXES OTHER")
 
 
-def describe(value: Any, leaves: list[Any]) -> Hashable:
+def describe(value: Any, leaves: list[Any]) -> object:
     """All that a trace may depend on. The arrays and floats are appended to `leaves`."""
-    kind = type(value)
+    kind: Any = type(value)
     role = _role(kind)
     if role is _Role.TENSOR and not value.dtype.is_complex:
         leaves.append(value)
@@ -49,7 +49,8 @@ def describe(value: Any, leaves: list[Any]) -> Hashable:
 
 def rebuild(value: Any, leaves: Iterator[Any]) -> Any:
     """The value, with the next of `leaves` wherever `describe` took one."""
-    role = _role(kind := type(value))
+    kind: Any = type(value)
+    role = _role(kind)
     if role is _Role.BOXES:
         return rebuild(_opened(value), leaves)
     if role is _Role.SEQUENCE:
@@ -113,7 +114,7 @@ class _Same:
         return isinstance(other, _Same) and other.value is self.value
 
 
-def _object(seen: set[int], value: Any) -> Hashable:
+def _object(seen: set[int], value: Any) -> object:
     """An object by its attributes, so that a change in one traces again."""
     if isinstance(value, Tensor) and value.is_leaf:
         return _Same(value)
@@ -122,7 +123,7 @@ def _object(seen: set[int], value: Any) -> Hashable:
     if isinstance(value, FunctionType | type | ModuleType) or id(value) in seen:
         return _Same(value)
     seen.add(id(value))
-    inner: Callable[[Any], Hashable] = partial(_object, seen)
+    inner: Callable[[Any], object] = partial(_object, seen)
     if isinstance(value, MethodType):
         return value.__func__, fingerprint(value.__self__, inner)
     if hasattr(value, "__array__") and not isinstance(value, Tensor):

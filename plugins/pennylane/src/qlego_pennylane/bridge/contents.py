@@ -1,6 +1,5 @@
 """What a tape holds, in a form that is the same for real arguments and for stand-ins."""
 
-from collections.abc import Hashable
 from numbers import Number
 from typing import Any
 
@@ -22,7 +21,7 @@ class Contents:
     """`labels` say which operators act where, and `values` are all of their numbers."""
 
     def __init__(self, tape: Any) -> None:
-        self.labels: list[Hashable] = []
+        self.labels: list[object] = []
         self.values: list[Any] = []
         with qml.QueuingManager.stop_recording():
             self._add(tape.circuit)

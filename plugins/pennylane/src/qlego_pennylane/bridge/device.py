@@ -163,7 +163,8 @@ def _as(interface: str | None, result: Any) -> Any:
     """A circuit with no parameters of the interface's own still gives that interface's arrays."""
     if not isinstance(result, np.ndarray | np.generic):
         return result
-    return result[()] if interface in (None, "numpy") else qml.math.asarray(result, like=interface)
+    array = np.asanyarray(result)
+    return array[()] if interface in (None, "numpy") else qml.math.asarray(array, like=interface)
 
 
 def _unless_single(members: Sequence[Any]) -> Any:

@@ -1,6 +1,6 @@
-"""Hashable descriptions, which are equal only for things that are equal in every way."""
+"""object descriptions, which are equal only for things that are equal in every way."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from hashlib import blake2b
 from typing import Any
 
@@ -23,11 +23,11 @@ def is_pennylanes(kind: type) -> bool:
     return kind.__module__.startswith("pennylane.")
 
 
-def opaque(value: Any) -> Hashable:
+def opaque(value: Any) -> object:
     raise OpaqueError(type(value).__name__)
 
 
-def fingerprint(value: Any, otherwise: Callable[[Any], Hashable] = opaque) -> Hashable:
+def fingerprint(value: Any, otherwise: Callable[[Any], object] = opaque) -> object:
     """`otherwise` describes all but numbers, untrained arrays, containers and PennyLane's own."""
     kind = type(value)
     if kind in PLAIN:

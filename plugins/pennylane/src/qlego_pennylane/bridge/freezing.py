@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -39,8 +39,8 @@ _MISSES_IN_A_ROW = 64
 _DIFFERS = "gives other gates than its trace"
 
 # By the function's code, since a program may make a new QNode of it for every call.
-_unused: Counter[Hashable] = Counter()
-_made_anew: Counter[Hashable] = Counter()  # QNodes in a row that were called only once
+_unused: Counter[object] = Counter()
+_made_anew: Counter[object] = Counter()  # QNodes in a row that were called only once
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Frozen:
     def __init__(self, qnode: Any, record: Callable[..., Recording], runner: Runner) -> None:
         self._qnode, self._record, self._runner = qnode, record, runner
         self._code = getattr(qnode.func, "__code__", type(qnode.func))
-        self._kinds: dict[Hashable, _Kind] = {}
+        self._kinds: dict[object, _Kind] = {}
         self._misses = 0
         self.cause: str | None = None
 
@@ -135,7 +135,7 @@ class Frozen:
         except Exception as error:
             cause = _cause(error)
         else:
-            cause = None
+            cause = ""
         if cause:
             return self._refused(kind, recording or call.as_given(), cause, dtype, joined)
         kind.traces.append(trace)

@@ -114,7 +114,7 @@ def _matrices(output: Any) -> Iterator[list[tuple[Any, Sequence[int]]]]:
     if isinstance(output, Pauli):
         output = PauliSum(((1, output),))
     if isinstance(output, PauliSum):
-        strings = ((w, map(_MATRICES.get, p.letters), p.qubits) for w, p in output.terms)
+        strings = ((w, [_MATRICES[each] for each in p.letters], p.qubits) for w, p in output.terms)
         parts = [(weight * reduce(np.kron, letters), on) for weight, letters, on in strings]
         yield [(output.constant * np.eye(2), (0,)), *parts]
     elif isinstance(output, Hermitian):

@@ -225,7 +225,7 @@ def _engine_of_jit(qnode: Any) -> Engine | None:
         return None
     if qnode.jit_state.frozen is None:
         qnode.jit_state.prepare(qnode)
-    return qnode.jit_state.runner and qnode.jit_state.runner.engine
+    return runner.engine if (runner := qnode.jit_state.runner) else None
 
 
 def _joined(layout: Layout, results: Any, x: Tensor) -> Any:

@@ -107,7 +107,7 @@ class Replay:
         self, values: Floats, wanted: Sequence[bool], cotangents: Sequence[Floats]
     ) -> list[Floats]:
         size = len(values)
-        slopes = np.bincount(self._all_results, np.concatenate(cotangents, axis=None), size)
+        slopes: Any = np.bincount(self._all_results, np.concatenate(cotangents, axis=None), size)
         if (path := self._paths.get(wanted)) is None:
             path = self._paths[wanted] = self._path(wanted)
         for (operator, reads, span), moving in path:

@@ -116,7 +116,7 @@ class StandIn(Tensor):
         return super().__getitem__(index)
 
     @property
-    def size(self) -> _Size:  # type: ignore[override]
+    def size(self) -> _Size:
         size = _Size(self.numel())
         size.shape = self.shape
         return size
@@ -152,6 +152,7 @@ def taking_stand_ins(captured: Mapping[int, Tensor]) -> Iterator[None]:
     """
     tensor = qml.numpy.tensor
     with _patching, ExitStack() as stack, _Operations(captured):
+        replacement: Any
         for owner, name, replacement in (
             (qml.BasisState, "__init__", _basis_state),
             (tensor, "__array_ufunc__", _array_ufunc),

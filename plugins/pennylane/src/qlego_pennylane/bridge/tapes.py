@@ -5,7 +5,7 @@ a function that does something else makes another structure.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ _MATRICES = (
 class _Known:
     """`constants` are the numbers to write into the gates, or None once they have changed."""
 
-    constants: Hashable
+    constants: object
     sightings: int = 0
     program: Program | None = None
     under_jax: Any = None
@@ -51,7 +51,7 @@ class Runner:
 
     def __init__(self, engine: Engine, *, bake: bool = False) -> None:
         self.engine, self._bake = engine, bake
-        self._known: dict[Hashable, _Known] = {}
+        self._known: dict[object, _Known] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_known": {}}
@@ -153,7 +153,7 @@ class Structure:
         self._tape = tape
         self.values: list[Any] = []
         self._operations: list[tuple[Any, int]] = []
-        self._key: list[Hashable] = [tape.shots]
+        self._key: list[object] = [tape.shots]
         self._add(tape.operations)
         self._key += map(_measurement_key, tape.measurements)
         self._kinds = [
@@ -161,7 +161,7 @@ class Structure:
         ]
         self.key = (*self._key, *self._kinds)
 
-    def constants(self, bake: bool) -> Hashable:
+    def constants(self, bake: bool) -> object:
         return fingerprint([v for v in self.values if _is_constant(v)]) if bake else None
 
     def groups(self, bake: bool) -> list[list[int]]:
@@ -239,7 +239,7 @@ def _runs_users_code(operation: Any) -> bool:
     return plain and is_users(operation) and operation.has_decomposition
 
 
-def _key_without_data(operation: Any) -> Hashable:
+def _key_without_data(operation: Any) -> object:
     """None unless its data are angles or amplitudes, and all else of it is in hyperparameters."""
     kind, settings = type(operation), dict(operation.hyperparameters)
     if not is_pennylanes(kind) or draws(operation):
@@ -262,7 +262,7 @@ def _key_without_data(operation: Any) -> Hashable:
     return kind, operation.wires.labels, fingerprint(settings)
 
 
-def _measurement_key(measurement: Any) -> Hashable:
+def _measurement_key(measurement: Any) -> object:
     kind, observable = type(measurement), measurement.obs
     if kind is qml.measurements.ExpectationMP and type(observable) in NAMES and not observable.data:
         return type(observable), observable.wires.labels

@@ -26,7 +26,7 @@ def is_trained(value: object) -> bool:
         if value.requires_grad or isinstance(value, StandIn):
             return True
         wrapped = torch._C._functorch.is_functorch_wrapped_tensor(value)
-        return wrapped or unpack_dual(value).tangent is not None
+        return wrapped or unpack_dual(value).tangent is not None  # type: ignore[no-untyped-call]
     jax = sys.modules.get("jax")
     return bool(isbox(value) or (jax and isinstance(value, jax.core.Tracer)))
 
