@@ -9,8 +9,8 @@ import warnings
 import numpy as np
 import pandas as pd
 from commands import PUBLIC
+from matplotlib.cbook import get_sample_data
 from PIL import Image
-from sklearn.datasets import load_sample_images
 
 from qlego_core import LegoClassifier, QlegoWarning
 from qlego_core.data.reading import read
@@ -27,8 +27,9 @@ def strangers(scans: np.ndarray) -> dict[str, np.ndarray]:
     like = scans[random.choice(len(scans), EACH)]
     level, spread = like.mean(axis=(1, 2), keepdims=True), like.std(axis=(1, 2), keepdims=True)
     crops = []
-    for photograph in load_sample_images().images * (EACH // 2):
-        side, left, top = random.randint(150, 300), random.randint(340), random.randint(127)
+    photograph = np.asarray(Image.open(get_sample_data("grace_hopper.jpg")))  # no block has seen it
+    for _ in range(EACH):
+        side, left, top = random.randint(150, 300), random.randint(212), random.randint(300)
         crop = Image.fromarray(photograph[top : top + side, left : left + side])
         grey = np.asarray(crop.convert("L").resize(shape[::-1]), float)
         crops.append((grey - grey.mean()) / grey.std())

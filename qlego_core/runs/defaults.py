@@ -22,6 +22,7 @@ from qlego_core.training.spec import Objects, RunSpec
 from qlego_core.training.untrusted import refuse_stored_imports
 
 _FINE = 5  # Past so many qubits, the rate falls for a circuit that starts from the linear model.
+_WIDE_DRESSED = 48
 _PLAIN_HEADS = ("vqc", "linear", "mlp")
 # Their embeddings spread a class over many directions, and there must be samples to learn each.
 _EMBEDDED_KINDS, _EMBEDDED_QUBITS, _SAMPLES_A_QUBIT = ("text", "audio"), 64, 6
@@ -36,7 +37,7 @@ def resolve(config: RunConfig, splits: Splits, objects: Objects) -> RunSpec:
             head = make_block_of("head", config, objects)
         refuse_stored_imports(head)
         config = config.with_settings({"layers": head.instance.default_layers})
-    if config.head in _PLAIN_HEADS and "lr" not in config.given:
+    if config.head in (*_PLAIN_HEADS, "dressed") and "lr" not in config.given:
         config = config.with_settings({"lr": _default_rate(config)})
     try:
         return RunSpec(**dict(config.with_absolute_paths()))
@@ -80,6 +81,8 @@ def _default_qubits(splits: Splits, any_width: bool) -> int:
 
 def _default_rate(config: RunConfig) -> float:
     """Adam moves each weight by about the rate, and an output feels all the qubits' moves."""
+    if config.head == "dressed":  # Its layers on both sides of the circuit grow with the width.
+        return round(float(config.lr) * min(1, _WIDE_DRESSED / (config.qubits or 1)) ** 2, 4)
     start, entangler = config.options.get("head.start"), config.options.get("head.entangler")
     paired = (config.head, config.encoder, entangler or "chain") == ("vqc", "tpe", "chain")
     # That circuit starts as good as the linear model, which large steps would only undo.

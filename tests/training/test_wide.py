@@ -31,3 +31,11 @@ def test_a_wide_circuit_whose_outputs_vanish_says_so():
 def test_the_default_width_follows_the_classes_where_it_can_run(flags, qubits, tmp_path):
     data = write_blobs(tmp_path / "many.npz", samples=300, classes=30, columns=70)
     assert qlego_json("assemble", "--data", data, "--dry-run", *flags)["qubits"] == qubits
+
+
+def test_a_wide_dressed_circuit_learns_at_its_default_rate():
+    y = np.arange(1800) % 60
+    random = np.random.default_rng(0)
+    x = 0.6 * random.normal(size=(60, 200))[y] + random.normal(size=(1800, 200))
+    model = LegoClassifier(head="dressed", epochs=8).fit(x[:1500], y[:1500])
+    assert model.score(x[1500:], y[1500:]) > 0.8

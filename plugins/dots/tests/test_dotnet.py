@@ -61,6 +61,12 @@ def test_a_seed_gives_the_same_finite_diagrams_in_every_release(monkeypatch, dia
     assert not np.allclose(data.x, diagrams[:6])
 
 
+def test_the_mixed_set_is_as_fixed(monkeypatch):
+    monkeypatch.setattr(generator, "COUNT", 6)
+    pinned = [0.488, 0.82, 0.75, 0.702, 0.703, 0.609]
+    np.testing.assert_allclose(np.abs(generator.mixed(0).x).mean(axis=(1, 2, 3)), pinned, atol=2e-3)
+
+
 def test_a_short_training_tells_new_single_dots_from_double():
     source, block = varied(None), DotNet(steps=90)
     block.fit(source.take(np.arange(1500)), FitContext(width=4, seed=0))
