@@ -21,6 +21,7 @@ BANKING = [
     *["--data", PUBLIC / "banking77/train.csv.gz", "--test-data", PUBLIC / "banking77/test.csv.gz"],
     *["--text-column", "text", "--label-column", "category"],
 ]
+LATTICE = ["--set", "head.entangler=heavy-hex"]
 TASKS = {
     "resnet18": PAPER,
     "resnet18-noisy": [*PAPER, "--noise", NOISE],
@@ -29,6 +30,7 @@ TASKS = {
     "mnist-vqc": [*MNIST, "--head", "vqc", "--qubits", 10],
     "mnist-reupload": [*MNIST, "--head", "reupload", "--qubits", 10],
     "banking77": [*BANKING, "--qubits", 128, "--layers", 2],
+    "banking77-heron": [*BANKING, "--qubits", 156, "--layers", 2, *LATTICE, "--backend", "heron"],
     "spoken-digits": ["--data", PUBLIC / "spoken-digits.tar.gz"],
     "ttn": TTN,
     "ttn-dna-motifs": [*TTN, "--data", "dna-motifs"],

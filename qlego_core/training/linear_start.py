@@ -37,7 +37,8 @@ def start_linear(assembly: Assembly, train: Part) -> None:
     assert isinstance(model, QuantumModel)
     surface, readout = Surface(assembly), model.readout
     executor = surface.executor()
-    affordable = max(int(_SECONDS / surface.gradient_seconds), _EPOCHS * len(train))
+    epochs = min(_EPOCHS, assembly.spec.epochs / 2)
+    affordable = int(max(_SECONDS / surface.gradient_seconds, epochs * len(train)))
 
     def expectations(x: Tensor) -> Tensor:
         executor.restart("start")  # so that sampled noise is the same in every evaluation
