@@ -32,7 +32,7 @@ LEGEND = {"frameon": False, "fontsize": 8.5}
 _DPI = 200
 
 _LETTERS = 44
-_INCHES_A_COLUMN = 3.2
+_MOST_COLUMNS = 5
 
 
 @contextmanager
@@ -135,10 +135,11 @@ def legend_below(figure: Figure, *panels: Axes) -> None:
         for axes in panels
         for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
     }
-    longest = max(len(line) for label in entries for line in label.splitlines())
-    inches = _INCHES_A_COLUMN * (longest + 8) / (_LETTERS + 8)
-    columns = max(1, min(len(entries), int(figure.get_figwidth() / inches)))
-    legend = figure.legend(
-        entries.values(), entries, loc="outside lower center", ncols=columns, **LEGEND
-    )
+    for columns in range(min(len(entries), _MOST_COLUMNS), 0, -1):
+        legend = figure.legend(
+            entries.values(), entries, loc="outside lower center", ncols=columns, **LEGEND
+        )
+        if columns == 1 or legend.get_window_extent().width <= figure.bbox.width:
+            break
+        legend.remove()
     figure.set_figheight(figure.get_figheight() + legend.get_window_extent().height / figure.dpi)

@@ -40,7 +40,7 @@ def comparisons_table(results: Results) -> Table:
     several = any(c.a != first for c in results.comparisons)
     rows = [
         [
-            f"{c.a} against {c.b}" if several else c.b,
+            f"{c.a} against {c.b}" if several or c.a != first else c.b,
             scale.gap(c.difference),
             _between(c.interval, scale.gap),
             _p(c),
