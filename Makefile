@@ -18,8 +18,9 @@ demo: $(INSTALLED)
 	$(BIN)/qlego assemble --feature resnet18 --head vqc --qubits 20 --layers 6
 
 # One process a core and one thread a process: the tests' circuits are too small for more.
+# The pad keeps glibc from handing memory back to the system, only to fault it in again.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 MALLOC_TOP_PAD_=134217728 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

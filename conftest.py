@@ -1,5 +1,6 @@
 """Fixtures for the core's tests and the plugins'."""
 
+import gc
 import json
 import os
 from pathlib import Path
@@ -9,6 +10,9 @@ from hypothesis import settings
 
 settings.register_profile("qlego", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("qlego")
+
+# The SDKs' imports hold millions of objects, and each full collection visits them all.
+gc.set_threshold(100_000)
 
 
 def pytest_addoption(parser):
@@ -25,6 +29,10 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             first.setdefault(item.nodeid.partition("[")[0], item)
         items[:] = first.values()
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")
