@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
+from qlego_core import setting
 from qlego_core.data.reading import arrays_like, from_arrays
 from qlego_core.data.splitting import split
 from qlego_dna.negatives import dinucleotide_shuffle
@@ -224,7 +225,7 @@ def test_a_column_of_signs_keeps_its_negatives_unless_it_is_dropped(tmp_path):
     path = write(tmp_path / "d.seq", "".join(f"{s}\t{n % 2}\n" for n, s in enumerate(DNA)))
     said = Said()
     assert labels(load(path, said, negatives="shuffle").data) == [0, 1] * 6 + [0] * 6
-    assert said.warned("seems to have labels already")
+    assert said.warned("seems to have labels already", f"add {setting('drop_columns', '2')}.")
     assert labels(load(path, negatives="shuffle", drop_columns=2).data) == [1] * 12 + [0] * 12
 
 

@@ -104,7 +104,7 @@ def signs(
     progress.warn(
         f"{source} seems to have labels already: {name!r} holds {', '.join(map(repr, marks))}. "
         f"{kept}. To learn those labels, give {setting('label_column', name)} in place of "
-        f"{setting('negatives')}. If they are something else, add {setting('drop_spare', name)}."
+        f"{setting('negatives')}. If they are something else, add {setting('drop_columns', name)}."
     )
     return None if found is None else np.array(found, object)
 

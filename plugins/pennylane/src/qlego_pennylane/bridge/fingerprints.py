@@ -1,4 +1,4 @@
-"""object descriptions, which are equal only for things that are equal in every way."""
+"""Descriptions of values, which are equal only for things that are equal in every way."""
 
 from collections.abc import Callable
 from hashlib import blake2b
